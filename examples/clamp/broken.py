@@ -1,0 +1,2 @@
+def clamp(n):
+    return n

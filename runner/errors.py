@@ -1,0 +1,66 @@
+"""Describes an exception in facts that the supervisor can classify."""
+
+from __future__ import annotations
+
+from opcode import opmap
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator
+    from types import TracebackType
+    from typing import Any
+
+RAISE = opmap["RAISE_VARARGS"]
+MOST_CHARACTERS = 16_000
+MOST_LINKS = 32
+
+
+def text(value: object, convert: Callable[[object], str] = str) -> str:
+    """`convert(value)`, bounded and valid Unicode, whatever the value's own methods do."""
+    try:
+        whole = convert(value)
+    except Exception:
+        whole = f"<unprintable {type(value).__name__}>"
+    if len(whole) > MOST_CHARACTERS:
+        whole = whole[: MOST_CHARACTERS // 2] + whole[-MOST_CHARACTERS // 2 :]
+    return whole.encode(errors="backslashreplace").decode()
+
+
+def steps(error: BaseException) -> Iterator[TracebackType]:
+    step = error.__traceback__
+    while step:
+        yield step
+        step = step.tb_next
+
+
+def _chain(error: BaseException) -> list[BaseException]:
+    chain = [error]
+    for link in chain:
+        members = link.exceptions if "ExceptionGroup" in type(link).__name__ else ()  # type: ignore[attr-defined]
+        for other in (link.__cause__, link.__context__, *members):
+            if other is not None and len(chain) < MOST_LINKS and all(other is not e for e in chain):
+                chain.append(other)
+    return chain
+
+
+def _link(error: BaseException) -> dict[str, Any]:
+    last = [*steps(error)][-1:]
+    number = error.errno if isinstance(error, OSError) else None
+    return {
+        "types": [text(kind.__name__) for kind in type(error).__mro__[:-2]] or ["BaseException"],
+        "message": text(error.msg if isinstance(error, SyntaxError) else error),
+        "errno": number if type(number) is int and abs(number) < 4096 else None,
+        # An exception with no traceback was built by hand, too.
+        "by_raise": all(step.tb_frame.f_code.co_code[step.tb_lasti] == RAISE for step in last),
+    }
+
+
+def describe(error: BaseException, is_users: Callable[[str], bool]) -> dict[str, Any]:
+    places = [(step.tb_frame.f_code.co_filename, step.tb_lineno) for step in steps(error)]
+    if isinstance(error, SyntaxError) and isinstance(error.filename, str):
+        places.append((error.filename, error.lineno or 0))
+    places = [(text(file), max(line or 0, 0)) for file, line in places if is_users(file)]
+    return {
+        "chain": [_link(link) for link in _chain(error)],
+        "places": places if len(places) <= 16 else places[:8] + places[-8:],
+    }

@@ -1,0 +1,64 @@
+"""Keeps each test's result and reports it."""
+
+from __future__ import annotations
+
+from .errors import describe, text
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from .channel import Channel
+    from .checks import Checks
+
+
+class Results:
+    """Tests nest when one calls another, and an assertion counts for the innermost."""
+
+    def __init__(self, channel: Channel, checks: Checks) -> None:
+        self.channel = channel
+        self.checks = checks
+        self.running: list[dict[str, Any]] = []
+        self.unreported: dict[str, dict[str, Any]] = {}
+        self.seen: set[str] = set()
+
+    def begin(self, test: str) -> None:
+        self._credit_assertions()
+        test = text(test)
+        if not self.running:
+            # Sent at once, so that a hang or a crash is laid on the right test.
+            self.channel.send("started", test)
+        self.seen.add(test)
+        blank = {"id": test, "assertions": 0, "failed_assertions": 0}
+        self.running.append(self.unreported.setdefault(test, blank))
+
+    def fail(self, error: BaseException) -> None:
+        if "error" not in self.running[-1]:
+            self.running[-1]["error"] = describe(error, self.checks.is_users)
+
+    def skip(self, reason: object) -> None:
+        self.running[-1]["skipped"] = text(reason)
+
+    def note(self, **facts: object) -> None:
+        self.running[-1].update(facts)
+
+    def end(self) -> None:
+        self._credit_assertions()
+        self.running.pop()
+        if not self.running:
+            for result in self.unreported.values():
+                self.channel.queue("ended", result)
+            self.unreported.clear()
+
+    def settle(self, error: BaseException) -> None:
+        """Records an exception that left a test: a skip, or else a failure."""
+        if any(kind.__name__ in ("SkipTest", "Skipped", "XFailed") for kind in type(error).__mro__):
+            self.skip(error)
+        else:
+            self.fail(error)
+
+    def _credit_assertions(self) -> None:
+        if self.running:
+            self.running[-1]["assertions"] += self.checks.counted
+            self.running[-1]["failed_assertions"] += self.checks.failed
+        self.checks.counted = self.checks.failed = 0

@@ -1,0 +1,148 @@
+//! The command line.
+
+mod batch;
+mod output;
+mod serve;
+mod small;
+mod verify;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::error::{Context, Error, Result};
+use crate::guard::Guard;
+use crate::policy::Policy;
+use crate::sandbox::{InterpreterChoice, Warmth};
+use crate::verdict::Verdict;
+
+/// Checks that a Python test passes with a fix and fails without it, in a kernel sandbox.
+#[derive(Parser)]
+#[command(name = "claimcheck", version, max_term_width = 110)]
+#[command(
+    after_help = "Exit status: 0 the claim holds, 1 a finding, 2 bad usage or refused input, 3 the check could not run."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    options: Options,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Global options")]
+struct Options {
+    /// Print the result as JSON, and nothing else
+    #[arg(long, global = true)]
+    json: bool,
+    /// The interpreter or virtual environment [default: the active environment, else python3]
+    #[arg(long, global = true, env = "CLAIMCHECK_PYTHON", value_name = "PATH")]
+    python: Option<PathBuf>,
+    /// A TOML file that overrides keys of the sandbox's policy
+    #[arg(long, global = true, env = "CLAIMCHECK_POLICY", value_name = "FILE")]
+    policy: Option<PathBuf>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a test with and without a fix, and give a verdict
+    Verify(verify::Arguments),
+    /// Say whether an experiment could settle a claim
+    Shape(small::ShapeArguments),
+    /// Hash a measurement, so that a later change to it shows
+    Digest(small::DigestArguments),
+    /// Serve MCP on standard input and output
+    Stdio,
+    /// Serve MCP over HTTP
+    StreamableHttp(serve::HttpArguments),
+    /// Check that this machine can give a verdict
+    Doctor,
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+/// In order of gravity.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Exit {
+    Holds = 0,
+    Finding = 1,
+    Refused = 2,
+    CouldNotRun = 3,
+    Interrupted = 130,
+}
+
+impl From<Verdict> for Exit {
+    fn from(verdict: Verdict) -> Self {
+        match verdict {
+            Verdict::Killed => Self::Holds,
+            Verdict::Decorative | Verdict::NoAssertions | Verdict::BrokenTest => Self::Finding,
+            Verdict::Rejected => Self::Refused,
+        }
+    }
+}
+
+impl From<&Error> for Exit {
+    fn from(error: &Error) -> Self {
+        match error {
+            Error::Refused(_) => Self::Refused,
+            Error::Failed(_) => Self::CouldNotRun,
+        }
+    }
+}
+
+impl Options {
+    fn guard(&self, warmth: Warmth) -> Result<Guard> {
+        let python = InterpreterChoice(self.python.clone()).for_snippets();
+        Ok(Guard::new(Policy::snippet(self.policy.as_deref())?, python, warmth))
+    }
+}
+
+pub fn main() -> ExitCode {
+    let Cli { command, options } = Cli::parse();
+    // The supervisor's share of a call is small, and one thread spares it every hand-over.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let result = runtime.or_fail("cannot start").and_then(|runtime| {
+        let result = runtime.block_on(run(command, &options));
+        // This drops every task, which ends every sandbox. A blocked read of stdin is not waited for.
+        runtime.shutdown_timeout(std::time::Duration::from_millis(200));
+        result
+    });
+    let exit = result.unwrap_or_else(|error| {
+        output::error(&error);
+        Exit::from(&error)
+    });
+    ExitCode::from(exit as u8)
+}
+
+async fn run(command: Command, options: &Options) -> Result<Exit> {
+    match command {
+        Command::Verify(arguments) => until_interrupted(verify::run(arguments, options)).await,
+        Command::Shape(arguments) => small::shape(arguments, options),
+        Command::Digest(arguments) => small::digest(arguments, options),
+        Command::Stdio => until_interrupted(serve::stdio(options)).await,
+        Command::StreamableHttp(arguments) => until_interrupted(serve::http(arguments, options)).await,
+        Command::Doctor => until_interrupted(small::doctor(options)).await,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "claimcheck", &mut script);
+            output::print(String::from_utf8_lossy(&script)).map(|()| Exit::Holds)
+        }
+    }
+}
+
+/// Drops `work` on a signal to stop, so that it clears up after itself.
+async fn until_interrupted(work: impl Future<Output = Result<Exit>>) -> Result<Exit> {
+    let listen = |kind| signal(kind).or_fail("cannot listen for signals");
+    let (mut interrupt, mut terminate) = (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
+    let mut hangup = listen(SignalKind::hangup())?;
+    tokio::select! {
+        result = work => return result,
+        _ = interrupt.recv() => {}
+        _ = terminate.recv() => {}
+        _ = hangup.recv() => {}
+    }
+    output::error(&"interrupted");
+    Ok(Exit::Interrupted)
+}

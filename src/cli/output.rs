@@ -1,0 +1,50 @@
+//! Printing, in colour on a terminal.
+
+use std::fmt::Display;
+use std::io::Write;
+
+use anstyle::{AnsiColor, Style};
+use indicatif::{ProgressBar, ProgressStyle};
+use serde::Serialize;
+
+use super::Options;
+use crate::error::{Context, Result};
+use crate::text::printable;
+
+pub const GOOD: Style = AnsiColor::Green.on_default().bold();
+pub const DOUBTFUL: Style = AnsiColor::Yellow.on_default().bold();
+pub const BAD: Style = AnsiColor::Red.on_default().bold();
+pub const DIM: Style = Style::new().dimmed();
+
+/// `text` in `style`, with its own control characters spelled out.
+pub fn paint(style: Style, text: impl Display) -> String {
+    format!("{style}{}{style:#}", printable(&text.to_string()))
+}
+
+pub fn print(text: impl Display) -> Result<()> {
+    writeln!(anstream::stdout().lock(), "{text}").or_fail("cannot write the result")
+}
+
+pub fn print_json(value: &impl Serialize) -> Result<()> {
+    let mut line = serde_json::to_vec(value).or_fail("cannot encode the result")?;
+    line.push(b'\n');
+    std::io::stdout().write_all(&line).or_fail("cannot write the result")
+}
+
+/// Prints `report` as JSON or for people, as the options ask.
+pub fn show<T: Serialize>(options: &Options, report: &T, for_people: impl FnOnce(&T) -> String) -> Result<()> {
+    if options.json { print_json(report) } else { print(for_people(report)) }
+}
+
+pub fn error(error: &dyn Display) {
+    let _ = writeln!(anstream::stderr(), "{} {}", paint(BAD, "error:"), printable(&error.to_string()));
+}
+
+/// A bar on stderr, if that is a terminal.
+pub fn progress(total: Option<u64>) -> ProgressBar {
+    let template =
+        if total.is_some() { "{msg}{wide_bar} {pos}/{len}, {eta} left" } else { "{spinner} {msg}{pos} done" };
+    let bar = total.map_or_else(ProgressBar::no_length, ProgressBar::new);
+    bar.with_style(ProgressStyle::with_template(template).expect("the template is valid"))
+        .with_finish(indicatif::ProgressFinish::AndClear)
+}

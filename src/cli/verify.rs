@@ -1,0 +1,85 @@
+//! `claimcheck verify`.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anstyle::Style;
+
+use super::output::{self, BAD, DIM, DOUBTFUL, GOOD, paint};
+use super::{Exit, Options, batch};
+use crate::error::{Context, Error, Result};
+use crate::guard::{Report, Request};
+use crate::python::source;
+use crate::sandbox::Warmth;
+use crate::text::printable;
+use crate::verdict::Verdict;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The code with the fix
+    #[arg(long, value_name = "FILE", required_unless_present = "batch")]
+    fixed: Option<PathBuf>,
+    /// The code without it
+    #[arg(long, value_name = "FILE", required_unless_present = "batch")]
+    broken: Option<PathBuf>,
+    /// The test
+    #[arg(long, value_name = "FILE", required_unless_present = "batch")]
+    test: Option<PathBuf>,
+    /// JSON Lines of fixed_code, broken_code, test_code and an optional id, or - for standard input
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["fixed", "broken", "test"])]
+    batch: Option<PathBuf>,
+}
+
+pub async fn run(arguments: Arguments, options: &Options) -> Result<Exit> {
+    let Arguments { fixed: Some(fixed), broken: Some(broken), test: Some(test), .. } = arguments else {
+        return batch::run(&arguments.batch.unwrap_or_default(), options).await;
+    };
+    let guard = options.guard(Warmth::OnDemand)?;
+    let read = |path| read_source(path, guard.policy().gate.source_characters);
+    let request = Request { fixed_code: read(&fixed)?, broken_code: read(&broken)?, test_code: read(&test)? };
+    let report = guard.verify(&request).await?;
+    output::show(options, &report, for_people)?;
+    Ok(report.verdict.into())
+}
+
+fn read_source(path: &Path, most_characters: usize) -> Result<String> {
+    let most_bytes = (most_characters as u64).saturating_mul(4).saturating_add(4);
+    let mut bytes = Vec::new();
+    let read =
+        std::fs::File::open(path).and_then(|file| file.take(most_bytes.saturating_add(1)).read_to_end(&mut bytes));
+    if read.or_refuse(format!("cannot read {}", path.display()))? as u64 > most_bytes {
+        return Err(Error::Refused(format!("{} is over the limit of {most_characters} characters", path.display())));
+    }
+    source::decode(&bytes).map_err(|problem| Error::Refused(problem.in_source(&path.display().to_string())))
+}
+
+pub fn style(verdict: Verdict) -> Style {
+    match verdict {
+        Verdict::Killed => GOOD,
+        Verdict::Decorative | Verdict::NoAssertions => DOUBTFUL,
+        Verdict::BrokenTest | Verdict::Rejected => BAD,
+    }
+}
+
+fn for_people(report: &Report) -> String {
+    let meaning = match report.verdict {
+        Verdict::Killed => "the test guards the fix",
+        Verdict::Decorative => "the test does not guard the fix",
+        Verdict::NoAssertions => "the test checks nothing",
+        Verdict::BrokenTest => "the test cannot be relied on",
+        Verdict::Rejected => "no experiment was possible",
+    };
+    let mut lines =
+        vec![format!("{}: {meaning}", paint(style(report.verdict), report.verdict)), printable(&report.reason)];
+    if report.tests.len() > 1 {
+        lines.push(String::new());
+        for test in &report.tests {
+            let verdict = paint(style(test.verdict), format!("{:13}", test.verdict.to_string()));
+            lines.push(format!("  {verdict} {}  {}", printable(&test.id), paint(DIM, &test.reason)));
+        }
+    }
+    if let Some(runs) = report.runs.as_ref().filter(|runs| !runs.with_fix.ok && !runs.with_fix.output.is_empty()) {
+        lines.push(format!("\nOutput with the fix:\n{}", paint(DIM, runs.with_fix.output.trim_end())));
+    }
+    lines.join("\n")
+}

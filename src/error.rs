@@ -1,0 +1,32 @@
+//! The two ways a request ends without a result.
+
+use std::fmt::Display;
+
+/// Each message gives the cause, then what to do about it.
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum Error {
+    /// The input is wrong, and the caller can mend it.
+    #[error("{0}")]
+    Refused(String),
+    /// The input may be fine, but the work could not be done.
+    #[error("{0}")]
+    Failed(String),
+}
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Turns a library's error into an [`Error`] that says what was being done.
+pub trait Context<T> {
+    fn or_refuse(self, doing: impl Display) -> Result<T>;
+    fn or_fail(self, doing: impl Display) -> Result<T>;
+}
+
+impl<T, E: Display> Context<T> for Result<T, E> {
+    fn or_refuse(self, doing: impl Display) -> Result<T> {
+        self.map_err(|cause| Error::Refused(format!("{doing}: {cause}")))
+    }
+
+    fn or_fail(self, doing: impl Display) -> Result<T> {
+        self.map_err(|cause| Error::Failed(format!("{doing}: {cause}")))
+    }
+}

@@ -1,0 +1,80 @@
+//! `verify_guard`: the two-run experiment on a snippet.
+
+mod experiment;
+mod prepare;
+mod reasons;
+mod report;
+mod side;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tokio::sync::Semaphore;
+
+pub use report::Report;
+
+use crate::error::{Context, Result};
+use crate::policy::Policy;
+use crate::sandbox::{Flavour, Interpreter, Pool, Preloaded, Warmth};
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+pub struct Request {
+    /// Python source with the fix.
+    pub fixed_code: String,
+    /// The same source without the fix.
+    pub broken_code: String,
+    /// The test: plain asserts, test functions, unittest or pytest. It sees the code's names, and may also import them.
+    pub test_code: String,
+}
+
+pub struct Guard {
+    policy: Arc<Policy>,
+    pool: Pool,
+    slots: Semaphore,
+}
+
+impl Guard {
+    pub fn new(policy: Policy, python: PathBuf, warmth: Warmth) -> Self {
+        let policy = Arc::new(policy);
+        Self { pool: Pool::new(policy.clone(), python, warmth), policy, slots: Semaphore::new(Self::concurrency()) }
+    }
+
+    /// How many experiments run at once. With more, endless loops would starve each other of CPU.
+    pub fn concurrency() -> usize {
+        2 * std::thread::available_parallelism().map_or(1, usize::from)
+    }
+
+    pub fn policy(&self) -> &Policy {
+        &self.policy
+    }
+
+    pub async fn interpreter(&self) -> Result<&Interpreter> {
+        self.pool.interpreter().await
+    }
+
+    /// Starts the interpreter ahead of the first call, which reports any failure to do so.
+    pub async fn warm(&self) {
+        let _ = self.pool.warm(Flavour { preloaded: Preloaded::Nothing, hash_seed: Flavour::USUAL_SEED }).await;
+    }
+
+    /// Every verdict is `Ok`, `REJECTED` included. Dropping the future kills the runs.
+    pub async fn verify(&self, request: &Request) -> Result<Report> {
+        let snippet = match prepare::Snippet::new(request, &self.policy) {
+            Ok(snippet) => snippet,
+            Err(reason) => return Ok(Report::rejected(request, reason)),
+        };
+        let interpreter = self.interpreter().await?;
+        if snippet.preloaded == Preloaded::Pytest && !interpreter.provides("_pytest") {
+            let command = interpreter.pytest_install_command();
+            return Ok(Report::rejected(
+                request,
+                format!("test_code needs pytest, which is not installed. Run `{command}`."),
+            ));
+        }
+        let _slot = self.slots.acquire().await.or_fail("the server is stopping")?;
+        let chance = snippet.chance(&self.policy.luck, interpreter);
+        experiment::Experiment::new(&self.pool, &self.policy, &snippet, chance).conduct(request).await
+    }
+}

@@ -1,0 +1,80 @@
+//! The MCP server: one handler, served over stdio and over HTTP.
+
+mod checks;
+mod schema;
+pub mod stdio;
+mod tool;
+
+use std::sync::Arc;
+
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult, PaginatedRequestParams,
+    ServerCapabilities, ServerConfig,
+};
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer, ServerHandler};
+
+use crate::guard::Guard;
+use tool::{Call, Tool};
+
+const INSTRUCTIONS: &str = "Before you say that a Python bug is fixed or that a test covers it, call verify_guard with \
+    the code before and after the fix, and the test. Only KILLED shows that the test guards the fix; any other verdict's \
+    reason says what to do next. If unsure whether a claim can be tested, call check_claim_shape.";
+
+/// What the tools work with.
+pub struct Services {
+    pub guard: Guard,
+}
+
+#[derive(Clone)]
+pub struct Server {
+    services: Arc<Services>,
+    tools: Arc<[Tool]>,
+}
+
+impl Server {
+    /// Starts warming the interpreter, without waiting for it.
+    pub fn start(services: Services) -> Self {
+        let services = Arc::new(services);
+        let warming = services.clone();
+        tokio::spawn(async move { warming.guard.warm().await });
+        Self { services, tools: checks::tools().into() }
+    }
+}
+
+impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("claimcheck", env!("CARGO_PKG_VERSION")))
+            .with_instructions(INSTRUCTIONS)
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        Ok(ListToolsResult::with_all_items(self.tools.iter().map(Tool::definition).collect()))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let Some(tool) = self.tools.iter().find(|tool| tool.name == request.name) else {
+            let names = self.tools.iter().map(|tool| tool.name).collect::<Vec<_>>().join(", ");
+            return Err(ErrorData::invalid_params(
+                format!("no tool named {}. The tools are {names}", request.name),
+                None,
+            ));
+        };
+        let cancelled = context.ct.clone();
+        let call = Call { services: self.services.clone(), context };
+        // Dropping a tool's future kills its children.
+        match cancelled.run_until_cancelled(tool.call(call, request.arguments.unwrap_or_default())).await {
+            Some(result) => Ok(result.into()),
+            None => Err(ErrorData::internal_error("the call was cancelled", None)),
+        }
+    }
+}

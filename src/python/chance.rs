@@ -1,0 +1,100 @@
+//! Whether a source could give different results from one run to the next.
+
+use ruff_python_ast::visitor::{self, Visitor};
+use ruff_python_ast::{Alias, Expr, Operator, Stmt};
+
+use super::{Module, last_name};
+use crate::policy::Luck;
+
+/// Each level includes the one before.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Chance {
+    None,
+    /// Randomness, the clock or threads.
+    Runtime,
+    /// The hash seed or the memory layout, which only a new interpreter changes.
+    HashOrder,
+}
+
+/// What the source's own text shows. Whether its imports are steady is for the caller to decide,
+/// who knows which of them stand for the code under test.
+pub fn of(module: &Module<'_>, luck: &Luck) -> Chance {
+    let mut walk = Walk { luck, found: Chance::None };
+    walk.visit_body(module.body);
+    walk.found
+}
+
+struct Walk<'a> {
+    luck: &'a Luck,
+    found: Chance,
+}
+
+impl Walk<'_> {
+    fn note(&mut self, chance: Chance) {
+        self.found = self.found.max(chance);
+    }
+
+    fn name(&mut self, name: &str) {
+        if self.luck.chance_names.iter().any(|risky| risky.eq_ignore_ascii_case(name)) {
+            self.note(Chance::Runtime);
+        }
+    }
+
+    fn import(&mut self, module: &str) {
+        module.split('.').skip(1).for_each(|part| self.name(part));
+    }
+}
+
+/// Set operators on the keys or items of a dict give a set.
+fn is_dict_view(expression: &Expr) -> bool {
+    expression.as_call_expr().is_some_and(|call| matches!(last_name(&call.func), Some("keys" | "items")))
+}
+
+impl<'a> Visitor<'a> for Walk<'_> {
+    fn visit_stmt(&mut self, statement: &'a Stmt) {
+        match statement {
+            Stmt::Import(import) => import.names.iter().for_each(|alias| self.import(&alias.name)),
+            Stmt::ImportFrom(import) if import.level == 0 => {
+                import.module.iter().for_each(|module| self.import(module));
+                for Alias { name, .. } in &import.names {
+                    self.name(name);
+                    // After `from time import *`, any bare name could be a clock.
+                    if name == "*" && import.module.as_deref().is_some_and(|it| it.contains("time") || it == "numpy") {
+                        self.note(Chance::Runtime);
+                    }
+                }
+            }
+            // A docstring is prose.
+            Stmt::Expr(it) if it.value.is_string_literal_expr() => {}
+            _ => visitor::walk_stmt(self, statement),
+        }
+    }
+
+    fn visit_annotation(&mut self, _: &'a Expr) {}
+
+    fn visit_expr(&mut self, expression: &'a Expr) {
+        let is_hashed = |name: &str| self.luck.hash_names.iter().any(|hashed| hashed == name);
+        match expression {
+            Expr::Set(_) | Expr::SetComp(_) => self.note(Chance::HashOrder),
+            Expr::BinOp(it)
+                if matches!(it.op, Operator::BitAnd | Operator::BitOr | Operator::BitXor | Operator::Sub)
+                    && (is_dict_view(&it.left) || is_dict_view(&it.right)) =>
+            {
+                self.note(Chance::HashOrder);
+            }
+            Expr::Name(name) if is_hashed(&name.id) => self.note(Chance::HashOrder),
+            Expr::Name(name) if name.id.starts_with("tmp") => self.name(&name.id),
+            Expr::Attribute(it) if it.attr.starts_with("__") && is_hashed(&it.attr) => self.note(Chance::HashOrder),
+            Expr::Attribute(attribute) => self.name(&attribute.attr),
+            Expr::StringLiteral(string) => {
+                string
+                    .value
+                    .to_str()
+                    .split(|c: char| !c.is_alphanumeric() && c != '_')
+                    .for_each(|word| self.name(word));
+            }
+            _ => {}
+        }
+        visitor::walk_expr(self, expression);
+    }
+}

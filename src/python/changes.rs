@@ -1,0 +1,57 @@
+//! Which statements a change touches.
+
+use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
+
+use ruff_python_ast::Stmt;
+use ruff_python_ast::statement_visitor::{self, StatementVisitor};
+use ruff_text_size::Ranged;
+use similar::{ChangeTag, TextDiff};
+
+use super::{Module, blocks};
+
+/// The lines of `new` that `old` does not have.
+pub fn changed_lines(old: &str, new: &str) -> BTreeSet<u32> {
+    fn lines(text: &str) -> Vec<&str> {
+        text.lines().map(str::trim_end).collect()
+    }
+    let (old, new) = (lines(old), lines(new));
+    let diff = TextDiff::from_slices(&old, &new);
+    let inserted = diff.iter_all_changes().filter(|change| change.tag() == ChangeTag::Insert);
+    inserted.filter_map(|change| change.new_index()).map(|index| index as u32 + 1).collect()
+}
+
+/// The lines of each statement that does something when it runs. For a compound one, those of its header.
+pub fn statement_lines(module: &Module<'_>) -> Vec<RangeInclusive<u32>> {
+    struct Walk<'a>(&'a Module<'a>, Vec<RangeInclusive<u32>>);
+
+    impl<'a> StatementVisitor<'a> for Walk<'_> {
+        fn visit_stmt(&mut self, statement: &'a Stmt) {
+            let inner = match statement {
+                Stmt::FunctionDef(it) => it.body.first(),
+                Stmt::ClassDef(it) => it.body.first(),
+                _ => blocks(statement).first().and_then(|block| block.first()),
+            };
+            let first = self.0.line(statement);
+            let last = inner.map_or(self.0.line_at(statement.end()), |inner| first.max(self.0.line(inner) - 1));
+            let is_inert = match statement {
+                Stmt::Expr(it) => it.value.is_literal_expr(),
+                Stmt::AnnAssign(it) => it.value.is_none(),
+                Stmt::Global(_) | Stmt::Nonlocal(_) | Stmt::Pass(_) | Stmt::Try(_) => true,
+                _ => false,
+            };
+            if !is_inert {
+                self.1.push(first..=last);
+            }
+            if let Stmt::If(it) = statement {
+                let conditions = it.elif_else_clauses.iter().filter_map(|clause| clause.test.as_ref());
+                self.1.extend(conditions.map(|test| self.0.line(test)..=self.0.line_at(test.end())));
+            }
+            statement_visitor::walk_stmt(self, statement);
+        }
+    }
+
+    let mut walk = Walk(module, Vec::new());
+    walk.visit_body(module.body);
+    walk.1
+}

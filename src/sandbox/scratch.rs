@@ -1,0 +1,133 @@
+//! The private folder that holds the runner and every run's scratch folder.
+
+use std::fs::{self, File, Permissions};
+use std::io;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use crate::error::{Context, Result};
+
+const PREFIX: &str = "claimcheck-run-";
+
+macro_rules! runner_files {
+    ($($name:literal),* $(,)?) => { [$(($name, include_str!(concat!("../../runner/", $name)))),*] };
+}
+
+const RUNNER: &[(&str, &str)] = &runner_files![
+    "__init__.py",
+    "aliases.py",
+    "channel.py",
+    "checks.py",
+    "errors.py",
+    "missing.py",
+    "pytest_reports.py",
+    "results.py",
+    "snippet.py",
+    "snippet_pytest.py",
+    "snippet_unittest.py",
+    "template.py",
+];
+
+/// Removed when dropped. It stays locked meanwhile, which tells it from one that a killed process left.
+pub struct Root {
+    path: PathBuf,
+    _lock: File,
+}
+
+impl Root {
+    pub fn create() -> Result<Self> {
+        let parent = std::env::temp_dir();
+        let create = || {
+            let path = private_folder(&parent.canonicalize()?, PREFIX)?;
+            let root = Self { _lock: File::open(&path)?, path };
+            root._lock.lock()?;
+            let package = root.runner().join("_claimcheck");
+            fs::create_dir_all(&package)?;
+            RUNNER.iter().try_for_each(|(name, source)| fs::write(package.join(name), source))?;
+            io::Result::Ok(root)
+        };
+        let root = create().or_fail(format!("cannot make a scratch folder in {}", parent.display()))?;
+        std::thread::spawn(move || remove_abandoned(&parent));
+        Ok(root)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The folder to put on Python's path, to import the runner as `_claimcheck`.
+    pub fn runner(&self) -> PathBuf {
+        self.path.join("runner")
+    }
+
+    pub fn new_folder(&self) -> Result<PathBuf> {
+        private_folder(&self.path, "").or_fail(format!("cannot make a scratch folder in {}", self.path.display()))
+    }
+}
+
+impl Drop for Root {
+    fn drop(&mut self) {
+        remove(&self.path);
+    }
+}
+
+fn private_folder(parent: &Path, prefix: &str) -> io::Result<PathBuf> {
+    let mut builder = tempfile::Builder::new();
+    Ok(builder.prefix(prefix).rand_bytes(12).permissions(Permissions::from_mode(0o700)).tempdir_in(parent)?.keep())
+}
+
+fn remove_abandoned(parent: &Path) {
+    for entry in parent.read_dir().into_iter().flatten().flatten() {
+        let is_old_and_ours = |about: fs::Metadata| {
+            // A new one may be just about to be locked.
+            let is_old =
+                about.modified().is_ok_and(|time| time.elapsed().is_ok_and(|age| age > Duration::from_secs(2)));
+            about.is_dir() && about.uid() == nix::unistd::geteuid().as_raw() && is_old
+        };
+        if entry.file_name().to_string_lossy().starts_with(PREFIX)
+            && entry.metadata().is_ok_and(is_old_and_ours)
+            && let Ok(folder) = File::open(entry.path())
+            && folder.try_lock().is_ok()
+        {
+            remove(&entry.path());
+        }
+    }
+}
+
+/// Removes a tree whose processes have ended, following no link.
+pub fn remove(top: &Path) {
+    if let Err(error) = fs::remove_dir(top).or_else(|_| remove_flattening(top))
+        && error.kind() != io::ErrorKind::NotFound
+    {
+        tracing::warn!(%error, path = %top.display(), "cannot remove a scratch folder");
+    }
+}
+
+/// A run can leave folders without permissions, and nested past any limit on paths, descriptors or
+/// stack. So each folder is opened up and moved to the top before it is emptied.
+fn remove_flattening(top: &Path) -> io::Result<()> {
+    let open_up = |folder: &Path| fs::set_permissions(folder, Permissions::from_mode(0o700));
+    open_up(top)?;
+    let yard = private_folder(top, "")?;
+    let (mut pending, mut moved) = (vec![top.to_owned()], 0_u64);
+    while let Some(folder) = pending.pop() {
+        for entry in folder.read_dir()? {
+            let entry = entry?;
+            if !entry.file_type()?.is_dir() {
+                fs::remove_file(entry.path())?;
+            } else if entry.path() != yard {
+                moved += 1;
+                let place = yard.join(moved.to_string());
+                open_up(&entry.path())?;
+                fs::rename(entry.path(), &place)?;
+                pending.push(place);
+            }
+        }
+        if folder != top {
+            fs::remove_dir(folder)?;
+        }
+    }
+    fs::remove_dir(yard)?;
+    fs::remove_dir(top)
+}

@@ -1,0 +1,56 @@
+//! Small helpers for the text in results.
+
+use std::borrow::Cow;
+use std::fmt::Display;
+
+const GAP: &str = " […] ";
+
+/// Shortens `text` to `most` characters, keeping its start and its end.
+pub fn clip(text: &str, most: usize) -> Cow<'_, str> {
+    let length = text.chars().count();
+    if length <= most {
+        return text.into();
+    }
+    let Some(kept) = most.checked_sub(GAP.chars().count()) else {
+        return text.chars().take(most).collect();
+    };
+    let head = text.chars().take(kept.div_ceil(2));
+    head.chain(GAP.chars()).chain(text.chars().skip(length - kept / 2)).collect()
+}
+
+/// `text` on one line, short enough to stand in a sentence.
+pub fn brief(text: &str, most: usize) -> String {
+    let lines: Vec<_> = text.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
+    clip(&lines.join(" "), most).into_owned()
+}
+
+/// Spells out control characters, so that untrusted text cannot steer a terminal.
+pub fn printable(text: &str) -> String {
+    let mut safe = String::with_capacity(text.len());
+    for character in text.chars() {
+        match character {
+            '\n' | '\t' => safe.push(character),
+            _ if character.is_control() => safe.extend(character.escape_default()),
+            _ => safe.push(character),
+        }
+    }
+    safe
+}
+
+/// "1 test", "2 tests".
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// "a", "a and b", "a, b and c". Past six items, the rest are counted.
+pub fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
+    let mut words: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
+    if words.len() > 6 {
+        let rest = words.split_off(5).len();
+        words.push(format!("{rest} more"));
+    }
+    match words.split_last() {
+        Some((last, rest)) if !rest.is_empty() => format!("{} and {last}", rest.join(", ")),
+        _ => words.concat(),
+    }
+}
