@@ -22,13 +22,18 @@ def _load(name: str) -> ModuleType | None:
 
 
 def _alias(name: str, code: ModuleType, wanted: list[str], known: list[str]) -> ModuleType:
-    """A module whose names are the code's. If it hides a real one, other importers still see that."""
+    """A module whose names are the code's. A real one that it hides shows through."""
     hidden = _load(name)
 
     def home(attribute: str) -> ModuleType:
         return hidden if hidden and attribute not in wanted and hasattr(hidden, attribute) else code
 
     class Alias(ModuleType):
+        @property
+        def __dict__(self) -> dict[str, object]:  # type: ignore[override]
+            # Patchers look here to learn whether to restore a name or to delete it.
+            return vars(code)
+
         def __getattr__(self, attribute: str) -> object:
             source = home(attribute)
             if attribute == "__all__" and not hasattr(source, attribute):
@@ -57,7 +62,7 @@ def _register(name: str, module: ModuleType) -> None:
         if parent is None:
             parent = ModuleType(parent_name)
             _register(parent_name, parent)
-        vars(parent)[child] = module
+        ModuleType.__setattr__(parent, child, module)
 
 
 def install(candidates: dict[str, list[str]], code: ModuleType, known: list[str]) -> bool:

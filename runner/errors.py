@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 RAISE = opmap["RAISE_VARARGS"]
 MOST_CHARACTERS = 16_000
 MOST_LINKS = 32
+# Untouched address space, given back so that running out of memory can still be reported.
+_reserve = [bytes(8 << 20)]
 
 
 def text(value: object, convert: Callable[[object], str] = str) -> str:
@@ -56,6 +58,8 @@ def _link(error: BaseException) -> dict[str, Any]:
 
 
 def describe(error: BaseException, is_users: Callable[[str], bool]) -> dict[str, Any]:
+    if isinstance(error, MemoryError):
+        _reserve.clear()
     places = [(step.tb_frame.f_code.co_filename, step.tb_lineno) for step in steps(error)]
     if isinstance(error, SyntaxError) and isinstance(error.filename, str):
         places.append((error.filename, error.lineno or 0))

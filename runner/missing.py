@@ -17,7 +17,7 @@ USES = (
 
 
 class Missing(type):
-    """The stand-ins are exception classes, so that `except`, `raises` and subclassing accept them."""
+    """Stand-ins are exception classes, so that `except`, `raises` and subclassing accept them."""
 
     def fail(cls, *_: object, **__: object) -> NoReturn:
         raise NameError(f"name {cls.__missing_name__!r} is not defined")

@@ -30,7 +30,7 @@ class Reporter:
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, Any, None]:
         # Formatting a traceback parses every file in it, and nobody would read the text.
-        item.repr_failure = item._repr_failure_py = lambda *_, **__: ""  # type: ignore[method-assign]
+        item.repr_failure = item._repr_failure_py = lambda *_, **__: ""  # type: ignore[method-assign,assignment]
         report = (yield).get_result()
         if report.failed:
             error = call.excinfo.value if call.excinfo else AssertionError(str(report.longrepr))

@@ -52,7 +52,7 @@ class Results:
 
     def settle(self, error: BaseException) -> None:
         """Records an exception that left a test: a skip, or else a failure."""
-        if any(kind.__name__ in ("SkipTest", "Skipped", "XFailed") for kind in type(error).__mro__):
+        if type(error).__name__ in ("SkipTest", "Skipped", "XFailed"):
             self.skip(error)
         else:
             self.fail(error)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import _ast
 import sys
-from os import _exit
 from resource import RUSAGE_SELF, getrusage
 
 from . import aliases
@@ -16,7 +15,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from types import CodeType, FrameType, ModuleType
-    from typing import Any, NoReturn
+    from typing import Any
 
     from .channel import Channel
 else:
@@ -101,7 +100,7 @@ class Snippet:
             source = compile(source, TEST_FILE, "exec", _ast.PyCF_ONLY_AST, dont_inherit=True)
             self._decorate(source, {line: test for test, line in watched})
             self.results.checks.watch = self._watch  # type: ignore[attr-defined]
-        return compile(source, TEST_FILE, "exec", dont_inherit=True)  # type: ignore[no-any-return]
+        return compile(source, TEST_FILE, "exec", dont_inherit=True)
 
     def _decorate(self, node: Any, watched: dict[int, str]) -> None:
         if isinstance(node, (_ast.FunctionDef, _ast.AsyncFunctionDef)):
@@ -198,12 +197,7 @@ def run_plain_tests(snippet: Snippet) -> None:
         run_cases(own.values(), results)
 
 
-def rehearse() -> None:
-    """Touches the pages that every job needs, while no caller is waiting for them."""
-    exec(compile("def f(n):\n if n < 0: return max(n, 0)\nassert f(-1) == 0", "", "exec"), {})
-
-
-def run(channel: Channel, job: dict[str, Any], run_tests: Callable[[Snippet], None]) -> NoReturn:
+def run(channel: Channel, job: dict[str, Any], run_tests: Callable[[Snippet], None]) -> None:
     before = getrusage(RUSAGE_SELF)
     snippet = Snippet(channel, job)
     if test := snippet.load():
@@ -219,4 +213,3 @@ def run(channel: Channel, job: dict[str, Any], run_tests: Callable[[Snippet], No
         "lines_run": [*snippet.lines_run],
     }
     channel.send("finished", finished)
-    _exit(0)

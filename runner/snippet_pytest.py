@@ -12,14 +12,14 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from . import snippet
 from .pytest_reports import Reporter
+from .snippet import TEST_FILE, TOP_LEVEL, Snippet
 
 if TYPE_CHECKING:
     from .template import Template
 
 # pytest's own plugins that write reports or keep state. Output is captured by the supervisor.
-UNUSED = ["cacheprovider", "faulthandler", "stepwise", "junitxml", "pastebin", "doctest", "terminal"]
+UNUSED = "cacheprovider faulthandler stepwise junitxml pastebin doctest terminal"
 
 
 class _Module(pytest.Module):
@@ -30,7 +30,7 @@ class _Module(pytest.Module):
 
 
 class _Plugin(Reporter):
-    snippet: snippet.Snippet
+    snippet: Snippet
 
     def __init__(self, template: Template) -> None:
         super().__init__()
@@ -39,11 +39,11 @@ class _Plugin(Reporter):
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection(self, session: pytest.Session) -> None:
         pytest.main = lambda *_, **__: pytest.ExitCode.OK
-        snippet.run(*self.template.serve(), functools.partial(self.run_tests, session))
+        self.template.serve(functools.partial(self.run_tests, session))
 
-    def run_tests(self, session: pytest.Session, loaded: snippet.Snippet) -> None:
+    def run_tests(self, session: pytest.Session, loaded: Snippet) -> None:
         self.snippet, self.results = loaded, loaded.results
-        module = _Module.from_parent(session, path=session.path / snippet.TEST_FILE)
+        module = _Module.from_parent(session, path=session.path / TEST_FILE)
         module.namespace = loaded.module
         items = session.items = [
             item for item in session.genitems(module) if _name(item) not in self.results.seen
@@ -63,7 +63,7 @@ class _Plugin(Reporter):
 
     def pytest_exception_interact(self, node: object, call: pytest.CallInfo[Any]) -> None:
         if isinstance(node, pytest.Collector) and call.excinfo:
-            self.results.begin(snippet.TOP_LEVEL)
+            self.results.begin(TOP_LEVEL)
             self.results.fail(call.excinfo.value)
             self.results.end()
 
@@ -116,6 +116,6 @@ def serve(template: Template) -> None:
         "--assert=plain",
         "-s",
     ]
-    options += [f"-pno:{plugin}" for plugin in UNUSED]
+    options += [f"-pno:{plugin}" for plugin in UNUSED.split()]
     options += ["-W", "ignore::pytest.PytestUnknownMarkWarning"]
     raise SystemExit(pytest.main(options, plugins=[_Plugin(template)]))

@@ -89,7 +89,7 @@ def watching_cases(results: Results) -> Iterator[None]:
     def main(*_: object, **__: object) -> Any:
         return type("Program", (), {"result": unittest.TestResult(), "__bool__": lambda _: False})()
 
-    unittest.main = main  # type: ignore[assignment,misc]
+    unittest.main = main  # type: ignore[assignment]
     unittest.TestCase.run = run  # type: ignore[assignment,method-assign]
     try:
         yield

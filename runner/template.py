@@ -13,10 +13,12 @@ import sys
 
 from . import snippet
 from .channel import Channel, decode
+from .errors import text
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from collections.abc import Callable
+    from typing import Any, NoReturn
 
 PR_SET_PDEATHSIG = 1
 PR_SET_SECCOMP = 22
@@ -25,6 +27,12 @@ SYS_LANDLOCK_RESTRICT_SELF = 446
 SIGKILL = 9
 ORDER_BYTES = 32
 OWN_PID = b"\xff\xff\xff\xff"
+REHEARSAL = r"""{
+ "code": "A = 1\ndef f(n):\n if n < 0:\n  return max(n, 0)\n return [x for x in range(n)]",
+ "test": "c = __claimcheck__\nassert (c.count() or c.compare((f(-5)), '==', (1))), c.explain()",
+ "aliases": {}, "code_names": [], "definitions": [], "helpers": [], "called_by_hand": [],
+ "imports": [], "skip": [], "trace": false
+}"""
 
 _libc = ctypes.CDLL(None, use_errno=True)
 _prctl = _libc.prctl
@@ -52,9 +60,16 @@ class Template:
         os.dup2(nothing, 0)
         os.close(nothing)
 
-    def serve(self) -> tuple[Channel, dict[str, Any]]:
-        """Forks on each order. It returns only in a child, which is confined and has its job."""
-        snippet.rehearse()
+    def rehearse(self) -> None:
+        """Runs a built-in job. In a child, that copies the pages that any job writes to, which is
+        most of a job's cost, while no caller is waiting."""
+        nowhere = Channel(os.open(os.devnull, os.O_WRONLY))
+        snippet.run(nowhere, decode(REHEARSAL), snippet.run_plain_tests)
+        os.close(nowhere.descriptor)
+
+    def serve(self, run_tests: Callable[[snippet.Snippet], None]) -> NoReturn:
+        """Forks a child on each order."""
+        self.rehearse()
         # The collector would otherwise write to every object, and so copy every page.
         gc.collect()
         gc.freeze()
@@ -68,13 +83,22 @@ class Template:
             if rights:
                 descriptors = memoryview(rights[0][2]).cast("i")
                 if os.fork() == 0:
-                    return self.become_child(scratch.decode(), *descriptors)
+                    self.run_child(self.become_child(scratch.decode(), *descriptors), run_tests)
                 for descriptor in descriptors:
                     os.close(descriptor)
 
-    def become_child(
-        self, scratch: str, results: int, output: int, ruleset: int
-    ) -> tuple[Channel, dict[str, Any]]:
+    def run_child(self, channel: Channel, run_tests: Callable[[snippet.Snippet], None]) -> NoReturn:
+        try:
+            self.rehearse()
+            snippet.run(channel, channel.receive(), run_tests)
+            # Exiting keeps a core busy, so it waits to be killed once the reply is out.
+            channel.receive()
+        except BaseException as error:
+            channel.send("failed", f"the runner failed: {text(error, repr)}")
+        finally:
+            os._exit(1)
+
+    def become_child(self, scratch: str, results: int, output: int, ruleset: int) -> Channel:
         self.orders.close()
         channel = Channel(results)
         pid = os.getpid()
@@ -82,7 +106,7 @@ class Template:
             self.confine(pid, ruleset)
             os.chdir(scratch)
         except OSError as error:
-            channel.send("unconfined", str(error))
+            channel.send("failed", f"it could not be confined: {error}")
             os._exit(1)
         os.dup2(output, 1)
         os.dup2(output, 2)
@@ -91,11 +115,7 @@ class Template:
         if "tempfile" in sys.modules:
             sys.modules["tempfile"].tempdir = None  # type: ignore[attr-defined]
         channel.send("ready", pid)
-        snippet.rehearse()
-        job = channel.receive()
-        if job is None:
-            os._exit(0)
-        return channel, job
+        return channel
 
     def confine(self, pid: int, ruleset: int) -> None:
         _require(_prctl(PR_SET_PDEATHSIG, SIGKILL, None), "asking to end with the template")
@@ -129,4 +149,4 @@ def main() -> None:
 
         snippet_pytest.serve(template)
     else:
-        snippet.run(*template.serve(), snippet.run_plain_tests)
+        template.serve(snippet.run_plain_tests)

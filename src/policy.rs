@@ -59,7 +59,6 @@ pub struct Limits {
     pub scratch_entries: u64,
     pub descriptors: u64,
     pub threads: u64,
-    pub processes: u64,
     pub output_characters: usize,
 }
 

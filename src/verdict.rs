@@ -206,3 +206,58 @@ impl Tally {
 pub fn has_wide_margin(used_with_fix: f64, limit: f64) -> bool {
     used_with_fix * 10.0 < limit
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    fn failed() -> Outcome {
+        Outcome::Failed(Failure { cause: Cause::Assertion, error: String::new(), clause: "it fails".into() })
+    }
+
+    fn outcome() -> impl Strategy<Value = Outcome> {
+        prop_oneof![
+            20 => Just(Outcome::Passed),
+            4 => Just(failed()),
+            2 => Just(Outcome::Skipped(String::new())),
+            1 => Just(Outcome::Void("denied".into())),
+        ]
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 2000, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn the_first_row_that_applies_is_the_verdict(
+            rounds in prop::collection::vec((outcome(), prop_oneof![outcome(), Just(failed())]), 1..6),
+            assertions in 0_u64..2,
+        ) {
+            let mut tally = Tally::default();
+            rounds.iter().for_each(|(with, without)| tally.record(with, without, assertions));
+            let kills = rounds.iter().filter(|round| **round == (Outcome::Passed, failed())).count();
+            let wanted = if rounds.iter().any(|round| matches!(round, (Outcome::Void(_), _) | (_, Outcome::Void(_)))) {
+                Verdict::Rejected
+            } else if rounds.iter().any(|round| round.0 == failed()) || (kills > 0 && kills * 2 < rounds.len()) {
+                Verdict::BrokenTest
+            } else if kills > 0 {
+                Verdict::Killed
+            } else if assertions == 0 || rounds.iter().all(|round| round.0 != Outcome::Passed) {
+                Verdict::NoAssertions
+            } else {
+                Verdict::Decorative
+            };
+            prop_assert_eq!(tally.finding().verdict(), wanted);
+            prop_assert_eq!(tally.has_straight_kills(2), kills == rounds.len() && kills >= 2);
+            prop_assert_eq!(tally.wavers(), kills > 0 && kills < rounds.len());
+        }
+    }
+
+    #[test]
+    fn a_tenth_of_the_limit_is_too_close() {
+        assert!(has_wide_margin(0.49, 5.0));
+        assert!(!has_wide_margin(0.5, 5.0));
+    }
+}

@@ -88,7 +88,7 @@ impl<'a> Side<'a> {
                         limit,
                     });
                 }
-                Event::Ready(_) | Event::Unconfined(_) | Event::Finished(_) => {}
+                Event::Ready(_) | Event::Failed(_) | Event::Finished(_) => {}
             }
         }
         let (cause, limit, what) = match run.ending {

@@ -72,7 +72,7 @@ impl Transport<RoleServer> for Stdio {
                 Ok(Some(message)) => return Some(message),
                 Ok(None) => {}
                 // This future is dropped whenever a reply is ready, so the error is sent apart from it.
-                Err((error, id)) => drop(tokio::spawn(self.send(ServerJsonRpcMessage::error(error, id)))),
+                Err(reply) => drop(tokio::spawn(self.send(*reply))),
             }
         }
         self.closed.notify_one();
@@ -84,14 +84,14 @@ impl Transport<RoleServer> for Stdio {
     }
 }
 
-fn read_message(line: Line) -> Result<Option<ClientJsonRpcMessage>, (ErrorData, Option<RequestId>)> {
+fn read_message(line: Line) -> Result<Option<ClientJsonRpcMessage>, Box<ServerJsonRpcMessage>> {
     let text = match line {
         Line::Whole(text) if text.trim_ascii().is_empty() => return Ok(None),
         Line::Whole(text) => text,
         Line::TooLong { start } => {
             let error =
                 ErrorData::invalid_request(format!("the message is over the limit of {} MiB", MOST_BYTES >> 20), None);
-            return Err((error, find_id(&start)));
+            return Err(ServerJsonRpcMessage::error(error, find_id(&start)).into());
         }
     };
     serde_json::from_slice(&text).map(Some).map_err(|cause| {
@@ -99,7 +99,7 @@ fn read_message(line: Line) -> Result<Option<ClientJsonRpcMessage>, (ErrorData, 
             true => ErrorData::invalid_request(r#"not a JSON-RPC message: it needs "jsonrpc": "2.0", a string "method", and an object for any "params""#, None),
             false => ErrorData::parse_error(format!("not valid JSON: {cause}"), None),
         };
-        (error, find_id(&text))
+        ServerJsonRpcMessage::error(error, find_id(&text)).into()
     })
 }
 

@@ -14,7 +14,6 @@ pub mod test_plan;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use ruff_python_ast::comparable::ComparableStmt;
-use ruff_python_ast::token::Tokens;
 use ruff_python_ast::{Expr, Stmt};
 use ruff_source_file::LineIndex;
 use ruff_text_size::{Ranged, TextSize};
@@ -38,9 +37,7 @@ impl Problem {
 
 /// A parsed source. It is only lent out, by [`with_module`].
 pub struct Module<'a> {
-    pub text: &'a str,
     pub body: &'a [Stmt],
-    pub tokens: &'a Tokens,
     lines: LineIndex,
 }
 
@@ -51,10 +48,6 @@ impl Module<'_> {
 
     pub fn line(&self, node: impl Ranged) -> u32 {
         self.line_at(node.start())
-    }
-
-    pub fn slice(&self, node: impl Ranged) -> &str {
-        &self.text[node.range()]
     }
 
     /// Equal for sources that differ only in layout and comments.
@@ -82,7 +75,7 @@ pub fn with_module<T>(text: &str, inspect: impl FnOnce(&Module<'_>) -> T) -> Res
     }
     let stack = (depth::bound(text)? + 16) * STACK_PER_LEVEL;
     stacker::maybe_grow(stack, stack, || match ruff_python_parser::parse_module(text) {
-        Ok(parsed) => Ok(inspect(&Module { text, body: parsed.suite(), tokens: parsed.tokens(), lines })),
+        Ok(parsed) => Ok(inspect(&Module { body: parsed.suite(), lines })),
         Err(error) => {
             // An error at the very end belongs to the last line that has something on it.
             let at = error.location.start().min(TextSize::of(text.trim_end()));

@@ -74,3 +74,43 @@ fn dedent(text: &str) -> String {
     let indent = &first[..first.len() - first.trim_start().len()];
     text.split_inclusive('\n').map(|line| line.strip_prefix(indent).unwrap_or(line)).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn pasting_changes_nothing(
+            indent in "[ ]{0,8}|\t",
+            line_end in "\n|\r\n|\r",
+            mark in "\u{FEFF}?",
+            fence in prop::option::of("```(py|python|Python3)?"),
+        ) {
+            let code = "def f(n):\n    # é\n\n    return n\n";
+            let fenced = fence.as_ref().map_or(code.to_owned(), |fence| format!("{fence}\n{code}```\n"));
+            let pasted: String = fenced.lines().map(|line| format!("{indent}{line}{line_end}")).collect();
+            let wanted = if fence.is_some() { format!("\n{code}\n") } else { code.to_owned() };
+            prop_assert_eq!(unpaste(&(mark + &pasted)), wanted);
+        }
+
+        #[test]
+        fn any_bytes_give_a_tree_or_a_problem_on_one_of_their_lines(
+            pieces in prop::collection::vec(prop_oneof![
+                prop::sample::select(vec!["(", ")", "\n", "\r", " ", "'", "f'{", "```", "# coding:", "é", "if x:", "\\"])
+                    .prop_map(|piece| piece.as_bytes().to_vec()),
+                any::<u8>().prop_map(|byte| vec![byte]),
+            ], 0..30),
+        ) {
+            let bytes = pieces.concat();
+            if let Err(problem) = decode(&bytes).and_then(|text| with_module(&unpaste(&text), |_| ())) {
+                prop_assert!(problem.line.unwrap_or(1) as usize <= bytes.split(|byte| b"\r\n".contains(byte)).count());
+            }
+        }
+    }
+}

@@ -22,7 +22,7 @@ use super::template::Template;
 use super::usage::{self, Stat};
 use crate::error::{Context, Error, Result};
 use crate::policy::Limits;
-use crate::text::clip;
+use crate::text::{brief, clip};
 
 const WATCH_INTERVAL: Duration = Duration::from_millis(20);
 const MOST_EVENT_BYTES: u64 = 8 << 20;
@@ -85,6 +85,7 @@ impl Child {
                 }
                 event = next_event(&mut self.channel, &mut self.line), if listening => match event {
                     Some(Event::Finished(finished)) => break Ending::Finished(finished),
+                    Some(Event::Failed(cause)) => return Err(runner_failure(&cause)),
                     Some(event) => events.push(event),
                     None if self.channel.get_ref().limit() == 0 => break Ending::Over("results"),
                     None => listening = false,
@@ -109,9 +110,7 @@ impl Child {
         if self.process.is_none() {
             match timeout(START_LIMIT, next_event(&mut self.channel, &mut self.line)).await {
                 Ok(Some(Event::Ready(pid))) => self.process = Process::open(pid),
-                Ok(Some(Event::Unconfined(cause))) => {
-                    return Err(Error::Failed(format!("a run could not be confined, so it did not start: {cause}")));
-                }
+                Ok(Some(Event::Failed(cause))) => return Err(runner_failure(&cause)),
                 // It died before it could say who it was, so only the end of its template can clear it away.
                 _ => self.template.kill(),
             }
@@ -176,6 +175,10 @@ async fn next_event(channel: &mut BufReader<Take<UnixStream>>, line: &mut Vec<u8
             return Some(event);
         }
     }
+}
+
+pub fn runner_failure(cause: &str) -> Error {
+    Error::Failed(format!("a run gave no result, because {}", brief(cause, 300)))
 }
 
 pub fn crash(status: i32) -> Ending {

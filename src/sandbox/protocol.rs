@@ -43,7 +43,8 @@ pub struct PreparedTest {
 pub enum Event {
     /// The child is confined. It sends this, with its process id, before it reads a job.
     Ready(i32),
-    Unconfined(String),
+    /// The runner itself cannot go on, which is no evidence about the code.
+    Failed(String),
     Unloadable {
         file: String,
         error: Exception,

@@ -1,6 +1,9 @@
 //! What the end-to-end tests share: the real binary, and a small MCP client for it.
 #![allow(dead_code)]
 
+pub mod escapes;
+pub mod http;
+
 use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdin, ChildStdout, Command, Output, Stdio};
@@ -83,7 +86,12 @@ impl Process {
     pub fn find(pid: i32) -> Option<Self> {
         let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
         let fields: Vec<_> = stat.rsplit_once(") ")?.1.split(' ').collect();
-        Some(Self { pid, parent: fields[1].parse().ok()?, state: fields[0].chars().next()?, cpu_ticks: fields[11].parse().ok()? })
+        Some(Self {
+            pid,
+            parent: fields[1].parse().ok()?,
+            state: fields[0].chars().next()?,
+            cpu_ticks: fields[11].parse().ok()?,
+        })
     }
 
     pub fn is_running(pid: i32) -> bool {
@@ -93,10 +101,13 @@ impl Process {
 
 /// Every process beneath `pid`, zombies included.
 pub fn descendants(pid: u32) -> Vec<Process> {
-    let pids = std::fs::read_dir("/proc").unwrap().flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    let pids =
+        std::fs::read_dir("/proc").unwrap().flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok());
     let mut others: Vec<_> = pids.filter_map(Process::find).collect();
     let mut found: Vec<Process> = Vec::new();
-    while let Some(at) = others.iter().position(|it| it.parent == pid as i32 || found.iter().any(|known| known.pid == it.parent)) {
+    while let Some(at) =
+        others.iter().position(|it| it.parent == pid as i32 || found.iter().any(|known| known.pid == it.parent))
+    {
         found.push(others.swap_remove(at));
     }
     found

@@ -1,0 +1,28 @@
+"""Uses the server through the official Python SDK. usage: python_sdk.py MODE URL|BINARY"""
+
+import asyncio
+import os
+import sys
+
+from mcp import Client, StdioServerParameters
+
+
+async def main(mode, target):
+    if not target.startswith("http"):
+        target = StdioServerParameters(command=target, args=["stdio"], env=dict(os.environ))
+    async with Client(target, mode=mode) as client:
+        assert "verify_guard" in [tool.name for tool in (await client.list_tools()).tools]
+        code = {"fixed_code": "n = 1", "broken_code": "n = 2"}
+        # The SDK checks each result against the tool's output schema.
+        for test, verdict in ("assert n == 1", "KILLED"), ("import os", "REJECTED"):
+            result = await client.call_tool("verify_guard", {**code, "test_code": test})
+            assert result.structured_content["verdict"] == verdict
+        assert (await client.call_tool("verify_guard", code)).is_error
+        result = await client.call_tool("check_claim_shape", {"claim": "it is fixed and 2x faster"})
+        assert result.structured_content["shape"] == "performance"
+        result = await client.call_tool("evidence_digest", {"label": "a", "measurement": "b"})
+        assert result.structured_content["algorithm"] == "sha256"
+        print(client.protocol_version)
+
+
+asyncio.run(main(*sys.argv[1:]))

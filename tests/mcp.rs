@@ -1,0 +1,101 @@
+//! The MCP server, as its clients see it.
+
+mod support;
+
+use std::process::Command;
+
+use serde_json::{Value, json};
+use support::http::HttpServer;
+use support::*;
+
+const VERSIONS: [&str; 4] = ["2025-03-26", "2025-06-18", "2025-11-25", "2026-07-28"];
+
+/// Runs an SDK's script over both transports, and checks the protocol version that it agreed on.
+fn through_sdk(program: &std::ffi::OsStr, script: &str, cases: &[(&str, &str)]) {
+    let server = HttpServer::of(&mut claimcheck(&["streamable-http"]));
+    for target in [env!("CARGO_BIN_EXE_claimcheck").to_owned(), format!("http://{}/mcp", server.address)] {
+        for (mode, version) in cases {
+            let finished = run(Command::new(program)
+                .arg(in_checkout(script))
+                .args([mode, &*target])
+                .env("CLAIMCHECK_PYTHON", python()));
+            assert_eq!((finished.code, finished.stdout.trim()), (0, *version), "{target}: {}", finished.stderr);
+        }
+    }
+}
+
+#[test]
+fn the_python_sdk() {
+    through_sdk(
+        python().as_os_str(),
+        "tests/clients/python_sdk.py",
+        &[("legacy", "2025-11-25"), ("auto", "2026-07-28")],
+    );
+}
+
+#[test]
+fn the_typescript_sdk() {
+    through_sdk("node".as_ref(), "tests/clients/typescript_sdk.js", &VERSIONS.map(|version| (version, version)));
+}
+
+#[test]
+fn schemas_are_plain_and_annotations_are_complete() {
+    fn check(schema: &Value) {
+        assert!(schema["type"].is_string(), "{schema}");
+        assert!(["$ref", "anyOf", "oneOf", "format"].iter().all(|key| schema.get(key).is_none()), "{schema}");
+        let properties = schema["properties"].as_object().into_iter().flat_map(|it| it.values());
+        properties
+            .chain(schema.get("items"))
+            .chain(schema.get("additionalProperties").filter(|it| **it != false))
+            .for_each(check);
+    }
+    for tool in Client::start().request("tools/list", json!({}))["result"]["tools"].as_array().unwrap() {
+        check(&tool["inputSchema"]);
+        assert_eq!(tool["outputSchema"]["type"], "object");
+        for hint in ["readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint"] {
+            assert!(tool["annotations"][hint].is_boolean(), "{tool}");
+        }
+    }
+}
+
+#[test]
+fn broken_messages_get_an_error_and_the_server_goes_on() {
+    let mut client = Client::start();
+    let start = r#"{"jsonrpc":"2.0","id":7,"method":"tools/call","params":"#;
+    let cases = [
+        (b"not json".to_vec(), -32700, Value::Null, "not valid JSON"),
+        (b"[1]".to_vec(), -32600, Value::Null, "not a JSON-RPC message"),
+        ([start.as_bytes(), b"{\"name\":\"\xff\"}}"].concat(), -32700, json!(7), "unicode"),
+        (format!("{start}{}", "[".repeat(9999)).into(), -32700, json!(7), "recursion"),
+        (format!("{start}\"{}\"}}", "x".repeat(17 << 20)).into(), -32600, json!(7), "16 MiB"),
+    ];
+    for (line, code, id, cause) in cases {
+        client.send_line(line);
+        let reply = client.receive();
+        assert_eq!((&reply["error"]["code"], &reply["id"]), (&json!(code), &id), "{reply}");
+        assert_mentions(&reply["error"]["message"], cause);
+    }
+    assert_mentions(client.request("tools/call", json!({"name": "verify"})), "verify_guard");
+    assert_mentions(
+        client.call("verify_guard", json!({"fixed_code": "", "broken_code": ""})).unwrap_err(),
+        "test_code",
+    );
+    assert_mentions(client.call("verify_guard", json!({"fixed_code": 1})).unwrap_err(), "fixed_code");
+    assert_eq!(client.verify(GUARD)["verdict"], "KILLED");
+}
+
+#[test]
+fn without_python_the_server_starts_and_says_so() {
+    let mut client = Client::of(claimcheck(&["stdio"]).env("CLAIMCHECK_PYTHON", "/no/such/python"));
+    assert!(client.request("tools/list", json!({}))["result"]["tools"].is_array());
+    assert_mentions(client.call("verify_guard", sources(FIXED, BROKEN, GUARD)).unwrap_err(), "/no/such/python");
+    assert_eq!(client.call("check_claim_shape", json!({"claim": "it is fixed"})).unwrap()["shape"], "fix");
+}
+
+#[test]
+fn an_endless_call_does_not_hold_up_another() {
+    let mut client = Client::start();
+    client.begin_call("verify_guard", sources(FIXED, BROKEN, "while True: pass"));
+    let quick = client.begin_call("verify_guard", sources(FIXED, BROKEN, GUARD));
+    assert_eq!(client.receive()["id"], quick);
+}
