@@ -11,6 +11,7 @@ mod http;
 mod mcp;
 
 // Features.
+mod claims;
 mod digest;
 mod doctor;
 mod evidence;

@@ -10,8 +10,10 @@ use tokio::io::AsyncRead;
 use tokio_util::codec::FramedRead;
 
 use super::{Exit, Options, output};
+use crate::claims::Store;
+use crate::claims::proof::{self, Report};
 use crate::error::{Context, Error, Result};
-use crate::guard::{Guard, Report};
+use crate::guard::Guard;
 use crate::lines::{Line, Lines, MOST_BYTES};
 use crate::sandbox::Warmth;
 
@@ -40,12 +42,15 @@ pub async fn run(path: &Path, options: &Options) -> Result<Exit> {
         false => (Box::new(tokio::fs::File::open(path).await.or_refuse(&doing)?), count_lines(path)),
     };
     let guard = options.guard(Warmth::Ahead)?;
+    let claims = options.claims();
     guard.interpreter().await?;
     let bar = output::progress(total);
     let is_blank = |line: &std::io::Result<Line>| matches!(line, Ok(Line::Whole(text)) if text.trim_ascii().is_empty());
     let mut answers = (FramedRead::new(input, Lines::default()).zip(stream::iter(1..)))
         .filter(|(line, _)| std::future::ready(!is_blank(line)))
-        .map(async |(line, number)| Ok::<_, Error>((number, answer(&guard, line.or_refuse(&doing)?, number).await)))
+        .map(async |(line, number)| {
+            Ok::<_, Error>((number, answer(&guard, claims.clone(), line.or_refuse(&doing)?, number).await))
+        })
         .buffered(WINDOW);
     let mut gravest = None;
     while let Some(answered) = answers.next().await {
@@ -60,15 +65,17 @@ pub async fn run(path: &Path, options: &Options) -> Result<Exit> {
     gravest.ok_or_else(|| Error::Refused(format!("{} holds no request", path.display())))
 }
 
-async fn answer(guard: &Guard, line: Line, number: usize) -> (Answer, Exit) {
+async fn answer(guard: &Guard, claims: Result<Store>, line: Line, number: usize) -> (Answer, Exit) {
     let value: Result<Value> = match line {
         Line::Whole(text) => serde_json::from_slice(&text).or_refuse("not valid JSON"),
         Line::TooLong { .. } => Err(Error::Refused(format!("the line is over the limit of {} MiB", MOST_BYTES >> 20))),
     };
     let id = value.as_ref().ok().and_then(|value| value.get("id").cloned());
-    let verify = async { guard.verify(&serde_path_to_error::deserialize(value?).or_refuse("invalid request")?).await };
+    let verify = async {
+        proof::verify(guard, claims, serde_path_to_error::deserialize(value?).or_refuse("invalid request")?).await
+    };
     let (exit, result) = match verify.await {
-        Ok(report) => (report.verdict.into(), Judged::Report(report.into())),
+        Ok(report) => (report.run.verdict.into(), Judged::Report(report.into())),
         Err(error) => ((&error).into(), Judged::Error { line: number, error: error.to_string() }),
     };
     (Answer { id, result }, exit)

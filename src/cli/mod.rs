@@ -1,17 +1,21 @@
 //! The command line.
 
 mod batch;
+mod claim_tables;
+mod claims;
 mod output;
 mod serve;
 mod small;
 mod verify;
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use tokio::signal::unix::{SignalKind, signal};
 
+use crate::claims::Store;
 use crate::error::{Context, Error, Result};
 use crate::guard::Guard;
 use crate::policy::Policy;
@@ -43,12 +47,18 @@ struct Options {
     /// A TOML file that overrides keys of the sandbox's policy
     #[arg(long, global = true, env = "CLAIMCHECK_POLICY", value_name = "FILE")]
     policy: Option<PathBuf>,
+    /// The claims file [default: ~/.claims-mcp/claims.db]
+    #[arg(long, global = true, env = "CLAIMS_MCP_DB", value_name = "PATH")]
+    db: Option<OsString>,
 }
 
 #[derive(Subcommand)]
 enum Command {
     /// Run a test with and without a fix, and give a verdict
     Verify(verify::Arguments),
+    /// Remember claims, and find those that are stale or in conflict
+    #[command(subcommand)]
+    Claims(claims::Command),
     /// Say whether an experiment could settle a claim
     Shape(small::ShapeArguments),
     /// Hash a measurement, so that a later change to it shows
@@ -97,6 +107,13 @@ impl Options {
         let python = InterpreterChoice(self.python.clone()).for_snippets();
         Ok(Guard::new(Policy::snippet(self.policy.as_deref())?, python, warmth))
     }
+
+    fn claims(&self) -> Result<Store> {
+        let given = self.db.clone().filter(|path| !path.is_empty()).map(PathBuf::from);
+        let path = given.or_else(|| Some(std::env::home_dir()?.join(".claims-mcp/claims.db")));
+        let no_home = || Error::Failed("there is no home folder for the claims file. Name a file with --db".into());
+        path.as_deref().map(Store::new).ok_or_else(no_home)
+    }
 }
 
 pub fn main() -> ExitCode {
@@ -119,6 +136,7 @@ pub fn main() -> ExitCode {
 async fn run(command: Command, options: &Options) -> Result<Exit> {
     match command {
         Command::Verify(arguments) => until_interrupted(verify::run(arguments, options)).await,
+        Command::Claims(command) => claims::run(command, options).await,
         Command::Shape(arguments) => small::shape(arguments, options),
         Command::Digest(arguments) => small::digest(arguments, options),
         Command::Stdio => until_interrupted(serve::stdio(options)).await,

@@ -15,7 +15,7 @@ pub struct HttpArguments {
 }
 
 fn server(options: &Options) -> Result<Server> {
-    Ok(Server::start(Services { guard: options.guard(Warmth::Ahead)? }))
+    Ok(Server::start(Services { guard: options.guard(Warmth::Ahead)?, claims: options.claims() }))
 }
 
 pub async fn stdio(options: &Options) -> Result<Exit> {

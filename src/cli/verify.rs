@@ -7,8 +7,9 @@ use anstyle::Style;
 
 use super::output::{self, BAD, DIM, DOUBTFUL, GOOD, paint};
 use super::{Exit, Options, batch};
+use crate::claims::proof::{self, Subject};
 use crate::error::{Context, Error, Result};
-use crate::guard::{Report, Request};
+use crate::guard::Request;
 use crate::python::source;
 use crate::sandbox::Warmth;
 use crate::text::printable;
@@ -25,21 +26,28 @@ pub struct Arguments {
     /// The test
     #[arg(long, value_name = "FILE", required_unless_present = "batch")]
     test: Option<PathBuf>,
-    /// JSON Lines of fixed_code, broken_code, test_code and an optional id, or - for standard input
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["fixed", "broken", "test"])]
+    /// What the test shows. It is remembered if the verdict is KILLED
+    #[arg(long, value_name = "TEXT", requires = "entity")]
+    claim: Option<String>,
+    /// What the claim is about
+    #[arg(long, value_name = "NAME", requires = "claim")]
+    entity: Option<String>,
+    /// JSON Lines of fixed_code, broken_code, test_code and an optional id, claim and entity, or - for standard input
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["fixed", "broken", "test", "claim", "entity"])]
     batch: Option<PathBuf>,
 }
 
 pub async fn run(arguments: Arguments, options: &Options) -> Result<Exit> {
-    let Arguments { fixed: Some(fixed), broken: Some(broken), test: Some(test), .. } = arguments else {
+    let Arguments { fixed: Some(fixed), broken: Some(broken), test: Some(test), claim, entity, .. } = arguments else {
         return batch::run(&arguments.batch.unwrap_or_default(), options).await;
     };
     let guard = options.guard(Warmth::OnDemand)?;
     let read = |path| read_source(path, guard.policy().gate.source_characters);
-    let request = Request { fixed_code: read(&fixed)?, broken_code: read(&broken)?, test_code: read(&test)? };
-    let report = guard.verify(&request).await?;
+    let sources = Request { fixed_code: read(&fixed)?, broken_code: read(&broken)?, test_code: read(&test)? };
+    let request = proof::Request { sources, subject: Subject { claim, entity } };
+    let report = proof::verify(&guard, options.claims(), request).await?;
     output::show(options, &report, for_people)?;
-    Ok(report.verdict.into())
+    Ok(report.run.verdict.into())
 }
 
 fn read_source(path: &Path, most_characters: usize) -> Result<String> {
@@ -61,7 +69,7 @@ pub fn style(verdict: Verdict) -> Style {
     }
 }
 
-fn for_people(report: &Report) -> String {
+fn for_people(proof::Report { run: report, memory }: &proof::Report) -> String {
     let meaning = match report.verdict {
         Verdict::Killed => "the test guards the fix",
         Verdict::Decorative => "the test does not guard the fix",
@@ -81,5 +89,6 @@ fn for_people(report: &Report) -> String {
     if let Some(runs) = report.runs.as_ref().filter(|runs| !runs.with_fix.ok && !runs.with_fix.output.is_empty()) {
         lines.push(format!("\nOutput with the fix:\n{}", paint(DIM, runs.with_fix.output.trim_end())));
     }
+    lines.extend(memory.iter().map(|memory| format!("\n{}", printable(&memory.reason))));
     lines.join("\n")
 }

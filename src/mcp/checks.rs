@@ -1,18 +1,20 @@
 //! The tools that check a claim.
 
 use super::tool::{Call, Effect, Tool};
-use crate::{digest, guard, shape};
+use crate::claims::proof;
+use crate::{digest, shape};
 
 pub fn tools() -> Vec<Tool> {
     vec![
         Tool::new(
             "verify_guard",
-            Effect::ReadOnly,
+            Effect::Adds,
             "Use this before saying that a Python bug is fixed or that a test covers it. Runs the test with and without \
              the fix, in a sandbox. KILLED: it passes with the fix and fails without, so it is a real guard. DECORATIVE: \
              it passes both ways. BROKEN_TEST: it fails with the fix or is unreliable. NO_ASSERTIONS: it checks nothing. \
-             REJECTED: no experiment was possible. Sources must be self-contained, with no files, processes or network.",
-            |call: Call, request: guard::Request| async move { call.services.guard.verify(&request).await },
+             REJECTED: no experiment was possible. Sources must be self-contained, with no files, processes or network. \
+             Give claim and entity to remember what a KILLED verdict proves.",
+            |call: Call, request| async move { proof::verify(&call.services.guard, call.claims(), request).await },
         ),
         Tool::new(
             "check_claim_shape",

@@ -1,6 +1,7 @@
 //! The MCP server: one handler, served over stdio and over HTTP.
 
 mod checks;
+mod memory;
 mod schema;
 pub mod stdio;
 mod tool;
@@ -8,22 +9,29 @@ mod tool;
 use std::sync::Arc;
 
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult, PaginatedRequestParams,
-    ServerCapabilities, ServerConfig,
+    CallToolRequestParams, CallToolResponse, Implementation, ListResourcesResult, ListToolsResult,
+    PaginatedRequestParams, ReadResourceRequestParams, ReadResourceResponse, ReadResourceResult, ServerCapabilities,
+    ServerConfig,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 
+use crate::claims::Store;
+use crate::error::Error;
 use crate::guard::Guard;
 use tool::{Call, Tool};
 
 const INSTRUCTIONS: &str = "Before you say that a Python bug is fixed or that a test covers it, call verify_guard with \
     the code before and after the fix, and the test. Only KILLED shows that the test guards the fix; any other verdict's \
-    reason says what to do next. If unsure whether a claim can be tested, call check_claim_shape.";
+    reason says what to do next. If unsure whether a claim can be tested, call check_claim_shape. Remember \
+    what you learn with claim_add and recall it with claim_search; claims_decayed and claims_contradictions say what to \
+    check again.";
 
 /// What the tools work with.
 pub struct Services {
     pub guard: Guard,
+    /// The memory, or why there is none. Tools reach it through [`Call::claims`].
+    pub claims: Result<Store, Error>,
 }
 
 #[derive(Clone)]
@@ -38,13 +46,13 @@ impl Server {
         let services = Arc::new(services);
         let warming = services.clone();
         tokio::spawn(async move { warming.guard.warm().await });
-        Self { services, tools: checks::tools().into() }
+        Self { services, tools: checks::tools().into_iter().chain(memory::tools()).collect() }
     }
 }
 
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().enable_resources().build())
             .with_server_info(Implementation::new("claimcheck", env!("CARGO_PKG_VERSION")))
             .with_instructions(INSTRUCTIONS)
     }
@@ -55,6 +63,29 @@ impl ServerHandler for Server {
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         Ok(ListToolsResult::with_all_items(self.tools.iter().map(Tool::definition).collect()))
+    }
+
+    async fn list_resources(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListResourcesResult, ErrorData> {
+        Ok(ListResourcesResult::with_all_items(vec![memory::resource()]))
+    }
+
+    async fn read_resource(
+        &self,
+        request: ReadResourceRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<ReadResourceResponse, ErrorData> {
+        if request.uri != memory::ALL {
+            let message = format!("no resource {}. The only one is {}", request.uri, memory::ALL);
+            return Err(ErrorData::resource_not_found(message, None));
+        }
+        match memory::read_all(Call { services: self.services.clone(), context }).await {
+            Ok(contents) => Ok(ReadResourceResult::new(vec![contents]).into()),
+            Err(error) => Err(ErrorData::internal_error(error.to_string(), None)),
+        }
     }
 
     async fn call_tool(

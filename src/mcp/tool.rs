@@ -12,7 +12,12 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{Services, schema};
+use crate::claims::{Page, Store, off_thread};
 use crate::error::{Context, Result};
+
+const ENCODING: &str = "cannot encode the result";
+/// Up to this many items are encoded sooner than another thread could be woken to do it.
+const SHORT_LIST: usize = 32;
 
 /// One call of a tool.
 pub struct Call {
@@ -21,10 +26,21 @@ pub struct Call {
     pub context: RequestContext<RoleServer>,
 }
 
+impl Call {
+    /// The caller's memory. Every tool and resource gets it here.
+    pub fn claims(&self) -> Result<Store> {
+        self.services.claims.clone()
+    }
+}
+
 /// What a tool does besides answering. None reaches beyond this machine.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Effect {
     ReadOnly,
+    /// May add to the memory.
+    Adds,
+    /// Takes a claim out of use.
+    Withdraws,
 }
 
 type Handler = dyn Fn(Call, JsonObject) -> BoxFuture<'static, Result<CallToolResult>> + Send + Sync;
@@ -47,15 +63,48 @@ impl Tool {
     ) -> Self
     where
         Arguments: DeserializeOwned + JsonSchema + Send + 'static,
-        Answer: Serialize + JsonSchema,
+        Answer: Serialize + JsonSchema + Send + 'static,
         Work: Future<Output = Result<Answer>> + Send + 'static,
+    {
+        Self::encoding(name, effect, description, work, |answer| async move {
+            Ok(CallToolResult::structured(serde_json::to_value(answer).or_fail(ENCODING)?))
+        })
+    }
+
+    /// A tool that only reads, and whose text is a JSON array.
+    pub fn listing<Arguments, Item, Work>(
+        name: &'static str,
+        description: &'static str,
+        work: fn(Call, Arguments) -> Work,
+    ) -> Self
+    where
+        Arguments: DeserializeOwned + JsonSchema + Send + 'static,
+        Item: Serialize + JsonSchema + Send + 'static,
+        Work: Future<Output = Result<Page<Item>>> + Send + 'static,
+    {
+        Self::encoding(name, Effect::ReadOnly, description, work, |page| async move {
+            if page.items.len() <= SHORT_LIST { list_result(page) } else { off_thread(|| list_result(page)).await }
+        })
+    }
+
+    fn encoding<Arguments, Answer, Work, Encoded>(
+        name: &'static str,
+        effect: Effect,
+        description: &'static str,
+        work: fn(Call, Arguments) -> Work,
+        encode: fn(Answer) -> Encoded,
+    ) -> Self
+    where
+        Arguments: DeserializeOwned + JsonSchema + Send + 'static,
+        Answer: JsonSchema + Send + 'static,
+        Work: Future<Output = Result<Answer>> + Send + 'static,
+        Encoded: Future<Output = Result<CallToolResult>> + Send + 'static,
     {
         let handler = move |call, arguments| -> BoxFuture<'static, _> {
             Box::pin(async move {
                 let arguments =
                     serde_path_to_error::deserialize(Value::Object(arguments)).or_refuse("invalid arguments")?;
-                let answer = serde_json::to_value(work(call, arguments).await?).or_fail("cannot encode the result")?;
-                Ok(CallToolResult::structured(answer))
+                encode(work(call, arguments).await?).await
             })
         };
         let schemas = || (schema::input::<Arguments>(), schema::output::<Answer>());
@@ -66,7 +115,7 @@ impl Tool {
         let (input, output) = (self.schemas)();
         let annotations = ToolAnnotations::new()
             .read_only(self.effect == Effect::ReadOnly)
-            .destructive(false)
+            .destructive(self.effect == Effect::Withdraws)
             .idempotent(true)
             .open_world(false);
         rmcp::model::Tool::new(self.name, self.description, input)
@@ -79,4 +128,12 @@ impl Tool {
         let result = (self.handler)(call, arguments).await;
         result.unwrap_or_else(|error| CallToolResult::error(vec![ContentBlock::text(error.to_string())]))
     }
+}
+
+fn list_result<Item: Serialize>(page: Page<Item>) -> Result<CallToolResult> {
+    let list = serde_json::to_string(&page.items).or_fail(ENCODING)?;
+    let more = page.next_offset.map(|offset| format!("More remain. Call again with offset {offset}."));
+    let mut result = CallToolResult::success([list].into_iter().chain(more).map(ContentBlock::text).collect());
+    result.structured_content = Some(serde_json::to_value(page).or_fail(ENCODING)?);
+    Ok(result)
 }

@@ -1,0 +1,147 @@
+//! The SQLite file: opening it, its transactions, and what its faults mean to a user.
+
+use std::fs::{DirBuilder, OpenOptions};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::path::Path;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavior};
+
+use super::{format, index, query};
+use crate::error::Error;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Fault {
+    #[error(transparent)]
+    Request(#[from] Error),
+    #[error(transparent)]
+    Sqlite(#[from] rusqlite::Error),
+    #[error(transparent)]
+    System(#[from] std::io::Error),
+    #[error("it is not a claims database. Name another file with --db or CLAIMS_MCP_DB")]
+    Foreign,
+    #[error("it is in format {0}, from a newer version of claimcheck. Upgrade claimcheck")]
+    Newer(i64),
+    #[error("it is corrupt ({0}). Restore it from a backup")]
+    Corrupt(String),
+    #[error("it is locked by another writer. Try again")]
+    Busy,
+}
+
+pub type Outcome<T> = Result<T, Fault>;
+
+impl Fault {
+    pub fn explain(self, path: &Path) -> Error {
+        let cause = match self {
+            Self::Request(error) => return error,
+            Self::Sqlite(error) => match error.sqlite_error_code() {
+                Some(ErrorCode::NotADatabase) => format!("it is corrupt, or {}", Self::Foreign),
+                Some(ErrorCode::DatabaseCorrupt) => Self::Corrupt(error.to_string()).to_string(),
+                Some(ErrorCode::DatabaseBusy) => Self::Busy.to_string(),
+                Some(ErrorCode::ReadOnly) => "it or its folder is read-only. Make both writable".into(),
+                Some(ErrorCode::DiskFull) => "the disk is full. Free some space and try again".into(),
+                Some(ErrorCode::SystemIoFailure) => format!("{error}. Check whether the disk is full"),
+                Some(ErrorCode::CannotOpen) => "it cannot be opened. Check its permissions and its folder's".into(),
+                _ => error.to_string(),
+            },
+            other => other.to_string(),
+        };
+        Error::Failed(format!("cannot use the claims file {}: {cause}", path.display()))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Access {
+    Read,
+    /// Writes to claims that exist, so it needs no file where there is none.
+    Change,
+    Create,
+}
+
+pub struct File {
+    db: Connection,
+    /// The device and inode. None for the empty stand-in for a file that does not exist yet.
+    identity: Option<(u64, u64)>,
+}
+
+impl File {
+    pub fn open(path: &Path, access: Access, deadline: Instant) -> Outcome<Self> {
+        // Closing any descriptor of a file drops this process's locks on it, so no thread opens while one creates.
+        static CREATING: Mutex<()> = Mutex::new(());
+        let metadata = {
+            let _alone = CREATING.lock();
+            if !path.try_exists()? {
+                if access != Access::Create {
+                    return Self::stand_in();
+                }
+                DirBuilder::new().recursive(true).mode(0o700).create(path.parent().unwrap_or(path))?;
+                OpenOptions::new().append(true).create(true).mode(0o600).open(path)?;
+            }
+            path.metadata()?
+        };
+        // SQLite would take a file of one byte for an empty one, and write over it.
+        if !metadata.is_file() || metadata.len() == 1 {
+            return Err(Fault::Foreign);
+        }
+        let db =
+            Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+        db.busy_timeout(deadline.saturating_duration_since(Instant::now()))?;
+        db.set_prepared_statement_cache_capacity(48);
+        db.execute_batch("PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 8388608")?;
+        query::add_functions(&db)?;
+        format::bring_up_to_date(&db, path)?;
+        // SQLite does not wait for the lock that this needs.
+        while let Err(error) = db.pragma_update(None, "journal_mode", "WAL") {
+            match error.sqlite_error_code() {
+                Some(ErrorCode::DatabaseBusy) if Instant::now() < deadline => {
+                    std::thread::sleep(Duration::from_millis(2));
+                }
+                Some(ErrorCode::ReadOnly) => break,
+                _ => return Err(error.into()),
+            }
+        }
+        Ok(Self { db, identity: Some((metadata.dev(), metadata.ino())) })
+    }
+
+    fn stand_in() -> Outcome<Self> {
+        let db = Connection::open_in_memory()?;
+        db.execute_batch(format::SCHEMA)?;
+        query::add_functions(&db)?;
+        Ok(Self { db, identity: None })
+    }
+
+    /// False once the file has been deleted or replaced, when a write to it would be lost.
+    pub fn is_at(&self, path: &Path) -> bool {
+        path.metadata().is_ok_and(|now| self.identity == Some((now.dev(), now.ino())))
+    }
+
+    /// Runs `work` in one transaction, with the index up to date before it and after it.
+    pub fn transact<T>(
+        &self,
+        access: Access,
+        deadline: Instant,
+        work: impl FnOnce(&Connection) -> Outcome<T>,
+    ) -> Outcome<T> {
+        self.db.busy_timeout(deadline.saturating_duration_since(Instant::now()))?;
+        if access == Access::Read {
+            let snapshot = self.begin(TransactionBehavior::Deferred)?;
+            if !index::is_behind(&snapshot)? {
+                return work(&snapshot);
+            }
+        }
+        let transaction = self.begin(TransactionBehavior::Immediate)?;
+        index::catch_up(&transaction)?;
+        let answer = work(&transaction)?;
+        index::catch_up(&transaction)?;
+        transaction.commit()?;
+        Ok(answer)
+    }
+
+    fn begin(&self, behavior: TransactionBehavior) -> Outcome<Transaction<'_>> {
+        let transaction = Transaction::new_unchecked(&self.db, behavior)?;
+        // A newer claimcheck may have migrated the file since it was opened.
+        format::version(&transaction)?;
+        Ok(transaction)
+    }
+}

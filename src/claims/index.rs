@@ -1,0 +1,104 @@
+//! The tables derived from the claims, which keep the cost of a question apart from the number of claims.
+
+use rusqlite::{Connection, OptionalExtension};
+use sha2::{Digest, Sha256};
+
+use super::claim::Claim;
+use super::conflict::stances;
+use super::decay::Clock;
+use super::file::Outcome;
+use super::rows::{self, execute};
+use super::wording::fold;
+
+/// The search index holds the text that starts at each character, up to this many characters of it.
+const FRAGMENT: usize = 4;
+/// More fragments than this narrow a search by less than they cost.
+const MOST_FRAGMENTS_ASKED: usize = 8;
+
+pub fn hash(text: &str) -> i64 {
+    i64::from_be_bytes(*Sha256::digest(text).first_chunk().expect("a digest has 32 bytes"))
+}
+
+/// In hex, so that the tokenizer and the query language see only letters and digits.
+fn fragments(folded: &str) -> impl Iterator<Item = String> {
+    let starts = folded.char_indices().map(|(at, _)| at);
+    let ends = starts.clone().skip(FRAGMENT).chain(std::iter::repeat(folded.len()));
+    starts.zip(ends).map(|(start, end)| hex::encode(&folded[start..end]))
+}
+
+/// An FTS5 query that matches every claim that contains `folded`, and perhaps a few more.
+pub fn candidates(folded: &str) -> String {
+    let Some(last) = folded.chars().count().checked_sub(FRAGMENT) else {
+        return format!("{}*", hex::encode(folded));
+    };
+    let step = last.div_ceil(MOST_FRAGMENTS_ASKED - 1).max(FRAGMENT - 1);
+    let asked = fragments(folded).take(last + 1).enumerate().filter(|(at, _)| at % step == 0 || *at == last);
+    asked.map(|(_, fragment)| fragment).collect::<Vec<_>>().join(" ")
+}
+
+pub fn is_behind(db: &Connection) -> Outcome<bool> {
+    Ok(db.prepare_cached("SELECT 1 FROM unindexed")?.exists([])?)
+}
+
+/// Indexes what has changed, whichever program changed it.
+pub fn catch_up(db: &Connection) -> Outcome<()> {
+    let mut unindexed = db.prepare_cached("SELECT id FROM unindexed WHERE typeof(id) = 'text'")?;
+    for id in unindexed.query_map([], |row| row.get::<_, String>(0))? {
+        let id = id?;
+        reindex(db, &id, rows::by_id(db, &id)?.as_ref())?;
+    }
+    execute(db, "DELETE FROM unindexed", []).map(drop)
+}
+
+fn reindex(db: &Connection, id: &str, claim: Option<&Claim>) -> Outcome<()> {
+    let text = claim.map(|claim| fold(&format!("{}\n{}", claim.entity, claim.claim)));
+    let text_hash = text.as_deref().map(hash);
+    let mut known: Option<(i64, i64)> = (db.prepare_cached("SELECT entry, text_hash FROM entries WHERE id = ?")?)
+        .query_row([id], |row| row.try_into())
+        .optional()?;
+    if let Some((entry, indexed_hash)) = known {
+        withdraw_stances(db, entry)?;
+        if Some(indexed_hash) != text_hash {
+            execute(db, "DELETE FROM fragments WHERE rowid = ?", [entry])?;
+            execute(db, "DELETE FROM entries WHERE entry = ?", [entry])?;
+            known = None;
+        }
+    }
+    let (Some(claim), Some(text)) = (claim, text) else { return Ok(()) };
+    let clock = Clock::of(claim);
+    let half_life = claim.is_active().then_some(clock.half_life);
+    let row = (known.map(|(entry, _)| entry), id, text_hash, half_life, clock.fresh_at);
+    execute(db, "REPLACE INTO entries VALUES (?, ?, ?, ?, ?)", row)?;
+    let entry = db.last_insert_rowid();
+    if known.is_none() {
+        let tokens = fragments(&text).collect::<Vec<_>>().join(" ");
+        execute(db, "INSERT INTO fragments (rowid, tokens) VALUES (?, ?)", (entry, tokens))?;
+    }
+    for stance in stances(claim) {
+        let (rule, topic) = (stance.rule as i64, hash(&stance.topic));
+        execute(db, "INSERT INTO stances VALUES (?, ?, ?, ?)", [rule, topic, hash(&stance.side), entry])?;
+        if is_disputed(db, rule, topic)? {
+            execute(db, "INSERT OR IGNORE INTO disputes VALUES (?, ?)", [rule, topic])?;
+        }
+    }
+    Ok(())
+}
+
+fn withdraw_stances(db: &Connection, entry: i64) -> Outcome<()> {
+    let topics: Vec<(i64, i64)> = (db.prepare_cached("SELECT rule, topic FROM stances WHERE entry = ?")?)
+        .query_map([entry], |row| row.try_into())?
+        .collect::<Result<_, _>>()?;
+    execute(db, "DELETE FROM stances WHERE entry = ?", [entry])?;
+    for (rule, topic) in topics {
+        if !is_disputed(db, rule, topic)? {
+            execute(db, "DELETE FROM disputes WHERE rule = ? AND topic = ?", [rule, topic])?;
+        }
+    }
+    Ok(())
+}
+
+fn is_disputed(db: &Connection, rule: i64, topic: i64) -> Outcome<bool> {
+    let sql = "SELECT 1 FROM stances WHERE rule = ?1 AND topic = ?2
+        AND side > (SELECT min(side) FROM stances WHERE rule = ?1 AND topic = ?2)";
+    Ok(db.prepare_cached(sql)?.exists([rule, topic])?)
+}

@@ -1,0 +1,195 @@
+//! `claimcheck claims`.
+
+use std::io::{IsTerminal, Read};
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{Exit, Options, claim_tables as tables, output};
+use crate::claims::{Assertion, Confirmation, ConflictSearch, Page, Retraction, Search, StaleSearch, Window};
+use crate::error::{Context, Error, Result};
+use crate::lines::MOST_BYTES;
+use crate::text::count;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Remember a claim, or confirm one that is known
+    #[command(allow_negative_numbers = true)]
+    Add {
+        /// What the claim is about
+        entity: String,
+        /// priority, status, fact or relationship
+        kind: String,
+        /// stable, slow or volatile: a half-life of 365, 30 or 7 days
+        volatility: String,
+        /// From 0 to 1
+        confidence: String,
+        /// The statement
+        #[arg(required = true)]
+        claim: Vec<String>,
+        /// The rank of a priority. 1 comes first
+        #[arg(long)]
+        rank: Option<String>,
+        /// Where the claim came from
+        #[arg(long, default_value = "cli")]
+        source: String,
+        /// What supports it. May be repeated
+        #[arg(long, value_name = "TEXT")]
+        evidence: Vec<String>,
+    },
+    /// Find claims whose text or entity contains some text
+    Search {
+        #[arg(required = true)]
+        query: Vec<String>,
+        #[command(flatten)]
+        filter: Filter,
+    },
+    /// List every claim
+    List(Filter),
+    /// List active claims that have gone too long without confirmation
+    #[command(allow_negative_numbers = true)]
+    Stale {
+        /// From 0 to 1 [default: 0.5, which is one half-life]
+        min_staleness: Option<String>,
+        #[command(flatten)]
+        paging: Paging,
+    },
+    /// List active claims that conflict
+    Contradictions {
+        /// A JSON file of measured ranks, to compare with the claimed ones, or - for standard input
+        #[arg(long, value_name = "FILE")]
+        observed: Option<PathBuf>,
+        #[command(flatten)]
+        paging: Paging,
+    },
+    /// Reset a claim's decay and make it active
+    #[command(allow_negative_numbers = true)]
+    Confirm {
+        id: String,
+        /// A new confidence, from 0 to 1
+        confidence: Option<String>,
+    },
+    /// Retire a claim
+    Retract { id: String },
+    /// Show every version of a claim
+    History { id: String },
+    /// Print every claim and its history, as JSON Lines
+    Export,
+    /// Merge in the claims of an export: all of them, or none
+    Import {
+        /// JSON Lines, or - for standard input
+        file: PathBuf,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct Filter {
+    /// Only claims in this state: active, stale, contradicted or retired
+    #[arg(long)]
+    state: Option<String>,
+    #[command(flatten)]
+    paging: Paging,
+}
+
+#[derive(clap::Args)]
+pub struct Paging {
+    /// The most rows to print
+    #[arg(long, value_name = "N")]
+    limit: Option<u32>,
+    /// How many rows to skip
+    #[arg(long, value_name = "N")]
+    offset: Option<u32>,
+}
+
+impl From<Paging> for Window {
+    fn from(Paging { limit, offset }: Paging) -> Self {
+        Self { limit, offset }
+    }
+}
+
+pub async fn run(command: Command, options: &Options) -> Result<Exit> {
+    let store = options.claims()?;
+    let printer = Printer { json: options.json || !std::io::stdout().is_terminal() };
+    let search = async |query, Filter { state, paging }| {
+        printer.page(store.search(Search { query, state, window: paging.into() }).await?, tables::claims)
+    };
+    match command {
+        Command::Add { entity, kind, volatility, confidence, claim, rank, source, evidence } => {
+            let assertion = Assertion {
+                claim: claim.join(" "),
+                entity,
+                kind,
+                volatility,
+                confidence: number(confidence),
+                asserted_rank: rank.map(number),
+                source: Some(source),
+                evidence: Some(evidence.into_iter().map(Value::from).collect()),
+            };
+            printer.show(&store.add(assertion).await?, tables::added)
+        }
+        Command::Search { query, filter } => search(query.join(" "), filter).await,
+        Command::List(filter) => search(String::new(), filter).await,
+        Command::Stale { min_staleness, paging } => {
+            let search = StaleSearch { min_staleness: min_staleness.map(number), window: paging.into() };
+            printer.page(store.stale(search).await?, tables::stale)
+        }
+        Command::Contradictions { observed, paging } => {
+            let observed = observed.map(|path| read_json(&path)).transpose()?;
+            printer.page(store.conflicts(ConflictSearch { observed, window: paging.into() }).await?, tables::conflicts)
+        }
+        Command::Confirm { id, confidence } => {
+            let done = store.confirm(Confirmation { id, confidence: confidence.map(number) }).await?;
+            printer.show(&done, |_| "Confirmed.".into())
+        }
+        Command::Retract { id } => printer.show(&store.retract(Retraction { id }).await?, |_| "Retracted.".into()),
+        Command::History { id } => printer.show(&store.history(id).await?, |versions| tables::history(versions)),
+        Command::Export => store.export(std::io::stdout()).await,
+        Command::Import { file } => printer.show(&store.import(open(&file)?).await?, |counts| {
+            format!("Imported {}; {} unchanged.", count(counts.imported, "claim"), counts.unchanged)
+        }),
+    }?;
+    Ok(Exit::Holds)
+}
+
+/// Anything else is passed on as text, for the memory to refuse in its own words.
+fn number(text: String) -> Value {
+    let fraction = || text.parse().ok().and_then(serde_json::Number::from_f64);
+    text.parse().ok().or_else(fraction).map_or(Value::String(text), Value::Number)
+}
+
+fn open(path: &Path) -> Result<Box<dyn Read + Send>> {
+    Ok(match path == Path::new("-") {
+        true => Box::new(std::io::stdin()),
+        false => Box::new(std::fs::File::open(path).or_refuse(format!("cannot read {}", path.display()))?),
+    })
+}
+
+fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
+    let doing = format!("cannot read {}", path.display());
+    let text = std::io::read_to_string(open(path)?.take(MOST_BYTES as u64 + 1)).or_refuse(&doing)?;
+    if text.len() > MOST_BYTES {
+        return Err(Error::Refused(format!("{doing}: it is over the limit of {} MiB", MOST_BYTES >> 20)));
+    }
+    let value: Value = serde_json::from_str(text.trim_start_matches('\u{FEFF}')).or_refuse(&doing)?;
+    serde_path_to_error::deserialize(value).or_refuse(doing)
+}
+
+/// Prints tables on a terminal, and JSON anywhere else.
+struct Printer {
+    json: bool,
+}
+
+impl Printer {
+    fn show<T: Serialize>(&self, answer: &T, for_people: impl FnOnce(&T) -> String) -> Result<()> {
+        if self.json { output::print_json(answer) } else { output::print(for_people(answer)) }
+    }
+
+    fn page<T: Serialize>(&self, page: Page<T>, table: fn(&[T]) -> String) -> Result<()> {
+        self.show(&page.items, |items| table(items))?;
+        if let Some(offset) = page.next_offset {
+            eprintln!("More remain: continue with --offset {offset}.");
+        }
+        Ok(())
+    }
+}
