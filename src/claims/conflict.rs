@@ -142,3 +142,6 @@ impl Standings {
         })
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -68,3 +68,46 @@ impl Aged {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::super::claim::stamp;
+    use super::*;
+
+    const DAY: i64 = 86_400_000;
+
+    fn aged(volatility: &str, confidence: f64, age: i64) -> Aged {
+        let at = |time| Timestamp::from_millisecond(20_000 * DAY + time).unwrap();
+        let (volatility, confidence, last_confirmed) = (volatility.into(), confidence.into(), Some(stamp(at(0))));
+        Aged::new(Claim { volatility, confidence, last_confirmed, ..Claim::default() }, at(age))
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(3), ..ProptestConfig::default() })]
+
+        #[test]
+        fn confidence_only_falls_and_staleness_only_rises(
+            volatility in "stable|slow|volatile|weekly",
+            confidence in 0.0..=1.0,
+            age in -99 * DAY..9999 * DAY,
+            more in 0..999 * DAY,
+        ) {
+            let (before, after) = (aged(&volatility, confidence, age), aged(&volatility, confidence, age + more));
+            prop_assert!(FLOOR.min(confidence) <= after.decayed && after.decayed <= before.decayed);
+            prop_assert!(before.decayed <= confidence);
+            prop_assert!(0.0 <= before.staleness && before.staleness <= after.staleness && after.staleness <= 1.0);
+            prop_assert_eq!(before.staleness, aged(&volatility, 1.0, age).staleness);
+        }
+
+        #[test]
+        fn each_half_life_halves_it(confidence in 0.4..=1.0, times in 0..4_i64) {
+            for (volatility, days) in [("stable", 365), ("slow", 30), ("volatile", 7), ("weekly", 30)] {
+                let (claim, left) = (aged(volatility, confidence, times * days * DAY), 1.0 / f64::from(1 << times));
+                prop_assert_eq!((claim.decayed, claim.staleness), (confidence * left, 1.0 - left));
+            }
+        }
+    }
+}

@@ -124,12 +124,21 @@ impl File {
         work: impl FnOnce(&Connection) -> Outcome<T>,
     ) -> Outcome<T> {
         self.db.busy_timeout(deadline.saturating_duration_since(Instant::now()))?;
-        if access == Access::Read {
+        if access != Access::Read {
+            return self.write(work);
+        }
+        loop {
             let snapshot = self.begin(TransactionBehavior::Deferred)?;
             if !index::is_behind(&snapshot)? {
                 return work(&snapshot);
             }
+            // A transaction of its own, so that a slow reader never holds the write lock.
+            drop(snapshot);
+            self.write(|_| Ok(()))?;
         }
+    }
+
+    fn write<T>(&self, work: impl FnOnce(&Connection) -> Outcome<T>) -> Outcome<T> {
         let transaction = self.begin(TransactionBehavior::Immediate)?;
         index::catch_up(&transaction)?;
         let answer = work(&transaction)?;

@@ -43,16 +43,26 @@ pub fn is_behind(db: &Connection) -> Outcome<bool> {
 /// Indexes what has changed, whichever program changed it.
 pub fn catch_up(db: &Connection) -> Outcome<()> {
     let mut unindexed = db.prepare_cached("SELECT id FROM unindexed WHERE typeof(id) = 'text'")?;
+    let mut new_entries = Vec::new();
     for id in unindexed.query_map([], |row| row.get::<_, String>(0))? {
         let id = id?;
-        reindex(db, &id, rows::by_id(db, &id)?.as_ref())?;
+        new_entries.extend(reindex(db, &id, rows::by_id(db, &id)?.as_ref())?);
+    }
+    // Apart from the other writes, each of which would make FTS5 flush a segment.
+    for entry in new_entries {
+        let tokens = fragments(&searchable(&rows::by_entry(db, entry)?)).collect::<Vec<_>>().join(" ");
+        execute(db, "INSERT INTO fragments (rowid, tokens) VALUES (?, ?)", (entry, tokens))?;
     }
     execute(db, "DELETE FROM unindexed", []).map(drop)
 }
 
-fn reindex(db: &Connection, id: &str, claim: Option<&Claim>) -> Outcome<()> {
-    let text = claim.map(|claim| fold(&format!("{}\n{}", claim.entity, claim.claim)));
-    let text_hash = text.as_deref().map(hash);
+fn searchable(claim: &Claim) -> String {
+    fold(&format!("{}\n{}", claim.entity, claim.claim))
+}
+
+/// Returns the claim's entry if that is new, and so has no fragments yet.
+fn reindex(db: &Connection, id: &str, claim: Option<&Claim>) -> Outcome<Option<i64>> {
+    let text_hash = claim.map(|claim| hash(&searchable(claim)));
     let mut known: Option<(i64, i64)> = (db.prepare_cached("SELECT entry, text_hash FROM entries WHERE id = ?")?)
         .query_row([id], |row| row.try_into())
         .optional()?;
@@ -64,16 +74,12 @@ fn reindex(db: &Connection, id: &str, claim: Option<&Claim>) -> Outcome<()> {
             known = None;
         }
     }
-    let (Some(claim), Some(text)) = (claim, text) else { return Ok(()) };
+    let Some(claim) = claim else { return Ok(None) };
     let clock = Clock::of(claim);
     let half_life = claim.is_active().then_some(clock.half_life);
     let row = (known.map(|(entry, _)| entry), id, text_hash, half_life, clock.fresh_at);
     execute(db, "REPLACE INTO entries VALUES (?, ?, ?, ?, ?)", row)?;
     let entry = db.last_insert_rowid();
-    if known.is_none() {
-        let tokens = fragments(&text).collect::<Vec<_>>().join(" ");
-        execute(db, "INSERT INTO fragments (rowid, tokens) VALUES (?, ?)", (entry, tokens))?;
-    }
     for stance in stances(claim) {
         let (rule, topic) = (stance.rule as i64, hash(&stance.topic));
         execute(db, "INSERT INTO stances VALUES (?, ?, ?, ?)", [rule, topic, hash(&stance.side), entry])?;
@@ -81,7 +87,7 @@ fn reindex(db: &Connection, id: &str, claim: Option<&Claim>) -> Outcome<()> {
             execute(db, "INSERT OR IGNORE INTO disputes VALUES (?, ?)", [rule, topic])?;
         }
     }
-    Ok(())
+    Ok(known.is_none().then_some(entry))
 }
 
 fn withdraw_stances(db: &Connection, entry: i64) -> Outcome<()> {

@@ -11,7 +11,7 @@ use super::conflict::{Conflict, Rule, SEVERITIES, Standings, stances};
 use super::decay::{Aged, Clock, HALF_LIVES};
 use super::file::Outcome;
 use super::index::{self, hash};
-use super::rows;
+use super::rows::{self, by_entry};
 use super::wording::fold;
 
 /// The part of a list to return.
@@ -85,11 +85,6 @@ pub fn search(
         rows::all(db, &sql, (state, limit, offset, index::candidates(&folded), &folded))?
     };
     window.page(claims.into_iter().map(|claim| Ok(Aged::new(claim, now))))
-}
-
-fn by_entry(db: &Connection, entry: i64) -> Outcome<Claim> {
-    let sql = "SELECT whole_claims.* FROM entries JOIN whole_claims USING (id) WHERE entry = ?";
-    Ok(db.prepare_cached(sql)?.query_row([entry], rows::claim)?)
 }
 
 /// Among claims of one half-life the oldest are the stalest, so only the front of each list is read.

@@ -98,6 +98,11 @@ pub fn by_identity(db: &Connection, entity: &str, kind: &str, claim: &str) -> Ou
     one(db, "SELECT * FROM whole_claims WHERE entity = ? AND kind = ? AND claim = ?", [entity, kind, claim])
 }
 
+pub fn by_entry(db: &Connection, entry: i64) -> Outcome<Claim> {
+    let sql = "SELECT whole_claims.* FROM entries JOIN whole_claims USING (id) WHERE entry = ?";
+    Ok(db.prepare_cached(sql)?.query_row([entry], claim)?)
+}
+
 /// Stores a new identity, under the id that it has if that is free, and returns the id.
 pub fn insert(db: &Connection, mut claim: Claim) -> Outcome<String> {
     let mut hashed = format!("{}:{}:{}", claim.entity, claim.kind, claim.claim).into_bytes();

@@ -203,22 +203,34 @@ impl Line {
             }
             return Ok(true);
         };
-        let is_newer = time(&claim.updated_at) > time(&known.updated_at);
         claim.id.clone_from(&known.id);
-        versions.push(claim.clone());
-        versions.iter_mut().for_each(|version| version.id.clone_from(&known.id));
-        let mut versions = merged(rows::versions(db, &known.id, Some(known.clone()))?, versions);
-        let current = if is_newer { &claim } else { &known };
-        versions.retain(|version| version != current);
-        if is_newer {
+        let current = match time(&claim.updated_at) >= time(&known.updated_at) {
             // A copy that was never verified does not take away what a run found here.
-            let verification = claim.verification.clone().or(known.verification.clone());
-            let experiment = claim.experiment.clone().or(known.experiment.clone());
-            rows::update(db, &Claim { verification, experiment, ..claim })?;
+            true => Claim {
+                verification: claim.verification.clone().or(known.verification.clone()),
+                experiment: claim.experiment.clone().or(known.experiment.clone()),
+                ..claim
+            },
+            false => {
+                versions.push(claim);
+                known.clone()
+            }
+        };
+        versions.iter_mut().for_each(|version| version.id.clone_from(&known.id));
+        let is_changed = content(&current) != content(&known);
+        let mut earlier = merged(rows::versions(db, &current.id, Some(known))?, versions);
+        earlier.retain(|version| content(version) != content(&current));
+        if is_changed {
+            rows::update(db, &current)?;
         }
-        rows::replace_history(db, &known.id, &versions)?;
-        Ok(is_newer)
+        rows::replace_history(db, &current.id, &earlier)?;
+        Ok(is_changed)
     }
+}
+
+/// For comparing versions, in which a confidence of 1 is the same as 1.0.
+fn content(version: &Claim) -> Value {
+    json!(Claim { confidence: version.confidence.as_f64().into(), ..version.clone() })
 }
 
 /// Two histories of one claim as one, in order of time.
@@ -226,10 +238,8 @@ fn merged(mut ours: Vec<Claim>, theirs: Vec<Claim>) -> Vec<Claim> {
     if ours.is_empty() {
         return theirs;
     }
-    // As text, a confidence of 1 would differ from 1.0.
-    let key = |version: &Claim| json!(Claim { confidence: version.confidence.as_f64().into(), ..version.clone() });
-    let mut seen: std::collections::HashSet<_> = ours.iter().map(key).collect();
-    ours.extend(theirs.into_iter().filter(|version| seen.insert(key(version))));
+    let mut seen: std::collections::HashSet<_> = ours.iter().map(content).collect();
+    ours.extend(theirs.into_iter().filter(|version| seen.insert(content(version))));
     ours.sort_by_cached_key(|version| time(&version.updated_at));
     ours
 }
