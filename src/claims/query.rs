@@ -1,5 +1,7 @@
 //! The questions that the memory answers.
 
+use std::num::NonZeroU32;
+
 use jiff::Timestamp;
 use rusqlite::Connection;
 use rusqlite::functions::FunctionFlags;
@@ -18,7 +20,7 @@ use super::wording::fold;
 #[derive(Debug, Clone, Copy, Default, Deserialize, JsonSchema)]
 pub struct Window {
     /// The most items to return. Without it the list is whole, and may be long.
-    pub limit: Option<u32>,
+    pub limit: Option<NonZeroU32>,
     /// How many items to skip.
     pub offset: Option<u32>,
 }
@@ -39,7 +41,7 @@ impl Window {
 
     /// One more than the limit, to learn whether more remain.
     fn wanted(self) -> usize {
-        self.limit.unwrap_or(u32::MAX) as usize + 1
+        self.limit.unwrap_or(NonZeroU32::MAX).get() as usize + 1
     }
 
     /// `items` start at the offset.

@@ -1,6 +1,7 @@
 //! `claimcheck claims`.
 
 use std::io::{IsTerminal, Read};
+use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
@@ -96,7 +97,7 @@ pub struct Filter {
 pub struct Paging {
     /// The most rows to print
     #[arg(long, value_name = "N")]
-    limit: Option<u32>,
+    limit: Option<NonZeroU32>,
     /// How many rows to skip
     #[arg(long, value_name = "N")]
     offset: Option<u32>,

@@ -71,7 +71,7 @@ fn the_tool_the_command_and_import_refuse_in_the_same_words() {
             assert_mentions(refused.stderr, &message);
         }
     }
-    assert_mentions(client.call("claim_search", json!({"query": "", "limit": -1})).unwrap_err(), "limit");
+    assert_mentions(client.call("claim_search", json!({"query": "", "limit": 0})).unwrap_err(), "limit");
     assert_mentions(client.call("claims_decayed", json!({"minStaleness": 50})).unwrap_err(), "minStaleness");
     assert_mentions(client.call("claim_search", json!({"query": "", "state": "old"})).unwrap_err(), "state");
     assert!(!memory.path().exists());
