@@ -99,3 +99,11 @@ fn an_endless_call_does_not_hold_up_another() {
     let quick = client.begin_call("verify_guard", sources(FIXED, BROKEN, GUARD));
     assert_eq!(client.receive()["id"], quick);
 }
+
+#[test]
+fn a_signal_to_stop_is_no_error() {
+    let mut client = Client::of(claimcheck(&["stdio"]).stderr(std::process::Stdio::piped()));
+    signal(client.process.id() as i32, nix::sys::signal::SIGTERM);
+    assert_eq!(std::io::read_to_string(client.process.stderr.take().unwrap()).unwrap(), "");
+    assert_eq!(client.close().code(), Some(0));
+}

@@ -3,6 +3,7 @@
 mod batch;
 mod claim_tables;
 mod claims;
+mod http;
 mod output;
 mod serve;
 mod small;
@@ -13,6 +14,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
+use futures_util::{Stream, StreamExt, stream};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::claims::Store;
@@ -66,7 +68,7 @@ enum Command {
     /// Serve MCP on standard input and output
     Stdio,
     /// Serve MCP over HTTP
-    StreamableHttp(serve::HttpArguments),
+    StreamableHttp(Box<http::Arguments>),
     /// Check that this machine can give a verdict
     Doctor,
     /// Print a completion script for a shell
@@ -109,10 +111,14 @@ impl Options {
     }
 
     fn claims(&self) -> Result<Store> {
+        self.claims_path().map(|path| Store::new(&path))
+    }
+
+    fn claims_path(&self) -> Result<PathBuf> {
         let given = self.db.clone().filter(|path| !path.is_empty()).map(PathBuf::from);
         let path = given.or_else(|| Some(std::env::home_dir()?.join(".claims-mcp/claims.db")));
         let no_home = || Error::Failed("there is no home folder for the claims file. Name a file with --db".into());
-        path.as_deref().map(Store::new).ok_or_else(no_home)
+        path.ok_or_else(no_home)
     }
 }
 
@@ -139,8 +145,8 @@ async fn run(command: Command, options: &Options) -> Result<Exit> {
         Command::Claims(command) => claims::run(command, options).await,
         Command::Shape(arguments) => small::shape(arguments, options),
         Command::Digest(arguments) => small::digest(arguments, options),
-        Command::Stdio => until_interrupted(serve::stdio(options)).await,
-        Command::StreamableHttp(arguments) => until_interrupted(serve::http(arguments, options)).await,
+        Command::Stdio => serve::stdio(options).await,
+        Command::StreamableHttp(arguments) => http::run(*arguments, options).await,
         Command::Doctor => until_interrupted(small::doctor(options)).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();
@@ -152,15 +158,21 @@ async fn run(command: Command, options: &Options) -> Result<Exit> {
 
 /// Drops `work` on a signal to stop, so that it clears up after itself.
 async fn until_interrupted(work: impl Future<Output = Result<Exit>>) -> Result<Exit> {
-    let listen = |kind| signal(kind).or_fail("cannot listen for signals");
-    let (mut interrupt, mut terminate) = (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
-    let mut hangup = listen(SignalKind::hangup())?;
+    let mut stops = stop_signals()?;
     tokio::select! {
         result = work => return result,
-        _ = interrupt.recv() => {}
-        _ = terminate.recv() => {}
-        _ = hangup.recv() => {}
+        _ = stops.next() => {}
     }
     output::error(&"interrupted");
     Ok(Exit::Interrupted)
+}
+
+/// An item for each SIGINT, SIGTERM or SIGHUP from now on.
+fn stop_signals() -> Result<impl Stream<Item = ()> + Unpin> {
+    let listen = |kind| {
+        let mut signals = signal(kind).or_fail("cannot listen for signals")?;
+        Ok(stream::poll_fn(move |context| signals.poll_recv(context)))
+    };
+    let kinds = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()];
+    Ok(stream::select_all(kinds.into_iter().map(listen).collect::<Result<Vec<_>>>()?))
 }

@@ -1,27 +1,22 @@
-//! `claimcheck stdio` and `claimcheck streamable-http`.
+//! `claimcheck stdio`.
 
-use std::net::SocketAddr;
+use futures_util::StreamExt;
 
-use super::{Exit, Options};
+use super::{Exit, Options, stop_signals};
 use crate::error::Result;
 use crate::mcp::{self, Server, Services};
 use crate::sandbox::Warmth;
 
-#[derive(clap::Args)]
-pub struct HttpArguments {
-    /// The address to listen on
-    #[arg(long, env = "CLAIMCHECK_BIND", default_value = "127.0.0.1:8000", value_name = "ADDR")]
-    bind: SocketAddr,
-}
-
-fn server(options: &Options) -> Result<Server> {
+pub fn server(options: &Options) -> Result<Server> {
     Ok(Server::start(Services { guard: options.guard(Warmth::Ahead)?, claims: options.claims() }))
 }
 
+/// A signal is the usual way to stop a server, so it is no error.
 pub async fn stdio(options: &Options) -> Result<Exit> {
-    mcp::stdio::serve(server(options)?).await.map(|()| Exit::Holds)
-}
-
-pub async fn http(arguments: HttpArguments, options: &Options) -> Result<Exit> {
-    crate::http::serve(server(options)?, arguments.bind).await.map(|()| Exit::Holds)
+    let mut stops = stop_signals()?;
+    tokio::select! {
+        result = mcp::stdio::serve(server(options)?) => result?,
+        _ = stops.next() => {}
+    }
+    Ok(Exit::Holds)
 }

@@ -15,7 +15,8 @@ pub fn tools() -> Vec<Tool> {
              REJECTED: no experiment was possible. Sources must be self-contained, with no files, processes or network. \
              Give claim and entity to remember what a KILLED verdict proves.",
             |call: Call, request| async move { proof::verify(&call.services.guard, call.claims(), request).await },
-        ),
+        )
+        .running_code(),
         Tool::new(
             "check_claim_shape",
             Effect::ReadOnly,

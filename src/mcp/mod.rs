@@ -4,7 +4,7 @@ mod checks;
 mod memory;
 mod schema;
 pub mod stdio;
-mod tool;
+pub mod tool;
 
 use std::sync::Arc;
 
@@ -19,13 +19,14 @@ use rmcp::{ErrorData, RoleServer, ServerHandler};
 use crate::claims::Store;
 use crate::error::Error;
 use crate::guard::Guard;
-use tool::{Call, Tool};
+use tool::Call;
+pub use tool::{Pending, Tool};
 
 const INSTRUCTIONS: &str = "Before you say that a Python bug is fixed or that a test covers it, call verify_guard with \
     the code before and after the fix, and the test. Only KILLED shows that the test guards the fix; any other verdict's \
-    reason says what to do next. If unsure whether a claim can be tested, call check_claim_shape. Remember \
-    what you learn with claim_add and recall it with claim_search; claims_decayed and claims_contradictions say what to \
-    check again.";
+    reason says what to do next. If unsure whether a claim can be tested, call check_claim_shape.";
+const MEMORY_INSTRUCTIONS: &str = " Remember what you learn with claim_add and recall it with claim_search; \
+    claims_decayed and claims_contradictions say what to check again.";
 
 /// What the tools work with.
 pub struct Services {
@@ -34,10 +35,23 @@ pub struct Services {
     pub claims: Result<Store, Error>,
 }
 
+/// One of the many callers of a shared server. The transport puts it in each HTTP request's extensions.
+pub trait Caller: Send + Sync {
+    /// This caller's own memory.
+    fn claims(&self) -> Result<Store, Error>;
+
+    /// Does `work`, which runs code, when it is this caller's turn, or refuses it.
+    fn in_turn<'a>(&'a self, work: Pending<'a>) -> Pending<'a>;
+
+    /// Does `work`, and notes what was called and how it ended.
+    fn observe<'a>(&'a self, tool: &'a Tool, work: Pending<'a>) -> Pending<'a>;
+}
+
 #[derive(Clone)]
 pub struct Server {
-    services: Arc<Services>,
+    pub services: Arc<Services>,
     tools: Arc<[Tool]>,
+    remembers: bool,
 }
 
 impl Server {
@@ -46,7 +60,12 @@ impl Server {
         let services = Arc::new(services);
         let warming = services.clone();
         tokio::spawn(async move { warming.guard.warm().await });
-        Self { services, tools: checks::tools().into_iter().chain(memory::tools()).collect() }
+        Self { services, tools: checks::tools().into_iter().chain(memory::tools()).collect(), remembers: true }
+    }
+
+    /// Hides the memory's tools and its resource.
+    pub fn without_memory(self) -> Self {
+        Self { tools: checks::tools().into(), remembers: false, ..self }
     }
 }
 
@@ -54,7 +73,7 @@ impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().enable_resources().build())
             .with_server_info(Implementation::new("claimcheck", env!("CARGO_PKG_VERSION")))
-            .with_instructions(INSTRUCTIONS)
+            .with_instructions([INSTRUCTIONS, if self.remembers { MEMORY_INSTRUCTIONS } else { "" }].concat())
     }
 
     async fn list_tools(
@@ -70,7 +89,7 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListResourcesResult, ErrorData> {
-        Ok(ListResourcesResult::with_all_items(vec![memory::resource()]))
+        Ok(ListResourcesResult::with_all_items(self.remembers.then(memory::resource).into_iter().collect()))
     }
 
     async fn read_resource(
@@ -78,9 +97,11 @@ impl ServerHandler for Server {
         request: ReadResourceRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<ReadResourceResponse, ErrorData> {
-        if request.uri != memory::ALL {
-            let message = format!("no resource {}. The only one is {}", request.uri, memory::ALL);
-            return Err(ErrorData::resource_not_found(message, None));
+        if request.uri != memory::ALL || !self.remembers {
+            let known =
+                if self.remembers { format!("The only one is {}", memory::ALL) } else { "There are none".into() };
+            let message = format!("no resource {}. {known}", request.uri);
+            return Err(ErrorData::resource_not_found(message, Some(serde_json::json!({"uri": request.uri}))));
         }
         match memory::read_all(Call { services: self.services.clone(), context }).await {
             Ok(contents) => Ok(ReadResourceResult::new(vec![contents]).into()),

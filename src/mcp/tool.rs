@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use axum::http::request::Parts;
 use futures_util::future::BoxFuture;
 use rmcp::RoleServer;
 use rmcp::model::{CallToolResult, ContentBlock, JsonObject, ToolAnnotations};
@@ -11,7 +12,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Services, schema};
+use super::{Caller, Services, schema};
 use crate::claims::{Page, Store, off_thread};
 use crate::error::{Context, Result};
 
@@ -22,14 +23,18 @@ const SHORT_LIST: usize = 32;
 /// One call of a tool.
 pub struct Call {
     pub services: Arc<Services>,
-    #[expect(dead_code)]
     pub context: RequestContext<RoleServer>,
 }
 
 impl Call {
     /// The caller's memory. Every tool and resource gets it here.
     pub fn claims(&self) -> Result<Store> {
-        self.services.claims.clone()
+        self.caller().map_or_else(|| self.services.claims.clone(), |caller| caller.claims())
+    }
+
+    /// None on stdio, where the server has one caller.
+    fn caller(&self) -> Option<&Arc<dyn Caller>> {
+        self.context.extensions.get::<Parts>()?.extensions.get()
     }
 }
 
@@ -43,12 +48,16 @@ pub enum Effect {
     Withdraws,
 }
 
-type Handler = dyn Fn(Call, JsonObject) -> BoxFuture<'static, Result<CallToolResult>> + Send + Sync;
+/// A call of a tool, which does nothing until it is awaited.
+pub type Pending<'a> = BoxFuture<'a, Result<CallToolResult>>;
+
+type Handler = dyn Fn(Call, JsonObject) -> Pending<'static> + Send + Sync;
 
 pub struct Tool {
     pub name: &'static str,
     description: &'static str,
-    effect: Effect,
+    pub effect: Effect,
+    runs_code: bool,
     /// Made only when a client lists the tools.
     schemas: fn() -> (JsonObject, JsonObject),
     handler: Box<Handler>,
@@ -108,7 +117,13 @@ impl Tool {
             })
         };
         let schemas = || (schema::input::<Arguments>(), schema::output::<Answer>());
-        Self { name, description, effect, schemas, handler: Box::new(handler) }
+        Self { name, description, effect, runs_code: false, schemas, handler: Box::new(handler) }
+    }
+
+    /// Marks a tool that uses the sandbox. On a shared server it waits for its caller's turn, which is worth one of the
+    /// guard's slots.
+    pub fn running_code(self) -> Self {
+        Self { runs_code: true, ..self }
     }
 
     pub fn definition(&self) -> rmcp::model::Tool {
@@ -125,7 +140,12 @@ impl Tool {
 
     /// An error comes back as a result with `isError`, which the model gets to read.
     pub async fn call(&self, call: Call, arguments: JsonObject) -> CallToolResult {
-        let result = (self.handler)(call, arguments).await;
+        let caller = call.caller().cloned();
+        let work = (self.handler)(call, arguments);
+        let result = match &caller {
+            Some(caller) => caller.observe(self, if self.runs_code { caller.in_turn(work) } else { work }).await,
+            None => work.await,
+        };
         result.unwrap_or_else(|error| CallToolResult::error(vec![ContentBlock::text(error.to_string())]))
     }
 }
