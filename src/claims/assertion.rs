@@ -36,6 +36,9 @@ pub struct Assertion {
     pub asserted_rank: Option<Value>,
     /// Where it came from. The default is "declared".
     pub source: Option<String>,
+    /// Stands in for "declared". Unlike `source`, it leaves a known claim's source alone.
+    #[serde(skip)]
+    pub default_source: Option<&'static str>,
     /// What supports it. This is added to any earlier evidence.
     #[schemars(with = "Option<Vec<String>>")]
     pub evidence: Option<Vec<Value>>,
@@ -80,7 +83,7 @@ impl Assertion {
                 claim: self.claim,
                 entity: self.entity,
                 kind: self.kind,
-                source: "declared".into(),
+                source: self.default_source.unwrap_or("declared").into(),
                 evidence_json: "[]".into(),
                 state: "active".into(),
                 created_at: stamp(now),
@@ -91,16 +94,25 @@ impl Assertion {
         (claim.volatility, claim.confidence) = (self.volatility, self.confidence);
         claim.asserted_rank = self.asserted_rank.unwrap_or(claim.asserted_rank);
         claim.source = self.source.unwrap_or(claim.source);
-        if let Some(more) = self.evidence.filter(|more| !more.is_empty()) {
-            let mut evidence: Vec<Value> =
-                serde_json::from_str(&claim.evidence_json).unwrap_or_else(|_| vec![claim.evidence_json.into()]);
-            let mut known: HashSet<_> = evidence.iter().cloned().collect();
-            evidence.extend(more.into_iter().filter(|item| known.insert(item.clone())));
-            claim.evidence_json = Value::Array(evidence).to_string();
-            check_evidence(&claim.evidence_json)?;
-        }
+        add_evidence(&mut claim, self.evidence.unwrap_or_default())?;
         Ok(claim)
     }
+}
+
+/// claims-mcp stored any text as evidence, so text that is no JSON array counts as one item.
+pub fn evidence_items(json: &str) -> Vec<Value> {
+    serde_json::from_str(json).unwrap_or_else(|_| vec![json.into()])
+}
+
+pub fn add_evidence(claim: &mut Claim, more: Vec<Value>) -> Result<()> {
+    if more.is_empty() {
+        return Ok(());
+    }
+    let mut evidence = evidence_items(&claim.evidence_json);
+    let mut known: HashSet<_> = evidence.iter().cloned().collect();
+    evidence.extend(more.into_iter().filter(|item| known.insert(item.clone())));
+    claim.evidence_json = Value::Array(evidence).to_string();
+    check_evidence(&claim.evidence_json)
 }
 
 pub fn check_evidence(json: &str) -> Result<()> {

@@ -57,7 +57,8 @@ pub fn stances(claim: &Claim) -> Vec<Stance> {
     }
     let entity = plain(&claim.entity);
     let (statement, negations) = affirmative(&claim.claim);
-    let mut stances = vec![(Rule::Negation, format!("{entity}\n{statement}"), negations.to_string())];
+    // "runs if ready" agrees with "does not run if not ready".
+    let mut stances = vec![(Rule::Negation, format!("{entity}\n{statement}"), (negations % 2).to_string())];
     if let Some(rank) = claim.rank() {
         stances.push((Rule::DuplicateRank, rank.to_string(), entity.clone()));
         stances.push((Rule::RankConflict, entity.clone(), rank.to_string()));

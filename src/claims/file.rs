@@ -6,7 +6,8 @@ use std::path::Path;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavior};
+use rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE;
+use rusqlite::{Connection, ErrorCode, MAIN_DB, OpenFlags, Transaction, TransactionBehavior};
 
 use super::{format, index, query};
 use crate::error::Error;
@@ -27,6 +28,8 @@ pub enum Fault {
     Corrupt(String),
     #[error("it is locked by another writer. Try again")]
     Busy,
+    #[error("it or its folder is read-only. Make both writable")]
+    ReadOnly,
 }
 
 pub type Outcome<T> = Result<T, Fault>;
@@ -39,7 +42,7 @@ impl Fault {
                 Some(ErrorCode::NotADatabase) => format!("it is corrupt, or {}", Self::Foreign),
                 Some(ErrorCode::DatabaseCorrupt) => Self::Corrupt(error.to_string()).to_string(),
                 Some(ErrorCode::DatabaseBusy) => Self::Busy.to_string(),
-                Some(ErrorCode::ReadOnly) => "it or its folder is read-only. Make both writable".into(),
+                Some(ErrorCode::ReadOnly) => Self::ReadOnly.to_string(),
                 Some(ErrorCode::DiskFull) => "the disk is full. Free some space and try again".into(),
                 Some(ErrorCode::SystemIoFailure) => format!("{error}. Check whether the disk is full"),
                 Some(ErrorCode::CannotOpen) => "it cannot be opened. Check its permissions and its folder's".into(),
@@ -61,7 +64,7 @@ pub enum Access {
 
 pub struct File {
     db: Connection,
-    /// The device and inode. None for the empty stand-in for a file that does not exist yet.
+    /// The device and inode. None if the connection serves one call only: the file is read-only, or does not exist yet.
     identity: Option<(u64, u64)>,
 }
 
@@ -84,13 +87,26 @@ impl File {
         if !metadata.is_file() || metadata.len() == 1 {
             return Err(Fault::Foreign);
         }
-        let db =
+        let mut db =
             Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+        let (is_read_only, has_log) = (db.is_readonly(MAIN_DB)?, has_log(path)?);
+        if is_read_only && access != Access::Read {
+            return Err(Fault::ReadOnly);
+        }
+        if is_read_only && !has_log {
+            db = open_without_side_files(path)?;
+        }
+        // Closing would move a log into the file, which must stay as it is if it proves unusable.
+        db.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, has_log)?;
         db.busy_timeout(deadline.saturating_duration_since(Instant::now()))?;
         db.set_prepared_statement_cache_capacity(48);
         db.execute_batch("PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 8388608")?;
         query::add_functions(&db)?;
         format::bring_up_to_date(&db, path)?;
+        if is_read_only {
+            return Ok(Self { db, identity: None });
+        }
+        db.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
         // SQLite does not wait for the lock that this needs.
         while let Err(error) = db.pragma_update(None, "journal_mode", "WAL") {
             match error.sqlite_error_code() {
@@ -140,7 +156,7 @@ impl File {
 
     fn write<T>(&self, work: impl FnOnce(&Connection) -> Outcome<T>) -> Outcome<T> {
         let transaction = self.begin(TransactionBehavior::Immediate)?;
-        index::catch_up(&transaction)?;
+        index::take_in_outside_writes(&transaction)?;
         let answer = work(&transaction)?;
         index::catch_up(&transaction)?;
         transaction.commit()?;
@@ -153,4 +169,21 @@ impl File {
         format::version(&transaction)?;
         Ok(transaction)
     }
+}
+
+/// Whether some of the data may be in a file beside it.
+fn has_log(path: &Path) -> Outcome<bool> {
+    let real = path.canonicalize()?.into_os_string();
+    Ok(["-wal", "-journal"].into_iter().any(|end| {
+        let mut log = real.clone();
+        log.push(end);
+        Path::new(&log).exists()
+    }))
+}
+
+/// The side files of a read-only file would be read-only too, and would refuse writes once the file allowed them.
+fn open_without_side_files(path: &Path) -> Outcome<Connection> {
+    let escaped: Vec<_> = path.as_os_str().as_encoded_bytes().iter().map(|byte| format!("%{byte:02x}")).collect();
+    let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
+    Ok(Connection::open_with_flags(format!("file:{}?immutable=1", escaped.concat()), flags)?)
 }

@@ -2,9 +2,9 @@
 
 use std::fs::{self, OpenOptions};
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior};
+use rusqlite::{Connection, MAIN_DB, OpenFlags, Transaction, TransactionBehavior};
 use tempfile::TempPath;
 
 use super::file::{Fault, Outcome};
@@ -50,6 +50,9 @@ pub fn bring_up_to_date(db: &Connection, path: &Path) -> Outcome<()> {
     if recognise(db)? == Format::Current {
         return Ok(());
     }
+    if db.is_readonly(MAIN_DB)? {
+        return Err(Fault::ReadOnly);
+    }
     let transaction = Transaction::new_unchecked(db, TransactionBehavior::Immediate)?;
     // Another process may have got the lock first.
     let backup = match recognise(db)? {
@@ -59,10 +62,16 @@ pub fn bring_up_to_date(db: &Connection, path: &Path) -> Outcome<()> {
     };
     db.execute_batch(SCHEMA)?;
     index::catch_up(db)?;
-    if let Some(backup) = backup {
-        keep(backup, path)?;
+    let backup = backup.map(|copy| keep(copy, path)).transpose()?;
+    let committed = transaction.commit();
+    // Otherwise each attempt on a nearly full disk would add a backup, and fill it further.
+    if let Some(backup) = backup
+        && committed.is_err()
+        && matches!(recognise(db), Ok(Format::ClaimsMcp))
+    {
+        fs::remove_file(backup)?;
     }
-    Ok(transaction.commit()?)
+    Ok(committed?)
 }
 
 /// A checked copy. The caller holds the write lock, so the temporary name is its own.
@@ -84,10 +93,11 @@ fn copy(path: &Path) -> Outcome<TempPath> {
 }
 
 /// Names the copy `FILE.bak`, or `FILE.2.bak` and so on, so that no earlier backup is lost.
-fn keep(copy: TempPath, path: &Path) -> Outcome<()> {
+fn keep(copy: TempPath, path: &Path) -> Outcome<PathBuf> {
     let numbered = (2..).map(|number| format!("{number}.bak"));
     let mut names = std::iter::once("bak".into()).chain(numbered).map(|end| path.with_added_extension(end));
     let free = names.find(|name| name.symlink_metadata().is_err()).expect("the names never end");
-    copy.persist(free).map_err(std::io::Error::from)?;
-    Ok(fs::File::open(path.parent().unwrap_or(path))?.sync_all()?)
+    copy.persist(&free).map_err(std::io::Error::from)?;
+    fs::File::open(path.parent().unwrap_or(path))?.sync_all()?;
+    Ok(free)
 }

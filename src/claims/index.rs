@@ -40,12 +40,21 @@ pub fn is_behind(db: &Connection) -> Outcome<bool> {
     Ok(db.prepare_cached("SELECT 1 FROM unindexed")?.exists([])?)
 }
 
-/// Indexes what has changed, whichever program changed it.
+/// Another program's INSERT OR REPLACE can remove a row under another id, which no trigger reports.
+pub fn take_in_outside_writes(db: &Connection) -> Outcome<()> {
+    if !is_behind(db)? {
+        return Ok(());
+    }
+    execute(db, "INSERT INTO unindexed SELECT id FROM entries EXCEPT SELECT id FROM claims", [])?;
+    catch_up(db)
+}
+
+/// Indexes what has changed. A row whose id is not text is left out, since nothing can name it.
 pub fn catch_up(db: &Connection) -> Outcome<()> {
-    let mut unindexed = db.prepare_cached("SELECT id FROM unindexed WHERE typeof(id) = 'text'")?;
+    let mut unindexed = db.prepare_cached("SELECT id FROM unindexed")?;
     let mut new_entries = Vec::new();
-    for id in unindexed.query_map([], |row| row.get::<_, String>(0))? {
-        let id = id?;
+    for id in unindexed.query_map([], |row| Ok(row.get::<_, String>(0).ok()))? {
+        let Some(id) = id? else { continue };
         new_entries.extend(reindex(db, &id, rows::by_id(db, &id)?.as_ref())?);
     }
     // Apart from the other writes, each of which would make FTS5 flush a segment.

@@ -13,10 +13,12 @@ pub fn fold(text: &str) -> String {
     letters.collect::<String>().replace("i\u{307}", "i").nfc().collect()
 }
 
+const FINAL_PUNCTUATION: &str = ".!?,;:…‼⁇⁈⁉。．｡、！？，；：،؛؟۔।॥։።။។";
+
 /// `text` without letter case, extra spacing or final punctuation.
 pub fn plain(text: &str) -> String {
-    let folded = fold(text).replace('’', "'");
-    let trimmed = folded.trim_end_matches(|last: char| last.is_whitespace() || ".!?,;:…。！？，；：؟।".contains(last));
+    let folded = fold(text).replace(['’', 'ʼ'], "'");
+    let trimmed = folded.trim_end_matches(|last: char| last.is_whitespace() || FINAL_PUNCTUATION.contains(last));
     trimmed.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
@@ -27,17 +29,21 @@ pub fn affirmative(text: &str) -> (String, usize) {
     let (mut kept, mut negations) = (Vec::<String>::new(), 0);
     while let Some(word) = words.next() {
         match word {
-            "not" if words.next_if_eq(&"not").is_some() => {}
             "not" if matches!(words.peek(), Some(&"only" | &"just")) => kept.push(word.into()),
             "not" | "never" => negations += 1,
             "no" => {
                 words.next_if_eq(&"longer");
                 negations += 1;
             }
-            // "has no cache" denies "has a cache".
-            "a" | "an" | "any" if words.peek().is_some() => {}
+            // These come and go with a negation: "has no cache" denies "has a cache", and "not yet ready" denies "ready".
+            "any" if words.next_if_eq(&"longer").is_some() => {}
+            "a" | "an" | "any" | "still" if words.peek().is_some() => {}
+            "yet" | "anymore" | "ever" => {}
+            _ if ADVERBS.contains(&word) => kept.push(word.into()),
             _ => {
-                let auxiliary = kept.pop_if(|last| matches!(last.as_str(), "do" | "does" | "did"));
+                let auxiliary = (kept.iter().rposition(|earlier| !ADVERBS.contains(&earlier.as_str())))
+                    .filter(|&at| matches!(kept[at].as_str(), "do" | "does" | "did"))
+                    .map(|at| kept.remove(at));
                 kept.push(single_consonant(match auxiliary.as_deref() {
                     Some("does") => third_person(word),
                     Some("did") => past(word),
@@ -49,14 +55,44 @@ pub fn affirmative(text: &str) -> (String, usize) {
     (kept.join(" "), negations)
 }
 
+/// These stand between "does" and its verb: "does not currently use".
+const ADVERBS: &[&str] = &[
+    "actually",
+    "already",
+    "also",
+    "always",
+    "automatically",
+    "correctly",
+    "currently",
+    "directly",
+    "even",
+    "fully",
+    "normally",
+    "now",
+    "often",
+    "properly",
+    "really",
+    "reliably",
+    "usually",
+];
+
 fn without_contraction(word: &str) -> [Option<&str>; 2] {
-    let verb = match word {
-        "cannot" | "can't" => Some("can"),
-        "won't" => Some("will"),
-        "shan't" => Some("shall"),
-        _ => word.strip_suffix("n't"),
+    let (first, second) = match (word, word.split_once('\'')) {
+        ("cannot" | "can't", _) => ("can", "not"),
+        ("won't", _) => ("will", "not"),
+        ("shan't", _) => ("shall", "not"),
+        ("isnt" | "arent" | "wasnt" | "werent" | "dont" | "doesnt" | "didnt" | "hasnt" | "havent", _) => {
+            (word.trim_end_matches("nt"), "not")
+        }
+        (_, Some((verb, "t"))) if verb.ends_with('n') => (&verb[..verb.len() - 1], "not"),
+        (_, Some((subject @ ("it" | "that" | "there" | "he" | "she"), "s"))) => (subject, "is"),
+        (_, Some((subject, "m"))) => (subject, "am"),
+        (_, Some((subject, "re"))) => (subject, "are"),
+        (_, Some((subject, "ve"))) => (subject, "have"),
+        (_, Some((subject, "ll"))) => (subject, "will"),
+        _ => return [Some(word), None],
     };
-    [verb.or(Some(word)), verb.and(Some("not"))]
+    [Some(first), Some(second)]
 }
 
 /// "tr" for "try", and nothing for "play".
@@ -73,15 +109,24 @@ fn third_person(verb: &str) -> String {
     }
 }
 
-const IRREGULAR: &str = "become:became begin:began break:broke bring:brought build:built buy:bought catch:caught \
-    choose:chose come:came cut:cut do:did fall:fell find:found get:got give:gave go:went grow:grew have:had hit:hit \
-    hold:held keep:kept know:knew lead:led leave:left lose:lost make:made meet:met pay:paid put:put read:read run:ran \
-    say:said see:saw sell:sold send:sent set:set spend:spent take:took tell:told throw:threw win:won write:wrote";
+const IRREGULAR: &str = "become:became begin:began bind:bound break:broke bring:brought build:built buy:bought \
+    cast:cast catch:caught choose:chose come:came cost:cost cut:cut deal:dealt do:did draw:drew drive:drove eat:ate \
+    fall:fell feed:fed feel:felt fight:fought find:found fly:flew freeze:froze get:got give:gave go:went grow:grew \
+    hang:hung have:had hear:heard hide:hid hit:hit hold:held hurt:hurt keep:kept know:knew lead:led leave:left let:let \
+    lose:lost make:made mean:meant meet:met pay:paid put:put quit:quit read:read ride:rode rise:rose run:ran say:said \
+    see:saw sell:sold send:sent set:set shrink:shrank shut:shut sit:sat sleep:slept speak:spoke spend:spent spin:spun \
+    split:split stand:stood steal:stole stick:stuck take:took teach:taught tell:told think:thought throw:threw \
+    wake:woke win:won write:wrote";
+/// "rebuild" changes as "build" does.
+const PREFIXES: [&str; 9] = ["", "for", "mis", "out", "over", "re", "un", "under", "with"];
 
 fn past(verb: &str) -> String {
-    let irregular = IRREGULAR.split(' ').find_map(|pair| pair.strip_prefix(verb)?.strip_prefix(':'));
+    let irregular = IRREGULAR.split(' ').filter_map(|pair| pair.split_once(':')).find_map(|(present, past)| {
+        let prefix = verb.strip_suffix(present).filter(|prefix| PREFIXES.contains(prefix))?;
+        Some(format!("{prefix}{past}"))
+    });
     match (irregular, before_final_y(verb)) {
-        (Some(past), _) => past.into(),
+        (Some(past), _) => past,
         (_, Some(stem)) => format!("{stem}ied"),
         _ => format!("{}ed", verb.strip_suffix('e').unwrap_or(verb)),
     }

@@ -32,9 +32,9 @@ pub enum Command {
         /// The rank of a priority. 1 comes first
         #[arg(long)]
         rank: Option<String>,
-        /// Where the claim came from
-        #[arg(long, default_value = "cli")]
-        source: String,
+        /// Where the claim came from [default for a new claim: cli]
+        #[arg(long)]
+        source: Option<String>,
         /// What supports it. May be repeated
         #[arg(long, value_name = "TEXT")]
         evidence: Vec<String>,
@@ -124,7 +124,8 @@ pub async fn run(command: Command, options: &Options) -> Result<Exit> {
                 volatility,
                 confidence: number(confidence),
                 asserted_rank: rank.map(number),
-                source: Some(source),
+                source,
+                default_source: Some("cli"),
                 evidence: Some(evidence.into_iter().map(Value::from).collect()),
             };
             printer.show(&store.add(assertion).await?, tables::added)

@@ -202,22 +202,65 @@ fn a_read_only_file_is_left_as_it_was() {
         run(Command::new("cp").arg(env!("CARGO_BIN_EXE_claimcheck")).arg(&binary));
         fs::set_permissions(memory.folder.path(), PermissionsExt::from_mode(0o777)).unwrap();
         fs::set_permissions(memory.path(), PermissionsExt::from_mode(0o444)).unwrap();
-        let mut command = Command::new(binary);
-        if nix::unistd::geteuid().is_root() {
-            command.uid(65534);
-        }
-        assert_refused_and_untouched(&memory, command.args(ADD).arg("--db").arg(memory.path()), "read-only");
-        assert!(!memory.folder.path().join("claims.db.bak").exists());
+        let as_user = |arguments: &[&str]| {
+            let mut command = Command::new(&binary);
+            if nix::unistd::geteuid().is_root() {
+                std::os::unix::fs::chown(memory.path(), Some(65534), None).unwrap();
+                command.uid(65534);
+            }
+            command.args(arguments).arg("--db").arg(memory.path());
+            command
+        };
+        assert_refused_and_untouched(&memory, &mut as_user(&ADD), "read-only");
+        let listed = run(&mut as_user(&["claims", "list"]));
+        assert_mentions(listed.stdout + &listed.stderr, if sample == "format1.db" { "Müller" } else { "read-only" });
+        assert_eq!(memory.folder.path().read_dir().unwrap().count(), 2, "something was left beside the file");
+        fs::set_permissions(memory.path(), PermissionsExt::from_mode(0o644)).unwrap();
+        assert_eq!(run(&mut as_user(&ADD)).code, 0);
     }
 }
 
 #[test]
+fn an_unusable_file_keeps_its_log() {
+    for (memory, sql, cause) in [
+        (Memory::new(), "PRAGMA journal_mode = WAL; CREATE TABLE orders (id)", "not a claims database"),
+        (Memory::from_sample("format1.db"), "PRAGMA user_version = 2", "newer version"),
+    ] {
+        let killed = memory.sql();
+        killed.set_db_config(rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true).unwrap();
+        killed.execute_batch(sql).unwrap();
+        drop(killed);
+        assert_refused_and_untouched(&memory, &mut memory.command(&ADD), cause);
+    }
+}
+
+#[test]
+fn odd_writes_by_another_program_break_no_list() {
+    let memory = Memory::from_sample("claims-mcp.sql");
+    let stale = || column(&memory.claims(&["stale", "0"]).json(), "claim").len();
+    let before = stale();
+    let sql = "REPLACE INTO claims VALUES
+        ('x', 'acme comes first', 'acme', 'priority', 'slow', 1, 1, '', '[]', NULL, 'active', '', ''),
+        (CAST(x'ff' AS TEXT), 'b', 'a', 'fact', 'slow', 1, NULL, '', '[]', NULL, 'retired', '', '')";
+    memory.sql().execute_batch(sql).unwrap();
+    assert_eq!(stale(), before);
+    assert!(column(&memory.claims(&["contradictions"]).json(), "claimId").contains(&json!("x")));
+}
+
+#[test]
 fn a_full_disk_leaves_the_file_as_it_was() {
-    for memory in [large_old_file(), Memory::from_sample("format1.db")] {
+    // In KiB. The second leaves room for the backup, but not for the migration.
+    for (memory, room) in [(large_old_file(), 33), (large_old_file(), 160), (Memory::from_sample("format1.db"), 33)] {
         // A limit on the size of files fails a write as a full disk does.
         let mut command = Command::new("bash");
-        command.args(["-c", r#"trap '' XFSZ; ulimit -f 33; exec "$@""#, "-", env!("CARGO_BIN_EXE_claimcheck")]);
+        command.args([
+            "-c",
+            &format!(r#"trap '' XFSZ; ulimit -f {room}; exec "$@""#),
+            "-",
+            env!("CARGO_BIN_EXE_claimcheck"),
+        ]);
         assert_refused_and_untouched(&memory, command.args(ADD).arg("--db").arg(memory.path()), "disk is full");
+        assert!(!memory.folder.path().join("claims.db.bak").exists());
         assert_eq!(run(&mut memory.command(&ADD)).code, 0);
     }
 }

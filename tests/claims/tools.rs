@@ -194,3 +194,10 @@ fn the_python_sdk_accepts_every_result() {
     let finished = run(command.arg(memory.path()).env("CLAIMCHECK_PYTHON", python()));
     assert_eq!(finished.code, 0, "{}", finished.stderr);
 }
+
+#[test]
+fn the_command_keeps_a_source_that_it_is_not_given() {
+    let (memory, add) = (Memory::new(), ["add", "a", "fact", "slow", "1", "b", "--source", "minutes"]);
+    memory.claims(&add);
+    assert_eq!(memory.claims(&add[..6]).json()["source"], "minutes");
+}

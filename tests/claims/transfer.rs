@@ -50,6 +50,7 @@ fn one_bad_line_stops_it_all_and_is_named() {
         (line(json!({"createdAt": "May"})), "createdAt"),
         (line(json!({"evidenceJson": "{}"})), "evidenceJson"),
         (line(json!({"evidence": ["y".repeat(150_000)]})), "evidence has"),
+        (line(json!({"confidence": null, "legacy": true})), "confidence"),
         (line(json!({"verification": made_up, "legacy": true})), "only a run"),
     ] {
         let refused = memory.import(format!("{}\n\n{bad}\n", fact("new", "claim")));
@@ -67,4 +68,25 @@ fn a_verification_does_not_move_to_another_claim() {
         Memory::new().import(export.replace("negative input is fixed", "all is well")).stderr,
         "only a run",
     );
+}
+
+#[test]
+fn a_line_without_a_date_adds_to_the_evidence() {
+    let memory = Memory::new();
+    let lines = [json!({"evidence": ["b"], "evidenceJson": r#"["a"]"#}), json!({"evidenceJson": r#"["c"]"#})];
+    memory.import(lines.map(|more| with(fact("a", "b"), more).to_string()).join("\n"));
+    assert_eq!(memory.all("evidenceJson"), [r#"["a","b","c"]"#]);
+}
+
+#[test]
+fn an_old_line_is_as_old_as_it_says_in_utc() {
+    let memory = Memory::new();
+    for updated_at in ["2020-01-01 05:30:00+05:30", "2021-01-01T00:00:00Z"] {
+        memory.import(with(fact("a", "b"), json!({"updatedAt": updated_at})).to_string());
+        assert_eq!(memory.all("createdAt"), ["2020-01-01T00:00:00.000Z"]);
+    }
+    memory.sql().execute_batch("UPDATE claims SET updated_at = '2022-01-01T00:00:00Z'").unwrap();
+    let (export, copy) = (memory.claims(&["export"]).stdout, Memory::new());
+    copy.import(&export);
+    assert_eq!(copy.claims(&["export"]).stdout, export, "another program's spelling is kept");
 }

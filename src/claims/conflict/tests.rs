@@ -39,6 +39,16 @@ fn statements_that_differ_only_by_a_negation() {
         ("passed", "didn't pass"),
         ("ran", "did not run"),
         ("does backups", "does not do backups"),
+        ("currently uses Redis", "does not currently use Redis"),
+        ("still uses Redis", "doesn't use Redis anymore"),
+        ("uses Redis", "doesnt use Redis any longer"),
+        ("is ready", "is not yet ready"),
+        ("it's ready", "it isn't ready"),
+        ("we are done", "we're not done"),
+        ("rebuilt the index", "didnʼt rebuild the index"),
+        ("froze", "did not freeze"),
+        ("uses Redis۔", "does not use Redis．"),
+        ("runs if not ready", "does not run if not ready"),
     ] {
         assert!(negates(one, other), "{one} / {other}");
     }
@@ -55,6 +65,9 @@ fn statements_that_differ_in_more_or_in_less() {
         ("is only fast", "is not only fast"),
         ("is ready", "is not not ready"),
         ("is able", "is notable"),
+        ("runs if ready", "does not run if not ready"),
+        ("uses Redis", "does not always use Redis"),
+        ("Ann's ready", "Ann is not ready"),
     ] {
         assert!(!negates(one, other), "{one} / {other}");
     }
