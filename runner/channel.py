@@ -33,15 +33,15 @@ class Channel:
         self.descriptor = descriptor
         self.pending: list[str] = []
 
-    def receive(self) -> Any:
-        """Returns the next message, or None if the supervisor has gone. It sends one at a time."""
+    def receive_line(self) -> str:
+        """The next message, or nothing if the supervisor has gone. It sends one at a time."""
         data = bytearray()
-        while not data.endswith(b"\n"):
-            chunk = read(self.descriptor, 1 << 16)
-            if not chunk:
-                return None
+        while not data.endswith(b"\n") and (chunk := read(self.descriptor, 1 << 16)):
             data += chunk
-        return decode(data.decode())
+        return data.decode()
+
+    def receive(self) -> Any:
+        return decode(self.receive_line() or "null")
 
     def queue(self, kind: str, body: object) -> None:
         """Adds a message to the next `send`, to spare the supervisor a wake-up."""

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import _operator
 import builtins
+import sys
 
-from .errors import text
+from .errors import steps, text
+from .missing import Missing
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -50,23 +52,25 @@ class Checks:
         self.is_users = is_users
         self.counted = 0
         self.failed = 0
-        self.values = ""
+        self.values: list[str] = []
+        self.last_failure = 0, ""
         builtins.__claimcheck__ = self  # type: ignore[attr-defined]
 
     def count(self) -> None:
         self.counted += 1
+        self.values = []
 
     def compare(self, left: Any, operator: str, right: Any, *rest: Any) -> bool:
         apply, words = OPERATORS[operator]
         if apply(left, right):
             return self.compare(right, *rest) if rest else True
-        self.values = _show_pair(left, words, right)
+        self.values.append(_show_pair(left, words, right))
         return False
 
     def truth(self, value: object, wanted: bool) -> bool:
         if (True if value else False) is wanted:  # noqa: SIM210 (tests patch built-ins)
             return True
-        self.values = f"got {_show(value)}"
+        self.values.append(f"got {_show(value)}")
         return False
 
     def predicate(self, function: Callable[..., object]) -> Callable[..., bool]:
@@ -74,18 +78,27 @@ class Checks:
             if self.truth(function(*arguments, **keywords), True):
                 return True
             if arguments:
-                self.values += f" for ({', '.join(map(_show, arguments[:4]))})"
+                self.values[-1] += f" for ({', '.join(map(_show, arguments[:4]))})"
             return False
 
         return call
 
-    def explain(self, *message: object) -> str:
-        """The message of an `assert` that has just failed."""
+    def fails(self) -> bool:
+        """Notes that an `assert` is about to fail. Its message stays as the user wrote it."""
         self.failed += 1
-        values, self.values = self.values, ""
-        if message and values:
-            return f"{text(message[0])} ({values})"
-        return text(message[0]) if message else values
+        self.last_failure = id(sys._getframe(1)), "; ".join(self.values[:3])
+        return False
+
+    def values_behind(self, error: BaseException) -> str:
+        frame, values = self.last_failure
+        raised_in = [id(step.tb_frame) for step in steps(error)][-1:]
+        return values if isinstance(error, AssertionError) and raised_in == [frame] else ""
+
+    def unbind_missing(self) -> None:
+        """After an import: a name that only the fix defines is then simply not there."""
+        namespace = sys._getframe(1).f_globals
+        for name in [name for name, value in namespace.items() if type(value) is Missing]:
+            del namespace[name]
 
     def helper(self, function: Any) -> Any:
         """Counts a call of an assertion helper, unless the user wrote it: its own checks count."""

@@ -7,7 +7,7 @@ from opcode import opmap
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
-    from types import TracebackType
+    from types import FrameType, TracebackType
     from typing import Any
 
 RAISE = opmap["RAISE_VARARGS"]
@@ -45,6 +45,11 @@ def _chain(error: BaseException) -> list[BaseException]:
     return chain
 
 
+def _origin(frame: FrameType) -> str:
+    module = frame.f_globals.get("__name__")
+    return text(f"socket {frame.f_locals.get('family')!r}" if module == "socket" else module)
+
+
 def _link(error: BaseException) -> dict[str, Any]:
     last = [*steps(error)][-1:]
     number = error.errno if isinstance(error, OSError) else None
@@ -52,18 +57,20 @@ def _link(error: BaseException) -> dict[str, Any]:
         "types": [text(kind.__name__) for kind in type(error).__mro__[:-2]] or ["BaseException"],
         "message": text(error.msg if isinstance(error, SyntaxError) else error),
         "errno": number if type(number) is int and abs(number) < 4096 else None,
+        "origin": "".join(_origin(step.tb_frame) for step in last),
         # An exception with no traceback was built by hand, too.
         "by_raise": all(step.tb_frame.f_code.co_code[step.tb_lasti] == RAISE for step in last),
     }
 
 
-def describe(error: BaseException, is_users: Callable[[str], bool]) -> dict[str, Any]:
+def describe(error: BaseException, name_of: Callable[[str], str | None]) -> dict[str, Any]:
+    """`name_of` gives the name of each of the user's files, and None for others."""
     if isinstance(error, MemoryError):
         _reserve.clear()
     places = [(step.tb_frame.f_code.co_filename, step.tb_lineno) for step in steps(error)]
     if isinstance(error, SyntaxError) and isinstance(error.filename, str):
         places.append((error.filename, error.lineno or 0))
-    places = [(text(file), max(line or 0, 0)) for file, line in places if is_users(file)]
+    places = [(text(name), max(line or 0, 0)) for file, line in places if (name := name_of(file))]
     return {
         "chain": [_link(link) for link in _chain(error)],
         "places": places if len(places) <= 16 else places[:8] + places[-8:],

@@ -28,6 +28,9 @@ class Missing(type):
             raise AttributeError(name)
         cls.fail()
 
+    def __repr__(cls) -> str:
+        return f"<missing name {cls.__missing_name__!r}>"
+
     def __hash__(cls) -> int:
         return id(cls)
 

@@ -15,6 +15,7 @@ class Reporter:
     """A pytest plugin. Whoever runs the tests begins and ends each in `results`."""
 
     results: Results
+    fixture_advice = ""
 
     def __init__(self) -> None:
         self.in_test_body = False
@@ -35,7 +36,8 @@ class Reporter:
         if report.failed:
             error = call.excinfo.value if call.excinfo else AssertionError(str(report.longrepr))
             if isinstance(error, pytest.FixtureLookupError):
-                error = LookupError(error.msg or f"fixture {error.argname!r} not found")
+                missing = f"fixture {error.argname!r} not found{self.fixture_advice}"
+                error = LookupError(error.msg or missing)
             self.results.fail(error)
         # A report made during the body is a subtest's, and the rest of its test still stands.
         elif report.skipped and not self.in_test_body:

@@ -6,6 +6,7 @@ from .errors import describe, text
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
     from .channel import Channel
@@ -15,9 +16,12 @@ if TYPE_CHECKING:
 class Results:
     """Tests nest when one calls another, and an assertion counts for the innermost."""
 
-    def __init__(self, channel: Channel, checks: Checks) -> None:
+    def __init__(
+        self, channel: Channel, checks: Checks, name_of: Callable[[str], str | None]
+    ) -> None:
         self.channel = channel
         self.checks = checks
+        self.name_of = name_of
         self.running: list[dict[str, Any]] = []
         self.unreported: dict[str, dict[str, Any]] = {}
         self.seen: set[str] = set()
@@ -34,7 +38,10 @@ class Results:
 
     def fail(self, error: BaseException) -> None:
         if "error" not in self.running[-1]:
-            self.running[-1]["error"] = describe(error, self.checks.is_users)
+            facts = self.running[-1]["error"] = describe(error, self.name_of)
+            head = facts["chain"][0]
+            if values := self.checks.values_behind(error):
+                head["message"] = f"{head['message']} ({values})" if head["message"] else values
 
     def skip(self, reason: object) -> None:
         self.running[-1]["skipped"] = text(reason)

@@ -6,7 +6,7 @@ import _ast
 import sys
 from resource import RUSAGE_SELF, getrusage
 
-from . import aliases
+from .aliases import Aliases
 from .checks import Checks
 from .errors import describe, steps
 from .results import Results
@@ -26,17 +26,18 @@ CODE_FILE = "code_under_test.py"
 TEST_FILE = "test_code.py"
 TOP_LEVEL = "(top level)"
 COROUTINE = 0x80
-is_users = {CODE_FILE, TEST_FILE}.__contains__
+USER_FILES = {CODE_FILE: CODE_FILE, TEST_FILE: TEST_FILE}
 
 
 class Snippet:
     def __init__(self, channel: Channel, job: dict[str, Any]) -> None:
         self.channel = channel
         self.job = job
-        self.results = Results(channel, Checks(is_users))
+        self.results = Results(channel, Checks(USER_FILES.__contains__), USER_FILES.get)
         self.results.seen.update(job["skip"])
         self.module = sys.modules[CODE_MODULE] = ModuleType(CODE_MODULE)
         self.module.__file__ = CODE_FILE
+        self.aliases = Aliases(job["aliases"], self.module, job["code_names"])
         self.lines_run: set[int] = set()
         self.failed_by_hand: BaseException | None = None
 
@@ -52,9 +53,14 @@ class Snippet:
                 self._trace()
             if job["imports"]:
                 self._publish_sources()
+            self.aliases.install(hide_real_modules=False)
+            # Loggers and pickles go by the name that the test knows the code under.
+            self.module.__name__ = next(iter(self.aliases.installed), CODE_MODULE)
             exec(code, vars(self.module))
         except BaseException as error:
-            self.channel.queue("unloadable", {"file": source, "error": describe(error, is_users)})
+            self.channel.queue(
+                "unloadable", {"file": source, "error": describe(error, USER_FILES.get)}
+            )
             return None
         return test
 
@@ -62,7 +68,10 @@ class Snippet:
         self.results.begin(TOP_LEVEL)
         try:
             code = self.module
-            if aliases.install(self.job["aliases"], code, self.job["code_names"]):
+            self.aliases.install(hide_real_modules=True)
+            if self.job["imports"] or self.job["definitions"]:
+                sys.meta_path.append(self.aliases)  # type: ignore[arg-type]
+            if self.aliases.installed:
                 self.module = ModuleType("__main__")
                 vars(self.module).update(vars(code))
             vars(self.module).update(__name__="__main__", __file__=TEST_FILE)
@@ -209,7 +218,7 @@ def run(channel: Channel, job: dict[str, Any], run_tests: Callable[[Snippet], No
             stream.flush()
     finished = {
         "cpu_seconds": after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime,
-        "memory_bytes": (after.ru_maxrss - before.ru_maxrss) << 10,
+        "aliases": snippet.aliases.installed,
         "lines_run": [*snippet.lines_run],
     }
     channel.send("finished", finished)

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from .template import Template
 
 # pytest's own plugins that write reports or keep state. Output is captured by the supervisor.
-UNUSED = "cacheprovider faulthandler stepwise junitxml pastebin doctest terminal"
+UNUSED = "cacheprovider faulthandler stepwise pastebin doctest terminal"
 
 
 class _Module(pytest.Module):
@@ -31,6 +31,8 @@ class _Module(pytest.Module):
 
 class _Plugin(Reporter):
     snippet: Snippet
+
+    fixture_advice = " (no third-party plugin is loaded for a snippet)"
 
     def __init__(self, template: Template) -> None:
         super().__init__()

@@ -29,7 +29,7 @@ ORDER_BYTES = 32
 OWN_PID = b"\xff\xff\xff\xff"
 REHEARSAL = r"""{
  "code": "A = 1\ndef f(n):\n if n < 0:\n  return max(n, 0)\n return [x for x in range(n)]",
- "test": "c = __claimcheck__\nassert (c.count() or c.compare((f(-5)), '==', (1))), c.explain()",
+ "test": "c = __claimcheck__\nassert (c.count() or c.compare((f(-5)), '==', (1)) or c.fails())",
  "aliases": {}, "code_names": [], "definitions": [], "helpers": [], "called_by_hand": [],
  "imports": [], "skip": [], "trace": false
 }"""
@@ -138,6 +138,7 @@ def main() -> None:
     sys.argv[:] = [snippet.TEST_FILE]
     sys.dont_write_bytecode = True
     site.setquit()
+    site.sethelper()
     sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")  # type: ignore[union-attr]
     # The usual 8 MiB would let about fifty threads use up the address space.
     _thread.stack_size(2 << 20)

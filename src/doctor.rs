@@ -44,6 +44,13 @@ pub async fn examine(guard: &Guard, policy_name: &str) -> Report {
         format!("Landlock ABI {} (using {}) and seccomp filters", kernel.landlock_abi, kernel.abi(policy))
     });
     let mut checks = vec![Check::new("kernel", kernel, Status::Failed)];
+    let listener = match sandbox::warden::can_mediate() {
+        true => Ok("a seccomp listener lets their tests change modes and times in their copy".into()),
+        false => Err(Error::Failed(
+            "there is no seccomp listener here, so tests that use chmod or shutil.copy2 are rejected".into(),
+        )),
+    };
+    checks.push(Check::new("projects", listener, Status::Warning));
     let limits = &policy.limits;
     let summary =
         format!("{policy_name}: {:?} of CPU, {:?} in all, {} MiB", limits.cpu, limits.wall, limits.memory >> 20);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::sandbox::protocol::{Exception, Link};
+use crate::sandbox::protocol::{Exception, Link, TestResult};
 use crate::text::{brief, clip};
 use crate::verdict::{Cause, Failure, Outcome};
 
@@ -20,29 +20,43 @@ pub trait Sources {
     fn statement(&self, file: &str, line: u32) -> Option<String>;
     /// Names that the fix introduced.
     fn new_names(&self) -> &BTreeSet<String>;
-    /// What to do about a denial.
+    fn advice_on_missing_module(&self) -> &'static str;
     fn advice_on_denial(&self, denial: &Link) -> String;
 }
 
-impl Link {
-    pub fn is(&self, class: &str) -> bool {
-        self.types.iter().any(|name| name == class)
-    }
+/// A test's id without its parameters.
+pub fn function_of(id: &str) -> &str {
+    id.split('[').next().unwrap_or(id)
+}
 
+impl TestResult {
+    pub fn outcome(&self, sources: &dyn Sources, most_characters: usize) -> Outcome {
+        match (&self.error, &self.skipped) {
+            (Some(error), _) => error.outcome(sources, most_characters),
+            (None, Some(why)) => Outcome::Skipped(brief(why, 200)),
+            (None, None) => Outcome::Passed,
+        }
+    }
+}
+
+impl Link {
     /// "IndexError: list index out of range".
     pub fn summary(&self) -> String {
         let class = self.types.first().map_or("Exception", String::as_str);
         if self.message.is_empty() { class.to_owned() } else { format!("{class}: {}", self.message) }
     }
 
-    fn is_denial(&self) -> bool {
-        // Without a socket, looking up a host fails before any connection is tried.
-        let by_system = self.errno.is_some_and(|number| DENIALS.contains(&number)) || self.is("gaierror");
+    pub fn is_denial(&self) -> bool {
+        // Looking up a host, and SQLite, do not pass on the system's error number.
+        let by_system = self.errno.is_some_and(|number| DENIALS.contains(&number))
+            || self.is("gaierror")
+            || (self.is("OperationalError") && self.message.contains("unable to open database file"));
         !self.by_raise && (by_system || (self.is("RuntimeError") && self.message.contains("start new thread")))
     }
 
     fn missing_name(&self) -> Option<&str> {
-        let may_be = ["NameError", "AttributeError", "ImportError", "TypeError"].iter().any(|class| self.is(class));
+        let may_be = ["NameError", "AttributeError", "ImportError", "TypeError"].iter().any(|class| self.is(class))
+            || self.message.contains("<missing name");
         let rest = MISSING.iter().find_map(|words| self.message.split_once(words)).filter(|_| may_be)?.1;
         rest.split('\'').next()
     }
@@ -74,8 +88,9 @@ impl Exception {
         let is_new = |module: &&str| module.split('.').any(|part| sources.new_names().contains(part));
         let module = self.missing_module().filter(|module| !is_new(module))?;
         Some(format!(
-            "The module `{}` is not installed{place}. Install it for the interpreter that `claimcheck doctor` shows.",
-            brief(module, 100)
+            "The module `{}` is not installed{place}. {}",
+            brief(module, 100),
+            sources.advice_on_missing_module()
         ))
     }
 
@@ -86,7 +101,7 @@ impl Exception {
         let (head, place) = (self.head(), self.place(sources));
         let raised_in_test = self.places.last().is_none_or(|(file, _)| sources.is_test(file));
         let is_new = |name: &str| name.split('.').any(|part| sources.new_names().contains(part));
-        let cause = if head.is("MemoryError") && !head.by_raise {
+        let cause = if self.is_out_of_memory() {
             Cause::Memory
         } else if raised_in_test && head.missing_name().or(self.missing_module()).is_some_and(is_new) {
             Cause::MissingName
@@ -114,6 +129,7 @@ impl Exception {
     /// Whether the test's own `raise` made it, as a hand-written check does.
     fn is_raised_by_test(&self, sources: &dyn Sources) -> bool {
         let statement = self.places.last().and_then(|(file, line)| sources.statement(file, *line));
-        self.head().by_raise && statement.is_some_and(|statement| statement.starts_with("raise "))
+        self.head().by_raise
+            && statement.is_some_and(|statement| statement.split(": ").any(|part| part.starts_with("raise ")))
     }
 }

@@ -16,6 +16,10 @@ mod digest;
 mod doctor;
 mod evidence;
 mod guard;
+mod mutation;
+mod pr;
+mod project;
+mod recheck;
 mod shape;
 
 // Execution.

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use toml::{Table, Value};
 
 use crate::error::{Context, Error, Result};
 
 const COMMON: &str = include_str!("../policies/common.toml");
+const PROJECT: &str = include_str!("../policies/project.toml");
 const SNIPPET: &str = include_str!("../policies/snippet.toml");
 
 #[derive(Debug, Clone, Deserialize)]
@@ -25,12 +26,21 @@ pub struct Policy {
     pub gate: Gate,
     #[serde(default)]
     pub preload: Preload,
+    #[serde(default)]
+    pub pytest_options: BTreeMap<String, serde_json::Value>,
+    #[serde(default)]
+    allow: BTreeMap<Allowance, Opening>,
+    /// What `--allow` has opened.
+    #[serde(skip)]
+    pub allowed: Vec<Allowance>,
 }
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Paths {
     pub read: Vec<PathBuf>,
+    #[serde(default)]
+    pub read_also: Vec<PathBuf>,
     pub libraries: Vec<PathBuf>,
     pub write: Vec<PathBuf>,
 }
@@ -59,6 +69,7 @@ pub struct Limits {
     pub scratch_entries: u64,
     pub descriptors: u64,
     pub threads: u64,
+    pub processes: u64,
     pub output_characters: usize,
 }
 
@@ -67,6 +78,7 @@ pub struct Limits {
 pub struct Luck {
     pub steady_modules: Vec<String>,
     pub chance_names: Vec<String>,
+    pub chance_modules: Vec<String>,
     pub hash_names: Vec<String>,
     pub straight_kills: u32,
     pub most_rounds: u32,
@@ -112,7 +124,37 @@ pub enum Action {
     Mediate,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Allowance {
+    /// TCP and UDP, to any host
+    Network,
+    /// Unix sockets and /dev/shm, which multiprocessing needs
+    Ipc,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Opening {
+    socket_families: Vec<i64>,
+    read: Vec<PathBuf>,
+    write: Vec<PathBuf>,
+}
+
 impl Policy {
+    pub fn project(overrides: Option<&Path>, allowed: &[Allowance]) -> Result<Self> {
+        let mut policy = Self::layered(PROJECT, overrides)?;
+        for opening in allowed.iter().filter_map(|allowance| policy.allow.get(allowance)) {
+            policy.paths.read.extend_from_slice(&opening.read);
+            policy.paths.write.extend_from_slice(&opening.write);
+            if let Some(refusal) = policy.syscalls.get_mut("network") {
+                refusal.arg = Some(0);
+                refusal.is_not.extend(&opening.socket_families);
+            }
+        }
+        Ok(Self { allowed: allowed.to_vec(), ..policy })
+    }
+
     pub fn snippet(overrides: Option<&Path>) -> Result<Self> {
         Self::layered(SNIPPET, overrides)
     }

@@ -123,7 +123,23 @@ pub fn check(request: Request) -> Result<Report> {
     })
 }
 
+/// Whether a commit's subject speaks only of speed, refactoring or tidying.
+pub fn is_tidying(subject: &str) -> bool {
+    let parts = RULES.parts(&crate::text::clip(subject, MOST_CHARACTERS));
+    let is_harmless = |part: &Part| {
+        let text = normalise(&part.claim);
+        let mends = text
+            .split(|it: char| !it.is_alphabetic())
+            .any(|word| word.starts_with("fix") && !word.starts_with("fixture"));
+        !mends
+            && part.shape != Shape::Fix
+            && (matches!(part.shape, Shape::Performance | Shape::Opinion) || RULES.tidying.is_match(&text))
+    };
+    !parts.is_empty() && parts.iter().all(is_harmless)
+}
+
 struct Rules {
+    tidying: Regex,
     separators: Regex,
     own_claim: Regex,
     not_asserted: Regex,
@@ -137,6 +153,7 @@ static RULES: LazyLock<Rules> = LazyLock::new(|| {
         separators: String,
         own_claim: String,
         not_asserted: String,
+        tidying: String,
         rule: Vec<Rule>,
     }
     #[derive(Deserialize)]
@@ -150,6 +167,7 @@ static RULES: LazyLock<Rules> = LazyLock::new(|| {
     let words = |pattern: &str| regex(&format!(r"\b(?:{pattern})(?:\b|\W|$)"));
     Rules {
         separators: regex(&format!("(?i){}", table.separators)),
+        tidying: words(&table.tidying),
         own_claim: words(&table.own_claim),
         not_asserted: regex(&table.not_asserted),
         shapes: table

@@ -38,7 +38,6 @@ pub fn printable(text: &str) -> String {
 }
 
 /// "1 test", "2 tests".
-#[allow(dead_code)]
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

@@ -150,8 +150,8 @@ impl Tally {
         }
     }
 
-    /// The finding in a sentence or two, whose subject is the test.
-    pub fn explain(&self) -> String {
+    /// The finding in a sentence or two, whose subject is the test. `fix` is what to call the difference.
+    fn explain(&self, fix: &str) -> String {
         let Self { rounds, kills, passes_with_fix: passes, .. } = self;
         let ended = |failure: &Failure| failure.clause.trim_end_matches('.').to_owned();
         const STEADY: &str = "Fix the seed, the clock or the order that it depends on.";
@@ -159,30 +159,31 @@ impl Tally {
             Finding::Void(why) => why.to_owned(),
             Finding::FailsWithFix(failure) => {
                 let advice = match self.passes_without_fix {
-                    0 => "Mend the test or the fix.",
-                    _ => "It passes without the fix, so the fix breaks it or the two versions are swapped.",
+                    0 => format!("Mend the test or the {fix}."),
+                    _ if fix != "fix" => format!("It passes without the {fix}, so the {fix} breaks it."),
+                    _ => "It passes without the fix, so the fix breaks it or the two versions are swapped.".into(),
                 };
-                format!("Fails even with the fix: {}. {advice}", ended(failure))
+                format!("Fails even with the {fix}: {}. {advice}", ended(failure))
             }
             Finding::FlakyWithFix(failure) => {
                 format!(
-                    "Is unreliable: with the fix it passed {passes} of {rounds} rounds, and in another {}. {STEADY}",
+                    "Is unreliable: with the {fix} it passed {passes} of {rounds} rounds, and in another {}. {STEADY}",
                     ended(failure)
                 )
             }
             Finding::FlakyWithoutFix => {
-                format!("Is unreliable: without the fix it failed only {kills} of {rounds} rounds. {STEADY}")
+                format!("Is unreliable: without the {fix} it failed only {kills} of {rounds} rounds. {STEADY}")
             }
             Finding::Killed(failure) => {
                 let repeats = if *rounds > 1 { format!(" (in {kills} of {rounds} rounds)") } else { String::new() };
                 let weak = match failure.cause {
-                    Cause::MissingName => ", which is weak evidence: it shows only that the fix added that name",
+                    Cause::MissingName => ", which is weak evidence: it shows only that the name is new",
                     _ => "",
                 };
-                format!("Passes with the fix. Without it{repeats}, {}{weak}.", ended(failure))
+                format!("Passes with the {fix}. Without it{repeats}, {}{weak}.", ended(failure))
             }
             Finding::NoAssertions => "Runs no assertion.".into(),
-            Finding::PassesBothWays => "Passes without the fix too.".into(),
+            Finding::PassesBothWays => format!("Passes without the {fix} too."),
         }
     }
 
@@ -199,6 +200,45 @@ impl Tally {
     /// Whether it has failed without the fix in some rounds but not in all.
     pub fn wavers(&self) -> bool {
         self.kills > 0 && self.kills < self.rounds
+    }
+}
+
+/// What a report says of one test.
+#[derive(Debug, Clone, Default)]
+pub struct Record {
+    pub tally: Tally,
+    /// Whether it passed in every round in which it had a result.
+    pub with_fix: Option<bool>,
+    pub without_fix: Option<bool>,
+    /// Why it was skipped with the fix.
+    pub skipped: Option<String>,
+    pub skipped_without_fix: bool,
+}
+
+impl Record {
+    pub fn add(&mut self, with_fix: &Outcome, without_fix: &Outcome, assertions: u64) {
+        self.with_fix = self.with_fix.into_iter().chain(with_fix.passed()).min();
+        self.without_fix = self.without_fix.into_iter().chain(without_fix.passed()).min();
+        if let Outcome::Skipped(why) = with_fix {
+            self.skipped = Some(why.clone());
+        }
+        self.skipped_without_fix |= matches!(without_fix, Outcome::Skipped(_));
+        self.tally.record(with_fix, without_fix, assertions);
+    }
+
+    /// Whether it fails with the fix in a way that an earlier test might have prevented, unlike a hang.
+    pub fn may_need_company(&self) -> bool {
+        matches!(self.tally.finding(), Finding::FailsWithFix(failure) if failure.cause != Cause::Timeout)
+    }
+
+    pub fn explain(&self, fix: &str) -> String {
+        match (&self.skipped, self.tally.finding()) {
+            (Some(why), Finding::NoAssertions) => format!("Is skipped ({why}), so it checks nothing."),
+            (_, Finding::PassesBothWays) if self.skipped_without_fix => {
+                format!("Passes with the {fix}, and is skipped without it. A skip is not a failure.")
+            }
+            _ => self.tally.explain(fix),
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! The memory: claims that age and conflict, in one SQLite file.
 
 // What users ask for, besides the methods below.
+pub mod experiments;
 pub mod proof;
 mod transfer;
 

@@ -67,7 +67,9 @@ pub async fn run(path: &Path, options: &Options) -> Result<Exit> {
 
 async fn answer(guard: &Guard, claims: Result<Store>, line: Line, number: usize) -> (Answer, Exit) {
     let value: Result<Value> = match line {
-        Line::Whole(text) => serde_json::from_slice(&text).or_refuse("not valid JSON"),
+        Line::Whole(text) => serde_json::from_slice::<serde_json::Map<_, _>>(text.trim_ascii_end())
+            .map(Value::Object)
+            .or_refuse("not a JSON object"),
         Line::TooLong { .. } => Err(Error::Refused(format!("the line is over the limit of {} MiB", MOST_BYTES >> 20))),
     };
     let id = value.as_ref().ok().and_then(|value| value.get("id").cloned());

@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Exit, Options, claim_tables as tables, output};
+use super::projects::{self, Openings};
+use super::{Exit, Options, claim_tables as tables, output, until_interrupted};
 use crate::claims::{Assertion, Confirmation, ConflictSearch, Page, Retraction, Search, StaleSearch, Window};
 use crate::error::{Context, Error, Result};
 use crate::lines::MOST_BYTES;
@@ -73,6 +74,13 @@ pub enum Command {
     },
     /// Retire a claim
     Retract { id: String },
+    /// Prove again the claims that `pr --claim` stored for this project
+    Recheck {
+        /// One claim [default: all]
+        id: Option<String>,
+        #[command(flatten)]
+        openings: Openings,
+    },
     /// Show every version of a claim
     History { id: String },
     /// Print every claim and its history, as JSON Lines
@@ -145,6 +153,9 @@ pub async fn run(command: Command, options: &Options) -> Result<Exit> {
             printer.show(&done, |_| "Confirmed.".into())
         }
         Command::Retract { id } => printer.show(&store.retract(Retraction { id }).await?, |_| "Retracted.".into()),
+        Command::Recheck { id, openings } => {
+            return until_interrupted(projects::recheck(id, openings, printer.json, options)).await;
+        }
         Command::History { id } => printer.show(&store.history(id).await?, |versions| tables::history(versions)),
         Command::Export => store.export(std::io::stdout()).await,
         Command::Import { file } => printer.show(&store.import(open(&file)?).await?, |counts| {

@@ -5,6 +5,8 @@ mod claim_tables;
 mod claims;
 mod http;
 mod output;
+mod present;
+mod projects;
 mod serve;
 mod small;
 mod verify;
@@ -21,7 +23,8 @@ use crate::claims::Store;
 use crate::error::{Context, Error, Result};
 use crate::guard::Guard;
 use crate::policy::Policy;
-use crate::sandbox::{InterpreterChoice, Warmth};
+use crate::project::workspace::Control;
+use crate::sandbox::{Warmth, warden};
 use crate::verdict::Verdict;
 
 /// Checks that a Python test passes with a fix and fails without it, in a kernel sandbox.
@@ -45,7 +48,7 @@ struct Options {
     json: bool,
     /// The interpreter or virtual environment [default: the active environment, else python3]
     #[arg(long, global = true, env = "CLAIMCHECK_PYTHON", value_name = "PATH")]
-    python: Option<PathBuf>,
+    python: Option<OsString>,
     /// A TOML file that overrides keys of the sandbox's policy
     #[arg(long, global = true, env = "CLAIMCHECK_POLICY", value_name = "FILE")]
     policy: Option<PathBuf>,
@@ -58,6 +61,10 @@ struct Options {
 enum Command {
     /// Run a test with and without a fix, and give a verdict
     Verify(verify::Arguments),
+    /// Check that the tests in a branch guard its change
+    Pr(projects::PrArguments),
+    /// Find faults in a project's code that no test would notice
+    Mutate(projects::MutateArguments),
     /// Remember claims, and find those that are stale or in conflict
     #[command(subcommand)]
     Claims(claims::Command),
@@ -66,7 +73,7 @@ enum Command {
     /// Hash a measurement, so that a later change to it shows
     Digest(small::DigestArguments),
     /// Serve MCP on standard input and output
-    Stdio,
+    Stdio(projects::Openings),
     /// Serve MCP over HTTP
     StreamableHttp(Box<http::Arguments>),
     /// Check that this machine can give a verdict
@@ -106,7 +113,7 @@ impl From<&Error> for Exit {
 
 impl Options {
     fn guard(&self, warmth: Warmth) -> Result<Guard> {
-        let python = InterpreterChoice(self.python.clone()).for_snippets();
+        let python = self.interpreter().for_snippets();
         Ok(Guard::new(Policy::snippet(self.policy.as_deref())?, python, warmth))
     }
 
@@ -123,6 +130,10 @@ impl Options {
 }
 
 pub fn main() -> ExitCode {
+    // claimcheck starts itself like this, to keep a project's tests.
+    if std::env::args_os().next().is_some_and(|name| name == warden::NAME) {
+        return if warden::main().is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
+    }
     let Cli { command, options } = Cli::parse();
     // The supervisor's share of a call is small, and one thread spares it every hand-over.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
@@ -130,6 +141,7 @@ pub fn main() -> ExitCode {
         let result = runtime.block_on(run(command, &options));
         // This drops every task, which ends every sandbox. A blocked read of stdin is not waited for.
         runtime.shutdown_timeout(std::time::Duration::from_millis(200));
+        Control::wait_for_all();
         result
     });
     let exit = result.unwrap_or_else(|error| {
@@ -145,7 +157,9 @@ async fn run(command: Command, options: &Options) -> Result<Exit> {
         Command::Claims(command) => claims::run(command, options).await,
         Command::Shape(arguments) => small::shape(arguments, options),
         Command::Digest(arguments) => small::digest(arguments, options),
-        Command::Stdio => serve::stdio(options).await,
+        Command::Stdio(openings) => serve::stdio(openings, options).await,
+        Command::Pr(arguments) => until_interrupted(projects::pr(arguments, options)).await,
+        Command::Mutate(arguments) => projects::mutate(arguments, options).await,
         Command::StreamableHttp(arguments) => http::run(*arguments, options).await,
         Command::Doctor => until_interrupted(small::doctor(options)).await,
         Command::Completions { shell } => {

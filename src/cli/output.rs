@@ -22,13 +22,20 @@ pub fn paint(style: Style, text: impl Display) -> String {
 }
 
 pub fn print(text: impl Display) -> Result<()> {
-    writeln!(anstream::stdout().lock(), "{text}").or_fail("cannot write the result")
+    written(writeln!(anstream::stdout().lock(), "{text}"))
 }
 
 pub fn print_json(value: &impl Serialize) -> Result<()> {
     let mut line = serde_json::to_vec(value).or_fail("cannot encode the result")?;
     line.push(b'\n');
-    std::io::stdout().write_all(&line).or_fail("cannot write the result")
+    written(std::io::stdout().write_all(&line))
+}
+
+/// A reader that has seen enough, as `head` has, is no error.
+fn written(result: std::io::Result<()>) -> Result<()> {
+    result
+        .or_else(|error| if error.kind() == std::io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
+        .or_fail("cannot write the result")
 }
 
 /// Prints `report` as JSON or for people, as the options ask.
@@ -42,9 +49,16 @@ pub fn error(error: &dyn Display) {
 
 /// A bar on stderr, if that is a terminal.
 pub fn progress(total: Option<u64>) -> ProgressBar {
-    let template =
-        if total.is_some() { "{msg}{wide_bar} {pos}/{len}, {eta} left" } else { "{spinner} {msg}{pos} done" };
-    let bar = total.map_or_else(ProgressBar::no_length, ProgressBar::new);
-    bar.with_style(ProgressStyle::with_template(template).expect("the template is valid"))
-        .with_finish(indicatif::ProgressFinish::AndClear)
+    let bar = ProgressBar::no_length().with_finish(indicatif::ProgressFinish::AndClear);
+    begin_stage(&bar, "Checking", total.unwrap_or(0));
+    bar
+}
+
+/// `total` is 0 if it is not known.
+pub fn begin_stage(bar: &ProgressBar, stage: &'static str, total: u64) {
+    let template = if total > 0 { "{msg} {wide_bar} {pos}/{len}, {eta} left" } else { "{spinner} {msg} ({elapsed})" };
+    bar.set_style(ProgressStyle::with_template(template).expect("the template is valid"));
+    bar.reset();
+    bar.set_length(total);
+    bar.set_message(stage);
 }

@@ -1,64 +1,38 @@
 //! Runs both sides, as many times as luck requires, and tallies each test.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::prepare::{Snippet, Source};
+use super::reasons::Setting;
 use super::report::{Report, RunReport, Runs, TestReport};
-use super::side::{Side, function_of};
+use super::side::Side;
+use super::tally::Tests;
 use super::{Request, reasons};
 use crate::error::Result;
 use crate::policy::Policy;
 use crate::python::chance::Chance;
 use crate::python::changes;
-use crate::sandbox::protocol::{Ending, Job, TOP_LEVEL};
+use crate::sandbox::protocol::{Ending, Job};
 use crate::sandbox::{Flavour, Pool, Preloaded};
-use crate::verdict::{Finding, Outcome, Tally, Verdict};
+use crate::verdict::{Finding, Tally};
 
 /// A side is resumed after a crash or a hang this often at most, and only until it has taken three time limits.
 const MOST_RESUMPTIONS: usize = 20;
-
-/// One test, over all rounds.
-#[derive(Default)]
-pub struct Record {
-    pub id: String,
-    pub tally: Tally,
-    pub skipped: Option<String>,
-    pub skipped_without_fix: bool,
-    /// An assertion failed without the fix, and something caught the error.
-    pub swallowed: bool,
-    /// Too many tests before it hung or crashed.
-    pub unreached: bool,
-    /// The top level is a test only if it asserts, fails or stands alone.
-    is_test: bool,
-    with_fix: Option<bool>,
-    without_fix: Option<bool>,
-}
+const ROUNDS_TO_BE_WRONG: u32 = 5;
 
 pub struct Experiment<'a> {
     pool: &'a Pool,
     policy: &'a Policy,
     snippet: &'a Snippet,
     chance: Chance,
-    records: Vec<Record>,
-    /// By function and position, since parameters can differ from round to round.
-    positions: HashMap<(String, usize), usize>,
-    rounds: u32,
+    tests: Tests,
     spent: Duration,
 }
 
 impl<'a> Experiment<'a> {
     pub fn new(pool: &'a Pool, policy: &'a Policy, snippet: &'a Snippet, chance: Chance) -> Self {
-        Self {
-            pool,
-            policy,
-            snippet,
-            chance,
-            records: Vec::new(),
-            positions: HashMap::new(),
-            rounds: 0,
-            spent: Duration::ZERO,
-        }
+        Self { pool, policy, snippet, chance, tests: Tests::default(), spent: Duration::ZERO }
     }
 
     pub async fn conduct(mut self, request: &Request) -> Result<Report> {
@@ -67,16 +41,17 @@ impl<'a> Experiment<'a> {
             let [with_fix, without_fix] = self.round().await?;
             let runs = Runs { with_fix: RunReport::of(&with_fix), without_fix: RunReport::of(&without_fix) };
             if let Some(reason) = with_fix.unloadable.as_ref().or(without_fix.unloadable.as_ref()) {
-                return Ok(Report::rejected(request, reason.clone()).with_runs(runs, self.rounds + 1));
+                return Ok(Report::rejected(request, reason.clone()).with_runs(runs, self.tests.rounds + 1));
             }
-            self.tally(&with_fix, &without_fix);
+            self.tests.add_round(&with_fix, &without_fix);
+            self.spent += with_fix.elapsed.max(without_fix.elapsed);
             // Show the round that decides: a failure with the fix, else the first failure without it.
             let runs = match shown {
                 Some(earlier) if runs.with_fix.ok && (!earlier.without_fix.ok || runs.without_fix.ok) => earlier,
                 _ => runs,
             };
             if self.is_settled() {
-                return self.report(request, runs).await;
+                return self.report(request, runs, with_fix.finished.unwrap_or_default().aliases).await;
             }
             shown = Some(runs);
         }
@@ -94,14 +69,14 @@ impl<'a> Experiment<'a> {
     }
 
     fn job<'b>(&'b self, code: &'b Source, skip: &'b [String]) -> Job<'b> {
-        Job { code: &code.text, test: &self.snippet.prepared, skip, trace: false }
+        Job { code: &code.text, test: &self.snippet.prepared, skip, trace: false, cpu: None }
     }
 
     async fn round(&self) -> Result<[Side<'a>; 2]> {
-        let (snippet, limits, flavour) = (self.snippet, &self.policy.limits, self.flavour(self.rounds));
+        let (snippet, limits, flavour) = (self.snippet, &self.policy.limits, self.flavour(self.tests.rounds));
         if self.chance == Chance::HashOrder {
             self.pool.warm(flavour).await?;
-            self.pool.warm(self.flavour(self.rounds + 1)).await?;
+            self.pool.warm(self.flavour(self.tests.rounds + 1)).await?;
         }
         let mut sides = [&snippet.fixed, &snippet.broken].map(|code| Side::new(snippet, code, limits));
         let runs = self.pool.run(flavour, [self.job(&snippet.fixed, &[]), self.job(&snippet.broken, &[])]).await?;
@@ -119,97 +94,53 @@ impl<'a> Experiment<'a> {
         Ok(sides)
     }
 
-    fn tally(&mut self, with_fix: &Side<'_>, without_fix: &Side<'_>) {
-        self.rounds += 1;
-        self.spent += with_fix.elapsed.max(without_fix.elapsed);
-        let mut cases_seen: HashMap<&str, usize> = HashMap::new();
-        for test in &with_fix.tests {
-            let case = cases_seen.entry(function_of(&test.id)).and_modify(|seen| *seen += 1).or_default();
-            let position =
-                *self.positions.entry((function_of(&test.id).to_owned(), *case)).or_insert(self.records.len());
-            if position == self.records.len() {
-                self.records.push(Record { id: test.id.clone(), ..Record::default() });
-            }
-            let record = &mut self.records[position];
-            let other = without_fix.get(&test.id);
-            let counterpart = without_fix.counterpart(&test.id, with_fix);
-            record.unreached |= counterpart.is_none() && test.outcome == Outcome::Passed;
-            let counterpart = counterpart.unwrap_or_else(|| Outcome::Skipped(String::new()));
-
-            let fails_itself = |outcome: &Outcome, from_test: bool| {
-                matches!(outcome, Outcome::Failed(_) | Outcome::Void(_)) && !from_test
-            };
-            record.is_test |= test.id != TOP_LEVEL
-                || test.assertions > 0
-                || with_fix.tests.len() == 1
-                || fails_itself(&test.outcome, test.from_test)
-                || fails_itself(&counterpart, other.is_some_and(|it| it.from_test));
-            record.swallowed |=
-                other.is_some_and(|it| it.outcome == Outcome::Passed && it.failed_assertions > test.failed_assertions);
-            record.skipped_without_fix |= matches!(counterpart, Outcome::Skipped(_));
-            if let Outcome::Skipped(why) = &test.outcome {
-                record.skipped = Some(why.clone());
-            }
-            record.with_fix = both(record.with_fix, test.outcome.passed());
-            record.without_fix = both(record.without_fix, counterpart.passed());
-            record.tally.record(&test.outcome, &counterpart, test.assertions);
-        }
-        // A case that chance brings into only some rounds has not been killed in the others.
-        for record in self.records.iter_mut().filter(|record| record.tally.rounds < self.rounds) {
-            while record.tally.rounds < self.rounds {
-                record.tally.record(&Outcome::Skipped(String::new()), &Outcome::Passed, 0);
-            }
-        }
-    }
-
     fn is_settled(&mut self) -> bool {
-        let (luck, tallies) = (&self.policy.luck, || self.records.iter().map(|record| &record.tally));
+        let (luck, tests) = (&self.policy.luck, &self.tests);
         // Only luck can tell a program from itself, whether or not its source shows any.
-        if self.snippet.is_unchanged() && tallies().any(|tally| tally.has_straight_kills(1)) {
+        if self.snippet.is_unchanged() && tests.any(|tally| tally.has_straight_kills(1)) {
             self.chance = self.chance.max(Chance::Runtime);
         }
+        // A few more rounds tell a test that is wrong from one that is unreliable.
+        let is_plainly_spoiled = |tally: &Tally| {
+            tally.is_spoiled()
+                && (tests.rounds >= ROUNDS_TO_BE_WRONG || !matches!(tally.finding(), Finding::FailsWithFix(_)))
+        };
         self.chance == Chance::None
-            || tallies().any(Tally::is_spoiled)
-            || (tallies().any(|tally| tally.has_straight_kills(luck.straight_kills)) && !tallies().any(Tally::wavers))
-            || self.rounds >= luck.most_rounds
-            || (self.rounds >= 2 && self.spent >= luck.budget)
+            || tests.any(is_plainly_spoiled)
+            || (tests.any(|tally| tally.has_straight_kills(luck.straight_kills)) && !tests.any(Tally::wavers))
+            || tests.rounds >= luck.most_rounds
+            || (tests.rounds >= 2 && self.spent >= luck.budget)
     }
 
-    async fn report(mut self, request: &Request, runs: Runs) -> Result<Report> {
-        self.records.retain(|record| record.is_test);
-        let deciding = self.records.iter().min_by_key(|record| {
-            let finding = record.tally.finding();
-            (record.unreached, finding.verdict(), finding.killed_by(), !record.swallowed)
-        });
-        let Some(deciding) = deciding else {
-            return Ok(Report::rejected(request, "The run of test_code reported no result.".into())
-                .with_runs(runs, self.rounds));
+    async fn report(&self, request: &Request, runs: Runs, aliases: Vec<String>) -> Result<Report> {
+        let Some(deciding) = self.tests.deciding() else {
+            let reason = "The run of test_code reported no result.".into();
+            return Ok(Report::rejected(request, reason).with_runs(runs, self.tests.rounds));
         };
-        let missed = match deciding.tally.finding() {
+        let missed = match deciding.record.tally.finding() {
             Finding::PassesBothWays if !self.snippet.is_unchanged() => self.changed_lines_never_run().await?,
             _ => None,
         };
-        let reason = reasons::overall(self.snippet, deciding, self.records.len(), missed);
-        let tests = self.records.iter().map(|record| TestReport {
-            id: record.id.clone(),
-            verdict: verdict_of(record),
-            killed_by: record.tally.finding().killed_by(),
-            with_fix: record.with_fix,
-            without_fix: record.without_fix,
-            assertions_run: record.tally.assertions,
-            reason: reasons::for_test(record),
+        let reason = Setting { snippet: self.snippet, tests: self.tests.iter().count(), aliases: &aliases, missed }
+            .explain(deciding);
+        let tests = self.tests.iter().map(|test| TestReport {
+            id: test.id.clone(),
+            verdict: test.verdict(),
+            killed_by: test.record.tally.finding().killed_by(),
+            with_fix: test.record.with_fix,
+            without_fix: test.record.without_fix,
+            assertions_run: test.record.tally.assertions,
+            reason: reasons::for_test(test),
         });
-        Ok(Report {
-            tests: tests.collect(),
-            ..Report::new(request, verdict_of(deciding), reason).with_runs(runs, self.rounds)
-        })
+        let report = Report::new(request, deciding.verdict(), reason).with_runs(runs, self.tests.rounds);
+        Ok(Report { tests: tests.collect(), aliases, ..report })
     }
 
     /// Runs once more, traced. A fix that only removes lines is looked for in the broken version.
     async fn changed_lines_never_run(&self) -> Result<Option<reasons::Missed>> {
         let Snippet { fixed, broken, .. } = self.snippet;
         // Tracing is many times slower.
-        if self.spent / self.rounds > self.policy.limits.cpu / 50 {
+        if self.spent / self.tests.rounds > self.policy.limits.cpu / 50 {
             return Ok(None);
         }
         for (code, other) in [(fixed, broken), (broken, fixed)] {
@@ -227,13 +158,4 @@ impl<'a> Experiment<'a> {
         }
         Ok(None)
     }
-}
-
-fn verdict_of(record: &Record) -> Verdict {
-    if record.unreached { Verdict::Rejected } else { record.tally.finding().verdict() }
-}
-
-/// Whether a test has passed in every round in which it had a result.
-fn both(so_far: Option<bool>, now: Option<bool>) -> Option<bool> {
-    so_far.into_iter().chain(now).min()
 }

@@ -1,10 +1,12 @@
 //! `verify_guard`: the two-run experiment on a snippet.
 
 mod experiment;
+mod gaps;
 mod prepare;
 mod reasons;
 mod report;
 mod side;
+mod tally;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -17,6 +19,7 @@ pub use report::Report;
 
 use crate::error::{Context, Result};
 use crate::policy::Policy;
+use crate::python::chance::Chance;
 use crate::sandbox::{Flavour, Interpreter, Pool, Preloaded, Warmth};
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
@@ -61,20 +64,34 @@ impl Guard {
 
     /// Every verdict is `Ok`, `REJECTED` included. Dropping the future kills the runs.
     pub async fn verify(&self, request: &Request) -> Result<Report> {
-        let snippet = match prepare::Snippet::new(request, &self.policy) {
-            Ok(snippet) => snippet,
+        let sources = [
+            ("fixed_code", &request.fixed_code),
+            ("broken_code", &request.broken_code),
+            ("test_code", &request.test_code),
+        ];
+        let (snippet, chance) = match self.prepare(sources).await? {
+            Ok(prepared) => prepared,
             Err(reason) => return Ok(Report::rejected(request, reason)),
+        };
+        let _slot = self.slots.acquire().await.or_fail("the server is stopping")?;
+        experiment::Experiment::new(&self.pool, &self.policy, &snippet, chance).conduct(request).await
+    }
+
+    /// Takes each source with its argument's name. The inner error is the reason for `REJECTED`.
+    async fn prepare(
+        &self,
+        sources: [(&'static str, &String); 3],
+    ) -> Result<Result<(prepare::Snippet, Chance), String>> {
+        let snippet = match prepare::Snippet::new(sources, &self.policy) {
+            Ok(snippet) => snippet,
+            Err(reason) => return Ok(Err(reason)),
         };
         let interpreter = self.interpreter().await?;
         if snippet.preloaded == Preloaded::Pytest && !interpreter.provides("_pytest") {
             let command = interpreter.pytest_install_command();
-            return Ok(Report::rejected(
-                request,
-                format!("test_code needs pytest, which is not installed. Run `{command}`."),
-            ));
+            return Ok(Err(format!("test_code needs pytest, which is not installed. Run `{command}`.")));
         }
-        let _slot = self.slots.acquire().await.or_fail("the server is stopping")?;
         let chance = snippet.chance(&self.policy.luck, interpreter);
-        experiment::Experiment::new(&self.pool, &self.policy, &snippet, chance).conduct(request).await
+        Ok(Ok((snippet, chance)))
     }
 }

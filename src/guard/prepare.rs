@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
-use super::Request;
 use crate::policy::{Luck, Policy};
 use crate::python::chance::{self, Chance};
 use crate::python::edits::Edits;
@@ -39,8 +38,7 @@ pub struct Snippet {
 impl Source {
     /// Also returns what `inspect` finds in the tree. The error is the reason for `REJECTED`.
     fn read<T>(
-        name: &'static str,
-        pasted: &str,
+        (name, pasted): (&'static str, &String),
         policy: &Policy,
         inherited: &BTreeSet<String>,
         inspect: impl FnOnce(&Module<'_>, &Names) -> T,
@@ -52,7 +50,7 @@ impl Source {
                 let names = Names::of(module);
                 gate::check(&policy.gate, &names, inherited)?;
                 let found = inspect(module, &names);
-                let (statements, chance) = (changes::statement_lines(module), chance::of(module, &policy.luck));
+                let (statements, chance) = (changes::statement_lines(module), chance::of(module.body, &policy.luck));
                 Ok((
                     Self { name, text: text.clone(), names, statements, fingerprint: module.fingerprint(), chance },
                     found,
@@ -62,27 +60,23 @@ impl Source {
         read().map_err(|problem: Problem| format!("{}.", problem.in_source(name)))
     }
 
-    /// The text of the statement that holds `line`.
     pub fn statement(&self, line: u32) -> Option<String> {
-        let lines = self.statements.iter().rfind(|lines| lines.contains(&line))?;
-        let text: Vec<_> = self.text.lines().skip(*lines.start() as usize - 1).take(lines.clone().count()).collect();
-        Some(text.join("\n").trim().trim_end_matches(':').to_owned())
+        changes::statement_at(&self.text, &self.statements, line)
     }
 }
 
 impl Snippet {
-    pub fn new(request: &Request, policy: &Policy) -> Result<Self, String> {
+    pub fn new([fixed, broken, test]: [(&'static str, &String); 3], policy: &Policy) -> Result<Self, String> {
         let nothing = BTreeSet::new();
-        let (fixed, ()) = Source::read("fixed_code", &request.fixed_code, policy, &nothing, |_, _| ())?;
-        let (broken, ()) = Source::read("broken_code", &request.broken_code, policy, &nothing, |_, _| ())?;
+        let (fixed, ()) = Source::read(fixed, policy, &nothing, |_, _| ())?;
+        let (broken, ()) = Source::read(broken, policy, &nothing, |_, _| ())?;
         let code_names = &fixed.names.globals | &broken.names.globals;
-        let (test, (plan, aliases, assertions, edits)) =
-            Source::read("test_code", &request.test_code, policy, &code_names, |module, names| {
-                let mut edits = Edits::default();
-                let assertions = instrument::count_assertions(module, &mut edits);
-                let aliases = aliases::candidates(module, &code_names, &mut edits);
-                (TestPlan::of(module, names), aliases, assertions, edits)
-            })?;
+        let (test, (plan, aliases, assertions, edits)) = Source::read(test, policy, &code_names, |module, names| {
+            let mut edits = Edits::default();
+            let assertions = instrument::count_assertions(module, &mut edits);
+            let aliases = aliases::candidates(module, names, &code_names, &mut edits);
+            (TestPlan::of(module, names), aliases, assertions, edits)
+        })?;
 
         let sources = [&fixed, &broken, &test];
         let imports: BTreeSet<_> = sources.iter().flat_map(|it| it.names.packages()).map(str::to_owned).collect();
@@ -114,8 +108,12 @@ impl Snippet {
         let stands_for_code = |package: &String| {
             self.prepared.aliases.keys().any(|alias| top_package(alias) == package) && !interpreter.provides(package)
         };
-        let is_steady = |package| luck.steady_modules.contains(package) || stands_for_code(package);
-        let of_imports = if self.prepared.imports.iter().all(is_steady) { Chance::None } else { Chance::Runtime };
+        let unsteady =
+            self.prepared.imports.iter().filter(|it| !luck.steady_modules.contains(it) && !stands_for_code(it));
+        // Nothing is known of another's library, not even whether it hands out sets.
+        let of_import =
+            |package: &String| if interpreter.has_installed(package) { Chance::HashOrder } else { Chance::Runtime };
+        let of_imports = unsteady.map(of_import).max().unwrap_or_default();
         of_imports.max(self.fixed.chance).max(self.broken.chance).max(self.test.chance)
     }
 

@@ -20,6 +20,8 @@ pub struct Report {
     pub runs: Option<Runs>,
     /// How many times both sides ran. More than once where luck could matter.
     pub rounds: u32,
+    /// The modules that the test imported, and that stood for the code.
+    pub aliases: Vec<String>,
     /// Covers the three sources and the verdict.
     pub digest: String,
 }
@@ -54,7 +56,17 @@ impl Report {
     pub(super) fn new(request: &Request, verdict: Verdict, reason: String) -> Self {
         let digest =
             digest::of_parts(&[&request.fixed_code, &request.broken_code, &request.test_code, &verdict.to_string()]);
-        Self { verdict, reason, with_fix: None, without_fix: None, tests: Vec::new(), runs: None, rounds: 0, digest }
+        Self {
+            verdict,
+            reason,
+            with_fix: None,
+            without_fix: None,
+            tests: Vec::new(),
+            runs: None,
+            rounds: 0,
+            aliases: Vec::new(),
+            digest,
+        }
     }
 
     pub fn rejected(request: &Request, reason: String) -> Self {
@@ -74,16 +86,11 @@ impl Report {
 
 impl RunReport {
     pub(super) fn of(side: &Side<'_>) -> Self {
-        let first_fault = side.tests.iter().find_map(|test| match &test.outcome {
-            Outcome::Failed(failure) => Some(&failure.error),
-            Outcome::Void(why) => Some(why),
-            Outcome::Passed | Outcome::Skipped(_) => None,
+        let error = side.first_fault().map(|(_, outcome)| match outcome {
+            Outcome::Failed(failure) => failure.error,
+            Outcome::Void(why) | Outcome::Skipped(why) => clip(&why, side.limits.output_characters).into_owned(),
+            Outcome::Passed => String::new(),
         });
-        let error = side
-            .unloadable
-            .as_ref()
-            .or(first_fault)
-            .map(|error| clip(error, side.limits.output_characters).into_owned());
         let assertions_run = side.tests.iter().map(|test| test.assertions).sum();
         Self { ok: error.is_none(), error, assertions_run, output: side.output.clone() }
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
 use super::prepare::{Snippet, Source};
-use crate::evidence::Sources;
+use crate::evidence::{Sources, function_of};
 use crate::policy::Limits;
 use crate::sandbox::protocol::{CODE_FILE, Ending, Event, Exception, Finished, Link, Run, TEST_FILE, TOP_LEVEL};
 use crate::text::{brief, clip};
@@ -41,6 +41,7 @@ pub struct Side<'a> {
     /// `None` while the last run was cut short.
     pub finished: Option<Finished>,
     pub elapsed: Duration,
+    address_space: u64,
     pub output: String,
 }
 
@@ -56,12 +57,14 @@ impl<'a> Side<'a> {
             positions,
             finished: None,
             elapsed: Duration::ZERO,
+            address_space: 0,
             output,
         }
     }
 
     pub fn absorb(&mut self, run: Run) {
         self.elapsed += run.elapsed;
+        self.address_space = self.address_space.max(run.address_space);
         if self.tests.is_empty() {
             self.output = run.output;
         }
@@ -71,10 +74,12 @@ impl<'a> Side<'a> {
                 Event::Unloadable { file, error } => self.unloadable = Some(self.load_failure(&file, &error)),
                 Event::Started(id) => running = Some(id),
                 Event::Ended(result) => {
-                    let outcome = match (result.error, result.skipped) {
-                        (Some(error), _) => error.outcome(self, self.limits.output_characters),
-                        (None, Some(why)) => Outcome::Skipped(brief(&why, 200)),
-                        (None, None) => Outcome::Passed,
+                    let outcome = match result.outcome(self, self.limits.output_characters) {
+                        // As `pytest.importorskip` puts it.
+                        Outcome::Skipped(why) if why.starts_with("could not import") => {
+                            Outcome::Void(format!("test_code needs a library that is not installed: {why}."))
+                        }
+                        outcome => outcome,
                     };
                     let limit =
                         matches!(&outcome, Outcome::Failed(it) if it.cause == Cause::Memory).then_some(Limit::Memory);
@@ -145,6 +150,13 @@ impl<'a> Side<'a> {
         self.positions.get(id).map(|&at| &self.tests[at])
     }
 
+    /// The first test that failed or was void, or the top level if the code did not load.
+    pub fn first_fault(&self) -> Option<(String, Outcome)> {
+        let fault = self.tests.iter().find(|test| matches!(test.outcome, Outcome::Failed(_) | Outcome::Void(_)));
+        let of_loading = self.unloadable.clone().map(|why| (TOP_LEVEL.to_owned(), Outcome::Void(why)));
+        of_loading.or_else(|| fault.map(|test| (test.id.clone(), test.outcome.clone())))
+    }
+
     /// Whether a test hung or crashed, so that another run could reach the tests after it.
     pub fn can_resume(&self) -> bool {
         self.finished.is_none()
@@ -153,16 +165,19 @@ impl<'a> Side<'a> {
     }
 
     /// What this side, without the fix, shows about a test that ran with it. `None` if it was never reached.
-    pub fn counterpart(&self, id: &str, with_fix: &Side<'_>) -> Option<Outcome> {
+    pub fn counterpart(&self, test: &Observed, with_fix: &Side<'_>) -> Option<Outcome> {
+        let id = &test.id;
         // The parameters of a test can come from the code, or from chance, and so differ between sides.
         let other_case = || {
             let cases =
                 self.tests.iter().filter(|it| function_of(&it.id) == function_of(id) && with_fix.get(&it.id).is_none());
             cases.min_by_key(|it| it.outcome == Outcome::Passed)
         };
-        let stopped_top_level = || self.get(TOP_LEVEL).filter(|top| top.outcome != Outcome::Passed);
-        match self.get(id).or_else(other_case).or_else(stopped_top_level) {
-            Some(test) => Some(self.weigh(test, with_fix)),
+        let top_level_failed = self.get(TOP_LEVEL).is_some_and(|top| top.outcome.passed() == Some(false));
+        match self.get(id).or_else(other_case) {
+            Some(other) if test.outcome == Outcome::Passed => Some(self.weigh(other, with_fix)),
+            Some(other) => Some(other.outcome.clone()),
+            None if top_level_failed => None,
             None => self.finished.as_ref().map(|_| Outcome::Skipped("it does not exist without the fix".into())),
         }
     }
@@ -173,23 +188,17 @@ impl<'a> Side<'a> {
         let (used, most, what) = match limit {
             Limit::Cpu => (used.cpu_seconds, self.limits.cpu.as_secs_f64(), "time"),
             Limit::Wall => (with_fix.elapsed.as_secs_f64(), self.limits.wall.as_secs_f64(), "time"),
-            Limit::Memory => (used.memory_bytes as f64, self.limits.memory as f64, "memory"),
+            Limit::Memory => (with_fix.address_space as f64, self.limits.memory as f64, "memory"),
         };
-        let fails_anyway = with_fix.tests.iter().any(|it| matches!(it.outcome, Outcome::Failed(_)));
-        if fails_anyway || verdict::has_wide_margin(used, most) {
+        if verdict::has_wide_margin(used, most) {
             return test.outcome.clone();
         }
         Outcome::Void(format!(
             "test_code hits the {what} limit on broken_code, but uses {:.0}% of it on fixed_code too, which is too close to count. \
-             Use a smaller input, so that the run with the fix needs under 10%.",
+             Make the run with the fix, imports included, need under 10%.",
             used / most * 100.0
         ))
     }
-}
-
-/// A test's id without its parameters.
-pub fn function_of(id: &str) -> &str {
-    id.split('[').next().unwrap_or(id)
 }
 
 impl Sources for Side<'_> {
@@ -207,6 +216,11 @@ impl Sources for Side<'_> {
 
     fn new_names(&self) -> &BTreeSet<String> {
         &self.snippet.new_names
+    }
+
+    fn advice_on_missing_module(&self) -> &'static str {
+        "If it is a library, install it for the interpreter that `claimcheck doctor` shows. If it means the code, take from it only \
+         names that the code defines, and do not also use them bare."
     }
 
     fn advice_on_denial(&self, _: &Link) -> String {

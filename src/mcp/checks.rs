@@ -18,6 +18,14 @@ pub fn tools() -> Vec<Tool> {
         )
         .running_code(),
         Tool::new(
+            "find_gaps",
+            Effect::ReadOnly,
+            "Use this to learn which test to write next, when there is working Python code but no broken version. Makes \
+             small faults in the code, runs the tests on each in a sandbox, and lists those that no test notices.",
+            |call: Call, request| async move { call.services.guard.find_gaps(&request).await },
+        )
+        .running_code(),
+        Tool::new(
             "check_claim_shape",
             Effect::ReadOnly,
             "Use this when unsure whether a claim about code can be tested. Says what kind of claim it is and, if an \

@@ -2,6 +2,7 @@
 
 mod checks;
 mod memory;
+mod projects;
 mod schema;
 pub mod stdio;
 pub mod tool;
@@ -19,12 +20,14 @@ use rmcp::{ErrorData, RoleServer, ServerHandler};
 use crate::claims::Store;
 use crate::error::Error;
 use crate::guard::Guard;
+use crate::project::workspace;
 use tool::Call;
 pub use tool::{Pending, Tool};
 
 const INSTRUCTIONS: &str = "Before you say that a Python bug is fixed or that a test covers it, call verify_guard with \
     the code before and after the fix, and the test. Only KILLED shows that the test guards the fix; any other verdict's \
-    reason says what to do next. If unsure whether a claim can be tested, call check_claim_shape.";
+    reason says what to do next. For work in a project's files, call verify_changes instead, if it is offered. With no broken \
+    version, call find_gaps. If unsure whether a claim can be tested, call check_claim_shape.";
 const MEMORY_INSTRUCTIONS: &str = " Remember what you learn with claim_add and recall it with claim_search; \
     claims_decayed and claims_contradictions say what to check again.";
 
@@ -33,6 +36,7 @@ pub struct Services {
     pub guard: Guard,
     /// The memory, or why there is none. Tools reach it through [`Call::claims`].
     pub claims: Result<Store, Error>,
+    pub projects: workspace::Options,
 }
 
 /// One of the many callers of a shared server. The transport puts it in each HTTP request's extensions.
@@ -61,6 +65,12 @@ impl Server {
         let warming = services.clone();
         tokio::spawn(async move { warming.guard.warm().await });
         Self { services, tools: checks::tools().into_iter().chain(memory::tools()).collect(), remembers: true }
+    }
+
+    /// Adds the tools that read this machine's files, which only its own user may have.
+    pub fn with_projects(self) -> Self {
+        let tools = checks::tools().into_iter().chain(projects::tools()).chain(memory::tools()).collect();
+        Self { tools, ..self }
     }
 
     /// Hides the memory's tools and its resource.

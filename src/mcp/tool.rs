@@ -126,6 +126,10 @@ impl Tool {
         Self { runs_code: true, ..self }
     }
 
+    pub fn with_effect(self, effect: Effect) -> Self {
+        Self { effect, ..self }
+    }
+
     pub fn definition(&self) -> rmcp::model::Tool {
         let (input, output) = (self.schemas)();
         let annotations = ToolAnnotations::new()

@@ -7,6 +7,7 @@ use ruff_python_ast::{Expr, ExprCall, Stmt, StmtImportFrom};
 use ruff_text_size::{Ranged, TextRange};
 
 use super::edits::Edits;
+use super::names::Names;
 use super::{Module, dotted, last_name, top_package};
 
 /// Relative imports are turned into imports from this package.
@@ -16,13 +17,27 @@ const PARENT: &str = "_parent_package";
 /// for the code unless a real module of that name supplies them all.
 pub type Candidates = BTreeMap<String, BTreeSet<String>>;
 
-pub fn candidates(test: &Module<'_>, code_names: &BTreeSet<String>, edits: &mut Edits) -> Candidates {
-    let mut walk = Walk { code_names, edits, modules: BTreeMap::new(), paths: Vec::new(), found: Candidates::new() };
+pub fn candidates(test: &Module<'_>, names: &Names, code_names: &BTreeSet<String>, edits: &mut Edits) -> Candidates {
+    let (modules, paths, found, taken) = Default::default();
+    let mut walk = Walk { code_names, edits, modules, paths, found, taken };
     walk.visit_body(test.body);
-    for path in std::mem::take(&mut walk.paths) {
+    let mut unused: BTreeSet<_> = names.plain_imports.iter().map(String::as_str).collect();
+    for (path, is_reflection) in std::mem::take(&mut walk.paths) {
+        unused.remove(path[0]);
         if let Some(module) = walk.modules.get(path[0]) {
             let full = format!("{module}.{}", path[1..].join("."));
-            walk.note_path(&full, module.split('.').count());
+            let noted = walk.note_path(&full, module.split('.').count());
+            walk.taken.extend(noted.filter(|_| !is_reflection));
+        }
+    }
+    // A module that is only imported, or passed around whole, has nothing else that it could be.
+    for module in unused {
+        walk.found.entry(module.to_owned()).or_default();
+    }
+    // A test that uses both `softmax` and `scipy.special.softmax` compares two things, and one is not the code.
+    for (module, name) in &walk.taken {
+        if names.uses(name) && !names.globals.contains(name) {
+            walk.found.remove(module);
         }
     }
     walk.found
@@ -33,9 +48,11 @@ struct Walk<'a> {
     edits: &'a mut Edits,
     /// What each imported name refers to.
     modules: BTreeMap<&'a str, String>,
-    /// Every `a.b.c` in the test, to be resolved once all imports are known.
-    paths: Vec<Vec<&'a str>>,
+    /// Every `a.b.c` in the test, to be resolved once all imports are known, and whether it is only being patched.
+    paths: Vec<(Vec<&'a str>, bool)>,
     found: Candidates,
+    /// Each module and name that the test uses for its value, rather than to patch it.
+    taken: Vec<(String, String)>,
 }
 
 impl<'a> Walk<'a> {
@@ -46,11 +63,12 @@ impl<'a> Walk<'a> {
     }
 
     /// In `shop.pricing.rate`, whatever stands before the first of the code's names is the module.
-    fn note_path(&mut self, path: &str, known_module_parts: usize) {
+    fn note_path(&mut self, path: &str, known_module_parts: usize) -> Option<(String, String)> {
         let parts: Vec<_> = path.split('.').collect();
-        if let Some(at) = (known_module_parts..parts.len()).find(|&at| self.code_names.contains(parts[at])) {
-            self.note(&parts[..at].join("."), parts[at]);
-        }
+        let at = (known_module_parts..parts.len()).find(|&at| self.code_names.contains(parts[at]))?;
+        let module = parts[..at].join(".");
+        self.note(&module, parts[at]);
+        Some((module, parts[at].to_owned()))
     }
 
     fn import_from(&mut self, import: &'a StmtImportFrom) {
@@ -65,11 +83,15 @@ impl<'a> Walk<'a> {
             self.edits.replace(import.range(), format!("from {module} import {open}{}", names.join(", ")));
             self.edits.replace(TextRange::empty(import.end()), open.replace('(', ")"));
         }
+        if import.names.iter().any(|alias| self.code_names.contains(alias.name.as_str())) {
+            self.edits.insert(import.end(), "; __claimcheck__.unbind_missing()");
+        }
         for alias in &import.names {
             if &alias.name == "*" {
                 self.found.entry(module.clone()).or_default();
             } else if self.code_names.contains(alias.name.as_str()) {
                 self.note(&module, &alias.name);
+                self.taken.push((module.clone(), alias.name.to_string()));
             } else {
                 self.modules.insert(alias.asname.as_ref().unwrap_or(&alias.name), format!("{module}.{}", alias.name));
             }
@@ -85,8 +107,8 @@ impl<'a> Walk<'a> {
             return;
         }
         match (text(0), call.arguments.args.first().and_then(dotted), text(1)) {
-            (Some(target), ..) => self.note_path(target, 1),
-            (None, Some(owner), Some(name)) => self.paths.push([owner, vec![name]].concat()),
+            (Some(target), ..) => drop(self.note_path(target, 1)),
+            (None, Some(owner), Some(name)) => self.paths.push(([owner, vec![name]].concat(), true)),
             _ => {}
         }
     }
@@ -109,7 +131,7 @@ impl<'a> Visitor<'a> for Walk<'a> {
 
     fn visit_expr(&mut self, expression: &'a Expr) {
         match (expression, dotted(expression)) {
-            (Expr::Attribute(_), Some(path)) => return self.paths.push(path),
+            (Expr::Attribute(_), Some(path)) => return self.paths.push((path, false)),
             (Expr::Call(call), _) => self.reflection(call),
             _ => {}
         }

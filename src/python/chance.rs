@@ -1,14 +1,16 @@
 //! Whether a source could give different results from one run to the next.
 
+use ruff_python_ast::helpers::any_over_expr;
 use ruff_python_ast::visitor::{self, Visitor};
 use ruff_python_ast::{Alias, Expr, Operator, Stmt};
 
-use super::{Module, last_name};
+use super::{last_name, top_package};
 use crate::policy::Luck;
 
 /// Each level includes the one before.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Chance {
+    #[default]
     None,
     /// Randomness, the clock or threads.
     Runtime,
@@ -18,15 +20,18 @@ pub enum Chance {
 
 /// What the source's own text shows. Whether its imports are steady is for the caller to decide,
 /// who knows which of them stand for the code under test.
-pub fn of(module: &Module<'_>, luck: &Luck) -> Chance {
-    let mut walk = Walk { luck, found: Chance::None };
-    walk.visit_body(module.body);
-    walk.found
+pub fn of(body: &[Stmt], luck: &Luck) -> Chance {
+    let mut walk = Walk { luck, found: Chance::None, takes_keys: false, has_set_operator: false };
+    walk.visit_body(body);
+    if walk.takes_keys && walk.has_set_operator { Chance::HashOrder } else { walk.found }
 }
 
 struct Walk<'a> {
     luck: &'a Luck,
     found: Chance,
+    /// A dict's keys can reach a set operator through any number of variables.
+    takes_keys: bool,
+    has_set_operator: bool,
 }
 
 impl Walk<'_> {
@@ -40,7 +45,14 @@ impl Walk<'_> {
         }
     }
 
+    fn module(&mut self, name: &str) {
+        if self.luck.chance_modules.iter().any(|risky| risky == name) {
+            self.note(Chance::Runtime);
+        }
+    }
+
     fn import(&mut self, module: &str) {
+        self.module(top_package(module));
         module.split('.').skip(1).for_each(|part| self.name(part));
     }
 }
@@ -64,15 +76,30 @@ impl<'a> Visitor<'a> for Walk<'_> {
                     }
                 }
             }
+            // Libraries build a field's value from its annotation.
+            Stmt::ClassDef(class) => {
+                let mut fields = class.body.iter().filter_map(Stmt::as_ann_assign_stmt);
+                let is_set = |it: &Expr| last_name(it).is_some_and(|name| name.to_ascii_lowercase().ends_with("set"));
+                if fields.any(|field| any_over_expr(&field.annotation, &is_set)) {
+                    self.note(Chance::HashOrder);
+                }
+                visitor::walk_stmt(self, statement);
+            }
             // A docstring is prose.
             Stmt::Expr(it) if it.value.is_string_literal_expr() => {}
             _ => visitor::walk_stmt(self, statement),
         }
     }
 
+    fn visit_operator(&mut self, operator: &'a Operator) {
+        self.has_set_operator |=
+            matches!(operator, Operator::BitAnd | Operator::BitOr | Operator::BitXor | Operator::Sub);
+    }
+
     fn visit_annotation(&mut self, _: &'a Expr) {}
 
     fn visit_expr(&mut self, expression: &'a Expr) {
+        self.takes_keys |= last_name(expression) == Some("keys");
         let is_hashed = |name: &str| self.luck.hash_names.iter().any(|hashed| hashed == name);
         match expression {
             Expr::Set(_) | Expr::SetComp(_) => self.note(Chance::HashOrder),
@@ -84,7 +111,8 @@ impl<'a> Visitor<'a> for Walk<'_> {
             }
             Expr::Name(name) if is_hashed(&name.id) => self.note(Chance::HashOrder),
             Expr::Name(name) if name.id.starts_with("tmp") => self.name(&name.id),
-            Expr::Attribute(it) if it.attr.starts_with("__") && is_hashed(&it.attr) => self.note(Chance::HashOrder),
+            Expr::Name(name) => self.module(&name.id),
+            Expr::Attribute(it) if it.attr.contains('_') && is_hashed(&it.attr) => self.note(Chance::HashOrder),
             Expr::Attribute(attribute) => self.name(&attribute.attr),
             Expr::StringLiteral(string) => {
                 string

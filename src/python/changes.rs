@@ -21,19 +21,30 @@ pub fn changed_lines(old: &str, new: &str) -> BTreeSet<u32> {
     inserted.filter_map(|change| change.new_index()).map(|index| index as u32 + 1).collect()
 }
 
-/// The lines of each statement that does something when it runs. For a compound one, those of its header.
+/// The lines of a statement or, for a compound one, of its header.
+pub fn header_lines(module: &Module<'_>, statement: &Stmt) -> RangeInclusive<u32> {
+    let inner = match statement {
+        Stmt::FunctionDef(it) => it.body.first(),
+        Stmt::ClassDef(it) => it.body.first(),
+        _ => blocks(statement).first().and_then(|block| block.first()),
+    };
+    let first = module.line(statement);
+    first..=inner.map_or(module.line_at(statement.end()), |inner| first.max(module.line(inner) - 1))
+}
+
+/// The text of the innermost of `statements` that holds `line`.
+pub fn statement_at(text: &str, statements: &[RangeInclusive<u32>], line: u32) -> Option<String> {
+    let lines = statements.iter().rfind(|lines| lines.contains(&line))?;
+    let text: Vec<_> = text.lines().skip(*lines.start() as usize - 1).take(lines.clone().count()).collect();
+    Some(text.join("\n").trim().trim_end_matches(':').to_owned())
+}
+
+/// The lines of each statement that does something when it runs.
 pub fn statement_lines(module: &Module<'_>) -> Vec<RangeInclusive<u32>> {
     struct Walk<'a>(&'a Module<'a>, Vec<RangeInclusive<u32>>);
 
     impl<'a> StatementVisitor<'a> for Walk<'_> {
         fn visit_stmt(&mut self, statement: &'a Stmt) {
-            let inner = match statement {
-                Stmt::FunctionDef(it) => it.body.first(),
-                Stmt::ClassDef(it) => it.body.first(),
-                _ => blocks(statement).first().and_then(|block| block.first()),
-            };
-            let first = self.0.line(statement);
-            let last = inner.map_or(self.0.line_at(statement.end()), |inner| first.max(self.0.line(inner) - 1));
             let is_inert = match statement {
                 Stmt::Expr(it) => it.value.is_literal_expr(),
                 Stmt::AnnAssign(it) => it.value.is_none(),
@@ -41,7 +52,7 @@ pub fn statement_lines(module: &Module<'_>) -> Vec<RangeInclusive<u32>> {
                 _ => false,
             };
             if !is_inert {
-                self.1.push(first..=last);
+                self.1.push(header_lines(self.0, statement));
             }
             if let Stmt::If(it) = statement {
                 let conditions = it.elif_else_clauses.iter().filter_map(|clause| clause.test.as_ref());

@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 
-use ruff_python_ast::helpers::map_callable;
+use ruff_python_ast::helpers::{is_constant, map_callable};
 use ruff_python_ast::visitor::{self, Visitor};
 use ruff_python_ast::{BoolOp, Expr, Stmt, StmtAssert, UnaryOp};
 use ruff_text_size::{Ranged, TextRange};
@@ -14,8 +14,20 @@ use super::{Module, blocks, is_main_guard, last_name, statements_in_scope};
 const COUNT: &str = "__claimcheck__.count()";
 /// Assertion helpers whose names do not start with `assert`.
 const HELPERS: [&str; 6] = ["fail", "raises", "warns", "deprecated_call", "RaisesGroup", "RaisesExc"];
-/// These look at their caller's frame, so no wrapper may call them.
-const FRAME_READERS: [&str; 7] = ["eval", "exec", "locals", "globals", "vars", "dir", "super"];
+/// Calls whose arguments explain their result. Others are left alone, since they may look at their caller's frame.
+const PREDICATES: [&str; 11] = [
+    "isclose",
+    "allclose",
+    "array_equal",
+    "isinstance",
+    "issubclass",
+    "hasattr",
+    "startswith",
+    "endswith",
+    "match",
+    "fullmatch",
+    "search",
+];
 
 #[derive(Debug, Default)]
 pub struct Assertions {
@@ -54,15 +66,13 @@ impl<'a> Walk<'a> {
         }
         self.edits.insert(assertion.test.start(), format!("({COUNT} or "));
         self.condition(&assertion.test);
-        self.edits.insert(assertion.test.end(), ")");
-        match &assertion.msg {
-            Some(message) => self.wrap(&**message, "__claimcheck__.explain((", "))"),
-            None => self.edits.insert(assertion.end(), ", __claimcheck__.explain()"),
-        }
+        self.edits.insert(assertion.test.end(), " or __claimcheck__.fails())");
     }
 
     fn condition(&mut self, condition: &Expr) {
-        let is_simple = |operand: &Expr| operand.is_name_expr() || operand.is_literal_expr();
+        let is_simple = |operand: &Expr| {
+            operand.is_name_expr() || is_constant(operand.as_unary_op_expr().map_or(operand, |it| &it.operand))
+        };
         match condition {
             // The call takes all operands at once, where a chain would have stopped early.
             Expr::Compare(compare) if compare.comparators[1..].iter().all(is_simple) => {
@@ -75,15 +85,15 @@ impl<'a> Walk<'a> {
                 }
                 self.edits.replace(TextRange::new(end, compare.end()), "))");
             }
-            Expr::BoolOp(all) if all.op == BoolOp::And => all.values.iter().for_each(|part| self.condition(part)),
+            Expr::BoolOp(all) => all.values.iter().for_each(|part| self.condition(part)),
             Expr::UnaryOp(not) if not.op == UnaryOp::Not => {
                 self.edits.replace(TextRange::new(not.start(), not.operand.start()), "__claimcheck__.truth((");
                 self.edits.replace(TextRange::new(not.operand.end(), not.end()), "), False)");
             }
-            Expr::Call(call) if last_name(&call.func).is_some_and(|name| !FRAME_READERS.contains(&name)) => {
+            Expr::Call(call) if last_name(&call.func).is_some_and(|name| PREDICATES.contains(&name)) => {
                 self.wrap(&*call.func, "__claimcheck__.predicate(", ")");
             }
-            Expr::Compare(_) | Expr::BoolOp(_) | Expr::BooleanLiteral(_) => self.wrap(condition, "(", ")"),
+            Expr::Compare(_) | Expr::BooleanLiteral(_) => self.wrap(condition, "(", ")"),
             _ => self.wrap(condition, "__claimcheck__.truth((", "), True)"),
         }
     }
@@ -191,7 +201,10 @@ fn is_failure(statement: &Stmt) -> bool {
             Expr::NumberLiteral(literal) => literal.value.as_int().is_some_and(|number| *number == 0),
             other => other.is_none_literal_expr(),
         },
-        Stmt::Expr(it) => it.value.as_call_expr().is_some_and(|call| last_name(&call.func) == Some("fail")),
+        Stmt::Expr(it) => it.value.as_call_expr().is_some_and(|call| match last_name(&call.func) {
+            Some("exit" | "quit") => call.arguments.args.first().is_some_and(is_always_true),
+            name => name == Some("fail"),
+        }),
         _ => false,
     }
 }

@@ -7,13 +7,18 @@ mod depth;
 pub mod edits;
 pub mod gate;
 pub mod instrument;
+pub mod meaning;
+pub mod mutants;
 pub mod names;
+pub mod outline;
 pub mod source;
 pub mod test_plan;
 
+use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use ruff_python_ast::comparable::ComparableStmt;
+use ruff_python_ast::token::{TokenKind, Tokens};
 use ruff_python_ast::{Expr, Stmt};
 use ruff_source_file::LineIndex;
 use ruff_text_size::{Ranged, TextSize};
@@ -37,7 +42,9 @@ impl Problem {
 
 /// A parsed source. It is only lent out, by [`with_module`].
 pub struct Module<'a> {
+    pub text: &'a str,
     pub body: &'a [Stmt],
+    pub tokens: &'a Tokens,
     lines: LineIndex,
 }
 
@@ -48,6 +55,29 @@ impl Module<'_> {
 
     pub fn line(&self, node: impl Ranged) -> u32 {
         self.line_at(node.start())
+    }
+
+    pub fn lines(&self, node: impl Ranged) -> std::ops::RangeInclusive<u32> {
+        self.line_at(node.start())..=self.line_at(node.end())
+    }
+
+    pub fn slice(&self, node: impl Ranged) -> &str {
+        &self.text[node.range()]
+    }
+
+    /// The lines whose comment holds one of `marks`.
+    pub fn marked_lines(&self, marks: &[&str]) -> BTreeSet<u32> {
+        let comments = self.tokens.iter().filter(|token| token.kind() == TokenKind::Comment);
+        comments
+            .filter(|&token| marks.iter().any(|mark| self.slice(token).contains(mark)))
+            .map(|token| self.line(token))
+            .collect()
+    }
+
+    /// Whether `line` is one of `marked` and holds nothing but the comment.
+    pub fn is_comment_line(&self, line: u32, marked: &BTreeSet<u32>) -> bool {
+        marked.contains(&line)
+            && self.text.lines().nth(line as usize - 1).is_some_and(|it| it.trim_start().starts_with('#'))
     }
 
     /// Equal for sources that differ only in layout and comments.
@@ -75,7 +105,7 @@ pub fn with_module<T>(text: &str, inspect: impl FnOnce(&Module<'_>) -> T) -> Res
     }
     let stack = (depth::bound(text)? + 16) * STACK_PER_LEVEL;
     stacker::maybe_grow(stack, stack, || match ruff_python_parser::parse_module(text) {
-        Ok(parsed) => Ok(inspect(&Module { body: parsed.suite(), lines })),
+        Ok(parsed) => Ok(inspect(&Module { text, body: parsed.suite(), tokens: parsed.tokens(), lines })),
         Err(error) => {
             // An error at the very end belongs to the last line that has something on it.
             let at = error.location.start().min(TextSize::of(text.trim_end()));

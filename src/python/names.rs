@@ -18,6 +18,8 @@ pub struct Names {
     pub global_uses: Vec<(String, u32)>,
     /// Each use of `builtins.name`, with its line.
     pub builtin_uses: Vec<(String, u32)>,
+    /// The names bound by a plain `import name`.
+    pub plain_imports: BTreeSet<String>,
     /// Each module imported by its absolute name, with the line.
     pub imports: Vec<(String, u32)>,
 }
@@ -152,6 +154,9 @@ impl<'a> Visitor<'a> for Walk<'a> {
             Stmt::Import(import) => {
                 for alias in &import.names {
                     self.bind(alias.asname.as_deref().unwrap_or(top_package(&alias.name)));
+                    self.names
+                        .plain_imports
+                        .extend(alias.asname.is_none().then(|| top_package(&alias.name).to_owned()));
                     self.names.imports.push((alias.name.to_string(), self.module.line(alias)));
                 }
             }

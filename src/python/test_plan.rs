@@ -85,6 +85,9 @@ fn test_methods(class: &StmtClassDef) -> impl Iterator<Item = &StmtFunctionDef> 
 /// A `Test*` class with tests, its own or inherited, that is no `TestCase`.
 fn is_plain_test_class(test: &Module<'_>, class: &StmtClassDef) -> bool {
     let classes: Vec<_> = statements_in_scope(test.body).into_iter().filter_map(Stmt::as_class_def_stmt).collect();
+    let has_inner_tests = |class: &StmtClassDef| {
+        class.body.iter().filter_map(Stmt::as_class_def_stmt).any(|it| it.name.starts_with("Test"))
+    };
     let mut family = vec![class];
     let mut next = 0;
     while let Some(member) = family.get(next).copied() {
@@ -97,5 +100,6 @@ fn is_plain_test_class(test: &Module<'_>, class: &StmtClassDef) -> bool {
         }
         next += 1;
     }
-    class.name.starts_with("Test") && family.iter().any(|member| test_methods(member).next().is_some())
+    class.name.starts_with("Test")
+        && family.iter().any(|member| test_methods(member).next().is_some() || has_inner_tests(member))
 }

@@ -1,6 +1,5 @@
 //! One forked child: giving it its job, watching it, and clearing up after it.
 
-use std::collections::VecDeque;
 use std::os::fd::OwnedFd;
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
@@ -16,13 +15,14 @@ use tokio::net::UnixStream;
 use tokio::net::unix::pipe;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::protocol::{Ending, Event, Run};
+use super::output::Output;
+use super::protocol::{Ending, Event, Run, Total};
 use super::scratch;
 use super::template::Template;
-use super::usage::{self, Stat};
+use super::usage::{self, Stat, Totals};
 use crate::error::{Context, Error, Result};
 use crate::policy::Limits;
-use crate::text::{brief, clip};
+use crate::text::brief;
 
 const WATCH_INTERVAL: Duration = Duration::from_millis(20);
 const MOST_EVENT_BYTES: u64 = 8 << 20;
@@ -87,7 +87,7 @@ impl Child {
                     Some(Event::Finished(finished)) => break Ending::Finished(finished),
                     Some(Event::Failed(cause)) => return Err(runner_failure(&cause)),
                     Some(event) => events.push(event),
-                    None if self.channel.get_ref().limit() == 0 => break Ending::Over("results"),
+                    None if self.channel.get_ref().limit() == 0 => break Ending::Over(Total::Results),
                     None => listening = false,
                 },
                 _ = self.output.readable(), if printing => {
@@ -103,7 +103,13 @@ impl Child {
         if printing {
             output.read_rest(&self.output);
         }
-        Ok(Some(Run { events, ending, output: output.into_text(), elapsed: started.elapsed().saturating_sub(waited) }))
+        Ok(Some(Run {
+            events,
+            ending,
+            output: output.into_text(),
+            elapsed: started.elapsed().saturating_sub(waited),
+            address_space: 0,
+        }))
     }
 
     async fn ready(&mut self) -> Result<Option<i32>> {
@@ -123,10 +129,10 @@ impl Child {
         let out_of_time = elapsed.saturating_sub(waited) >= limits.wall;
         Ok(if stat.cpu >= limits.cpu {
             Some(Ending::OutOfCpu)
-        } else if stat.threads > limits.threads {
-            Some(Ending::Over("threads"))
-        } else if usage::scratch_is_over(&self.scratch, &[pid], limits) {
-            Some(Ending::Over("scratch space"))
+        } else if let Some(total) = Totals::of(limits).passed_by(std::iter::once(&stat)) {
+            Some(Ending::Over(total))
+        } else if usage::scratch_is_over(&self.scratch, &[pid], Totals::of(limits)) {
+            Some(Ending::Over(Total::Scratch))
         } else if elapsed >= limits.wall * PATIENCE || (out_of_time && stat.state == 'T') {
             return Err(Error::Failed(
                 "the machine is too busy to time this run, so there is no verdict. Try again".into(),
@@ -134,6 +140,12 @@ impl Child {
         } else {
             out_of_time.then_some(Ending::OutOfTime)
         })
+    }
+
+    /// The most address space that it has had beyond its template's.
+    pub fn address_space(&self) -> u64 {
+        let own = self.process.as_ref().map_or(0, |process| usage::address_space(process.pid, "VmPeak:"));
+        own.saturating_sub(usage::address_space(self.template.pid.as_raw(), "VmSize:"))
     }
 
     /// Ends the child, whatever state it is in, and removes all that it leaves.
@@ -146,7 +158,11 @@ impl Child {
         }
         if std::fs::remove_dir(&self.scratch).is_err() {
             // A full folder takes a while. `self` goes along, so that the root outlives the removal.
-            let _ = tokio::task::spawn_blocking(move || scratch::remove(&std::convert::identity(self).scratch)).await;
+            let remove = move || {
+                scratch::remove(&self.scratch);
+                drop(self);
+            };
+            let _ = tokio::task::spawn_blocking(remove).await;
         }
     }
 }
@@ -187,46 +203,4 @@ pub fn crash(status: i32) -> Ending {
         Some(signal) => format!("the interpreter was ended by {signal}"),
         None => format!("the interpreter exited in mid-run, with status {}", status.code().unwrap_or(-1)),
     })
-}
-
-/// The start and the end of what a run prints, in bounded memory.
-pub struct Output {
-    characters: usize,
-    head: Vec<u8>,
-    tail: VecDeque<u8>,
-}
-
-impl Output {
-    pub fn new(characters: usize) -> Self {
-        Self { characters, head: Vec::new(), tail: VecDeque::new() }
-    }
-
-    fn push(&mut self, bytes: &[u8]) {
-        // Enough for the whole allowance at four bytes a character, so the seam is always clipped away.
-        let room = self.characters.saturating_mul(4).saturating_add(4);
-        let (head, tail) = bytes.split_at(bytes.len().min(room - self.head.len()));
-        self.head.extend(head);
-        self.tail.extend(tail);
-        self.tail.drain(..self.tail.len().saturating_sub(room));
-    }
-
-    /// Returns whether more may come.
-    pub fn read_from(&mut self, pipe: &pipe::Receiver) -> bool {
-        let mut buffer = Vec::with_capacity(1 << 16);
-        let result = pipe.try_read_buf(&mut buffer);
-        self.push(&buffer);
-        result.map_or_else(|error| error.kind() == std::io::ErrorKind::WouldBlock, |length| length > 0)
-    }
-
-    /// Takes what the pipe holds now, which the runtime may not have noticed yet.
-    pub fn read_rest(&mut self, pipe: &pipe::Receiver) {
-        let mut buffer = Vec::with_capacity(1 << 16);
-        let _ = rustix::io::read(pipe, rustix::buffer::spare_capacity(&mut buffer));
-        self.push(&buffer);
-    }
-
-    pub fn into_text(mut self) -> String {
-        self.head.extend(self.tail);
-        clip(&String::from_utf8_lossy(&self.head), self.characters).into_owned()
-    }
 }

@@ -2,17 +2,17 @@
 #![allow(unsafe_code)]
 
 use std::io;
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use rustix::thread::{CapabilitySet, CapabilitySets};
-use seccompiler::BpfProgram;
+use serde::{Deserialize, Serialize};
 
-use super::syscalls;
+use super::syscalls::{self, Filter};
 use crate::error::{Error, Result};
-use crate::policy::Policy;
+use crate::policy::{Limits, Policy};
 
 #[derive(Debug, Clone, Copy)]
 pub struct KernelSupport {
@@ -51,50 +51,68 @@ pub fn kernel_support() -> Result<KernelSupport> {
     Ok(KernelSupport { landlock_abi: abi.try_into().unwrap_or(u8::MAX) })
 }
 
-/// Everything that the new process applies to itself, made beforehand because it may not allocate.
+/// The limits and filters of a new process, made beforehand because it may not allocate.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Confinement {
-    ruleset: OwnedFd,
-    filters: Vec<BpfProgram>,
-    limits: [(Resource, u64); 4],
+    filters: Vec<Filter>,
+    memory: u64,
+    file: u64,
+    descriptors: u64,
 }
 
 impl Confinement {
-    pub fn new(policy: &Policy, abi: u8, ruleset: OwnedFd) -> Result<Self> {
-        let limits = [
-            (Resource::RLIMIT_AS, policy.limits.memory),
-            (Resource::RLIMIT_FSIZE, policy.limits.file),
-            (Resource::RLIMIT_NOFILE, policy.limits.descriptors),
-            (Resource::RLIMIT_CORE, 0),
-        ];
-        Ok(Self { ruleset, filters: syscalls::for_interpreter(policy, abi)?, limits })
+    pub fn new(policy: &Policy, abi: u8) -> Result<Self> {
+        let Limits { memory, file, descriptors, .. } = policy.limits;
+        Ok(Self { filters: syscalls::for_interpreter(policy, abi)?, memory, file, descriptors })
+    }
+
+    pub fn precede_with(&mut self, filter: Filter) {
+        self.filters.insert(0, filter);
     }
 
     /// If any step fails, `command` fails to spawn.
-    pub fn attach_to(self, command: &mut Command) {
+    pub fn attach_to(self, command: &mut Command, ruleset: OwnedFd) {
         // SAFETY: `enter` makes only system calls. It neither allocates nor takes a lock.
-        unsafe { command.pre_exec(move || self.enter()) };
+        unsafe { command.pre_exec(move || self.enter(&ruleset)) };
     }
 
-    fn enter(&self) -> io::Result<()> {
+    fn enter(&self, ruleset: &OwnedFd) -> io::Result<()> {
         // Its own session: no terminal, and one process group to kill.
         nix::unistd::setsid()?;
         // SAFETY: this only marks descriptors to be closed on exec, including any that we inherited.
         check(unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC) })?;
-        for (resource, limit) in self.limits {
+        let limits = [
+            (Resource::RLIMIT_AS, self.memory),
+            (Resource::RLIMIT_FSIZE, self.file),
+            (Resource::RLIMIT_NOFILE, self.descriptors),
+            (Resource::RLIMIT_CORE, 0),
+        ];
+        for (resource, limit) in limits {
             let limit = limit.min(getrlimit(resource)?.1);
             setrlimit(resource, limit, limit)?;
         }
-        // With no new privileges, exec cannot bring capabilities back, even for root.
-        rustix::thread::set_no_new_privs(true)?;
-        let none = CapabilitySet::empty();
-        rustix::thread::set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })?;
+        drop_privileges()?;
         // SAFETY: the call takes a descriptor that we own, and no pointer.
-        check(unsafe { libc::syscall(libc::SYS_landlock_restrict_self, self.ruleset.as_raw_fd(), 0) })?;
+        check(unsafe { libc::syscall(libc::SYS_landlock_restrict_self, ruleset.as_raw_fd(), 0) })?;
         self.filters.iter().try_for_each(|filter| install(filter, 0).map(drop))
     }
 }
 
-fn install(filter: &BpfProgram, flags: libc::c_ulong) -> io::Result<libc::c_long> {
+/// For this thread and all that it starts. Exec cannot bring them back, even for root.
+pub fn drop_privileges() -> io::Result<()> {
+    rustix::thread::set_no_new_privs(true)?;
+    let none = CapabilitySet::empty();
+    Ok(rustix::thread::set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })?)
+}
+
+/// Installs `filter` on this thread, and returns the descriptor on which its mediated calls arrive.
+pub fn listen(filter: &Filter) -> io::Result<OwnedFd> {
+    let descriptor = install(filter, libc::SECCOMP_FILTER_FLAG_NEW_LISTENER)?;
+    // SAFETY: with that flag, the call returns a new descriptor that nothing else owns.
+    Ok(unsafe { OwnedFd::from_raw_fd(descriptor as i32) })
+}
+
+fn install(filter: &Filter, flags: libc::c_ulong) -> io::Result<libc::c_long> {
     let program = libc::sock_fprog { len: filter.len() as u16, filter: filter.as_ptr().cast_mut().cast() };
     // SAFETY: `program` points at `len` instructions in the kernel's layout, and the kernel copies them.
     check(unsafe { libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &raw const program) })

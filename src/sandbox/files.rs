@@ -16,10 +16,10 @@ use crate::policy::Paths;
 
 /// Programs and libraries are readable, and seccomp decides whether anything may be executed.
 pub const READ: BitFlags<AccessFs> = make_bitflags!(AccessFs::{ReadFile | ReadDir | Execute});
-/// Everything but making devices and sockets.
+/// Everything but making devices.
 pub const OWN: BitFlags<AccessFs> = make_bitflags!(AccessFs::{
     ReadFile | ReadDir | Execute | WriteFile | Truncate | RemoveDir | RemoveFile | MakeDir | MakeReg | MakeFifo
-        | MakeSym | Refer
+        | MakeSym | MakeSock | Refer | IoctlDev
 });
 
 /// An opened path, and what may be done beneath it.
@@ -59,10 +59,17 @@ pub fn readable(interpreter: &Interpreter, paths: &Paths) -> BTreeSet<PathBuf> {
         interpreter.prefix.join("pyvenv.cfg"),
         interpreter.base_prefix.join("share/zoneinfo"),
     ];
-    (paths.read.iter().chain(&interpreter.library).chain(&interpreter.packages).chain(&own).cloned())
-        .chain(shared_libraries)
-        .flat_map(|path| path.canonicalize())
-        .collect()
+    (paths
+        .read
+        .iter()
+        .chain(&paths.read_also)
+        .chain(&interpreter.library)
+        .chain(&interpreter.packages)
+        .chain(&own)
+        .cloned())
+    .chain(shared_libraries)
+    .flat_map(|path| path.canonicalize())
+    .collect()
 }
 
 /// The fewest paths that cover `readable` and leave out `private`. Layers intersect, so a second

@@ -43,8 +43,6 @@ pub struct Interpreter {
     /// The standard library and its extension modules.
     pub library: Vec<PathBuf>,
     pub packages: Vec<PathBuf>,
-    /// The whole import path, with what `.pth` files add. A snippet never gets those.
-    pub path: Vec<PathBuf>,
 }
 
 impl Interpreter {
@@ -53,7 +51,7 @@ impl Interpreter {
         let doing = format!("cannot run the Python interpreter `{}`", command.display());
         let fail = |cause: &dyn std::fmt::Display| Error::Failed(format!("{doing}: {cause}. {ADVICE}"));
         let mut python = tokio::process::Command::new(command);
-        python.args(["-I", "-B", "-c", PROBE]).stdin(Stdio::null()).kill_on_drop(true);
+        python.args(["-I", "-S", "-B", "-c", PROBE]).stdin(Stdio::null()).kill_on_drop(true);
         let output = (tokio::time::timeout(Duration::from_secs(30), python.output()).await)
             .map_err(|_| fail(&"it did not answer in 30 seconds"))?
             .map_err(|cause| fail(&cause))?;
@@ -70,7 +68,6 @@ impl Interpreter {
                 b"base_prefix" => found.base_prefix = value.into(),
                 b"library" => found.library.push(value.into()),
                 b"packages" => found.packages.push(value.into()),
-                b"path" => found.path.push(value.into()),
                 _ => {}
             }
         }
@@ -95,10 +92,13 @@ impl Interpreter {
         })
     }
 
-    /// Whether a package or a source module of this name is installed.
+    /// Whether a package or a source module of this name is there, in the standard library or not.
     pub fn provides(&self, package: &str) -> bool {
-        let mut places = self.library.iter().chain(&self.packages).map(|folder| folder.join(package));
-        places.any(|place| place.is_dir() || place.with_extension("py").is_file())
+        holds(&self.library, package) || self.has_installed(package)
+    }
+
+    pub fn has_installed(&self, package: &str) -> bool {
+        holds(&self.packages, package)
     }
 
     pub fn pytest_install_command(&self) -> String {
@@ -109,4 +109,11 @@ impl Interpreter {
             format!("uv pip install --python {python} pytest")
         }
     }
+}
+
+fn holds(folders: &[PathBuf], package: &str) -> bool {
+    folders
+        .iter()
+        .map(|folder| folder.join(package))
+        .any(|place| place.is_dir() || place.with_extension("py").is_file())
 }

@@ -12,7 +12,7 @@ use super::child::Child;
 use super::protocol::{Job, Run};
 use super::template::{Flavour, Preloaded, Setup, Template};
 use crate::error::{Context, Error, Result};
-use crate::policy::Policy;
+use crate::policy::{Limits, Policy};
 
 /// How long a template for another hash seed is kept after its last use.
 const SEEDED_LIFETIME: Duration = Duration::from_secs(5);
@@ -90,20 +90,26 @@ impl Pool {
         if flavour.preloaded == Preloaded::Pytest && flavour.hash_seed != Flavour::USUAL_SEED {
             self.shelves.lock().remove(&flavour);
         }
-        let mut runs = results?.into_iter().map(|(run, _lease)| run);
+        let results = results?;
+        let is_short_of_memory = results.iter().any(|(run, _)| run.ran_out_of_memory());
+        let mut runs = results.into_iter().map(|(run, lease)| {
+            let measured = lease.child.as_ref().filter(|_| is_short_of_memory).map_or(0, Child::address_space);
+            Run { address_space: measured, ..run }
+        });
         Ok(std::array::from_fn(|_| runs.next().expect("there is a run for each job")))
     }
 
     async fn run_one(&self, setup: &Arc<Setup>, flavour: Flavour, job: Job<'_>) -> Result<(Run, Lease)> {
         let mut line = serde_json::to_vec(&job).or_fail("cannot encode a job")?;
         line.push(b'\n');
+        let limits = Limits { cpu: job.cpu.unwrap_or(Duration::MAX).min(self.policy.limits.cpu), ..self.policy.limits };
         let mut last_words = String::new();
         for _ in 0..ATTEMPTS {
             let child = Some(self.shelves.take(setup, flavour)?);
             let shelves = Arc::downgrade(&self.shelves);
             let mut lease = Lease { child, shelves, flavour, spares: flavour.spares(self.warmth) };
             let child = lease.child.as_mut().expect("the lease is new");
-            match child.run(&line, &self.policy.limits).await? {
+            match child.run(&line, &limits).await? {
                 Some(run) => return Ok((run, lease)),
                 None => {
                     // Its siblings may be dead too, so the next attempt starts afresh.

@@ -21,6 +21,9 @@ pub struct Job<'a> {
     pub skip: &'a [String],
     /// Whether to report which lines of the code ran.
     pub trace: bool,
+    /// A CPU limit below the policy's.
+    #[serde(skip)]
+    pub cpu: Option<Duration>,
 }
 
 #[derive(Debug, Clone, Default, Serialize)]
@@ -65,7 +68,24 @@ pub struct TestResult {
     /// The top level failed only because a test that it called did.
     #[serde(default)]
     pub from_test: bool,
+    /// The rest is reported only for a project's tests.
+    #[serde(default)]
+    pub cpu_seconds: f64,
+    #[serde(default)]
+    pub wall_seconds: f64,
+    /// It started another process.
+    #[serde(default)]
+    pub spawned: bool,
+    /// What it wrote to stderr, if it failed.
+    #[serde(default)]
+    pub stderr: String,
+    /// The project's lines that it ran, if they were traced.
+    #[serde(default)]
+    pub lines: Lines,
 }
+
+/// Line numbers, by file.
+pub type Lines = BTreeMap<String, BTreeSet<u32>>;
 
 #[derive(Debug, Clone, Deserialize)]
 pub struct Exception {
@@ -83,13 +103,33 @@ pub struct Link {
     pub errno: Option<i32>,
     /// A `raise` statement made it, rather than the interpreter or a system call.
     pub by_raise: bool,
+    /// The module that it was raised in, with the address family if that was making a socket.
+    pub origin: String,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
 pub struct Finished {
     pub cpu_seconds: f64,
-    pub memory_bytes: u64,
+    /// The modules that stood for the code.
+    pub aliases: Vec<String>,
     pub lines_run: BTreeSet<u32>,
+}
+
+/// One of the watchdog's limits on a whole run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Total {
+    Processes,
+    Threads,
+    Memory,
+    Scratch,
+    Results,
+}
+
+impl std::fmt::Display for Total {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(out)
+    }
 }
 
 /// How a run ended, as the supervisor saw it.
@@ -98,8 +138,7 @@ pub enum Ending {
     Finished(Finished),
     OutOfCpu,
     OutOfTime,
-    /// It passed one of the watchdog's totals, named here.
-    Over(&'static str),
+    Over(Total),
     /// The interpreter stopped without reporting, in this way.
     Crashed(String),
 }
@@ -111,4 +150,27 @@ pub struct Run {
     pub output: String,
     /// Not counting time spent waiting for a core.
     pub elapsed: Duration,
+    /// The most that it added to its template's, if any of the runs beside it ran out of memory.
+    pub address_space: u64,
+}
+
+impl Link {
+    pub fn is(&self, class: &str) -> bool {
+        self.types.iter().any(|name| name == class)
+    }
+}
+
+impl Exception {
+    /// Whether the interpreter ran out, whatever the code then made of that.
+    pub fn is_out_of_memory(&self) -> bool {
+        self.chain.iter().any(|link| link.is("MemoryError") && !link.by_raise)
+    }
+}
+
+impl Run {
+    pub fn ran_out_of_memory(&self) -> bool {
+        self.events.iter().any(
+            |event| matches!(event, Event::Ended(TestResult { error: Some(error), .. }) if error.is_out_of_memory()),
+        )
+    }
 }

@@ -9,9 +9,12 @@ use seccompiler::{
 use crate::error::{Context, Error, Result};
 use crate::policy::{Action, Policy, SyscallRule};
 
+/// BPF instructions, each in the kernel's layout on a little-endian machine.
+pub type Filter = Vec<u64>;
+
 /// The filters for a new interpreter, in the order to install them. Of equal verdicts the kernel
 /// takes the last filter's, so a refusal names its own error and all else unlisted gets `ENOSYS`.
-pub fn for_interpreter(policy: &Policy, abi: u8) -> Result<Vec<BpfProgram>> {
+pub fn for_interpreter(policy: &Policy, abi: u8) -> Result<Vec<Filter>> {
     let rules = |action| applicable(policy, abi).filter(move |rule| !rule.child && rule.action == action);
     let listed = applicable(policy, abi).filter(|rule| !rule.child);
     // The allowlist goes last, because it does not allow installing filters.
@@ -24,12 +27,28 @@ pub fn for_interpreter(policy: &Policy, abi: u8) -> Result<Vec<BpfProgram>> {
 
 /// The filter that a template's child adds, as the bytes that the kernel takes.
 pub fn for_child(policy: &Policy, abi: u8) -> Result<Vec<u8>> {
-    let rules = applicable(policy, abi).filter(|rule| rule.child && rule.action == Action::Refuse);
+    if policy
+        .syscalls
+        .values()
+        .any(|rule| (rule.child && rule.action != Action::Refuse) || rule.action == Action::Mediate)
+    {
+        return Err(Error::Refused(
+            "in the snippet policy, no rule can mediate, and one for children can only refuse".into(),
+        ));
+    }
+    let rules = applicable(policy, abi).filter(|rule| rule.child);
     let program = compile(rules, SeccompAction::Errno(libc::EPERM as u32), SeccompAction::Allow)?;
-    let bytes = |step: &seccompiler::sock_filter| {
-        [&step.code.to_ne_bytes()[..], &[step.jt, step.jf], &step.k.to_ne_bytes()].concat()
-    };
-    Ok(program.iter().flat_map(bytes).collect())
+    Ok(program.iter().flat_map(|step| step.to_le_bytes()).collect())
+}
+
+/// The filter that hands the policy's mediated calls to a listener.
+pub fn for_listener(policy: &Policy, abi: u8) -> Result<Filter> {
+    // seccompiler has no such action, so another stands in for it and is then replaced.
+    let rules = applicable(policy, abi).filter(|rule| rule.action == Action::Mediate);
+    let returning = |action: u32| u64::from(libc::BPF_RET | libc::BPF_K) | u64::from(action) << 32;
+    let (stand_in, notify) = (returning(libc::SECCOMP_RET_TRAP), returning(libc::SECCOMP_RET_USER_NOTIF));
+    let program = compile(rules, SeccompAction::Trap, SeccompAction::Allow)?;
+    Ok(program.into_iter().map(|step| if step == stand_in { notify } else { step }).collect())
 }
 
 fn applicable(policy: &Policy, abi: u8) -> impl Iterator<Item = &SyscallRule> {
@@ -42,7 +61,7 @@ fn compile<'a>(
     rules: impl Iterator<Item = &'a SyscallRule>,
     on_match: SeccompAction,
     otherwise: SeccompAction,
-) -> Result<BpfProgram> {
+) -> Result<Filter> {
     const DOING: &str = "cannot compile the policy's system-call rules";
     let mut table: BTreeMap<i64, Vec<SeccompRule>> = BTreeMap::new();
     for rule in rules {
@@ -59,7 +78,12 @@ fn compile<'a>(
         }
     }
     let architecture = std::env::consts::ARCH.try_into().or_fail("claimcheck runs only on x86-64 and arm64")?;
-    SeccompFilter::new(table, otherwise, on_match, architecture).and_then(TryInto::try_into).or_refuse(DOING)
+    let filter = SeccompFilter::new(table, otherwise, on_match, architecture);
+    let program = filter.and_then(BpfProgram::try_from).or_refuse(DOING)?;
+    let pack = |it: seccompiler::sock_filter| {
+        u64::from(it.code) | u64::from(it.jt) << 16 | u64::from(it.jf) << 24 | u64::from(it.k) << 32
+    };
+    Ok(program.into_iter().map(pack).collect())
 }
 
 /// Alternatives, any of which matches. Only the low 32 bits count, as they do for the kernel.

@@ -68,11 +68,11 @@ impl Setup {
         files::ruleset(self.abi, self.child_grants.iter().chain([&scratch]), false)
     }
 
-    fn confinement(&self) -> Result<Confinement> {
+    fn template_ruleset(&self) -> Result<OwnedFd> {
         let own = [self.root.path().to_owned()];
         let writable = Grant::each(self.policy.paths.write.iter().chain(&own), files::OWN);
         let grants: Vec<_> = Grant::each(&self.readable, files::READ).chain(writable).collect();
-        Confinement::new(&self.policy, self.abi, files::ruleset(self.abi, &grants, false)?)
+        files::ruleset(self.abi, &grants, false)
     }
 
     fn settings(&self, preloaded: Preloaded) -> Result<String> {
@@ -97,7 +97,7 @@ impl Setup {
 /// Dropping it ends the template and all its children.
 pub struct Template {
     pub setup: Arc<Setup>,
-    pid: Pid,
+    pub pid: Pid,
     /// Orders go out on it. It is also the template's stderr, which is read if the template dies.
     socket: UnixStream,
 }
@@ -120,7 +120,7 @@ impl Template {
             .stderr(OwnedFd::from(theirs.try_clone().or_fail(&doing)?))
             .stdin(OwnedFd::from(theirs))
             .stdout(Stdio::null());
-        setup.confinement()?.attach_to(&mut command);
+        Confinement::new(&setup.policy, setup.abi)?.attach_to(&mut command, setup.template_ruleset()?);
         let pid = Pid::from_raw(command.spawn().or_fail(&doing)?.id() as i32);
         Ok(Self { setup, pid, socket })
     }

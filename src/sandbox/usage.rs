@@ -8,14 +8,19 @@ use std::path::Path;
 use std::time::Duration;
 
 use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags};
+use serde::{Deserialize, Serialize};
 
+use super::protocol::Total;
 use crate::policy::Limits;
 
 /// The fields of `/proc/PID/stat` that we need.
 #[derive(Debug, Clone, Copy)]
 pub struct Stat {
     pub state: char,
+    pub parent: i32,
+    pub group: i32,
     pub cpu: Duration,
+    pub resident_bytes: u64,
     pub threads: u64,
     /// As `waitpid` reports it, once the process has ended.
     pub exit_status: i32,
@@ -32,6 +37,9 @@ impl Stat {
         Some(Self {
             state: fields.first()?.chars().next()?,
             cpu: Duration::from_millis(ticks * 1000 / rustix::param::clock_ticks_per_second()),
+            parent: number(4)? as i32,
+            group: number(5)? as i32,
+            resident_bytes: number(24)? * rustix::param::page_size() as u64,
             threads: number(20)?,
             exit_status: number(52)? as i32,
         })
@@ -42,6 +50,36 @@ fn threads(pid: i32) -> impl Iterator<Item = std::path::PathBuf> {
     fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
+/// One of the sizes in `/proc/PID/status`, in bytes.
+pub fn address_space(pid: i32, field: &str) -> u64 {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
+    let kibibytes =
+        status.lines().find_map(|line| line.strip_prefix(field)?.trim_end_matches("kB").trim().parse::<u64>().ok());
+    kibibytes.unwrap_or(0) << 10
+}
+
+/// Whether a process can do nothing until it is continued.
+pub fn is_stopped(pid: i32) -> bool {
+    let ids = threads(pid).filter_map(|thread| thread.file_name()?.to_str()?.parse().ok());
+    ids.filter_map(Stat::read).all(|thread| "TZX".contains(thread.state))
+}
+
+/// Every process beneath `ancestor`, ended ones included.
+pub fn descendants(ancestor: i32) -> HashMap<i32, Stat> {
+    let pids = fs::read_dir("/proc").into_iter().flatten().flatten();
+    let pids = pids.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    let mut others: Vec<_> = pids.filter_map(|pid| Some((pid, Stat::read(pid)?))).collect();
+    let mut found = HashMap::new();
+    loop {
+        let is_beneath = |(_, stat): &mut (i32, Stat)| stat.parent == ancestor || found.contains_key(&stat.parent);
+        let generation: Vec<_> = others.extract_if(.., is_beneath).collect();
+        if generation.is_empty() {
+            return found;
+        }
+        found.extend(generation);
+    }
+}
+
 /// The longest that any of the process's threads has been ready to run with no core free.
 pub fn time_kept_waiting(pid: i32) -> Duration {
     let waited =
@@ -49,8 +87,37 @@ pub fn time_kept_waiting(pid: i32) -> Duration {
     Duration::from_nanos(threads(pid).filter_map(waited).max().unwrap_or(0))
 }
 
+/// The limits that the watchdog holds a whole run to.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Totals {
+    threads: u64,
+    processes: u64,
+    memory: u64,
+    file: u64,
+    scratch: u64,
+    scratch_entries: u64,
+}
+
+impl Totals {
+    pub fn of(limits: &Limits) -> Self {
+        let Limits { threads, processes, memory, file, scratch, scratch_entries, .. } = *limits;
+        Self { threads, processes, memory, file, scratch, scratch_entries }
+    }
+
+    /// The total that these processes have passed, if any.
+    pub fn passed_by<'a>(self, processes: impl ExactSizeIterator<Item = &'a Stat> + Clone) -> Option<Total> {
+        let sum = |part: fn(&Stat) -> u64| processes.clone().map(part).sum::<u64>();
+        let passed = [
+            (processes.len() as u64 > self.processes, Total::Processes),
+            (sum(|stat| stat.threads) > self.threads, Total::Threads),
+            (sum(|stat| stat.resident_bytes) > self.memory, Total::Memory),
+        ];
+        passed.into_iter().find_map(|(is_over, total)| is_over.then_some(total))
+    }
+}
+
 /// Whether `folder`, with the files that `pids` have unlinked and still hold, is over the limits.
-pub fn scratch_is_over(folder: &Path, pids: &[i32], limits: &Limits) -> bool {
+pub fn scratch_is_over(folder: &Path, pids: &[i32], limits: Totals) -> bool {
     let mut count = ScratchCount { bytes: 0, entries: 0, limits };
     let mut unlinked = HashMap::new();
     for &pid in pids {
@@ -78,13 +145,13 @@ pub fn scratch_is_over(folder: &Path, pids: &[i32], limits: &Limits) -> bool {
     !count.fits(rustix::fs::CWD, folder, 0)
 }
 
-struct ScratchCount<'a> {
+struct ScratchCount {
     bytes: u64,
     entries: u64,
-    limits: &'a Limits,
+    limits: Totals,
 }
 
-impl ScratchCount<'_> {
+impl ScratchCount {
     /// The run is changing the tree meanwhile, so each step is relative to an open folder and follows no link.
     fn fits(&mut self, parent: BorrowedFd<'_>, name: impl rustix::path::Arg + Copy, depth: u32) -> bool {
         const DEEPEST: u32 = 200;

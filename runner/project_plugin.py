@@ -1,0 +1,257 @@
+"""The pytest plugin that takes over a project's collection and its test loop."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import importlib.metadata
+import inspect
+import os
+import signal
+import sys
+import threading
+import unittest
+from collections.abc import Generator
+from pathlib import Path
+from time import monotonic, process_time
+from types import FrameType
+from typing import Any, NoReturn
+
+import pytest
+
+from . import project_items
+from .checks import Checks
+from .errors import describe, text
+from .project import Steps, peak_memory
+from .project_imports import Files
+from .project_swap import Swapper
+from .project_watch import Watch
+from .pytest_reports import Reporter
+from .results import Results
+
+
+def import_plugins() -> None:
+    for distribution in importlib.metadata.distributions():
+        for entry in distribution.entry_points:
+            if entry.group == "pytest11":
+                with contextlib.suppress(Exception):
+                    importlib.import_module(entry.module)
+
+
+def run_pytest(steps: Steps, files: Files, settings: dict[str, Any]) -> str:
+    """Returns only if pytest stops early, with what is known of the cause."""
+    importlib.invalidate_caches()
+    sys.argv[:] = ["pytest", "--assert=plain", "--color=no", *settings["arguments"]]
+    status = pytest.main(sys.argv[1:], plugins=[_Plugin(steps, files, settings["options"])])
+    return f"pytest exited with status {int(status)}"
+
+
+class _Plugin(Reporter):
+    def __init__(self, steps: Steps, files: Files, options: dict[str, Any]) -> None:
+        super().__init__()
+        self.steps, self.files, self.options, self.channel = steps, files, options, steps.channel
+        self.load = load = steps.now["load"]
+        self.results = Results(self.channel, Checks(files.is_test), files.relative)
+        self.skipped_files: list[tuple[str, str]] = []
+        self.shared_lines: dict[str, set[int]] = {}
+        self.shared_spawned = False
+        self.shared_seconds = 0.0
+        self.test_lines: dict[str, set[int]] = {}
+        self.test_spawned = False
+        self.watch = Watch(files, load["trace"]) if load.get("describe") else None
+        files.instrumented = load.get("instrumented", {})
+        if load.get("new_names"):
+            files.stand_in_for({*load["new_names"]})
+        files.before_loading = self.before_import
+        signal.signal(signal.SIGPROF, self.report_slowness)
+
+    def before_import(self) -> None:
+        self.files.before_loading = lambda: None
+        if self.steps.now["hold"] == "before_import":
+            self.steps.hold()
+        signal.setitimer(signal.ITIMER_PROF, self.steps.now["cpu_seconds"])
+
+    def report_slowness(self, _: int, frame: FrameType | None) -> None:
+        places = []
+        while frame:
+            if file := self.files.relative(frame.f_code.co_filename):
+                places.append((file, frame.f_lineno or 0))
+            frame = frame.f_back
+        self.channel.send("slow", places[:50])
+
+    def reset_options(self, namespace: object) -> None:
+        for name, value in self.options.items():
+            if hasattr(namespace, name):
+                setattr(namespace, name, value)
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_load_initial_conftests(self, early_config: Any) -> Generator[None, Any, None]:
+        self.reset_options(early_config.known_args_namespace)
+        yield
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, Any, None]:
+        self.reset_options(config.option)
+        yield
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection(self) -> None:
+        self.files.before_loading()
+        wanted = self.steps.now["files"]
+        folders = {str(folder) for file in wanted or () for folder in Path(file).parents}
+        self.wanted = None if wanted is None else {*wanted, *folders}
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
+        """Narrowing here, not by arguments, leaves it to the project's settings what a test is."""
+        file = self.files.relative(str(collection_path))
+        if self.wanted is None or file is None or collection_path.name == "__init__.py":
+            return None
+        return None if file in self.wanted else True
+
+    def pytest_collectreport(self, report: Any) -> None:
+        if report.skipped:
+            self.skipped_files.append((text(report.nodeid), text(report.longrepr[2])))
+
+    def pytest_exception_interact(self, node: Any, call: pytest.CallInfo[Any]) -> None:
+        if isinstance(node, pytest.Collector) and call.excinfo:
+            error = call.excinfo.value
+            if isinstance(error, node.CollectError):
+                error = error.__cause__ or error.__context__ or error
+            file = self.files.relative(str(node.path)) or ""
+            facts = {"file": file, "error": describe(error, self.files.relative)}
+            self.channel.send("uncollectable", facts)
+            if self.steps.now["stop_at_failure"]:
+                self.finish()
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, Any, None]:
+        self.credit(to_test=True)
+        is_shared, started = fixturedef.scope != "function", monotonic()
+        yield
+        self.credit(to_test=True, shared=is_shared)
+        self.shared_seconds += (monotonic() - started) * is_shared
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        if report.failed and self.watch:
+            self.results.note(stderr=text(report.capstderr))
+
+    def credit(self, to_test: bool = False, shared: bool = False) -> None:
+        """Lays what has run since the last call on the current test, on all tests, or on both."""
+        if self.watch:
+            lines, spawned = self.watch.take()
+            for file, numbers in lines.items():
+                for owner in [self.test_lines] * to_test + [self.shared_lines] * shared:
+                    owner.setdefault(file, set()).update(numbers)
+            self.test_spawned |= spawned and to_test
+            self.shared_spawned |= spawned and shared
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> NoReturn:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        self.credit(shared=True)
+        step, items = self.steps.now, {text(item.nodeid): item for item in session.items}
+        if step["hold"] == "collected":
+            in_full = self.load.get("describe", False)
+            described = [project_items.describe(it, self.files, in_full) for it in items.values()]
+            threads = threading.active_count()
+            collection = {"items": described, "skipped": self.skipped_files, "threads": threads}
+            self.channel.queue("collected", collection)
+            swapper = None if in_full else Swapper(self.files)
+            simple = set() if in_full else {name for name in items if _is_simple(items[name])}
+            self.steps.hold()
+            if swapper and step["swap"]:
+                try:
+                    swapper.swap(**step["swap"])
+                except Exception as error:
+                    self.steps.give_up(f"cannot swap: {error!r}")
+        else:
+            simple = set()
+        allowances = dict(step["tests"])
+        names = items if step["also_unnamed"] else [name for name in allowances if name in items]
+        direct = simple if step["hurried"] else ()
+        # pytest tears a fixture down when the next test that it runs has no use for it.
+        following = iter([items[name] for name in names if name not in direct][1:])
+        for name in names:
+            signal.setitimer(signal.ITIMER_PROF, allowances.get(name, step["cpu_seconds"]))
+            if name in direct:
+                passed = self.call_test(items[name])
+            else:
+                passed = self.run_test(items[name], next(following, None))
+            if not passed and step["stop_at_failure"]:
+                break
+        self.finish()
+
+    def run_test(self, item: pytest.Item, following: pytest.Item | None) -> bool:
+        self.results.begin(item.nodeid)
+        result, cpu, wall = self.results.running[-1], process_time(), monotonic()
+        try:
+            item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
+        except BaseException as error:
+            self.results.fail(error)
+        if not isinstance(item, pytest.Function):
+            self.results.checks.count()  # a doctest or the like is one check in itself
+        self.credit(to_test=True)
+        lines = {file: [*numbers] for file, numbers in self.test_lines.items()}
+        self.results.note(cpu_seconds=process_time() - cpu, wall_seconds=monotonic() - wall)
+        self.results.note(lines=lines, spawned=self.test_spawned)
+        self.test_lines, self.test_spawned = {}, False
+        self.results.end()
+        return "error" not in result
+
+    def call_test(self, item: Any) -> bool:
+        """Tries a simple test without pytest's hooks, which cost many times what it does."""
+        self.results.begin(item.nodeid)
+        result = self.results.running[-1]
+        try:
+            if item.cls:
+                outcome = unittest.TestResult()
+                outcome._exc_info_to_string = lambda *_: ""  # type: ignore[attr-defined]
+                item.cls(item.originalname).run(outcome)
+                if not outcome.wasSuccessful():
+                    raise Exception if outcome.errors else AssertionError
+            else:
+                given = getattr(getattr(item, "callspec", None), "params", {})
+                item.obj(**{name: given[name] for name in item._fixtureinfo.argnames})
+        except BaseException as error:
+            self.results.settle(error)
+        self.results.end()
+        return "error" not in result
+
+    def finish(self) -> NoReturn:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        summary = {
+            "memory_bytes": peak_memory(),
+            "shared_lines": {file: [*lines] for file, lines in self.shared_lines.items()},
+            "shared_spawned": self.shared_spawned,
+            "shared_seconds": self.shared_seconds,
+            "modules": self.files.loaded_modules() if self.watch else [],
+        }
+        self.channel.send("finished", summary)
+        os._exit(0)
+
+
+def _is_simple(item: Any) -> bool:
+    """Whether calling the test does all that pytest would: it has no mark, fixture or set-up."""
+    if not isinstance(item, pytest.Function) or inspect.iscoroutinefunction(item.obj):
+        return False
+    if any(
+        mark.name != "parametrize" or mark.kwargs.get("indirect") for mark in item.iter_markers()
+    ):
+        return False
+    definitions = [it for each in item._fixtureinfo.name2fixturedefs.values() for it in each]
+    others = [
+        it.argname for it in definitions if it.func.__name__ != "get_direct_param_fixture_func"
+    ]
+    if item.cls is None:
+        return not others
+    usual = vars(unittest.TestCase)
+    return (
+        issubclass(item.cls, unittest.TestCase)
+        and all(name.startswith("_unittest_") for name in others)
+        and all(
+            inspect.getattr_static(item.cls, name) is usual[name]
+            for name in ("setUpClass", "tearDownClass", "run")
+        )
+    )

@@ -1,0 +1,200 @@
+//! `claimcheck pr`, `claimcheck mutate` and `claimcheck claims recheck`.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::StreamExt;
+
+use super::output::{self, BAD, DOUBTFUL, GOOD, paint};
+use super::present::{self, Formats};
+use super::{Exit, Options, stop_signals};
+use crate::claims::proof::Subject;
+use crate::error::{Context, Error, Result};
+use crate::policy::Allowance;
+use crate::project::layout::FailOn;
+use crate::project::workspace::{self, Control, Progress};
+use crate::recheck::{self, Rechecked};
+use crate::sandbox::InterpreterChoice;
+use crate::text::printable;
+use crate::{mutation, pr};
+
+#[derive(clap::Args, Default)]
+#[command(next_help_heading = "Sandbox")]
+pub struct Openings {
+    /// Let a project's tests use this. May be repeated
+    #[arg(long, value_name = "WHAT", value_delimiter = ',')]
+    allow: Vec<Allowance>,
+    /// Pass this variable to a project's tests, as NAME or NAME=VALUE. May be repeated
+    #[arg(long = "env", value_name = "NAME")]
+    variables: Vec<String>,
+    /// Copy ignored files that match this .gitignore-style pattern too. May be repeated
+    #[arg(long, value_name = "PATTERN")]
+    include: Vec<String>,
+}
+
+#[derive(clap::Args)]
+pub struct PrArguments {
+    /// The branch or commit to compare with [default: what GitHub or GitLab names, else the main branch]
+    #[arg(long, value_name = "REF")]
+    base: Option<String>,
+    /// The least grave finding that makes the exit status 1 [default: error]
+    #[arg(long, value_name = "LEVEL")]
+    fail_on: Option<FailOn>,
+    /// Time for the mutation stage, such as 90s or 10m. 0 leaves it out [default: 5m]
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    budget: Option<Duration>,
+    /// What the change shows. If the verdict is KILLED it is remembered, and can be proved again
+    #[arg(long, value_name = "TEXT", requires = "entity")]
+    claim: Option<String>,
+    /// What the claim is about
+    #[arg(long, value_name = "NAME", requires = "claim")]
+    entity: Option<String>,
+    /// Arguments for pytest
+    #[arg(last = true, value_name = "PYTEST_ARGS")]
+    pytest: Vec<String>,
+    #[command(flatten)]
+    formats: Formats,
+    #[command(flatten)]
+    openings: Openings,
+}
+
+#[derive(clap::Args)]
+pub struct MutateArguments {
+    /// The files or folders to mutate [default: all of the project's code]
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Try only the mutant with this id. May be repeated
+    #[arg(long, value_name = "ID", value_delimiter = ',')]
+    only: Vec<String>,
+    /// Exit with 1 if tests notice less than this percentage of the mutants
+    #[arg(long, value_name = "PERCENT", value_parser = present::percentage)]
+    min_score: Option<f64>,
+    /// Stop after this long, such as 90s or 10m, and report the rest as untried
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    budget: Option<Duration>,
+    /// Try only part K of N, counting from 1. `claimcheck report` joins the parts
+    #[arg(long, value_name = "K/N", value_parser = shard)]
+    shard: Option<(usize, usize)>,
+    /// Arguments for pytest
+    #[arg(last = true, value_name = "PYTEST_ARGS")]
+    pytest: Vec<String>,
+    #[command(flatten)]
+    formats: Formats,
+    #[command(flatten)]
+    openings: Openings,
+}
+
+/// A bare number is seconds.
+fn duration(text: &str) -> Result<Duration, String> {
+    let with_unit = || text.parse::<jiff::SignedDuration>().ok()?.try_into().ok();
+    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    seconds.or_else(with_unit).ok_or_else(|| "give a time such as 90s, 10m or 1h".into())
+}
+
+fn shard(text: &str) -> Result<(usize, usize), String> {
+    let parts = text.split_once('/').and_then(|(index, count)| Some((index.parse().ok()?, count.parse().ok()?)));
+    parts.filter(|(index, count)| (1..=*count).contains(index)).ok_or_else(|| "give K/N, with K from 1 to N".into())
+}
+
+impl Options {
+    pub(super) fn for_projects(&self, openings: Openings, pytest_arguments: Vec<String>) -> workspace::Options {
+        let variable = |given: String| match given.split_once('=') {
+            Some((name, value)) => Some((name.to_owned(), value.into())),
+            None => std::env::var_os(&given).map(|value| (given, value)),
+        };
+        workspace::Options {
+            python: self.interpreter(),
+            policy: self.policy.clone(),
+            allow: openings.allow,
+            variables: openings.variables.into_iter().filter_map(variable).collect(),
+            include: openings.include,
+            pytest_arguments,
+            private: self.claims_path().ok(),
+        }
+    }
+
+    pub(super) fn interpreter(&self) -> InterpreterChoice {
+        InterpreterChoice(self.python.clone().filter(|python| !python.is_empty()).map(PathBuf::from))
+    }
+}
+
+fn here() -> Result<PathBuf> {
+    std::env::current_dir().or_fail("cannot find the current folder")
+}
+
+/// Shows a check's progress on stderr, if that is a terminal, until the check ends.
+fn control() -> Control {
+    let (bar, shown) = (output::progress(None), std::sync::Mutex::new(""));
+    bar.enable_steady_tick(Duration::from_millis(120));
+    let show = move |Progress { stage, done, total }| {
+        if shown.lock().is_ok_and(|mut shown| std::mem::replace(&mut *shown, stage) != stage) {
+            output::begin_stage(&bar, stage, total as u64);
+        }
+        bar.set_position(done as u64);
+    };
+    Control { progress: Arc::new(show), ..Control::quiet() }
+}
+
+pub async fn pr(arguments: PrArguments, options: &Options) -> Result<Exit> {
+    let PrArguments { base, fail_on, budget, claim, entity, pytest, formats, openings } = arguments;
+    let request = pr::Request { start: here()?, base, budget, options: options.for_projects(openings, pytest) };
+    let (checked, memory) = recheck::prove(request, Subject { claim, entity }, options.claims(), control()).await?;
+    let fail_on = fail_on.or(checked.found.settings.fail_on).unwrap_or_default();
+    present::pr(checked.report, memory, &checked.found.listing.top, fail_on, &formats, options)
+}
+
+pub async fn mutate(arguments: MutateArguments, options: &Options) -> Result<Exit> {
+    let MutateArguments { paths, only, min_score, budget, shard, pytest, formats, openings } = arguments;
+    let request = mutation::Request {
+        start: here()?,
+        paths,
+        only,
+        shard,
+        budget,
+        options: options.for_projects(openings, pytest),
+    };
+    let (control, mut stops) = (control(), stop_signals()?);
+    let cancel = control.cancel.clone();
+    let mut run = std::pin::pin!(control.run(move |control| mutation::mutate(&request, control)));
+    // An interrupted run still reports what it has.
+    let (mutated, is_interrupted) = tokio::select! {
+        mutated = &mut run => (mutated?, false),
+        _ = stops.next() => {
+            cancel.cancel();
+            (run.await?, true)
+        }
+    };
+    let exit =
+        present::mutation(&mutated.report, &mutated.top, min_score.or(mutated.settings.min_score), &formats, options);
+    if is_interrupted {
+        output::error(&"interrupted");
+        return Ok(Exit::Interrupted);
+    }
+    exit
+}
+
+pub async fn recheck(id: Option<String>, openings: Openings, as_json: bool, options: &Options) -> Result<Exit> {
+    let results =
+        recheck::recheck(here()?, id, options.claims()?, options.for_projects(openings, Vec::new()), control()).await?;
+    let line = |result: &Rechecked| {
+        let (style, state) = match (&result.error, result.state.as_str()) {
+            (Some(_), _) => (BAD, "not checked"),
+            (None, "active") => (GOOD, "active"),
+            (None, state) => (if state == "contradicted" { BAD } else { DOUBTFUL }, state),
+        };
+        let why = result.error.as_ref().or(result.reason.as_ref()).map_or("", String::as_str);
+        format!("{} {} {}\n  {}", paint(style, state), printable(&result.id), printable(&result.claim), printable(why))
+    };
+    match (as_json, &results[..]) {
+        (true, _) => output::print_json(&results),
+        (false, []) => output::print("No claim has an experiment on this project."),
+        (false, _) => output::print(results.iter().map(line).collect::<Vec<_>>().join("\n")),
+    }?;
+    let exit = |result: &Rechecked| match &result.error {
+        Some(error) => Exit::from(&Error::Failed(error.clone())),
+        None if result.state == "active" => Exit::Holds,
+        None => Exit::Finding,
+    };
+    Ok(results.iter().map(exit).max().unwrap_or(Exit::Holds))
+}

@@ -1,0 +1,94 @@
+//! A mutant in its file.
+
+use std::collections::HashMap;
+use std::ops::RangeInclusive;
+use std::os::unix::fs::PermissionsExt;
+use std::sync::Arc;
+
+use crate::digest;
+use crate::project::copy::Overlay;
+use crate::project::git::Blob;
+use crate::project::listing::Listing;
+use crate::python::mutants::{self, Mutant};
+use crate::python::{self, Problem};
+
+#[derive(Debug)]
+pub struct File {
+    pub path: String,
+    pub text: String,
+    pub loops: Vec<RangeInclusive<u32>>,
+    is_executable: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct Site {
+    /// It stays the same while the mutant's own statement and function name do.
+    pub id: String,
+    pub file: Arc<File>,
+    pub mutant: Mutant,
+}
+
+pub fn of_text(path: &str, text: String, is_executable: bool) -> Result<Vec<Site>, Problem> {
+    let found = python::with_module(&text, mutants::of)?;
+    let file = Arc::new(File { path: path.to_owned(), text, loops: found.loops, is_executable });
+    let mut repeats: HashMap<String, usize> = HashMap::new();
+    let site = |mutant: Mutant| {
+        let mut site = Site { id: String::new(), file: file.clone(), mutant };
+        let (before, after) = site.context();
+        let key =
+            [path, &site.mutant.scope, before.trim(), site.original(), site.mutant.to.trim(), after.trim()].join("\0");
+        let repeat = repeats.entry(key.clone()).and_modify(|seen| *seen += 1).or_default();
+        site.id = digest::of_parts(&[&key, &repeat.to_string()])["sha256:".len()..][..12].to_owned();
+        site
+    };
+    Ok(found.all.into_iter().map(site).collect())
+}
+
+/// The mutants of `paths`, and a sentence on each file that has to be left out.
+pub fn read_all<'a>(listing: &Listing, paths: impl Iterator<Item = &'a String>) -> (Vec<Site>, Vec<String>) {
+    let (mut sites, mut left_out) = (Vec::new(), Vec::new());
+    for path in paths {
+        let Some(bytes) = listing.read(path) else { continue };
+        let is_executable =
+            listing.top.join(path).metadata().is_ok_and(|about| about.permissions().mode() & 0o100 != 0);
+        let not_utf8 = |_| Problem { line: None, message: "is not UTF-8".into() };
+        match String::from_utf8(bytes).map_err(not_utf8).and_then(|text| of_text(path, text, is_executable)) {
+            Ok(found) => sites.extend(found),
+            Err(problem) => left_out.push(format!("{}, so it was not mutated.", problem.in_source(path))),
+        }
+    }
+    (sites, left_out)
+}
+
+impl Site {
+    pub fn original(&self) -> &str {
+        &self.file.text[self.mutant.range.clone()]
+    }
+
+    /// The rest of its first line and of its last.
+    pub fn context(&self) -> (&str, &str) {
+        let (before, after) = (&self.file.text[..self.mutant.range.start], &self.file.text[self.mutant.range.end..]);
+        (
+            before.rsplit(['\n', '\r']).next().unwrap_or(before).trim_start_matches('\u{FEFF}'),
+            after.split(['\n', '\r']).next().unwrap_or(after),
+        )
+    }
+
+    /// Its function, or whatever else its scope is.
+    pub fn unit(&self) -> (&str, &str) {
+        (&self.file.path, &self.mutant.scope)
+    }
+}
+
+/// The project's files with all of `sites` in them.
+pub fn overlay(sites: &[&Site]) -> Overlay {
+    let edited = |site: &&Site| {
+        let in_file = sites.iter().filter(|other| other.file.path == site.file.path).map(|other| &other.mutant);
+        let bytes = mutants::apply(&site.file.text, in_file).into_bytes();
+        (site.file.path.clone(), Some(Arc::new(Blob { bytes, is_link: false, is_executable: site.file.is_executable })))
+    };
+    let mut files = sites.to_vec();
+    files.sort_by_key(|site| &site.file.path);
+    files.dedup_by_key(|site| site.file.path.clone());
+    files.iter().map(edited).collect()
+}

@@ -1,0 +1,325 @@
+//! `claimcheck pr`: do the tests in a change guard it?
+
+mod against_mutants;
+mod base;
+pub mod change;
+pub mod compare;
+pub mod report;
+mod rules;
+mod selection;
+pub mod side;
+pub mod suite;
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::time::Duration;
+
+pub use report::Report;
+
+use crate::error::Result;
+use crate::evidence::function_of;
+use crate::project::copy::{self, Overlay};
+use crate::project::layout::Settings;
+use crate::project::session::{Session, Transcript, on_each};
+use crate::project::workspace::{Control, Options, Workspace};
+use crate::python::chance::{self, Chance};
+use crate::python::{self, changes, statements_in_scope};
+use crate::sandbox::project_protocol::Item;
+use crate::text::{brief, list};
+use crate::verdict::{Cause, Finding, Outcome, Record, Verdict};
+use change::{Change, Found};
+use compare::Comparison;
+use report::{Against, Changed, Skipped, TestReport};
+use rules::Circumstances;
+use selection::Selected;
+use side::Tests;
+use suite::Suite;
+
+const USUAL_BUDGET: Duration = Duration::from_secs(300);
+
+#[derive(Debug, Clone, Default)]
+pub struct Request {
+    /// A folder in the project.
+    pub start: PathBuf,
+    pub base: Option<String>,
+    /// For the mutation stage. Zero leaves it out.
+    pub budget: Option<Duration>,
+    pub options: Options,
+}
+
+pub struct Checked {
+    pub report: Report,
+    pub found: Found,
+}
+
+pub fn check(request: &Request, control: &Control) -> Result<Checked> {
+    control.report("Finding the change", 0, 0);
+    let found = change::find(&request.start, request.base.as_deref(), &request.options)?;
+    let Found { change, listing, layout, settings } = &found;
+    let ranges = |lines: &BTreeSet<u32>| {
+        let lines: Vec<_> = lines.iter().copied().collect();
+        lines.chunk_by(|line, next| line + 1 == *next).map(|run| [run[0], run[run.len() - 1]]).collect()
+    };
+    let changed = change
+        .lines(listing)
+        .iter()
+        .map(|(file, lines)| Changed { file: file.clone(), lines: ranges(lines) })
+        .collect();
+    let (findings, tests, skipped, gaps) = Default::default();
+    let empty = Report {
+        verdict: None,
+        reason: String::new(),
+        base: change.base.clone(),
+        findings,
+        tests,
+        skipped,
+        gaps,
+        untried: 0,
+        changed,
+    };
+    let (mut report, mut circumstances) = (empty.clone(), Circumstances::default());
+    if change.tests.keys().any(|path| !layout.is_settings(path)) {
+        for may_share in [true, false] {
+            let mut workspace = Workspace::new(listing, layout, settings, &request.options, control)?;
+            let files = suite::affected(&workspace, &change.tests);
+            let suites =
+                (Suite::read(&workspace, &files, &change.tests), Suite::read(&workspace, &files, &Overlay::new()));
+            if may_share {
+                workspace.share(copy::shareable(listing, change.rest.keys().chain(&files).chain(suites.1.paths())));
+            }
+            report = empty.clone();
+            let check = Check { workspace: &workspace, change, control, budget: budget(request, settings) };
+            let result = check.run(files, &suites, &mut report);
+            // A test may need to write where the copy only links to the checkout.
+            let is_sound = result.is_ok() && report.tests.iter().all(|test| test.verdict > Verdict::BrokenTest);
+            if is_sound || !workspace.is_sharing() || control.cancel.is_cancelled() {
+                circumstances = result?;
+                break;
+            }
+        }
+    }
+    rules::conclude(&mut report, &circumstances);
+    Ok(Checked { report, found })
+}
+
+fn budget(request: &Request, settings: &Settings) -> Duration {
+    request
+        .budget
+        .or(settings.budget.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()))
+        .unwrap_or(USUAL_BUDGET)
+}
+
+struct Check<'a> {
+    workspace: &'a Workspace<'a>,
+    change: &'a Change,
+    control: &'a Control,
+    budget: Duration,
+}
+
+impl Check<'_> {
+    fn run(
+        &self,
+        files: BTreeSet<String>,
+        (old_suite, new_suite): &(Suite, Suite),
+        report: &mut Report,
+    ) -> Result<Circumstances> {
+        let Self { workspace, change, control, .. } = *self;
+        let (added_names, removed_names) = change.names(workspace.listing);
+        let old_tests = Tests::new(workspace, old_suite, Some(&files), removed_names);
+        let new_tests = Tests::new(workspace, new_suite, Some(&files), added_names);
+        let mut sessions = [Session::new(workspace, 1)?, Session::new(workspace, 2)?];
+
+        control.report("Collecting the tests", 0, 0);
+        let all_undone = change.tests.clone().into_iter().chain(change.rest.clone()).collect();
+        let had_tests = files.iter().any(|file| change.tests.get(file).is_none_or(Option::is_some));
+        let mut loaded = on_each(&mut sessions, |index, session| match index {
+            0 if had_tests => old_tests.collect(session, &all_undone, None),
+            0 => session.warm().map(|()| Transcript::default()),
+            _ => new_tests.collect(session, &Overlay::new(), None),
+        })?;
+        let (new, old) = (loaded.remove(1), loaded.remove(0));
+        let collection = new.collection.clone().ok_or_else(|| new.why_not_collected())?;
+        self.report_files(&new_tests, (&old, &new), report);
+        // Where the old tests do not collect, the new ones stand in for them, read against the old files.
+        let is_lost = |item: &&Item| {
+            had_tests && (old.collection.is_none() || old.uncollectable.iter().any(|(file, _)| *file == item.file))
+        };
+        let old_items: Vec<_> = old
+            .collection
+            .iter()
+            .flat_map(|it| &it.items)
+            .chain(collection.items.iter().filter(is_lost))
+            .cloned()
+            .collect();
+        let data: Vec<_> =
+            change.tests.keys().filter(|path| !path.ends_with(".py") && !workspace.layout.is_settings(path)).collect();
+        let selection = selection::select((old_suite, &old_items), (new_suite, &collection.items), &data);
+
+        control.report("Running the changed tests", 0, 0);
+        let of_code = self.chance_in_the_change();
+        let judged = selection.tests.iter().map(|test| (&test.item, test.makeup.chance.max(of_code))).collect();
+        let undo = Some(&change.rest).filter(|rest| !rest.is_empty());
+        let records = Comparison { tests: &new_tests, undo, collected: &collection.items, judged }
+            .conduct(&mut sessions, Some(new))?;
+
+        let code_changed = !change.code.is_empty() || !change.compiled.is_empty();
+        let mut circumstances = Circumstances {
+            code_changed,
+            claims_a_fix: change.claims_a_fix,
+            dependencies_changed: !change.dependencies.is_empty(),
+            ..Default::default()
+        };
+        let mut ran = Vec::new();
+        for (test, record) in selection.tests.iter().zip(&records) {
+            match record.skipped.clone().filter(|_| record.with_fix.is_none() && !record.tally.is_spoiled()) {
+                Some(reason) => {
+                    circumstances.skipped_a_new_test |= test.is_new;
+                    report.skipped.push(Skipped {
+                        id: test.item.id.clone(),
+                        file: test.item.file.clone(),
+                        line: test.makeup.line.unwrap_or(1),
+                        reason,
+                    });
+                }
+                None => ran.push((test, self.describe(test, record))),
+            }
+        }
+        circumstances.skipped_a_new_test |= report.skipped.iter().any(|it| it.id == it.file);
+        let is_open = ran.iter().all(|(_, test)| test.verdict != Verdict::Killed && !test.new);
+        if code_changed && is_open && !selection.replaced.is_empty() {
+            control.report("Running their old versions", 0, 0);
+            let replaced: Vec<_> = selection.replaced.iter().collect();
+            // On the base first, since a test that failed there already was not loosened.
+            let [on_new, on_old] = [&change.tests, &all_undone];
+            let sides = on_each(&mut sessions, |index, session| {
+                old_tests.run(session, [on_new, on_old][index], (&replaced, &old_items), None, None)
+            })?;
+            let is_loosened =
+                |item: &&&Item| match [0, 1].map(|side| sides[side].seen.get(&item.id).map(|seen| &seen.outcome)) {
+                    [Some(Outcome::Failed(failure)), Some(Outcome::Passed)] => failure.cause != Cause::MissingName,
+                    _ => false,
+                };
+            let functions: BTreeSet<_> =
+                replaced.iter().filter(is_loosened).map(|item| function_of(&item.id).to_owned()).collect();
+            circumstances.loosened = functions.into_iter().collect();
+        }
+        self.against_mutants(sessions.into(), &mut ran, report, &mut circumstances.notes)?;
+        report.tests.extend(ran.into_iter().map(|(_, test)| test));
+        Ok(circumstances)
+    }
+
+    /// Lists the changed test files that skip themselves whole or cannot be collected.
+    fn report_files(&self, tests: &Tests<'_>, (old, new): (&Transcript, &Transcript), report: &mut Report) {
+        let is_changed = |file: &String| self.change.tests.get(file).is_some();
+        for (id, reason) in new.collection.iter().flat_map(|it| &it.skipped) {
+            let file = self.change.tests.keys().find(|file| file.ends_with(id));
+            report.skipped.extend(file.map(|file| Skipped {
+                id: file.clone(),
+                file: file.clone(),
+                line: 1,
+                reason: brief(reason.trim_start_matches("Skipped: "), 200),
+            }));
+        }
+        for (file, error) in &new.uncollectable {
+            if is_changed(file) || old.uncollectable.iter().all(|(known, _)| known != file) {
+                let problem = format!(
+                    "The file cannot be collected: {}{}.",
+                    brief(&error.head().summary(), 300),
+                    error.place(tests)
+                );
+                let (verdict, reason) =
+                    error.obstacle(tests).map_or((Verdict::BrokenTest, problem), |why| (Verdict::Rejected, why));
+                let line = error.places.iter().rfind(|(place, _)| place == file).map_or(1, |(_, line)| *line);
+                report.tests.push(TestReport {
+                    with_fix: Some(false),
+                    new: true,
+                    ..TestReport::new(file, file, line, verdict, reason)
+                });
+            }
+        }
+    }
+
+    /// The part that chance may play in the functions that the change touches.
+    fn chance_in_the_change(&self) -> Chance {
+        let of_file = |(path, old): (&String, &Option<_>)| {
+            let (old, new) = (
+                change::text_of(old.as_ref()).unwrap_or_default(),
+                self.workspace.listing.read_text(path).unwrap_or_default(),
+            );
+            [(&old, &new), (&new, &old)].map(|(text, other)| {
+                let changed = changes::changed_lines(other, text);
+                let of_module = |module: &python::Module<'_>| {
+                    let statements = statements_in_scope(module.body).into_iter();
+                    let members = statements
+                        .flat_map(|it| it.as_class_def_stmt().map_or(std::slice::from_ref(it), |class| &class.body));
+                    let touched = members.filter(|it| changed.range(module.lines(it)).next().is_some());
+                    touched.map(|it| chance::of(std::slice::from_ref(it), &self.workspace.policy.luck)).max()
+                };
+                python::with_module(text, of_module).ok().flatten()
+            })
+        };
+        self.change
+            .rest
+            .iter()
+            .filter(|(path, _)| self.change.code.contains(*path) && path.ends_with(".py"))
+            .flat_map(of_file)
+            .flatten()
+            .max()
+            .unwrap_or_default()
+    }
+
+    fn describe(&self, test: &Selected, record: &Record) -> TestReport {
+        let finding = record.tally.finding();
+        let passes_both_ways = matches!(finding, Finding::PassesBothWays | Finding::NoAssertions);
+        let lasting = match (&self.change.compiled[..], self.change.code.is_empty()) {
+            ([], true) => &self.change.dependencies[..],
+            (compiled, _) => compiled,
+        };
+        let (verdict, reason) = match passes_both_ways && !lasting.is_empty() {
+            true => (
+                Verdict::Rejected,
+                format!(
+                    "It passes, but the change to {} cannot be undone by copying files, so there is nothing to compare with.",
+                    list(lasting)
+                ),
+            ),
+            false => (finding.verdict(), record.explain("change")),
+        };
+        let needs_mutants = finding.killed_by() == Some(Cause::MissingName)
+            || (verdict > Verdict::Killed && self.change.code.is_empty());
+        TestReport {
+            against: if needs_mutants { Against::Mutants } else { Against::Change },
+            killed_by: finding.killed_by(),
+            with_fix: record.with_fix,
+            without_fix: record.without_fix,
+            assertions_run: record.tally.assertions,
+            rounds: record.tally.rounds,
+            new: test.is_new,
+            ..TestReport::new(&test.item.id, &test.item.file, test.makeup.line.unwrap_or(1), verdict, reason)
+        }
+    }
+}
+
+impl TestReport {
+    fn new(id: &str, file: &str, line: u32, verdict: Verdict, reason: String) -> Self {
+        let (id, file, against) = (id.to_owned(), file.to_owned(), Against::Change);
+        let (killed_by, with_fix, without_fix, assertions_run, rounds, new, weak, hollow, mutants) = Default::default();
+        Self {
+            id,
+            file,
+            line,
+            verdict,
+            against,
+            killed_by,
+            reason,
+            with_fix,
+            without_fix,
+            assertions_run,
+            rounds,
+            new,
+            weak,
+            hollow,
+            mutants,
+        }
+    }
+}

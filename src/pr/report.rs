@@ -1,0 +1,116 @@
+//! The result of `claimcheck pr`. Paths are relative to the top of the repository.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::base::Base;
+use crate::mutation::MutantReport;
+use crate::verdict::{Cause, Verdict};
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Report {
+    /// Null if the change has no test to judge.
+    pub verdict: Option<Verdict>,
+    pub reason: String,
+    pub base: Base,
+    /// Errors first.
+    pub findings: Vec<Finding>,
+    pub tests: Vec<TestReport>,
+    pub skipped: Vec<Skipped>,
+    /// Mutants of changed lines that the whole suite misses.
+    pub gaps: Vec<MutantReport>,
+    /// Mutants that the budget left untried.
+    pub untried: usize,
+    /// The changed lines of the code, as inclusive ranges.
+    pub changed: Vec<Changed>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Changed {
+    pub file: String,
+    pub lines: Vec<[u32; 2]>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct TestReport {
+    pub id: String,
+    pub file: String,
+    pub line: u32,
+    pub verdict: Verdict,
+    pub against: Against,
+    pub killed_by: Option<Cause>,
+    pub reason: String,
+    pub with_fix: Option<bool>,
+    pub without_fix: Option<bool>,
+    pub assertions_run: u64,
+    pub rounds: u32,
+    /// It is a further test or parameter row, not a new version of an old one.
+    pub new: bool,
+    /// It fails without the change only for a missing name, and no mutant could be tried.
+    pub weak: bool,
+    /// It runs no project code, or notices none of the mutants of the code that it runs.
+    pub hollow: bool,
+    pub mutants: Option<MutantTally>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Against {
+    Change,
+    Mutants,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
+pub struct MutantTally {
+    pub noticed: usize,
+    pub tried: usize,
+    /// No assertion of its own failed.
+    pub only_by_crashing: bool,
+    /// It notices a mutant that the older tests miss. Null if that is not known.
+    pub catches_new: Option<bool>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Skipped {
+    pub id: String,
+    pub file: String,
+    pub line: u32,
+    pub reason: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Finding {
+    pub level: Level,
+    pub kind: Kind,
+    /// What is wrong, then what to do.
+    pub message: String,
+    pub file: Option<String>,
+    pub line: Option<u32>,
+    /// The id of the test that it is about.
+    pub test: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Level {
+    Error,
+    Warning,
+    Note,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    /// A judged test fails with the change, or is unreliable.
+    Broken,
+    /// The change adds or loosens a test, and no test guards it.
+    Unguarded,
+    /// Only tests changed, and every new one is hollow.
+    Empty,
+    Hollow,
+    Gap,
+    /// A test could not be judged.
+    Rejected,
+    /// Part of the check was not done.
+    Incomplete,
+}

@@ -1,0 +1,284 @@
+//! Runs some tests on one version of a project, going on past any that hang or crash.
+
+use std::collections::{BTreeSet, HashMap};
+use std::time::Duration;
+
+use super::suite::Suite;
+use crate::error::{Error, Result};
+use crate::evidence::{Sources, function_of};
+use crate::project::copy::Overlay;
+use crate::project::session::{Patience, Session, Transcript, advice_on_denial};
+use crate::project::workspace::Workspace;
+use crate::sandbox::project_protocol::{Hold, Item, Load, Step};
+use crate::sandbox::protocol::{Ending, Link, TestResult, Total};
+use crate::text::brief;
+use crate::verdict::{self, Cause, Failure, Outcome};
+
+/// A run without the change gets ten times what the run with it took, and at least this.
+const LEAST_CPU: Duration = Duration::from_secs(5);
+const LEAST_WALL: Duration = Duration::from_secs(10);
+const MOST_RESUMPTIONS: usize = 50;
+
+/// The test files to run, and how to read what they report.
+pub struct Tests<'a> {
+    pub workspace: &'a Workspace<'a>,
+    pub suite: &'a Suite,
+    /// With `None`, the whole suite.
+    pub files: Option<&'a BTreeSet<String>>,
+    pub load: Load,
+}
+
+#[derive(Debug, Clone)]
+pub struct Seen {
+    pub outcome: Outcome,
+    pub assertions: u64,
+    cpu: Duration,
+    wall: Duration,
+}
+
+#[derive(Debug, Default)]
+pub struct Side {
+    /// By the ids that the tests were asked for under.
+    pub seen: HashMap<String, Seen>,
+    pub modules: Vec<(String, String)>,
+    loading: Duration,
+    memory_bytes: u64,
+}
+
+/// The time limits of a run: the policy's, or those that follow from the run with the change.
+struct Allowance<'a> {
+    most: Duration,
+    baseline: Option<&'a Side>,
+    /// From this run's ids to the baseline's.
+    asked_as: HashMap<String, &'a str>,
+}
+
+impl Allowance<'_> {
+    fn limit(&self, test: Option<&str>, least: Duration, used: fn(&Seen) -> Duration) -> Duration {
+        let Some(baseline) = self.baseline else { return self.most };
+        let seen = test.and_then(|test| baseline.seen.get(*self.asked_as.get(test)?));
+        least.max(seen.map_or(baseline.loading, used) * 10)
+    }
+
+    fn cpu_seconds(&self, test: Option<&str>) -> f64 {
+        self.limit(test, LEAST_CPU, |seen| seen.cpu).as_secs_f64()
+    }
+}
+
+impl Patience for Allowance<'_> {
+    fn wall_limit(&self, test: Option<&str>) -> Duration {
+        self.limit(test, LEAST_WALL, |seen| seen.wall)
+    }
+}
+
+impl<'a> Tests<'a> {
+    pub fn new(
+        workspace: &'a Workspace<'a>,
+        suite: &'a Suite,
+        files: Option<&'a BTreeSet<String>>,
+        new_names: BTreeSet<String>,
+    ) -> Self {
+        Self {
+            workspace,
+            suite,
+            files,
+            load: Load { instrumented: suite.instrumented(), new_names, describe: true, trace: false },
+        }
+    }
+
+    fn allowance<'b>(&self, baseline: Option<&'b Side>) -> Allowance<'b> {
+        Allowance { most: self.workspace.policy.limits.wall, baseline, asked_as: HashMap::new() }
+    }
+
+    /// Leaves `session` holding the collected tests, if it got that far.
+    pub fn collect(&self, session: &mut Session<'_>, overlay: &Overlay, baseline: Option<&Side>) -> Result<Transcript> {
+        let allowance = self.allowance(baseline);
+        let (load, files, cpu_seconds) = (Some(&self.load), self.files, allowance.cpu_seconds(None));
+        session.take_afresh(
+            &Step { hold: Some(Hold::Collected), load, files, cpu_seconds, ..Step::default() },
+            overlay,
+            &allowance,
+        )
+    }
+
+    /// Runs `wanted`, which are among the `reference` items. `collected` is what `session` already holds, if anything.
+    pub fn run(
+        &self,
+        session: &mut Session<'_>,
+        overlay: &Overlay,
+        (wanted, reference): (&[&Item], &[Item]),
+        mut collected: Option<Transcript>,
+        baseline: Option<&Side>,
+    ) -> Result<Side> {
+        let mut side = Side::default();
+        for _ in 0..=MOST_RESUMPTIONS {
+            let remaining: Vec<_> = wanted.iter().filter(|item| !side.seen.contains_key(&item.id)).collect();
+            if remaining.is_empty() {
+                return Ok(side);
+            }
+            let loaded = collected.take().map_or_else(|| self.collect(session, overlay, baseline), Ok)?;
+            side.loading = loaded.elapsed;
+            let present = counterparts(reference, loaded.collection.as_ref().map_or(&[], |it| &it.items));
+            let mut allowance = self.allowance(baseline);
+            let mut plan = Vec::new();
+            for item in remaining {
+                match present.get(item.id.as_str()) {
+                    Some(&id) => {
+                        allowance.asked_as.insert(id.to_owned(), &item.id);
+                        plan.push((id, allowance.cpu_seconds(Some(id))));
+                    }
+                    None => side.add(&item.id, self.absence(item, &loaded)),
+                }
+            }
+            let step = Step { in_place: true, tests: &plan, ..Step::default() };
+            let Some(ran) =
+                loaded.collection.as_ref().map(|_| session.take(&step, overlay, &allowance)).transpose()?.flatten()
+            else {
+                continue;
+            };
+            for result in ran.results {
+                if let Some(&id) = allowance.asked_as.get(&result.id) {
+                    let seconds =
+                        |seconds| Duration::try_from_secs_f64(seconds).unwrap_or_default().min(allowance.most);
+                    let (cpu, wall) = (seconds(result.cpu_seconds), seconds(result.wall_seconds));
+                    side.seen.insert(
+                        id.to_owned(),
+                        Seen { outcome: self.outcome(&result, baseline), assertions: result.assertions, cpu, wall },
+                    );
+                }
+            }
+            if let Some((Some(test), ending)) = &ran.cut
+                && let Some(&id) = allowance.asked_as.get(test)
+            {
+                side.add(id, stopped(ending, baseline.is_some_and(|it| !self.has_memory_to_spare(it))));
+            } else if let Some(refusal) = ran.refusal {
+                return Err(Error::Failed(format!("pytest stopped in mid-run: {}", brief(&refusal, 600))));
+            }
+            if let Some(summary) = ran.summary {
+                (side.modules, side.memory_bytes) = (summary.modules, summary.memory_bytes);
+            }
+        }
+        for item in wanted.iter().filter(|item| !side.seen.contains_key(&item.id)).collect::<Vec<_>>() {
+            side.add(
+                &item.id,
+                Outcome::Void("It was not run, because too many tests before it hung or crashed.".into()),
+            );
+        }
+        Ok(side)
+    }
+
+    fn has_memory_to_spare(&self, baseline: &Side) -> bool {
+        verdict::has_wide_margin(baseline.memory_bytes as f64, self.workspace.policy.limits.memory as f64)
+    }
+
+    fn outcome(&self, result: &TestResult, baseline: Option<&Side>) -> Outcome {
+        let outcome = result.outcome(self, self.workspace.policy.limits.output_characters);
+        let Outcome::Failed(failure) = &outcome else { return outcome };
+        // A denial in another process reaches the test only as text.
+        let denial = ["[Errno 1] Operation not permitted", "[Errno 13] Permission denied", "[Errno 38]"];
+        let said = result
+            .stderr
+            .lines()
+            .chain(failure.error.lines())
+            .find(|line| denial.iter().any(|words| line.contains(words)));
+        match (said.filter(|_| result.spawned), baseline) {
+            (Some(line), _) => Outcome::Void(format!(
+                "The sandbox denied something to a process that the test started: {}. {}",
+                brief(line, 200),
+                "If that is the network or multiprocessing, pass `--allow network` or `--allow ipc`."
+            )),
+            (_, Some(baseline)) if failure.cause == Cause::Memory && !self.has_memory_to_spare(baseline) => {
+                stopped(&Ending::Over(Total::Memory), true)
+            }
+            _ => outcome,
+        }
+    }
+
+    /// What it means that `item` was not among the tests collected.
+    fn absence(&self, item: &Item, loaded: &Transcript) -> Outcome {
+        let failure =
+            |clause: String| Outcome::Failed(Failure { cause: Cause::MissingName, error: clause.clone(), clause });
+        let error = loaded.uncollectable.iter().find(|(file, _)| crate::project::listing::is_beneath(&item.file, file));
+        match (error, &loaded.collection) {
+            (Some((_, error)), _) => match error.obstacle(self) {
+                Some(obstacle) => Outcome::Void(obstacle),
+                None => failure(format!(
+                    "its file cannot be collected: {}{}",
+                    brief(&error.head().summary(), 200),
+                    error.place(self)
+                )),
+            },
+            (None, None) => failure("pytest cannot load the tests".into()),
+            (None, Some(collection))
+                if collection.items.iter().any(|it| function_of(&it.id) == function_of(&item.id)) =>
+            {
+                failure("the code does not provide this parameter".into())
+            }
+            (None, Some(_)) => Outcome::Skipped("it is not collected".into()),
+        }
+    }
+}
+
+impl Side {
+    fn add(&mut self, id: &str, outcome: Outcome) {
+        self.seen.insert(id.to_owned(), Seen { outcome, assertions: 0, cpu: Duration::ZERO, wall: Duration::ZERO });
+    }
+}
+
+fn stopped(ending: &Ending, is_short_of_memory: bool) -> Outcome {
+    let (cause, clause) = match ending {
+        Ending::OutOfCpu | Ending::OutOfTime => (Cause::Timeout, "it does not finish in time".to_owned()),
+        Ending::Crashed(how) => (Cause::Crash, how.clone()),
+        Ending::Over(Total::Memory) if !is_short_of_memory => (Cause::Memory, "it runs out of memory".to_owned()),
+        Ending::Over(total) => {
+            return Outcome::Void(format!("It passed the sandbox's limit on {total}, which `--policy` can raise."));
+        }
+        Ending::Finished(_) => return Outcome::Passed,
+    };
+    Outcome::Failed(Failure { cause, error: clause.clone(), clause })
+}
+
+/// Each reference item's id among `items`. Ids that hold the time or an address differ in every process, so
+/// a function with as many cases as before has its others matched by position.
+fn counterparts<'a, 'b>(reference: &'a [Item], items: &'b [Item]) -> HashMap<&'a str, &'b str> {
+    fn by_function(items: &[Item]) -> HashMap<&str, Vec<&str>> {
+        let mut cases: HashMap<_, Vec<_>> = HashMap::new();
+        items.iter().for_each(|item| cases.entry(function_of(&item.id)).or_default().push(item.id.as_str()));
+        cases
+    }
+    let (mut present, mut found) = (by_function(items), HashMap::new());
+    for (function, wanted) in by_function(reference) {
+        let cases = present.remove(function).unwrap_or_default();
+        let (known, ids): (BTreeSet<&str>, BTreeSet<&str>) =
+            (wanted.iter().copied().collect(), cases.iter().copied().collect());
+        let mut others = cases.iter().filter(|id| cases.len() == wanted.len() && !known.contains(*id));
+        found.extend(wanted.iter().filter_map(|&id| Some((id, *ids.get(id).or_else(|| others.next())?))));
+    }
+    found
+}
+
+impl Sources for Tests<'_> {
+    fn label(&self, file: &str) -> String {
+        file.to_owned()
+    }
+
+    fn is_test(&self, file: &str) -> bool {
+        self.workspace.layout.is_test_file(file)
+    }
+
+    fn statement(&self, file: &str, line: u32) -> Option<String> {
+        self.suite.statement(file, line)
+    }
+
+    fn new_names(&self) -> &BTreeSet<String> {
+        &self.load.new_names
+    }
+
+    fn advice_on_missing_module(&self) -> &'static str {
+        "Install it in the project's environment."
+    }
+
+    fn advice_on_denial(&self, denial: &Link) -> String {
+        advice_on_denial(denial).into()
+    }
+}

@@ -1,0 +1,140 @@
+//! A project made ready to run: its files, its interpreter and its sandbox.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, RwLock};
+
+use super::copy::Plan;
+use super::installs::Installs;
+use super::layout::{Layout, Settings};
+use super::listing::{Listing, join};
+use crate::error::{Context, Error, Result};
+use crate::policy::{Allowance, Policy};
+use crate::sandbox::{Cancel, Interpreter, InterpreterChoice, Jail};
+
+/// What only the operator can choose: nothing in a repository sets these.
+#[derive(Debug, Clone, Default)]
+pub struct Options {
+    pub python: InterpreterChoice,
+    pub policy: Option<PathBuf>,
+    pub allow: Vec<Allowance>,
+    /// Variables to pass to the tests.
+    pub variables: Vec<(String, OsString)>,
+    /// Patterns of ignored files to copy as well.
+    pub include: Vec<String>,
+    pub pytest_arguments: Vec<String>,
+    /// The claims file, which may lie in the project.
+    pub private: Option<PathBuf>,
+}
+
+impl Options {
+    /// Its journals and backups have names that start with its own.
+    pub fn hide_private_files(&self, listing: &mut Listing) {
+        let Some(name) = self.private.as_ref().and_then(|path| listing.name_of(&path.canonicalize().ok()?)) else {
+            return;
+        };
+        let files: Vec<_> =
+            listing.files.iter().chain(listing.generated.keys()).filter(|it| it.starts_with(&name)).cloned().collect();
+        files.iter().for_each(|file| listing.hide(file));
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Progress {
+    pub stage: &'static str,
+    pub done: usize,
+    /// 0 if it is not known.
+    pub total: usize,
+}
+
+/// How the caller follows and stops a long check.
+#[derive(Clone)]
+pub struct Control {
+    pub cancel: Cancel,
+    pub progress: Arc<dyn Fn(Progress) + Send + Sync>,
+}
+
+/// Each running check holds this for reading.
+static RUNNING: RwLock<()> = RwLock::new(());
+
+impl Control {
+    pub fn quiet() -> Self {
+        Self { cancel: Cancel::new(), progress: Arc::new(drop) }
+    }
+
+    /// Runs a check on a thread of its own. Dropping the future cancels it.
+    pub async fn run<T: Send + 'static>(self, check: impl FnOnce(&Self) -> Result<T> + Send + 'static) -> Result<T> {
+        let _cancel_on_drop = self.cancel.clone().drop_guard();
+        let check = tokio::task::spawn_blocking(move || {
+            let _running = RUNNING.read();
+            check(&self)
+        });
+        check.await.or_fail("the check stopped")?
+    }
+
+    /// Waits until every cancelled check has cleared up after itself.
+    pub fn wait_for_all() {
+        drop(RUNNING.write());
+    }
+
+    pub fn report(&self, stage: &'static str, done: usize, total: usize) {
+        (self.progress)(Progress { stage, done, total });
+    }
+}
+
+pub struct Workspace<'a> {
+    pub policy: Policy,
+    pub listing: &'a Listing,
+    pub layout: &'a Layout,
+    pub installs: Installs,
+    pub jail: Jail,
+    /// Folders of the checkout that the copies link to.
+    shared: Vec<String>,
+    pub cancel: Cancel,
+}
+
+impl<'a> Workspace<'a> {
+    pub fn new(
+        listing: &'a Listing,
+        layout: &'a Layout,
+        settings: &Settings,
+        options: &Options,
+        control: &Control,
+    ) -> Result<Self> {
+        let policy = Policy::project(options.policy.as_deref(), &options.allow)?;
+        let python = options.python.or_environment(own_environment(listing, &layout.folder));
+        let interpreter = tokio::runtime::Handle::current().block_on(Interpreter::probe(&python))?;
+        if !interpreter.provides("_pytest") && !listing.files.iter().any(|file| file.ends_with("_pytest/main.py")) {
+            let (python, command) = (interpreter.executable.display(), interpreter.pytest_install_command());
+            return Err(Error::Failed(format!(
+                "pytest is not installed for {python}. Run `{command}`, or name the project's interpreter with --python"
+            )));
+        }
+        let installs = Installs::find(listing, &layout.folder, &interpreter);
+        let mut jail = Jail::new(&policy, &interpreter, &options.variables, &listing.top)?;
+        jail.also_read(installs.neighbours.iter().cloned());
+        jail.pass_to_pytest(&[&settings.pytest_args[..], &options.pytest_arguments[..]].concat());
+        Ok(Self { policy, listing, layout, installs, jail, shared: Vec::new(), cancel: control.cancel.clone() })
+    }
+
+    /// Lets copies link to these folders of the checkout, which the tests can then read but not change.
+    pub fn share(&mut self, folders: Vec<String>) {
+        self.jail.also_read(folders.iter().map(|folder| self.listing.top.join(folder)));
+        self.shared = folders;
+    }
+
+    pub fn is_sharing(&self) -> bool {
+        !self.shared.is_empty()
+    }
+
+    pub fn plan(&self) -> Plan<'_> {
+        Plan { listing: self.listing, installs: &self.installs, shared: &self.shared }
+    }
+}
+
+/// The project's `.venv`, unless the repository supplies any of it: asking an interpreter for its paths runs it.
+fn own_environment(listing: &Listing, folder: &str) -> Option<PathBuf> {
+    let is_supplied = |place: &String| listing.files.contains(place) || listing.beneath(place).next().is_some();
+    let places = [join(folder, ".venv"), ".venv".into()].into_iter().filter(|place| !is_supplied(place));
+    places.map(|place| listing.top.join(place)).find(|place| Path::exists(place))
+}

@@ -1,0 +1,67 @@
+//! Fingerprints of code that ignore what cannot change its behaviour.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use ruff_python_ast::comparable::ComparableStmt;
+use ruff_python_ast::helpers::is_docstring_stmt;
+use ruff_python_ast::visitor::transformer::{self, Transformer};
+use ruff_python_ast::{Expr, Parameter, Stmt, StmtAssign};
+
+use super::{last_name, top_package};
+
+/// Equal for statements that differ only in layout, comments, docstrings, typing or a version number.
+pub fn fingerprint(body: &[Stmt]) -> u64 {
+    let mut body = body.to_vec();
+    Strip.strip(&mut body);
+    Strip.visit_body(&mut body);
+    let mut hasher = DefaultHasher::new();
+    body.iter().for_each(|statement| ComparableStmt::from(statement).hash(&mut hasher));
+    hasher.finish()
+}
+
+pub fn is_type_checking(condition: &Expr) -> bool {
+    last_name(condition) == Some("TYPE_CHECKING")
+}
+
+struct Strip;
+
+impl Strip {
+    fn strip(&self, body: &mut Vec<Stmt>) {
+        let is_typing = |module: &str| {
+            ["typing", "typing_extensions", "__future__"].contains(&top_package(module)) || module == "collections.abc"
+        };
+        body.retain(|statement| match statement {
+            Stmt::Import(it) => !it.names.iter().all(|alias| is_typing(&alias.name)),
+            Stmt::ImportFrom(it) => !it.module.as_deref().is_some_and(is_typing),
+            Stmt::If(it) => !is_type_checking(&it.test) || !it.elif_else_clauses.is_empty(),
+            Stmt::Assign(it) => {
+                !matches!(last_name(&it.targets[0]), Some("__version__" | "__version_info__" | "VERSION"))
+            }
+            other => !is_docstring_stmt(other) && !other.is_pass_stmt(),
+        });
+    }
+}
+
+impl Transformer for Strip {
+    fn visit_stmt(&self, statement: &mut Stmt) {
+        match statement {
+            Stmt::FunctionDef(function) => {
+                function.returns = None;
+                self.strip(&mut function.body);
+            }
+            Stmt::ClassDef(class) => self.strip(&mut class.body),
+            Stmt::AnnAssign(it) => {
+                // A bare annotation declares a field of a dataclass, so its name stays.
+                let value = it.value.take().unwrap_or_else(|| it.target.clone());
+                let targets = vec![(*it.target).clone()];
+                *statement = StmtAssign { node_index: Default::default(), range: it.range, targets, value }.into();
+            }
+            _ => {}
+        }
+        transformer::walk_stmt(self, statement);
+    }
+
+    fn visit_parameter(&self, parameter: &mut Parameter) {
+        parameter.annotation = None;
+    }
+}

@@ -1,0 +1,269 @@
+//! Mutants: small edits to a source, each of which a test should notice. Every one compiles.
+
+mod exempt;
+mod operators;
+
+use std::collections::{BTreeSet, HashSet};
+use std::ops::{Range, RangeInclusive};
+
+use ruff_python_ast::helpers::map_callable;
+use ruff_python_ast::visitor::{self, Visitor};
+use ruff_python_ast::{Comprehension, Expr, Pattern, Stmt, TypeParams};
+use ruff_text_size::{Ranged, TextRange};
+
+use super::{Module, blocks, changes, last_name};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Mutant {
+    pub range: Range<usize>,
+    pub to: String,
+    pub line: u32,
+    /// What a test that notices it would check.
+    pub hint: &'static str,
+    /// The lines of its statement or, for a compound one, of the header.
+    pub statement: RangeInclusive<u32>,
+    /// The qualified name of the outermost function around it, else of its class or of what its statement assigns.
+    pub scope: String,
+    pub function: Option<Function>,
+    is_statement: bool,
+}
+
+/// The outermost function around a mutant.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Function {
+    /// From the start of its first line.
+    range: Range<usize>,
+    /// What must stand before it for it to compile on its own lines, inside its classes.
+    preamble: std::sync::Arc<str>,
+    /// It has a caching decorator or assigns a global, so tests can see its results without running it.
+    pub keeps_state: bool,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Mutants {
+    pub all: Vec<Mutant>,
+    /// The lines of each `while` loop.
+    pub loops: Vec<RangeInclusive<u32>>,
+}
+
+impl Mutant {
+    /// The replacement, padded so that no later line moves.
+    fn padded(&self, source: &str) -> String {
+        let breaks = |text: &str| text.matches('\n').count();
+        match "\n".repeat(breaks(&source[self.range.clone()]).saturating_sub(breaks(&self.to))) {
+            padding if padding.is_empty() => self.to.clone(),
+            padding if self.is_statement => format!("(None{padding})"),
+            padding if ["in", "is", "not in", "is not"].contains(&self.to.trim()) => {
+                format!("{} {}", self.to, padding.replace('\n', "\\\n"))
+            }
+            padding => format!("({}{padding})", self.to),
+        }
+    }
+
+    /// The function with this mutant in it, as a source of its own.
+    pub fn in_function(&self, source: &str) -> Option<String> {
+        let Function { range, preamble, .. } = self.function.as_ref()?;
+        let (before, after) = (&source[range.start..self.range.start], &source[self.range.end..range.end]);
+        Some(format!("{preamble}{before}{}{after}\n", self.padded(source)))
+    }
+}
+
+/// `source` with all of `mutants` in it. They must not overlap.
+pub fn apply<'a>(source: &str, mutants: impl IntoIterator<Item = &'a Mutant>) -> String {
+    let mut mutants: Vec<_> = mutants.into_iter().collect();
+    mutants.sort_by_key(|mutant| std::cmp::Reverse(mutant.range.start));
+    let mut result = source.to_owned();
+    mutants.iter().for_each(|mutant| result.replace_range(mutant.range.clone(), &mutant.padded(source)));
+    result
+}
+
+pub fn of(module: &Module<'_>) -> Mutants {
+    let marks = module.marked_lines(&["claimcheck: ignore", "pragma: no mutate"]);
+    let mut walk = Walk { module, marks, found: Mutants::default(), at: Place::default(), bound: HashSet::new() };
+    walk.visit_body(module.body);
+    walk.found.all.sort_by_key(|mutant| (mutant.range.start, mutant.range.end));
+    walk.found
+}
+
+#[derive(Clone, Default)]
+struct Place {
+    statement: Option<RangeInclusive<u32>>,
+    scope: String,
+    class_headers: String,
+    function: Option<Function>,
+    /// Strings here are wording, which nobody should test.
+    in_message: bool,
+}
+
+struct Walk<'a> {
+    module: &'a Module<'a>,
+    marks: BTreeSet<u32>,
+    found: Mutants,
+    at: Place,
+    /// The current function's names that already have a value, so that an assignment to one can be removed.
+    bound: HashSet<&'a str>,
+}
+
+impl<'a> Walk<'a> {
+    fn add(&mut self, range: TextRange, to: impl Into<String>, hint: &'static str) {
+        let (text, mut to, line) = (self.module.text, to.into(), self.module.line_at(range.start()));
+        let range = Range::<usize>::from(range);
+        // `return[1]` must not become `returnNone`.
+        let is_word = |character: char| character.is_alphanumeric() || character == '_';
+        if text[..range.start].ends_with(is_word) && to.starts_with(is_word) {
+            to.insert(0, ' ');
+        }
+        if text[range.end..].starts_with(is_word) && to.ends_with(is_word) {
+            to.push(' ');
+        }
+        if !self.marks.contains(&line) {
+            let Place { statement, scope, function, .. } = self.at.clone();
+            let (statement, is_statement) = (statement.unwrap_or(line..=line), to == "pass");
+            self.found.all.push(Mutant { range, to, line, hint, statement, scope, function, is_statement });
+        }
+    }
+
+    fn indent(&self, node: impl Ranged) -> &'a str {
+        let before = &self.module.text[..node.start().into()];
+        before[before.rfind(['\n', '\r']).map_or(0, |at| at + 1)..].trim_start_matches('\u{FEFF}')
+    }
+
+    fn enter(&mut self, name: &str) {
+        if self.at.function.is_none() {
+            self.at.scope = [&self.at.scope, name].join(".").trim_start_matches('.').to_owned();
+        }
+    }
+
+    fn function(&mut self, function: &'a ruff_python_ast::StmtFunctionDef) {
+        self.enter(&function.name);
+        function.decorator_list.iter().for_each(|decorator| self.visit_decorator(decorator));
+        self.visit_parameters(&function.parameters);
+        if self.at.function.is_none() {
+            let indent = self.indent(function);
+            let headers =
+                if self.at.class_headers.is_empty() && !indent.is_empty() { "if 1:\n" } else { &self.at.class_headers };
+            let blank = (self.module.line(function) as usize).saturating_sub(1 + headers.lines().count());
+            let is_cache = |it: &ruff_python_ast::Decorator| {
+                last_name(map_callable(&it.expression))
+                    .is_some_and(|name| name.contains("cache") || name.contains("memo"))
+            };
+            self.at.function = Some(Function {
+                range: usize::from(function.start()) - indent.len()..function.end().into(),
+                preamble: (headers.to_owned() + &"\n".repeat(blank)).into(),
+                keeps_state: function.decorator_list.iter().any(is_cache)
+                    || function.body.iter().any(Stmt::is_global_stmt),
+            });
+        }
+        let parameters = function.parameters.iter().map(|parameter| parameter.name().as_str());
+        let outer = std::mem::replace(&mut self.bound, parameters.collect());
+        self.visit_body(&function.body);
+        self.bound = outer;
+    }
+
+    fn statement(&mut self, statement: &'a Stmt) {
+        match statement {
+            Stmt::FunctionDef(function) => return self.function(function),
+            Stmt::ClassDef(class) => {
+                self.enter(&class.name);
+                let indent = self.indent(class);
+                let opener = if self.at.class_headers.is_empty() && !indent.is_empty() { "if 1:\n" } else { "" };
+                self.at.class_headers += &format!("{opener}{indent}class {}:\n", class.name);
+                class.decorator_list.iter().for_each(|decorator| self.visit_decorator(decorator));
+                return self.visit_body(&class.body);
+            }
+            Stmt::If(branch) => {
+                let conditions =
+                    [Some(&*branch.test)].into_iter().chain(branch.elif_else_clauses.iter().map(|it| it.test.as_ref()));
+                for (condition, block) in conditions.zip(blocks(statement)) {
+                    if let Some(condition) = condition {
+                        if exempt::is_guard(condition) {
+                            continue;
+                        }
+                        self.at.statement = Some(self.module.line(condition)..=self.module.line_at(condition.end()));
+                        self.negate(condition);
+                        self.visit_expr(condition);
+                    }
+                    self.visit_body(block);
+                }
+                return;
+            }
+            Stmt::While(it) => {
+                self.found.loops.push(self.module.line(it)..=self.module.line_at(it.end()));
+                self.negate(&it.test);
+            }
+            Stmt::Assert(assertion) => return self.visit_expr(&assertion.test),
+            Stmt::Raise(_) => self.at.in_message = true,
+            Stmt::Global(it) => self.bound.extend(it.names.iter().map(|name| name.as_str())),
+            Stmt::Nonlocal(it) => self.bound.extend(it.names.iter().map(|name| name.as_str())),
+            _ => {}
+        }
+        let target = match statement {
+            Stmt::Assign(it) => it.targets.first(),
+            Stmt::AnnAssign(it) if it.value.is_some() => Some(&*it.target),
+            _ => None,
+        };
+        if let Some(name) = target.and_then(last_name) {
+            self.enter(name);
+            self.at.in_message |= exempt::is_message_name(name);
+        }
+        // Removing a name's first assignment only gives a NameError, which any test notices.
+        let overwrites = target.is_some_and(|target| match target {
+            Expr::Name(name) => self.at.function.is_some() && !self.bound.insert(&name.id) && !self.at.in_message,
+            other => other.is_attribute_expr() || other.is_subscript_expr(),
+        });
+        self.mutate_statement(statement, overwrites);
+        visitor::walk_stmt(self, statement);
+    }
+}
+
+impl<'a> Visitor<'a> for Walk<'a> {
+    fn visit_stmt(&mut self, statement: &'a Stmt) {
+        let header = changes::header_lines(self.module, statement);
+        let is_definition = statement.is_function_def_stmt() || statement.is_class_def_stmt();
+        let is_marked = is_definition && self.marks.range(header.clone()).next().is_some()
+            || blocks(statement).is_empty()
+                && (self.marks.contains(header.start()) || self.marks.contains(header.end()));
+        if !is_marked && !exempt::is_idle(statement) {
+            let outer = self.at.clone();
+            self.at.statement = Some(header);
+            self.statement(statement);
+            self.at = outer;
+        }
+    }
+
+    fn visit_expr(&mut self, expression: &'a Expr) {
+        if exempt::is_opaque(expression) {
+            return;
+        }
+        self.mutate_expression(expression);
+        let outer = self.at.in_message;
+        match expression {
+            Expr::Call(call) if last_name(&call.func) == Some("cast") => {
+                call.arguments.args.iter().skip(1).for_each(|it| self.visit_expr(it))
+            }
+            Expr::Call(call) => {
+                self.visit_expr(&call.func);
+                let keywords = call.arguments.keywords.iter().map(|it| (it.arg.as_deref(), &it.value));
+                for (keyword, value) in call.arguments.args.iter().map(|it| (None, it)).chain(keywords) {
+                    self.at.in_message =
+                        outer || exempt::makes_message(&call.func) || keyword.is_some_and(exempt::is_message_name);
+                    self.visit_expr(value);
+                }
+            }
+            _ => visitor::walk_expr(self, expression),
+        }
+        self.at.in_message = outer;
+    }
+
+    fn visit_comprehension(&mut self, comprehension: &'a Comprehension) {
+        comprehension.ifs.iter().for_each(|condition| self.negate(condition));
+        visitor::walk_comprehension(self, comprehension);
+    }
+
+    fn visit_annotation(&mut self, _: &'a Expr) {}
+
+    fn visit_type_params(&mut self, _: &'a TypeParams) {}
+
+    // A pattern allows few expressions.
+    fn visit_pattern(&mut self, _: &'a Pattern) {}
+}

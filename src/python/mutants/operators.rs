@@ -1,0 +1,160 @@
+//! The edits themselves.
+
+use ruff_python_ast::token::TokenKind;
+use ruff_python_ast::{BoolOp, CmpOp, Expr, Number, Operator, Stmt, StringFlags, UnaryOp};
+use ruff_text_size::{Ranged, TextRange};
+
+use super::Walk;
+
+const VALUE: &str = "assert on a result that depends on this value";
+const EFFECT: &str = "assert on what this statement changes";
+const BOTH_WAYS: &str = "try an input for which this is true and one for which it is false";
+
+impl Walk<'_> {
+    /// Replaces the operator that stands between two operands, among any brackets and comments.
+    fn replace_operator(&mut self, left: &Expr, right: &Expr, to: impl Into<String>, hint: &'static str) {
+        let between = self.module.tokens.in_range(TextRange::new(left.end(), right.start())).iter();
+        let operator = between
+            .filter(|token| !token.kind().is_trivia() && !matches!(token.kind(), TokenKind::Lpar | TokenKind::Rpar));
+        if let Some(range) = operator.map(Ranged::range).reduce(TextRange::cover) {
+            self.add(range, to, hint);
+        }
+    }
+
+    /// For conditions that no other mutant turns around.
+    pub(super) fn negate(&mut self, condition: &Expr) {
+        let is_turned_already = match condition {
+            Expr::Compare(it) => !matches!(it.ops[..], [CmpOp::Lt | CmpOp::LtE | CmpOp::Gt | CmpOp::GtE, ..]),
+            Expr::UnaryOp(it) => it.op == UnaryOp::Not,
+            other => other.is_literal_expr(),
+        };
+        if !is_turned_already {
+            self.add(condition.range(), format!("not ({})", self.module.slice(condition)), BOTH_WAYS);
+        }
+    }
+
+    pub(super) fn mutate_statement(&mut self, statement: &Stmt, overwrites: bool) {
+        let is_call = |value: &Expr| value.is_call_expr() || value.is_await_expr();
+        match statement {
+            Stmt::Expr(it) if is_call(&it.value) => {
+                self.add(statement.range(), "pass", "assert on the effect of this call")
+            }
+            Stmt::Raise(_) => {
+                self.add(statement.range(), "pass", "give an input that must raise here, and expect that error")
+            }
+            Stmt::Delete(_) => self.add(statement.range(), "pass", EFFECT),
+            Stmt::AugAssign(it) => {
+                if let Some(operator) = other_operator(it.op).filter(|_| !is_text(&it.value)) {
+                    self.replace_operator(&it.target, &it.value, format!("{operator}="), VALUE);
+                } else if !self.at.in_message {
+                    self.add(statement.range(), "pass", EFFECT);
+                }
+            }
+            Stmt::Break(_) => {
+                self.add(statement.range(), "continue", "try an input with more items after the one that ends the loop")
+            }
+            Stmt::Continue(_) => {
+                self.add(statement.range(), "break", "try an input with more items after the one that is skipped")
+            }
+            Stmt::Return(it) => {
+                if let Some(value) = it.value.as_deref().filter(|value| !value.is_literal_expr()) {
+                    self.add(value.range(), "None", "assert on the value returned here");
+                }
+            }
+            _ if overwrites => self.add(statement.range(), "pass", EFFECT),
+            _ => {}
+        }
+    }
+
+    pub(super) fn mutate_expression(&mut self, expression: &Expr) {
+        match expression {
+            Expr::Compare(compare) => {
+                let lefts = std::iter::once(&*compare.left).chain(&compare.comparators);
+                for ((left, right), operator) in lefts.zip(&compare.comparators).zip(&compare.ops) {
+                    const BOUNDARY: &str = "try an input for which the two sides are equal";
+                    let (to, hint) = match operator {
+                        CmpOp::Lt => (CmpOp::LtE, BOUNDARY),
+                        CmpOp::LtE => (CmpOp::Lt, BOUNDARY),
+                        CmpOp::Gt => (CmpOp::GtE, BOUNDARY),
+                        CmpOp::GtE => (CmpOp::Gt, BOUNDARY),
+                        other => (other.negate(), BOTH_WAYS),
+                    };
+                    self.replace_operator(left, right, to.as_str(), hint);
+                }
+            }
+            // On text, another operator only gives a TypeError, which any test notices.
+            Expr::BinOp(it) if !is_text(&it.left) && !is_text(&it.right) => {
+                if let Some(operator) = other_operator(it.op) {
+                    self.replace_operator(
+                        &it.left,
+                        &it.right,
+                        operator,
+                        "assert on a result, with operands other than 0 and 1",
+                    );
+                }
+            }
+            Expr::BoolOp(it) => {
+                for pair in it.values.windows(2) {
+                    let to = if it.op == BoolOp::And { "or" } else { "and" };
+                    self.replace_operator(&pair[0], &pair[1], to, "try an input for which only one side is true");
+                }
+            }
+            Expr::UnaryOp(it) if it.op != UnaryOp::UAdd => {
+                let text = self.module.slice(it);
+                let operand = text[it.op.as_str().len()..].trim_start_matches([' ', '\t']);
+                if self.module.slice(&*it.operand) != "0" {
+                    self.add(it.range(), operand, if it.op == UnaryOp::Not { BOTH_WAYS } else { VALUE });
+                }
+            }
+            Expr::If(it) => self.negate(&it.test),
+            Expr::BooleanLiteral(it) => self.add(it.range(), if it.value { "False" } else { "True" }, VALUE),
+            Expr::NumberLiteral(number) => {
+                let next = match &number.value {
+                    Number::Int(whole) => {
+                        whole.as_u64().and_then(|whole| whole.checked_add(1)).map(|next| next.to_string())
+                    }
+                    Number::Float(real) => (real + 1.0 != *real).then(|| format!("{:?}", real + 1.0)),
+                    Number::Complex { .. } => None,
+                };
+                next.into_iter().for_each(|next| self.add(number.range(), next, VALUE));
+            }
+            Expr::StringLiteral(string) if !self.at.in_message => {
+                if let Some(first) = string.value.iter().next() {
+                    let (opener, rest) = self.module.slice(first).split_at(first.flags.opener_len().into());
+                    self.add(first.range(), format!("{opener}XX{rest}"), VALUE);
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+fn is_text(expression: &Expr) -> bool {
+    match expression {
+        Expr::BinOp(it) => is_text(&it.left) || is_text(&it.right),
+        other => matches!(
+            other,
+            Expr::StringLiteral(_)
+                | Expr::BytesLiteral(_)
+                | Expr::FString(_)
+                | Expr::List(_)
+                | Expr::Tuple(_)
+                | Expr::NoneLiteral(_)
+        ),
+    }
+}
+
+fn other_operator(operator: Operator) -> Option<&'static str> {
+    Some(match operator {
+        Operator::Add => "-",
+        Operator::Sub => "+",
+        Operator::Mult | Operator::FloorDiv => "/",
+        Operator::Div | Operator::Pow => "*",
+        Operator::Mod => "//",
+        Operator::LShift => ">>",
+        Operator::RShift => "<<",
+        Operator::BitAnd => "|",
+        Operator::BitOr | Operator::BitXor => "&",
+        Operator::MatMult => return None,
+    })
+}

@@ -1,0 +1,187 @@
+//! Joins projects and the memory: it stores what a change has proved, and proves it again later.
+
+mod experiment;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::claims::Store;
+use crate::claims::experiments::{Provable, Rerun};
+use crate::claims::proof::{Memory, Subject};
+use crate::digest;
+use crate::error::{Context, Error, Result};
+use crate::evidence::function_of;
+use crate::pr::compare::Comparison;
+use crate::pr::side::Tests;
+use crate::pr::suite::Suite;
+use crate::pr::{self, Checked};
+use crate::project::copy::Overlay;
+use crate::project::git::Repository;
+use crate::project::layout::{Layout, Settings};
+use crate::project::listing::{Listing, patterns};
+use crate::project::session::Session;
+use crate::project::workspace::{Control, Options, Workspace};
+use crate::text::brief;
+use crate::verdict::Verdict;
+use experiment::{Experiment, Identity};
+
+/// The result of `pr` and `verify_changes`.
+#[derive(Serialize, JsonSchema)]
+pub struct ChangesReport {
+    #[serde(flatten)]
+    pub run: pr::Report,
+    /// Present if a claim was given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub memory: Option<Memory>,
+}
+
+/// `pr`, which also stores `subject` if the change proves it.
+pub async fn prove(
+    request: pr::Request,
+    subject: Subject,
+    store: Result<Store>,
+    control: Control,
+) -> Result<(Checked, Option<Memory>)> {
+    let candidate = subject.candidate("verify_changes")?;
+    let is_wanted = candidate.is_some();
+    let (checked, experiment) = control
+        .run(move |control| {
+            let checked = pr::check(&request, control)?;
+            let experiment = is_wanted.then(|| Experiment::of(&checked)).flatten();
+            Ok((checked, experiment))
+        })
+        .await?;
+    let Some(candidate) = candidate else { return Ok((checked, None)) };
+    let (verdict, experiment) =
+        (checked.report.verdict.unwrap_or(Verdict::NoAssertions), experiment.map(|it| serde_json::json!(it)));
+    let evidence =
+        experiment.as_ref().map_or_else(|| serde_json::json!(checked.report.tests).to_string(), ToString::to_string);
+    let memory =
+        candidate.settle(store, verdict, digest::of_parts(&[&evidence, &verdict.to_string()]), experiment).await;
+    Ok((checked, Some(memory)))
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Rechecked {
+    pub id: String,
+    pub claim: String,
+    /// The claim's state now.
+    pub state: String,
+    pub verdict: Option<Verdict>,
+    pub reason: Option<String>,
+    /// Why the check could not run. The claim is then unchanged.
+    pub error: Option<String>,
+}
+
+/// Runs the stored experiments of the project around `start`, for one claim or for all.
+pub async fn recheck(
+    start: PathBuf,
+    id: Option<String>,
+    store: Store,
+    options: Options,
+    control: Control,
+) -> Result<Vec<Rechecked>> {
+    let is_named = id.is_some();
+    let claims = store.provable(id).await?;
+    let place = start.clone();
+    let here = Control::quiet().run(move |_| Ok(Identity::of(&Repository::around(&place)?))).await?;
+    let mut results = Vec::new();
+    for Provable { id, claim, state, experiment: stored } in claims {
+        let experiment = stored.clone().and_then(|it| serde_json::from_value::<Experiment>(it).ok());
+        let (Some(stored), Some(experiment)) =
+            (stored, experiment.filter(|it| it.project.matches(&here) && state != "retired"))
+        else {
+            match (is_named, state.as_str()) {
+                (false, _) => continue,
+                (true, "retired") => return Err(Error::Refused(format!("the claim {id} is retired"))),
+                (true, _) => {
+                    return Err(Error::Refused(format!(
+                        "the claim {id} has no experiment on the project in {}",
+                        start.display()
+                    )));
+                }
+            }
+        };
+        let (start, options) = (start.clone(), options.clone());
+        let own = Control { cancel: control.cancel.child_token(), ..control.clone() };
+        results.push(match own.run(move |control| run(&experiment, &start, &options, control)).await {
+            Ok((now, verdict, reason)) => {
+                let digest = digest::of_parts(&[&stored.to_string(), &verdict.to_string()]);
+                let state = store
+                    .record_rerun(id.clone(), stored, Rerun { state: now, reason: reason.clone(), verdict, digest })
+                    .await?;
+                Rechecked { id, claim, state, verdict: Some(verdict), reason: Some(reason), error: None }
+            }
+            Err(error) => Rechecked { id, claim, state, verdict: None, reason: None, error: Some(error.to_string()) },
+        });
+    }
+    Ok(results)
+}
+
+/// The claim's new state, with the verdict and the reason behind it.
+fn run(
+    experiment: &Experiment,
+    start: &Path,
+    options: &Options,
+    control: &Control,
+) -> Result<(&'static str, Verdict, String)> {
+    control.report("Proving a claim again", 0, 0);
+    let mut listing = Listing::of_repository(&Repository::around(start)?)?;
+    listing.add_generated(&patterns(&experiment.folder, &options.include)?, |_| false);
+    options.hide_private_files(&mut listing);
+    let gone = || Ok(("stale", Verdict::Rejected, "The tests that guarded it are gone.".to_owned()));
+    let files: BTreeSet<_> =
+        experiment.tests.iter().map(|test| test.file.clone()).filter(|file| listing.files.contains(file)).collect();
+    if files.is_empty() || files.iter().any(|file| !Path::new(file).starts_with(&experiment.folder)) {
+        return gone();
+    }
+    let settings = Settings::read(&listing, &experiment.folder)?;
+    let layout = Layout::new(&listing, &experiment.folder, &settings, std::iter::empty())?;
+    let workspace = Workspace::new(&listing, &layout, &settings, options, control)?;
+    let suite = Suite::read(&workspace, &files, &Overlay::new());
+    let tests = Tests::new(&workspace, &suite, Some(&files), experiment.new_names.clone());
+    let mut sessions = [Session::new(&workspace, 1)?, Session::new(&workspace, 2)?];
+    let loaded = tests.collect(&mut sessions[1], &Overlay::new(), None)?;
+    if let Some((file, error)) = loaded.uncollectable.first() {
+        return Err(brief(&error.head().summary(), 300)).or_fail(format!("{file} cannot be collected"));
+    }
+    let collected = loaded.collection.clone().ok_or_else(|| loaded.why_not_collected())?.items;
+    // A new parameter row renumbers the others, so every row of a guarding function runs.
+    let functions: BTreeSet<_> = experiment.tests.iter().map(|test| function_of(&test.id)).collect();
+    let judged: Vec<_> = collected
+        .iter()
+        .filter(|item| functions.contains(function_of(&item.id)))
+        .map(|item| (item, suite.makeup(item).chance))
+        .collect();
+    let undo = experiment.undo(&listing);
+    let comparison = Comparison { tests: &tests, undo: undo.as_ref().ok(), collected: &collected, judged };
+    let records = comparison.conduct(&mut sessions, Some(loaded))?;
+    let results = comparison
+        .judged
+        .iter()
+        .zip(&records)
+        .map(|((item, _), record)| (record.tally.finding().verdict(), item, record));
+    // A failure outweighs a denial elsewhere, since it may be the bug.
+    let Some((verdict, item, record)) =
+        results.min_by_key(|(verdict, _, record)| (record.with_fix != Some(false), *verdict))
+    else {
+        return gone();
+    };
+    let about = format!("{}: {}", item.id, record.explain("fix"));
+    match (verdict, undo) {
+        _ if record.with_fix == Some(false) => {
+            Ok(("contradicted", Verdict::BrokenTest, format!("The bug may be back. {about}")))
+        }
+        (Verdict::Rejected, _) => Err(Error::Failed(about)),
+        (_, Err(file)) => Ok((
+            "stale",
+            Verdict::Rejected,
+            format!("The tests pass, but the patch that undoes the fix no longer applies to {file}."),
+        )),
+        (Verdict::Killed, _) => Ok(("active", verdict, about)),
+        _ => Ok(("stale", verdict, format!("The tests no longer notice when the fix is undone. {about}"))),
+    }
+}

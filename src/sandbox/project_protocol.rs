@@ -1,0 +1,125 @@
+//! The messages between the supervisor and the runner for a project, as `protocol` has for snippets.
+//!
+//! The interpreter imports pytest and then *holds*: it waits for a [`Step`], forks, and lets the child
+//! take it. A child can hold again further on, so work that many runs share is done once.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::protocol::{Exception, Lines, TestResult};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Hold {
+    /// pytest is configured, and about to load the first of the project's files.
+    BeforeImport,
+    Collected,
+}
+
+/// Each field given replaces that of the steps before it.
+#[derive(Debug, Clone, Copy, Default, Serialize)]
+pub struct Step<'a> {
+    /// Where to hold next. With `None`, it runs the tests and exits.
+    pub hold: Option<Hold>,
+    /// Take the step without forking, so that threads which the project has started live on.
+    pub in_place: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub load: Option<&'a Load>,
+    /// Collect only these files.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub files: Option<&'a BTreeSet<String>>,
+    /// The tests to run, in this order, each with its CPU seconds.
+    pub tests: &'a [(&'a str, f64)],
+    /// Run all that are collected, in pytest's order.
+    pub also_unnamed: bool,
+    /// CPU seconds for loading, and for each test that `tests` does not name.
+    pub cpu_seconds: f64,
+    pub stop_at_failure: bool,
+    /// Call simple tests without pytest's hooks.
+    pub hurried: bool,
+    /// Replace one function's code in memory.
+    pub swap: Option<&'a Swap>,
+}
+
+/// How the project's files are loaded.
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Load {
+    /// The instrumented text of test files.
+    pub instrumented: BTreeMap<String, String>,
+    /// Names that get a stand-in if a test imports them and they are not there.
+    pub new_names: BTreeSet<String>,
+    /// Report each collected test's definitions and parameters.
+    pub describe: bool,
+    /// Report the lines that run.
+    pub trace: bool,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Swap {
+    pub file: String,
+    /// The outermost function around the mutant, with its classes' headers and on its own lines.
+    pub source: String,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Event {
+    /// This process now waits for a step.
+    Holding(i32),
+    /// This process has taken the step.
+    Running(i32),
+    /// A file or a folder could not be collected.
+    Uncollectable {
+        file: String,
+        error: Exception,
+    },
+    Collected(Collection),
+    Started(String),
+    Ended(TestResult),
+    /// The CPU allowance is used up. These are the project's frames at that moment.
+    Slow(Vec<(String, u32)>),
+    Finished(Summary),
+    /// pytest ended before it had collected, or the runner cannot take the step.
+    Failed(String),
+    /// From a holder: this child of its has ended, with this wait status.
+    Exited(i32, i32),
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+pub struct Collection {
+    pub items: Vec<Item>,
+    /// Files that skip themselves whole, with the reason.
+    pub skipped: Vec<(String, String)>,
+    pub threads: u32,
+}
+
+/// A file and a qualified name in it.
+pub type Definition = (String, String);
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct Item {
+    pub id: String,
+    pub file: String,
+    /// The test function. `None` for doctests and other plugins' items.
+    pub function: Option<Definition>,
+    /// Its class and that one's bases.
+    pub classes: Vec<Definition>,
+    pub fixtures: Vec<Definition>,
+    /// Its parameters, written the same way in every process.
+    pub parameters: String,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+pub struct Summary {
+    pub memory_bytes: u64,
+    /// Lines that ran on import or in a fixture that tests share, if they were traced.
+    pub shared_lines: Lines,
+    /// A process was started there.
+    pub shared_spawned: bool,
+    /// The time that those fixtures took.
+    pub shared_seconds: f64,
+    /// Each module that was loaded, with its file: relative if in the copy, else absolute.
+    pub modules: Vec<(String, String)>,
+}
