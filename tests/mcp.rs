@@ -5,37 +5,35 @@ mod support;
 use std::process::Command;
 
 use serde_json::{Value, json};
-use support::http::HttpServer;
+use support::http::{HttpServer, node};
 use support::*;
 
 const VERSIONS: [&str; 4] = ["2025-03-26", "2025-06-18", "2025-11-25", "2026-07-28"];
 
 /// Runs an SDK's script over both transports, and checks the protocol version that it agreed on.
-fn through_sdk(program: &std::ffi::OsStr, script: &str, cases: &[(&str, &str)]) {
-    let server = HttpServer::of(&mut claimcheck(&["streamable-http"]));
-    for target in [env!("CARGO_BIN_EXE_claimcheck").to_owned(), format!("http://{}/mcp", server.address)] {
-        for (mode, version) in cases {
-            let finished = run(Command::new(program)
-                .arg(in_checkout(script))
-                .args([mode, &*target])
-                .env("CLAIMCHECK_PYTHON", python()));
-            assert_eq!((finished.code, finished.stdout.trim()), (0, *version), "{target}: {}", finished.stderr);
+fn through_sdk(script: impl Fn() -> Command) {
+    let settings = [("CLAIMCHECK_TOKEN", "a-token-for-the-sdks".into()), ("CLAIMCHECK_PYTHON", python())];
+    let server = HttpServer::of(claimcheck(&["streamable-http"]).envs(settings.clone()));
+    for target in [env!("CARGO_BIN_EXE_claimcheck"), &server.url()] {
+        for version in VERSIONS {
+            let finished = run(script().args([version, target]).envs(settings.clone()));
+            assert_eq!((finished.code, finished.stdout.trim()), (0, version), "{target}: {}", finished.stderr);
         }
     }
 }
 
 #[test]
 fn the_python_sdk() {
-    through_sdk(
-        python().as_os_str(),
-        "tests/clients/python_sdk.py",
-        &[("legacy", "2025-11-25"), ("auto", "2026-07-28")],
-    );
+    through_sdk(|| {
+        let mut command = Command::new(python());
+        command.arg(in_checkout("tests/clients/python_sdk.py"));
+        command
+    });
 }
 
 #[test]
 fn the_typescript_sdk() {
-    through_sdk("node".as_ref(), "tests/clients/typescript_sdk.js", &VERSIONS.map(|version| (version, version)));
+    through_sdk(|| node("typescript_sdk.js"));
 }
 
 #[test]

@@ -1,29 +1,30 @@
 //! `claimcheck streamable-http`.
 
-use std::net::SocketAddr;
-
-use futures_util::StreamExt;
-
-use super::{Exit, Options, serve, stop_signals};
-use crate::error::Result;
+use super::{Exit, Options, stop_signals};
+use crate::error::{Error, Result};
+use crate::http::{self, Settings};
+use crate::sandbox::Warmth;
 
 #[derive(clap::Args)]
+#[command(
+    after_help = "To serve one caller beyond this machine, set CLAIMCHECK_TOKEN to a secret, such as the output of \
+    `openssl rand -hex 32`. It has no flag, because other users can read a command line."
+)]
 pub struct Arguments {
-    /// The address to listen on
-    #[arg(long, env = "CLAIMCHECK_BIND", default_value = "127.0.0.1:8000", value_name = "ADDR")]
-    bind: SocketAddr,
+    #[command(flatten)]
+    settings: Settings,
     /// Keep no claims, and hide the memory's tools
-    #[arg(long, env = "CLAIMCHECK_NO_CLAIMS")]
+    #[arg(long, env = "CLAIMCHECK_NO_CLAIMS", value_parser = clap::builder::BoolishValueParser::new())]
+    #[arg(help_heading = "Options")]
     no_claims: bool,
 }
 
-pub async fn run(arguments: Arguments, options: &Options) -> Result<Exit> {
-    let mut stops = stop_signals()?;
-    let server = serve::server(options)?;
-    let server = if arguments.no_claims { server.without_memory() } else { server };
-    tokio::select! {
-        result = crate::http::serve(server, arguments.bind) => result?,
-        _ = stops.next() => {}
-    }
-    Ok(Exit::Holds)
+pub async fn run(Arguments { settings, no_claims }: Arguments, options: &Options) -> Result<Exit> {
+    let token = match std::env::var("CLAIMCHECK_TOKEN") {
+        Ok(token) => Some(token),
+        Err(std::env::VarError::NotPresent) => None,
+        Err(_) => return Err(Error::Refused("CLAIMCHECK_TOKEN is not valid UTF-8".into())),
+    };
+    let claims = if no_claims { None } else { Some(options.claims_path()?) };
+    http::serve(settings, token, options.guard(Warmth::Ahead)?, claims, stop_signals()?).await.map(|()| Exit::Holds)
 }

@@ -1,31 +1,164 @@
-//! MCP over HTTP, for this machine only.
+//! MCP over HTTP, for callers who trust neither each other nor each other's code.
+//!
+//! A request passes through `connections`, `routes` and `visit`, which asks `access` who is calling and `admission`
+//! whether there is room, and then hands it to the same MCP server that stdio uses.
+
+mod access;
+mod admission;
+mod body;
+mod connections;
+mod refusal;
+mod routes;
+mod settings;
+mod shares;
+mod telemetry;
+mod tenants;
+mod visit;
 
 use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
-use axum::serve::ListenerExt;
+use futures_util::{Stream, StreamExt};
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, StreamableHttpService};
 use tokio::net::TcpListener;
+use tokio::sync::watch;
+use tokio_util::task::TaskTracker;
 
+pub use settings::Settings;
+
+use crate::doctor;
 use crate::error::{Context, Error, Result};
-use crate::mcp::Server;
+use crate::guard::Guard;
+use crate::mcp::{Server, Services};
+use access::Access;
+use admission::Admission;
+use connections::Connections;
+use refusal::Refusal;
+use telemetry::Metrics;
+use tenants::Tenants;
 
-pub async fn serve(server: Server, bind: SocketAddr) -> Result<()> {
-    if !bind.ip().is_loopback() {
-        return Err(Error::Refused(format!("{bind} is not a loopback address, and this server has no authentication")));
+const SELF_TEST_EVERY: Duration = Duration::from_secs(10);
+/// Requests that were on their way when the service began to stop get a refusal, rather than a closed connection.
+const LAST_REQUESTS: Duration = Duration::from_millis(250);
+
+struct Service {
+    access: Access,
+    admission: Admission,
+    tenants: Tenants,
+    mcp: StreamableHttpService<Server, NeverSessionManager>,
+    metrics: Arc<Metrics>,
+    connections: Arc<Connections>,
+    /// Admitted requests. It is closed when the service begins to stop.
+    calls: TaskTracker,
+    /// Whether the last one passed. None until the first has ended.
+    self_test: watch::Receiver<Option<bool>>,
+}
+
+/// Serves until the first of `stops`, then finishes the calls that it has accepted. A second ends them.
+/// `claims` is the operator's claims file, or None to keep no claims.
+pub async fn serve(
+    settings: Settings,
+    token: Option<String>,
+    guard: Guard,
+    claims: Option<PathBuf>,
+    mut stops: impl Stream<Item = ()> + Unpin,
+) -> Result<()> {
+    access::check_exposure(&settings, token.is_some())?;
+    let (listener, address) = listen(settings.bind).await?;
+    let metrics = futures_util::future::OptionFuture::from(settings.metrics_bind.map(listen)).await.transpose()?;
+    let (access, limits) = (Access::new(&settings, token, address)?, settings.limits);
+    let _logging = telemetry::start_logging();
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), "claimcheck is listening on http://{address}/mcp");
+
+    // Claims are reached only through a caller, so a request without one finds none.
+    let server = Server::start(Services { guard, claims: Err(Error::Failed("the caller is not known".into())) });
+    let server = if claims.is_some() { server } else { server.without_memory() };
+    let (results, self_test) = watch::channel(None);
+    let services = server.services.clone();
+    let service = Arc::new(Service {
+        admission: Admission::new(limits, access.has_tenants),
+        access,
+        tenants: Tenants::new(claims, limits.max_claims_mib),
+        mcp: stateless(server),
+        metrics: Metrics::new().into(),
+        connections: Arc::default(),
+        calls: TaskTracker::new(),
+        self_test,
+    });
+    if let Some((listener, address)) = metrics {
+        tracing::info!("metrics are at http://{address}/metrics");
+        let router = routes::metrics_only(service.clone());
+        tokio::spawn(async move { Arc::<Connections>::default().accept(listener, router, limits).await });
     }
+    let router = routes::main(service.clone());
+    let connections = service.connections.clone();
+    let accepting = tokio::spawn(async move { connections.accept(listener, router, limits).await });
+    tokio::select! {
+        () = service.watch_over(&services.guard, results) => {}
+        _ = stops.next() => {}
+    }
+
+    tracing::info!(requests = service.calls.len(), "stopping, once the accepted requests are answered");
+    let drain = async {
+        service.drain().await;
+        accepting.abort();
+        service.connections.close().await;
+    };
+    tokio::select! {
+        () = drain => tracing::info!("stopped"),
+        _ = tokio::time::timeout(limits.drain_time, stops.next()) => {
+            tracing::warn!(requests = service.calls.len(), "stopped without waiting for the rest");
+        }
+    }
+    Ok(())
+}
+
+async fn listen(bind: SocketAddr) -> Result<(TcpListener, SocketAddr)> {
     let listener = TcpListener::bind(bind).await.or_fail(format!("cannot listen on {bind}"))?;
     let address = listener.local_addr().or_fail("cannot read the listening address")?;
-    let hosts = [address.to_string(), format!("localhost:{}", address.port())];
+    Ok((listener, address))
+}
+
+/// With no sessions, any replica can answer any request. `access` and `body` do the checks that are turned off here.
+fn stateless(server: Server) -> StreamableHttpService<Server, NeverSessionManager> {
     let config = StreamableHttpServerConfig::default()
         .with_legacy_session_mode(false)
         .with_json_response(true)
-        .with_allowed_origins(hosts.iter().map(|host| format!("http://{host}")))
-        .with_allowed_hosts(hosts);
-    let service =
-        StreamableHttpService::new(move || Ok(server.clone()), Arc::new(NeverSessionManager::default()), config);
-    eprintln!("claimcheck is listening on http://{address}/mcp");
-    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-    axum::serve(listener, axum::Router::new().route_service("/mcp", service)).await.or_fail("the HTTP server stopped")
+        .disable_allowed_hosts()
+        .disable_allowed_origins()
+        .with_max_request_body_bytes(usize::MAX);
+    StreamableHttpService::new(move || Ok(server.clone()), Arc::default(), config)
+}
+
+impl Service {
+    fn check_open(&self) -> Result<(), Refusal> {
+        if self.calls.is_closed() { Err(Refusal::unavailable("the server is stopping")) } else { Ok(()) }
+    }
+
+    /// Keeps proving that a confined run works. It never ends.
+    async fn watch_over(&self, guard: &Guard, results: watch::Sender<Option<bool>>) {
+        loop {
+            let result = doctor::self_test(guard).await;
+            if results.send_replace(Some(result.is_ok())) != Some(result.is_ok()) {
+                match result {
+                    Ok(_) => tracing::info!("ready"),
+                    Err(fault) => tracing::error!(%fault, "not ready: the self-test failed"),
+                }
+            }
+            self.admission.tidy();
+            tokio::time::sleep(SELF_TEST_EVERY).await;
+        }
+    }
+
+    /// Refuses new requests, and waits for the admitted ones.
+    async fn drain(&self) {
+        self.calls.close();
+        if self.connections.count() > 0 {
+            tokio::time::sleep(LAST_REQUESTS).await;
+        }
+        self.calls.wait().await;
+    }
 }

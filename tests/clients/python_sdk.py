@@ -1,14 +1,24 @@
-"""Uses the server through the official Python SDK. usage: python_sdk.py MODE URL|BINARY"""
+"""Uses the server through the official Python SDK. usage: python_sdk.py VERSION URL|BINARY"""
 
 import asyncio
 import os
 import sys
 
+import httpx2
 from mcp import Client, StdioServerParameters
+from mcp.client import session
+from mcp.client.streamable_http import streamable_http_client
 
 
-async def main(mode, target):
-    if not target.startswith("http"):
+async def main(version, target):
+    mode = "auto" if version >= "2026" else "legacy"
+    if mode == "legacy":
+        # The SDK has no option to offer an older version.
+        session.LATEST_HANDSHAKE_VERSION = version
+    if target.startswith("http"):
+        headers = {"Authorization": f"Bearer {os.environ['CLAIMCHECK_TOKEN']}"}
+        target = streamable_http_client(target, http_client=httpx2.AsyncClient(headers=headers))
+    else:
         target = StdioServerParameters(command=target, args=["stdio"], env=dict(os.environ))
     async with Client(target, mode=mode) as client:
         assert "verify_guard" in [tool.name for tool in (await client.list_tools()).tools]
