@@ -1,9 +1,8 @@
 //! `claimcheck streamable-http`.
 
-use super::{Exit, Options, stop_signals};
+use super::{Exit, Options, serve, stop_signals};
 use crate::error::{Error, Result};
 use crate::http::{self, Settings};
-use crate::sandbox::Warmth;
 
 #[derive(clap::Args)]
 #[command(
@@ -26,5 +25,5 @@ pub async fn run(Arguments { settings, no_claims }: Arguments, options: &Options
         Err(_) => return Err(Error::Refused("CLAIMCHECK_TOKEN is not valid UTF-8".into())),
     };
     let claims = if no_claims { None } else { Some(options.claims_path()?) };
-    http::serve(settings, token, options.guard(Warmth::Ahead)?, claims, stop_signals()?).await.map(|()| Exit::Holds)
+    http::serve(settings, token, serve::server(options)?, claims, stop_signals()?).await.map(|()| Exit::Holds)
 }

@@ -30,9 +30,9 @@ use tokio_util::task::TaskTracker;
 pub use settings::Settings;
 
 use crate::doctor;
-use crate::error::{Context, Error, Result};
+use crate::error::{Context, Result};
 use crate::guard::Guard;
-use crate::mcp::{Server, Services};
+use crate::mcp::Server;
 use access::Access;
 use admission::Admission;
 use connections::Connections;
@@ -62,7 +62,7 @@ struct Service {
 pub async fn serve(
     settings: Settings,
     token: Option<String>,
-    guard: Guard,
+    server: Server,
     claims: Option<PathBuf>,
     mut stops: impl Stream<Item = ()> + Unpin,
 ) -> Result<()> {
@@ -73,8 +73,6 @@ pub async fn serve(
     let _logging = telemetry::start_logging();
     tracing::info!(version = env!("CARGO_PKG_VERSION"), "claimcheck is listening on http://{address}/mcp");
 
-    // Claims are reached only through a caller, so a request without one finds none.
-    let server = Server::start(Services { guard, claims: Err(Error::Failed("the caller is not known".into())) });
     let server = if claims.is_some() { server } else { server.without_memory() };
     let (results, self_test) = watch::channel(None);
     let services = server.services.clone();

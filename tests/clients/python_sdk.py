@@ -5,8 +5,8 @@ import os
 import sys
 
 import httpx2
-from mcp import Client, StdioServerParameters
-from mcp.client import session
+from mcp.client import Client, session
+from mcp.client.stdio import StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
 
