@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import importlib
 import importlib.metadata
+import importlib.util
 import inspect
 import os
 import signal
@@ -41,6 +42,9 @@ def import_plugins() -> None:
 def run_pytest(steps: Steps, files: Files, settings: dict[str, Any]) -> str:
     """Returns only if pytest stops early, with what is known of the cause."""
     importlib.invalidate_caches()
+    # As for `python -m pytest`. Code looks at these to learn whether it runs interactively.
+    spec: Any = importlib.util.find_spec("pytest.__main__")
+    vars(sys.modules["__main__"]).update(__spec__=spec, __file__=spec.origin)
     sys.argv[:] = ["pytest", "--assert=plain", "--color=no", *settings["arguments"]]
     status = pytest.main(sys.argv[1:], plugins=[_Plugin(steps, files, settings["options"])])
     return f"pytest exited with status {int(status)}"

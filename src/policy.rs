@@ -41,6 +41,8 @@ pub struct Paths {
     pub read: Vec<PathBuf>,
     #[serde(default)]
     pub read_also: Vec<PathBuf>,
+    #[serde(default)]
+    pub list: Vec<PathBuf>,
     pub libraries: Vec<PathBuf>,
     pub write: Vec<PathBuf>,
 }

@@ -74,10 +74,14 @@ pub fn select<'a>(old: (&Suite, &'a [Item]), new: (&Suite, &'a [Item]), data: &[
         .filter(|it| !new_rows.contains_key(it))
         .collect::<BTreeSet<_>>()
         .len();
+    // Where tests were renamed and edited in one go, a test that only looks renamed may descend from any of them.
+    let is_vanished = |item: &&Item| !new_rows.contains_key(function_of(&item.id));
+    let reworked_files: HashSet<_> = unmatched_old().filter(is_vanished).map(|item| &item.file).collect();
+    let is_doubtful = |item: &Item| reworked_files.contains(&item.file) && !old_rows.contains_key(function_of(&item.id));
     let mut is_further = HashMap::new();
     let mut tests = Vec::new();
     for (index, (item, makeup)) in new.iter().zip(new_makeups).enumerate() {
-        if (!new_is_matched[index] || with_changed_data.contains(&index)) && !makeup.ignored {
+        if (!new_is_matched[index] || with_changed_data.contains(&index) || is_doubtful(item)) && !makeup.ignored {
             let function = function_of(&item.id);
             let is_new = !new_is_matched[index]
                 && *is_further.entry(function).or_insert_with(|| match old_rows.get(function) {

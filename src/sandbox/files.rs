@@ -16,6 +16,7 @@ use crate::policy::Paths;
 
 /// Programs and libraries are readable, and seccomp decides whether anything may be executed.
 pub const READ: BitFlags<AccessFs> = make_bitflags!(AccessFs::{ReadFile | ReadDir | Execute});
+pub const LIST: BitFlags<AccessFs> = make_bitflags!(AccessFs::ReadDir);
 /// Everything but making devices.
 pub const OWN: BitFlags<AccessFs> = make_bitflags!(AccessFs::{
     ReadFile | ReadDir | Execute | WriteFile | Truncate | RemoveDir | RemoveFile | MakeDir | MakeReg | MakeFifo

@@ -85,6 +85,7 @@ impl Jail {
             working_folder: PathBuf::new(),
             folder: PathBuf::new(),
             read: read.into_iter().collect(),
+            list: policy.paths.list.clone(),
             write: policy.paths.write.clone(),
             abi,
             allow_tcp: policy.allowed.contains(&Allowance::Network),

@@ -42,6 +42,7 @@ pub(super) struct Charge {
     /// Everything that the run owns is beneath it.
     pub folder: PathBuf,
     pub read: Vec<PathBuf>,
+    pub list: Vec<PathBuf>,
     pub write: Vec<PathBuf>,
     pub abi: u8,
     pub allow_tcp: bool,
@@ -89,6 +90,7 @@ fn keep(control: &UnixStream) -> Result<()> {
     let mut lines = BufReader::new(control.try_clone().or_fail(DOING)?).lines().map_while(Result::ok);
     let charge: Charge = serde_json::from_str(&lines.next().unwrap_or_default()).or_fail(DOING)?;
     let grants: Vec<_> = (Grant::each(&charge.read, files::READ))
+.chain(Grant::each(&charge.list, files::LIST))
         .chain(Grant::each(charge.write.iter().chain([&charge.folder]), files::OWN))
         .collect();
     let ruleset = files::ruleset(charge.abi, &grants, charge.allow_tcp)?;
