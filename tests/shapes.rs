@@ -50,3 +50,11 @@ fn the_digest_is_what_sha256sum_prints() {
         "NUL",
     );
 }
+
+#[test]
+fn parts_keep_their_code_and_letters() {
+    let claim = "Größe(`é, and`) returns 'a. b'. The parser is fixed";
+    let report = run(&mut claimcheck(&["shape", "--json", claim])).json();
+    let parts: Vec<_> = report["parts"].as_array().unwrap().iter().map(|part| &part["claim"]).collect();
+    assert_eq!(parts, ["Größe(`é, and`) returns 'a. b'", "The parser is fixed"]);
+}

@@ -1,12 +1,13 @@
 //! `check_claim_shape`: whether an experiment could settle a claim. The rules are in `policies/shapes.toml`.
 
-use std::fmt;
-use std::sync::LazyLock;
+mod rules;
 
-use regex_lite::Regex;
+use std::fmt;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use self::rules::RULES;
 use crate::error::{Error, Result};
 
 const MOST_CHARACTERS: usize = 2_000;
@@ -125,104 +126,51 @@ pub fn check(request: Request) -> Result<Report> {
 
 /// Whether a commit's subject speaks only of speed, refactoring or tidying.
 pub fn is_tidying(subject: &str) -> bool {
-    let parts = RULES.parts(&crate::text::clip(subject, MOST_CHARACTERS));
-    let is_harmless = |part: &Part| {
-        let text = normalise(&part.claim);
-        let mends = text
-            .split(|it: char| !it.is_alphabetic())
-            .any(|word| word.starts_with("fix") && !word.starts_with("fixture"));
-        !mends
-            && part.shape != Shape::Fix
-            && (matches!(part.shape, Shape::Performance | Shape::Opinion) || RULES.tidying.is_match(&text))
-    };
-    !parts.is_empty() && parts.iter().all(is_harmless)
+    subject.chars().count() <= MOST_CHARACTERS && RULES.is_tidying(subject)
 }
 
-struct Rules {
-    tidying: Regex,
-    separators: Regex,
-    own_claim: Regex,
-    not_asserted: Regex,
-    /// A shape, the pattern that shows it, and another that must match too.
-    shapes: Vec<(Shape, Regex, Option<Regex>)>,
-}
+#[cfg(test)]
+mod tests {
+    use super::is_tidying;
 
-static RULES: LazyLock<Rules> = LazyLock::new(|| {
-    #[derive(Deserialize)]
-    struct Table {
-        separators: String,
-        own_claim: String,
-        not_asserted: String,
-        tidying: String,
-        rule: Vec<Rule>,
-    }
-    #[derive(Deserialize)]
-    struct Rule {
-        shape: Shape,
-        patterns: Vec<String>,
-        needs: Option<String>,
-    }
-    let table: Table = toml::from_str(include_str!("../policies/shapes.toml")).expect("the shape table is valid");
-    let regex = |pattern: &str| Regex::new(pattern).expect("the shape table's patterns are valid");
-    let words = |pattern: &str| regex(&format!(r"\b(?:{pattern})(?:\b|\W|$)"));
-    Rules {
-        separators: regex(&format!("(?i){}", table.separators)),
-        tidying: words(&table.tidying),
-        own_claim: words(&table.own_claim),
-        not_asserted: regex(&table.not_asserted),
-        shapes: table
-            .rule
-            .iter()
-            .map(|it| (it.shape, words(&it.patterns.join("|")), it.needs.as_deref().map(regex)))
-            .collect(),
-    }
-});
-
-impl Rules {
-    fn shape_of(&self, text: &str) -> Shape {
-        let matches = |(_, pattern, needs): &&(Shape, Regex, Option<Regex>)| {
-            pattern.is_match(text) && needs.as_ref().is_none_or(|needs| needs.is_match(text))
-        };
-        match self.shapes.iter().find(matches) {
-            Some((shape, ..)) if shape.measurement().is_none() || !self.not_asserted.is_match(text) => *shape,
-            _ => Shape::Unknown,
+    #[test]
+    fn speed_refactoring_and_tidying_are_tidying() {
+        for subject in [
+            "Speed up parsing",
+            "Speed up parsing and lexing",
+            "refactor: split module",
+            "refactor(parser): extract a helper",
+            "perf: cache lookups",
+            "Remove unused code",
+            "chore: drop unused imports",
+            "Make the lookup 3x faster",
+            "Simplify the fixtures, and rename `add` to `plus`",
+            "Rename fix_path to mend_path",
+            "Refactor error handling",
+        ] {
+            assert!(is_tidying(subject), "{subject}");
         }
     }
 
-    fn parts(&self, claim: &str) -> Vec<Part> {
-        let mut spans: Vec<std::ops::Range<usize>> = Vec::new();
-        let (mut start, mut same_sentence) = (0, false);
-        let cuts =
-            self.separators.find_iter(claim).map(|cut| cut.range()).filter(|cut| !is_within_code(&claim[..cut.start]));
-        for cut in cuts.chain(std::iter::once(claim.len()..claim.len())) {
-            let ends_sentence = claim[cut.clone()].starts_with(['.', '!', '?', ';', '\n']);
-            let span = start..cut.start + usize::from(claim[cut.clone()].starts_with('?'));
-            let is_fragment = |span: &std::ops::Range<usize>| {
-                let text = normalise(&claim[span.clone()]);
-                self.shape_of(&text) == Shape::Unknown && !self.own_claim.is_match(&text)
-            };
-            match spans.last_mut() {
-                _ if !claim[span.clone()].contains(char::is_alphanumeric) => {}
-                Some(last) if same_sentence && (is_fragment(&span) || is_fragment(last)) => last.end = span.end,
-                _ => spans.push(span),
-            }
-            (start, same_sentence) = (cut.end, !ends_sentence);
+    #[test]
+    fn a_subject_that_may_change_behaviour_is_not_tidying() {
+        for subject in [
+            "",
+            "Fix slow query",
+            "fix(perf): speed up parsing",
+            "Refactor the parser and fix a crash",
+            "Refactor the parser and return None on empty input",
+            "Simplify the loop to avoid an overflow",
+            "Add a faster parser",
+            "feat: rename files on upload",
+            "Clean up temporary files on exit",
+            "Better error messages",
+            "Split names on commas",
+            "chore: raise the timeout",
+            "Tidy up (closes #12)",
+            "Retry the cleanup",
+        ] {
+            assert!(!is_tidying(subject), "{subject}");
         }
-        let part = |text: &str| {
-            let shape = self.shape_of(&normalise(text));
-            Part { claim: text.trim().to_owned(), shape, checkable_here: shape.measurement().is_some() }
-        };
-        spans.into_iter().map(|span| part(&claim[span])).collect()
     }
-}
-
-fn normalise(text: &str) -> String {
-    let words: Vec<_> = text.trim_start_matches(['-', '*', ' ', '\u{FEFF}']).split_whitespace().collect();
-    words.join(" ").to_lowercase().replace('’', "'")
-}
-
-/// Whether the text so far has left a bracket or a backtick open, as in `f(1, `.
-fn is_within_code(before: &str) -> bool {
-    before.matches(['(', '[', '{']).count() > before.matches([')', ']', '}']).count()
-        || before.matches('`').count() % 2 == 1
 }
