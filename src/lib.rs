@@ -9,6 +9,7 @@ compile_error!("claimcheck's sandbox needs Linux. On other systems, use its cont
 pub mod cli;
 mod http;
 mod mcp;
+mod report;
 
 // Features.
 mod claims;

@@ -19,6 +19,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use futures_util::{Stream, StreamExt, stream};
 use tokio::signal::unix::{SignalKind, signal};
 
+pub(crate) use self::output::{BAD, DIM, DOUBTFUL, GOOD};
 use crate::claims::Store;
 use crate::error::{Context, Error, Result};
 use crate::guard::Guard;
@@ -65,6 +66,8 @@ enum Command {
     Pr(projects::PrArguments),
     /// Find faults in a project's code that no test would notice
     Mutate(projects::MutateArguments),
+    /// Show a saved result of pr or mutate in any format, or join the shards of a run
+    Report(present::ReportArguments),
     /// Remember claims, and find those that are stale or in conflict
     #[command(subcommand)]
     Claims(claims::Command),
@@ -145,7 +148,8 @@ pub fn main() -> ExitCode {
         result
     });
     let exit = result.unwrap_or_else(|error| {
-        output::error(&error);
+        // It may quote a test.
+        output::error(&crate::report::inert(&crate::text::printable(&error.to_string())));
         Exit::from(&error)
     });
     ExitCode::from(exit as u8)
@@ -160,6 +164,7 @@ async fn run(command: Command, options: &Options) -> Result<Exit> {
         Command::Stdio(openings) => serve::stdio(openings, options).await,
         Command::Pr(arguments) => until_interrupted(projects::pr(arguments, options)).await,
         Command::Mutate(arguments) => projects::mutate(arguments, options).await,
+        Command::Report(arguments) => present::saved(arguments, options),
         Command::StreamableHttp(arguments) => http::run(*arguments, options).await,
         Command::Doctor => until_interrupted(small::doctor(options)).await,
         Command::Completions { shell } => {

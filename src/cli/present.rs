@@ -1,58 +1,180 @@
-//! Shows the results of `pr` and `mutate`, and turns them into an exit status.
+//! Shows the results of `pr` and `mutate`, fresh or saved, and turns them into an exit status.
 
-use std::path::Path;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use clap::builder::{PathBufValueParser, TypedValueParser};
+use rustix::fs::{Access, access};
+use serde::Serialize;
 
 use super::{Exit, Options, output};
 use crate::claims::proof::Memory;
-use crate::error::{Error, Result};
+use crate::error::{Context, Error, Result};
 use crate::project::layout::FailOn;
 use crate::recheck::ChangesReport;
-use crate::text::printable;
+use crate::report::saved::{self, Saved};
+use crate::report::source::Sources;
+use crate::report::{Outcome, View, github, inert_json, junit, markdown, terminal};
 use crate::verdict::Verdict;
 use crate::{mutation, pr};
 
 #[derive(clap::Args)]
-pub struct Formats {}
+#[command(next_help_heading = "Reports")]
+pub struct Formats {
+    /// Also write Markdown, for a comment
+    #[arg(long, value_name = "FILE", value_parser = PathBufValueParser::new().try_map(writable))]
+    markdown: Option<PathBuf>,
+    /// Also write JUnit XML, for a CI service's test tab
+    #[arg(long, value_name = "FILE", value_parser = PathBufValueParser::new().try_map(writable))]
+    junit: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+pub struct ReportArguments {
+    /// What `pr --json` or `mutate --json` printed: one result, or every shard of a run
+    #[arg(value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
+    /// For `mutate`: exit with 1 if tests notice less than this percentage of the mutants
+    #[arg(long, value_name = "PERCENT", value_parser = percentage)]
+    min_score: Option<f64>,
+    /// For `pr`: the least grave finding that makes the exit status 1 [default: error]
+    #[arg(long, value_name = "LEVEL")]
+    fail_on: Option<FailOn>,
+    #[command(flatten)]
+    formats: Formats,
+}
 
 pub fn percentage(text: &str) -> Result<f64, String> {
     let number = text.trim_end_matches('%').parse().ok();
     number.filter(|number| (0.0..=100.0).contains(number)).ok_or_else(|| "give a percentage from 0 to 100".into())
 }
 
+/// Refuses a path before the run, and touches nothing.
+fn writable(path: PathBuf) -> Result<PathBuf, String> {
+    let whole = std::path::absolute(&path).map_err(|error| error.to_string())?;
+    let nearest = whole.ancestors().find(|it| it.exists()).unwrap_or(&whole);
+    if whole.is_dir() || whole.as_os_str().as_encoded_bytes().ends_with(b"/") {
+        Err("it is a folder. Name a file".into())
+    } else if whole.is_symlink() && !whole.starts_with("/dev") && !whole.starts_with("/proc") {
+        // A pull request could have put it there.
+        Err("it is a link. Name the file itself".into())
+    } else if nearest != whole && !nearest.is_dir() {
+        Err(format!("{} is not a folder", nearest.display()))
+    } else {
+        access(nearest, Access::WRITE_OK).map_err(|error| format!("cannot write to {}: {error}", nearest.display()))?;
+        Ok(path)
+    }
+}
+
 pub fn pr(
     run: pr::Report,
     memory: Option<Memory>,
-    _top: &Path,
+    top: &Path,
     fail_on: FailOn,
-    _: &Formats,
+    formats: &Formats,
     options: &Options,
 ) -> Result<Exit> {
-    let report = ChangesReport { run, memory };
-    output::show(options, &report, |report| printable(&report.run.reason))?;
-    Ok(match report.run.verdict {
-        Some(Verdict::Rejected) => Exit::CouldNotRun,
-        _ if report.run.fails(fail_on) => Exit::Finding,
-        _ => Exit::Holds,
-    })
+    let whole = ChangesReport { run, memory };
+    let memory = whole.memory.as_ref().map(|memory| &*memory.reason);
+    show(Outcome::Pr { report: &whole.run, memory, fail_on }, &whole, &Sources::beneath(top), formats, options)
 }
 
 pub fn mutation(
     report: &mutation::Report,
-    _top: &Path,
+    top: &Path,
     min_score: Option<f64>,
-    _: &Formats,
+    formats: &Formats,
     options: &Options,
 ) -> Result<Exit> {
-    output::show(options, report, |report| format!("{:?}", report.summary))?;
     // One shard's score says little about the whole run's.
-    match report.summary.reaches(min_score.filter(|_| report.shard.is_none()).unwrap_or(0.0)) {
-        _ if report.summary.tried() == 0 && report.summary.untried > 0 => {
-            Err(Error::Failed("no mutant was tried".into()))
+    let min_score = min_score.filter(|_| report.shard.is_none());
+    show(Outcome::Mutation { report, min_score }, report, &Sources::beneath(top), formats, options)
+}
+
+pub fn saved(
+    ReportArguments { files, min_score, fail_on, formats }: ReportArguments,
+    options: &Options,
+) -> Result<Exit> {
+    let inputs: Vec<_> = files.iter().filter_map(|file| file.canonicalize().ok()).collect();
+    let is_input = |path: &&PathBuf| path.canonicalize().is_ok_and(|path| inputs.contains(&path));
+    if let Some(path) = formats.paths().into_iter().flatten().find(is_input) {
+        return Err(Error::Refused(format!("{} is being read. Write the report to another file", path.display())));
+    }
+    let saved = saved::read(&files)?;
+    let sources = Sources::around(&std::env::current_dir().or_fail("cannot find the current folder")?, &saved.files());
+    match &saved {
+        Saved::Pr { .. } if min_score.is_some() => {
+            Err(Error::Refused("a result of `pr` has no score. Use --fail-on".into()))
         }
-        Some(true) => Ok(Exit::Holds),
-        Some(false) => Ok(Exit::Finding),
-        None => {
-            Err(Error::Failed("too many mutants were left untried to tell whether the score is high enough".into()))
+        Saved::Mutation(_) if fail_on.is_some() => {
+            Err(Error::Refused("--fail-on is for a result of `pr`. Use --min-score".into()))
         }
+        Saved::Pr { report, json } => {
+            let (memory, fail_on) = (json["memory"]["reason"].as_str(), fail_on.unwrap_or_default());
+            show(Outcome::Pr { report, memory, fail_on }, json, &sources, &formats, options)
+        }
+        Saved::Mutation(report) => show(Outcome::Mutation { report, min_score }, report, &sources, &formats, options),
+    }
+}
+
+/// Every output is tried, so that one that fails costs no other.
+fn show(
+    outcome: Outcome,
+    json: &impl Serialize,
+    sources: &Sources,
+    formats: &Formats,
+    options: &Options,
+) -> Result<Exit> {
+    let view = outcome.view(sources);
+    let printed = match options.json {
+        true => serde_json::to_string(json).or_fail("cannot encode the result").map(|json| inert_json(&json)),
+        false => Ok(terminal::render(&view)),
+    };
+    let mut results = vec![printed.and_then(output::print)];
+    let renderers: [&dyn Fn() -> Result<String>; _] =
+        [&|| Ok(markdown::render(&view, usize::MAX)), &|| junit::render(outcome)];
+    let wanted = formats.paths().into_iter().zip(renderers).filter_map(|(path, render)| Some((path?, render)));
+    results.extend(wanted.map(|(path, render)| save(path, &render()?)));
+    // The job that joins the shards speaks for them.
+    if github::is_detected() && !matches!(outcome, Outcome::Mutation { report, .. } if report.shard.is_some()) {
+        results.extend([annotate(&view, sources, options), github::add_summary(&view)]);
+    }
+    let problems: Vec<_> = results.iter().filter_map(|result| Some(result.as_ref().err()?.to_string())).collect();
+    if problems.is_empty() { exit(outcome) } else { Err(Error::Failed(problems.join("; "))) }
+}
+
+impl Formats {
+    fn paths(&self) -> [Option<&PathBuf>; 2] {
+        [self.markdown.as_ref(), self.junit.as_ref()]
+    }
+}
+
+fn save(path: &Path, text: &str) -> Result<()> {
+    let folder = path.parent().map_or(Ok(()), std::fs::create_dir_all);
+    folder.and_then(|()| std::fs::write(path, text)).or_fail(format!("cannot write {}", path.display()))
+}
+
+/// The runner reads both streams, and standard output may be taken by the JSON.
+fn annotate(view: &View, sources: &Sources, options: &Options) -> Result<()> {
+    github::annotations(view, sources).iter().try_for_each(|command| match options.json {
+        true => writeln!(std::io::stderr(), "{command}").or_fail("cannot write an annotation"),
+        false => output::print(command),
+    })
+}
+
+fn exit(outcome: Outcome) -> Result<Exit> {
+    match outcome {
+        Outcome::Pr { report, .. } if report.verdict == Some(Verdict::Rejected) => Ok(Exit::CouldNotRun),
+        Outcome::Pr { report, fail_on, .. } => Ok(if report.fails(fail_on) { Exit::Finding } else { Exit::Holds }),
+        Outcome::Mutation { report, min_score } => match report.summary.reaches(min_score.unwrap_or(0.0)) {
+            _ if report.summary.tried() == 0 && report.summary.untried > 0 => {
+                Err(Error::Failed("no mutant was tried".into()))
+            }
+            Some(true) => Ok(Exit::Holds),
+            Some(false) => Ok(Exit::Finding),
+            None => {
+                Err(Error::Failed("too many mutants were left untried to tell whether the score is high enough".into()))
+            }
+        },
     }
 }

@@ -1,0 +1,44 @@
+//! Presents the results of `pr` and `mutate`. A result becomes one [`View`], which each format lays out.
+
+mod edit;
+mod escape;
+pub mod github;
+pub mod junit;
+pub mod markdown;
+mod of_mutation;
+mod of_pr;
+pub mod saved;
+pub mod source;
+pub mod terminal;
+mod view;
+
+pub use escape::{inert, inert_json};
+use source::Sources;
+pub use view::View;
+
+use crate::project::layout::FailOn;
+use crate::{mutation, pr};
+
+/// A result, and the line at which it fails.
+#[derive(Clone, Copy)]
+pub enum Outcome<'a> {
+    /// `memory` says what became of the claim.
+    Pr {
+        report: &'a pr::Report,
+        memory: Option<&'a str>,
+        fail_on: FailOn,
+    },
+    Mutation {
+        report: &'a mutation::Report,
+        min_score: Option<f64>,
+    },
+}
+
+impl Outcome<'_> {
+    pub fn view(self, sources: &Sources) -> View {
+        match self {
+            Self::Pr { report, memory, .. } => of_pr::view(report, memory, sources),
+            Self::Mutation { report, min_score } => of_mutation::view(report, min_score),
+        }
+    }
+}

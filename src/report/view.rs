@@ -1,0 +1,132 @@
+//! A result in words, the same for every format. Its text is untrusted, and each format escapes it.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use super::edit::Edit;
+use crate::mutation::report::Summary;
+use crate::pr::report::Level;
+use crate::text::count;
+
+#[derive(Default, Serialize)]
+pub struct View {
+    pub command: &'static str,
+    pub tone: Tone,
+    pub headline: String,
+    pub summary: String,
+    /// What was checked: the base, or the shard.
+    pub scope: Option<String>,
+    /// The gravest first.
+    pub findings: Vec<Finding>,
+    pub unreached: Vec<Unreached>,
+    pub notes: Vec<String>,
+    pub tests: Vec<Test>,
+    pub scores: Vec<FileScore>,
+    /// What became of the claim.
+    pub memory: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Tone {
+    Bad,
+    Doubtful,
+    Good,
+    #[default]
+    Plain,
+}
+
+#[derive(Clone, Serialize)]
+pub struct Place {
+    pub file: String,
+    pub line: u32,
+}
+
+#[derive(Serialize)]
+pub struct Finding {
+    pub level: Level,
+    pub title: &'static str,
+    pub message: String,
+    pub place: Option<Place>,
+    /// The name of the test that it is about.
+    pub test: Option<String>,
+    /// The line at `place`, if the file still has it.
+    pub source: Option<String>,
+    pub edit: Option<Edit>,
+}
+
+/// The mutants of one file that no test runs, where there are too many for a finding each.
+#[derive(Serialize)]
+pub struct Unreached {
+    pub file: String,
+    pub stretches: Vec<Stretch>,
+}
+
+#[derive(Serialize)]
+pub struct Stretch {
+    pub first: u32,
+    pub last: u32,
+    pub mutants: usize,
+}
+
+/// A test, or those of its parameter rows that had the same result.
+#[derive(Serialize)]
+pub struct Test {
+    pub place: Place,
+    pub name: String,
+    pub rows: usize,
+    pub tone: Tone,
+    pub result: &'static str,
+    pub reason: String,
+}
+
+#[derive(Serialize)]
+pub struct FileScore {
+    pub file: String,
+    pub summary: Summary,
+    pub score: Option<f64>,
+}
+
+impl From<Level> for Tone {
+    fn from(level: Level) -> Self {
+        match level {
+            Level::Error => Self::Bad,
+            Level::Warning => Self::Doubtful,
+            Level::Note => Self::Plain,
+        }
+    }
+}
+
+pub fn level_name(level: Level) -> &'static str {
+    match level {
+        Level::Error => "error",
+        Level::Warning => "warning",
+        Level::Note => "note",
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}:{}", self.file, self.line)
+    }
+}
+
+impl Test {
+    pub const SKIPPED: &str = "was skipped";
+}
+
+impl Unreached {
+    pub const TITLE: &str = "No test runs these lines";
+
+    /// "lines 3-9, 14 (12 mutants)"
+    pub fn extent(&self) -> String {
+        let range = |&Stretch { first, last, .. }: &Stretch| match first == last {
+            true => first.to_string(),
+            false => format!("{first}-{last}"),
+        };
+        let ranges = self.stretches.iter().map(range).collect::<Vec<_>>().join(", ");
+        let noun = if ranges.contains([',', '-']) { "lines" } else { "line" };
+        format!("{noun} {ranges} ({})", count(self.stretches.iter().map(|stretch| stretch.mutants).sum(), "mutant"))
+    }
+}
