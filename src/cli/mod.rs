@@ -3,6 +3,7 @@
 mod batch;
 mod claim_tables;
 mod claims;
+mod formats;
 mod http;
 mod output;
 mod present;

@@ -3,10 +3,9 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use clap::builder::{PathBufValueParser, TypedValueParser};
-use rustix::fs::{Access, access};
 use serde::Serialize;
 
+pub use super::formats::Formats;
 use super::{Exit, Options, output};
 use crate::claims::proof::Memory;
 use crate::error::{Context, Error, Result};
@@ -14,20 +13,9 @@ use crate::project::layout::FailOn;
 use crate::recheck::ChangesReport;
 use crate::report::saved::{self, Saved};
 use crate::report::source::Sources;
-use crate::report::{Outcome, View, github, inert_json, junit, markdown, terminal};
+use crate::report::{Outcome, View, github, inert_json, terminal};
 use crate::verdict::Verdict;
 use crate::{mutation, pr};
-
-#[derive(clap::Args)]
-#[command(next_help_heading = "Reports")]
-pub struct Formats {
-    /// Also write Markdown, for a comment
-    #[arg(long, value_name = "FILE", value_parser = PathBufValueParser::new().try_map(writable))]
-    markdown: Option<PathBuf>,
-    /// Also write JUnit XML, for a CI service's test tab
-    #[arg(long, value_name = "FILE", value_parser = PathBufValueParser::new().try_map(writable))]
-    junit: Option<PathBuf>,
-}
 
 #[derive(clap::Args)]
 pub struct ReportArguments {
@@ -47,23 +35,6 @@ pub struct ReportArguments {
 pub fn percentage(text: &str) -> Result<f64, String> {
     let number = text.trim_end_matches('%').parse().ok();
     number.filter(|number| (0.0..=100.0).contains(number)).ok_or_else(|| "give a percentage from 0 to 100".into())
-}
-
-/// Refuses a path before the run, and touches nothing.
-fn writable(path: PathBuf) -> Result<PathBuf, String> {
-    let whole = std::path::absolute(&path).map_err(|error| error.to_string())?;
-    let nearest = whole.ancestors().find(|it| it.exists()).unwrap_or(&whole);
-    if whole.is_dir() || whole.as_os_str().as_encoded_bytes().ends_with(b"/") {
-        Err("it is a folder. Name a file".into())
-    } else if whole.is_symlink() && !whole.starts_with("/dev") && !whole.starts_with("/proc") {
-        // A pull request could have put it there.
-        Err("it is a link. Name the file itself".into())
-    } else if nearest != whole && !nearest.is_dir() {
-        Err(format!("{} is not a folder", nearest.display()))
-    } else {
-        access(nearest, Access::WRITE_OK).map_err(|error| format!("cannot write to {}: {error}", nearest.display()))?;
-        Ok(path)
-    }
 }
 
 pub fn pr(
@@ -95,11 +66,7 @@ pub fn saved(
     ReportArguments { files, min_score, fail_on, formats }: ReportArguments,
     options: &Options,
 ) -> Result<Exit> {
-    let inputs: Vec<_> = files.iter().filter_map(|file| file.canonicalize().ok()).collect();
-    let is_input = |path: &&PathBuf| path.canonicalize().is_ok_and(|path| inputs.contains(&path));
-    if let Some(path) = formats.paths().into_iter().flatten().find(is_input) {
-        return Err(Error::Refused(format!("{} is being read. Write the report to another file", path.display())));
-    }
+    formats.spare(&files)?;
     let saved = saved::read(&files)?;
     let sources = Sources::around(&std::env::current_dir().or_fail("cannot find the current folder")?, &saved.files());
     match &saved {
@@ -131,27 +98,13 @@ fn show(
         false => Ok(terminal::render(&view)),
     };
     let mut results = vec![printed.and_then(output::print)];
-    let renderers: [&dyn Fn() -> Result<String>; _] =
-        [&|| Ok(markdown::render(&view, usize::MAX)), &|| junit::render(outcome)];
-    let wanted = formats.paths().into_iter().zip(renderers).filter_map(|(path, render)| Some((path?, render)));
-    results.extend(wanted.map(|(path, render)| save(path, &render()?)));
+    results.extend(formats.write(outcome, &view, sources));
     // The job that joins the shards speaks for them.
     if github::is_detected() && !matches!(outcome, Outcome::Mutation { report, .. } if report.shard.is_some()) {
         results.extend([annotate(&view, sources, options), github::add_summary(&view)]);
     }
     let problems: Vec<_> = results.iter().filter_map(|result| Some(result.as_ref().err()?.to_string())).collect();
     if problems.is_empty() { exit(outcome) } else { Err(Error::Failed(problems.join("; "))) }
-}
-
-impl Formats {
-    fn paths(&self) -> [Option<&PathBuf>; 2] {
-        [self.markdown.as_ref(), self.junit.as_ref()]
-    }
-}
-
-fn save(path: &Path, text: &str) -> Result<()> {
-    let folder = path.parent().map_or(Ok(()), std::fs::create_dir_all);
-    folder.and_then(|()| std::fs::write(path, text)).or_fail(format!("cannot write {}", path.display()))
 }
 
 /// The runner reads both streams, and standard output may be taken by the JSON.

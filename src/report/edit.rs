@@ -3,14 +3,23 @@
 use serde::Serialize;
 
 use crate::mutation::MutantReport;
-use crate::text::count;
+use crate::text::{brief, count};
 
 const MOST_LINES: usize = 6;
+/// Characters. A report clips a long line, but keeps more than this of its start.
+const OPENING: usize = 500;
 
 #[derive(Serialize)]
 pub struct Edit {
     pub id: String,
+    pub line: u32,
+    /// Short enough for a list.
+    pub from: String,
+    pub to: String,
     pub lines: Vec<Line>,
+    /// How its first line starts.
+    #[serde(skip)]
+    opening: String,
 }
 
 /// `marked` is the part that the mutant changes.
@@ -38,7 +47,14 @@ impl Edit {
         let indent = &before[..before.len() - before.trim_start_matches([' ', '\t']).len()];
         let mut lines = side('-', old, indent);
         lines.extend(side('+', new, indent));
-        Self { id: mutant.id.clone(), lines }
+        let opening = before.chars().take_while(|&character| character != '\n').take(OPENING).collect();
+        Self { id: mutant.id.clone(), line: mutant.line, from: brief(&from, 60), to: brief(&to, 60), lines, opening }
+    }
+
+    /// Whether a file with these lines is still as it was when the mutant was made.
+    pub fn fits(&self, source: &[String]) -> bool {
+        let line = (self.line as usize).checked_sub(1).and_then(|at| source.get(at));
+        line.is_some_and(|line| line.chars().take(OPENING).eq(self.opening.chars()))
     }
 
     pub fn diff(&self) -> String {

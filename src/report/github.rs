@@ -5,7 +5,7 @@ use std::io::Write;
 use super::escape::visible;
 use super::markdown;
 use super::source::Sources;
-use super::view::{Place, Unreached, View, level_name};
+use super::view::{Place, Tone, Unreached, View, level_name};
 use crate::error::{Context, Result};
 use crate::pr::report::Level;
 use crate::text::clip;
@@ -44,7 +44,12 @@ pub fn annotations(view: &View, sources: &Sources) -> Vec<String> {
         message: format!("Add tests that reach {}.", it.extent()),
     });
     let note = |note: &String| Annotation { level: Level::Note, title: "Note", place: None, message: note.clone() };
-    let all: Vec<_> = findings.chain(unreached).chain(view.notes.iter().map(note)).collect();
+    let mut all: Vec<_> = findings.chain(unreached).chain(view.notes.iter().map(note)).collect();
+    // A failed job always says why.
+    if view.tone == Tone::Bad && all.iter().all(|it| it.level != Level::Error) {
+        let message = format!("{}. {}", view.headline, view.summary);
+        all.push(Annotation { level: Level::Error, title: "claimcheck", place: None, message });
+    }
     let first = |level| all.iter().filter(move |it| it.level == level).take(MOST_ANNOTATIONS);
     [Level::Error, Level::Warning, Level::Note].into_iter().flat_map(first).map(|it| it.command(sources)).collect()
 }

@@ -11,7 +11,7 @@ use crate::error::{Context, Result};
 use crate::mutation::{MutantReport, Status};
 use crate::pr::report::{Kind, Level, Report};
 use crate::project::layout::FailOn;
-use crate::text::brief;
+
 use crate::verdict::Verdict;
 
 struct Case<'a> {
@@ -89,7 +89,8 @@ fn mutant(mutant: &MutantReport, gaps_fail: bool) -> Case<'_> {
         (Status::Killed | Status::Timeout, Some(test)) => (TestCaseStatus::success(), format!("Noticed by {test}.")),
         (Status::Killed | Status::Timeout, None) => (TestCaseStatus::success(), "Noticed.".into()),
     };
+    let edit = Edit::of(mutant);
     // No line number: CI services follow a case from run to run by its name.
-    let name = format!("mutant {}: {} → {}", mutant.id, brief(&mutant.from, 60), brief(&mutant.to, 60));
-    Case { file: &mutant.file, line: mutant.line, name, status, message, details: Edit::of(mutant).diff() }
+    let name = format!("mutant {}: {} → {}", edit.id, edit.from, edit.to);
+    Case { file: &mutant.file, line: mutant.line, name, status, message, details: edit.diff() }
 }

@@ -3,6 +3,7 @@
 mod edit;
 mod escape;
 pub mod github;
+pub mod html;
 pub mod junit;
 pub mod markdown;
 mod of_mutation;

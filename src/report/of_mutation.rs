@@ -62,8 +62,11 @@ pub fn gaps(mutants: &[MutantReport], level: Level) -> (Vec<Finding>, Vec<Unreac
         source: None,
         edit: Some(Edit::of(mutant)),
     };
-    let stretch =
-        |run: &[MutantReport]| Stretch { first: run[0].line, last: run[run.len() - 1].line, mutants: run.len() };
+    let stretch = |run: &[MutantReport]| Stretch {
+        first: run[0].line,
+        last: run[run.len() - 1].line,
+        mutants: run.iter().map(Edit::of).collect(),
+    };
     let unreached = |of_file: &[MutantReport]| {
         let runs = of_file.chunk_by(|a, b| a.status == b.status && a.line.abs_diff(b.line) <= 3);
         let stretches: Vec<_> = runs.filter(|run| is_folded(&run[0])).map(stretch).collect();

@@ -116,8 +116,8 @@ fn tests(report: &Report, sources: &Sources) -> Vec<Test> {
     let test = |rows: Vec<Row>| {
         let (id, file, line, (tone, result), reason) = rows[0];
         let name = if rows.len() > 1 { format!("{}[…]", name(function(id))) } else { clip(name(id), 120).into() };
-        let place = locate(sources, file, line, Some(id)).0;
-        Test { place, name, rows: rows.len(), tone, result, reason: reason.clone() }
+        let (place, source) = locate(sources, file, line, Some(id));
+        Test { place, is_in_source: source.is_some(), name, rows: rows.len(), tone, result, reason: reason.clone() }
     };
     let mut tests: Vec<_> = alike.into_iter().map(test).collect();
     tests.sort_by(|a, b| (&a.place.file, a.tone, a.place.line).cmp(&(&b.place.file, b.tone, b.place.line)));

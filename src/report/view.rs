@@ -67,13 +67,15 @@ pub struct Unreached {
 pub struct Stretch {
     pub first: u32,
     pub last: u32,
-    pub mutants: usize,
+    pub mutants: Vec<Edit>,
 }
 
 /// A test, or those of its parameter rows that had the same result.
 #[derive(Serialize)]
 pub struct Test {
     pub place: Place,
+    /// Its `def` is at `place` in the file as it is now.
+    pub is_in_source: bool,
     pub name: String,
     pub rows: usize,
     pub tone: Tone,
@@ -125,8 +127,13 @@ impl Unreached {
             true => first.to_string(),
             false => format!("{first}-{last}"),
         };
-        let ranges = self.stretches.iter().map(range).collect::<Vec<_>>().join(", ");
+        let mut ranges: Vec<_> = self.stretches.iter().map(range).collect();
+        ranges.dedup();
+        let ranges = ranges.join(", ");
         let noun = if ranges.contains([',', '-']) { "lines" } else { "line" };
-        format!("{noun} {ranges} ({})", count(self.stretches.iter().map(|stretch| stretch.mutants).sum(), "mutant"))
+        format!(
+            "{noun} {ranges} ({})",
+            count(self.stretches.iter().map(|stretch| stretch.mutants.len()).sum(), "mutant")
+        )
     }
 }
