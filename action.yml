@@ -94,7 +94,7 @@ runs:
         echo "folder=$folder" >> "$GITHUB_OUTPUT"
 
         words=$(mktemp -p "$RUNNER_TEMP")
-        xargs --no-run-if-empty printf '%s\0' <<< "$ARGUMENTS" > "$words"
+        xargs --no-run-if-empty printf '%s\0' <<< "$ARGUMENTS" > "$words" || exit 2
         arguments=()
         while IFS= read -r -d '' word; do
           if [ "$COMMAND" = report ] && matches=$(compgen -G "$word"); then
