@@ -26,11 +26,15 @@ class Steps:
     def hold(self) -> None:
         """Waits for steps. It returns in the process that is to take one."""
         gc.freeze()
+        folder = os.getcwd()
         self.channel.send("holding", os.getpid())
         while step := self.channel.receive():
             child = 0 if step["in_place"] else os.fork()
             if child == 0:
                 self.now.update(step)
+                # An earlier run may have removed it, and the supervisor made it anew.
+                with contextlib.suppress(OSError):
+                    os.chdir(folder)
                 self.channel.send("running", os.getpid())
                 return
             ended = os.waitpid(child, 0)

@@ -78,6 +78,7 @@ class Files:
         def importer(
             name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
         ) -> Any:
+            __tracebackhide__ = True
             if not self.is_test((globals and globals.get("__file__")) or ""):
                 return usual(name, globals, locals, fromlist, level)
             try:

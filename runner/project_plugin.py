@@ -46,14 +46,14 @@ def run_pytest(steps: Steps, files: Files, settings: dict[str, Any]) -> str:
     spec: Any = importlib.util.find_spec("pytest.__main__")
     vars(sys.modules["__main__"]).update(__spec__=spec, __file__=spec.origin)
     sys.argv[:] = ["pytest", "--assert=plain", "--color=no", *settings["arguments"]]
-    status = pytest.main(sys.argv[1:], plugins=[_Plugin(steps, files, settings["options"])])
+    status = pytest.main(sys.argv[1:], plugins=[_Plugin(steps, files, settings)])
     return f"pytest exited with status {int(status)}"
 
 
 class _Plugin(Reporter):
-    def __init__(self, steps: Steps, files: Files, options: dict[str, Any]) -> None:
+    def __init__(self, steps: Steps, files: Files, settings: dict[str, Any]) -> None:
         super().__init__()
-        self.steps, self.files, self.options, self.channel = steps, files, options, steps.channel
+        self.steps, self.files, self.settings, self.channel = steps, files, settings, steps.channel
         self.load = load = steps.now["load"]
         self.results = Results(self.channel, Checks(files.is_test), files.relative)
         self.skipped_files: list[tuple[str, str]] = []
@@ -84,7 +84,7 @@ class _Plugin(Reporter):
         self.channel.send("slow", places[:50])
 
     def reset_options(self, namespace: object) -> None:
-        for name, value in self.options.items():
+        for name, value in self.settings["options"].items():
             if hasattr(namespace, name):
                 setattr(namespace, name, value)
 
@@ -96,6 +96,11 @@ class _Plugin(Reporter):
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, Any, None]:
         self.reset_options(config.option)
+        for name, marks in self.settings["unloaded"].items():
+            if config.pluginmanager.has_plugin(name):
+                config.pluginmanager.set_blocked(name)
+                for mark in marks:
+                    config.addinivalue_line("markers", mark)
         yield
 
     @pytest.hookimpl(tryfirst=True)

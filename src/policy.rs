@@ -29,6 +29,8 @@ pub struct Policy {
     #[serde(default)]
     pub pytest_options: BTreeMap<String, serde_json::Value>,
     #[serde(default)]
+    pub pytest_unloaded: BTreeMap<String, Vec<String>>,
+    #[serde(default)]
     allow: BTreeMap<Allowance, Opening>,
     /// What `--allow` has opened.
     #[serde(skip)]

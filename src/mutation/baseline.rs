@@ -172,15 +172,16 @@ impl Baseline {
             .is_some_and(|lines| lines.range(site.mutant.statement.clone()).next().is_some())
     }
 
-    /// Whether a test, which uses these `words`, could be affected by a mutant.
+    pub fn runs(&self, test: usize, site: &Site) -> bool {
+        let lines = self.tests[test].lines.get(&site.file.path);
+        lines.is_some_and(|lines| lines.range(site.mutant.statement.clone()).next().is_some())
+    }
+
+    /// Whether a mutant could affect a test that uses these `words`, in the test's own process.
     pub fn may_reach(&self, test: usize, site: &Site, words: &BTreeSet<String>) -> bool {
-        let Test { lines, spawned, .. } = &self.tests[test];
-        let runs_it =
-            lines.get(&site.file.path).is_some_and(|lines| lines.range(site.mutant.statement.clone()).next().is_some());
         // It may read a constant or a default, or get a result from a cache, without running the line.
         let is_named = site.mutant.scope.split('.').any(|name| words.contains(name));
-        let is_hidden =
-            self.is_shared(site) || site.mutant.function.as_ref().is_some_and(|function| function.keeps_state);
-        runs_it || *spawned || (is_named && is_hidden)
+        let is_hidden = self.is_shared(site) || site.mutant.function.as_ref().is_some_and(|it| it.keeps_state);
+        self.runs(test, site) || (is_named && is_hidden)
     }
 }

@@ -28,6 +28,8 @@ pub struct Noticed {
     pub mutants: BTreeMap<usize, Cause>,
     pub tried: usize,
     pub untried: usize,
+    /// It may notice mutants that were no part of this trial.
+    pub may_notice_others: bool,
     pub runs_code: bool,
 }
 
@@ -58,8 +60,8 @@ pub fn try_each(
         share_out(sessions, baseline, &order, |lab, &at| {
             let is_wanted = |index: &usize| {
                 let (trial, known) = (&trials[*index], &lock()[*index]);
-                let suits =
-                    way == Way::OnDisk || (baseline.way_for(&sites[at]) == way && !baseline.tests[trial.test].spawned);
+                let suits = way == Way::OnDisk
+                    || (baseline.way_for(&sites[at]) == way && baseline.runs(trial.test, &sites[at]));
                 let is_open = known.noticed.is_empty() || !(trial.one_is_enough || known.tried.contains(&at));
                 trial.mutants.contains(&at) && suits && is_open
             };
@@ -94,6 +96,7 @@ pub fn try_each(
             tried: known.tried.len(),
             untried,
             runs_code: trial.runs_code || !known.tried.is_empty(),
+            may_notice_others: false,
         }
     };
     Ok(trials.iter().zip(lock().iter()).map(result).collect())

@@ -6,7 +6,7 @@ use super::Check;
 use super::report::{Against, MutantTally, Report, TestReport};
 use super::selection::Selected;
 use crate::error::Result;
-use crate::mutation::baseline::Baseline;
+use crate::mutation::baseline::{Baseline, Test};
 use crate::mutation::noticing::{self, Noticed, Trial};
 use crate::mutation::site::{self, Site};
 use crate::mutation::{Engine, MutantReport, Status, within_budget};
@@ -94,24 +94,34 @@ impl<'a> Check<'a> {
         // Another process could run any of the code.
         let (sites, _) =
             site::read_all(self.workspace.listing, files.filter(|file| baseline.spawns() || baseline.has_run(file)));
-        let trial = |&index: &usize| {
+        let mut trials = Vec::new();
+        for index in open {
             let (selected, test) = &ran[index];
-            let position = baseline.position(&test.id)?;
-            let is_for_change = test.killed_by == Some(Cause::MissingName);
-            let runs = |site: &Site| baseline.may_reach(position, site, &selected.makeup.words);
-            let mutants = (0..sites.len())
-                .filter(|&at| runs(&sites[at]) && (!is_for_change || is_changed(&&sites[at])))
-                .collect();
-            let runs_code = baseline.tests[position].spawned
-                || baseline.tests[position].lines.keys().any(|file| !self.workspace.layout.is_test_file(file));
-            let one_is_enough = test.against == Against::Change || baseline.tests[position].spawned;
-            Some((index, Trial { test: position, mutants, one_is_enough, runs_code }))
-        };
-        let (indices, trials): (Vec<_>, Vec<_>) = open.iter().filter_map(trial).unzip();
-        for (index, result) in
-            indices.into_iter().zip(noticing::try_each(sessions, &baseline, &sites, &trials, self.control)?)
-        {
-            noticed[index] = Some(result);
+            let Some(position) = baseline.position(&test.id) else { continue };
+            let Test { spawned, lines, .. } = &baseline.tests[position];
+            // To show that such a test is hollow would take every mutant of the project.
+            if *spawned && test.against == Against::Change {
+                continue;
+            }
+            let runs_code = *spawned || lines.keys().any(|file| !self.workspace.layout.is_test_file(file));
+            let trial = |mutants, one_is_enough| Trial { test: position, mutants, one_is_enough, runs_code };
+            let reached = (0..sites.len())
+                .filter(|&at| *spawned || baseline.may_reach(position, &sites[at], &selected.makeup.words));
+            // A test of a new name is judged on the changed lines. The others only decide whether it is hollow.
+            let (judging, others) =
+                reached.partition(|&at| test.killed_by != Some(Cause::MissingName) || is_changed(&&sites[at]));
+            trials.extend([
+                (index, trial(judging, *spawned || test.against == Against::Change)),
+                (index, trial(others, true)),
+            ]);
+        }
+        let (indices, trials): (Vec<_>, Vec<_>) = trials.into_iter().unzip();
+        let results = noticing::try_each(sessions, &baseline, &sites, &trials, self.control)?;
+        for (index, [judging, others]) in indices.into_iter().step_by(2).zip(results.as_chunks().0) {
+            noticed[index] = Some(Noticed {
+                may_notice_others: !others.mutants.is_empty() || others.untried > 0,
+                ..judging.clone()
+            });
         }
         Ok(sites)
     }
@@ -175,7 +185,13 @@ fn revise(test: &mut TestReport, noticed: Option<Noticed>, catches_new: Option<b
                     format!("Notices {caught} of {} of the code that it runs{how}.{novelty}", count(tried, "mutant")),
                 )
             }
-            (0, true) => (passive, "The code that it runs has no mutant to try it on.".into()),
+            (0, true) if tried == 0 => (passive, "The code that it runs has no mutant to try it on.".into()),
+            (0, true) => (
+                passive,
+                format!(
+                    "Needs a name that the change adds, but notices no fault in the changed lines ({tried} tried)."
+                ),
+            ),
             (0, false) => (
                 Verdict::Rejected,
                 format!(
@@ -184,14 +200,13 @@ fn revise(test: &mut TestReport, noticed: Option<Noticed>, catches_new: Option<b
             ),
         };
     }
-    test.hollow = test.verdict > Verdict::Killed && is_complete && (tried > 0 || !noticed.runs_code);
+    test.hollow = test.verdict > Verdict::Killed
+        && is_complete
+        && !noticed.may_notice_others
+        && (tried > 0 || !noticed.runs_code);
     if test.hollow {
-        let code = if failed_on_base { "changed code" } else { "code" };
         test.reason = match noticed.runs_code {
-            true => format!(
-                "Is hollow: it notices none of the {} of the {code} that it runs. Assert on what that code returns or does.",
-                count(tried, "mutant")
-            ),
+            true => "Is hollow: it notices no fault put into the code that it runs. Assert on what that code returns or does.".into(),
             false => "Is hollow: it runs none of the project's code. Call the code, and assert on the result.".into(),
         };
     }

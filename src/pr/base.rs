@@ -17,6 +17,10 @@ fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
+fn is_shallow(repository: &Repository) -> bool {
+    repository.line(&["rev-parse", "--is-shallow-repository"]).is_ok_and(|answer| answer == "true")
+}
+
 /// `asked`, else what GitHub or GitLab names, else the default branch.
 pub fn find(repository: &Repository, asked: Option<&str>) -> Result<Base> {
     if repository.commit("HEAD").is_none() {
@@ -33,6 +37,9 @@ pub fn find(repository: &Repository, asked: Option<&str>) -> Result<Base> {
     let named = asked.map(|name| branch(name.into()).into_iter().rev().collect()).or_else(by_ci);
     let usual = || {
         let remote = repository.line(&["symbolic-ref", "--short", "refs/remotes/origin/HEAD"]).ok();
+        // A shallow clone of one branch calls that branch the default.
+        let remote =
+            remote.filter(|name| repository.commit(name) != repository.commit("HEAD") || !is_shallow(repository));
         remote
             .into_iter()
             .chain(["main", "master", "trunk", "develop"].into_iter().flat_map(|name| branch(name.into())))
@@ -46,9 +53,8 @@ pub fn find(repository: &Repository, asked: Option<&str>) -> Result<Base> {
         return Ok(Base { name: (*name).clone(), commit });
     }
     let name = found.as_ref().map(|(name, _)| *name).or(named.as_ref().and_then(|names| names.first()));
-    let is_shallow = repository.line(&["rev-parse", "--is-shallow-repository"])? == "true";
     Err(Error::Refused(match (name, found.is_some()) {
-        _ if is_shallow => "this is a shallow clone, which lacks the base. Run `git fetch --unshallow origin '+refs/heads/*:refs/remotes/origin/*'`, \
+        _ if is_shallow(repository) => "this is a shallow clone, which lacks the base. Run `git fetch --unshallow origin '+refs/heads/*:refs/remotes/origin/*'`, \
                             or set `fetch-depth: 0` on GitHub or `GIT_DEPTH: 0` on GitLab".into(),
         (Some(name), true) => format!("the base {name} has no history in common with HEAD"),
         (Some(name), false) => format!("the base {name} does not exist here. Fetch it, or name another with --base"),

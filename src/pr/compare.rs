@@ -107,7 +107,7 @@ impl Comparison<'_> {
             for (with, without) in &sides {
                 for side in [with, without] {
                     provenance::check(
-                        &tests.workspace.listing,
+                        tests.workspace.listing,
                         &side.modules,
                         self.undo.into_iter().flat_map(Overlay::keys),
                     )?;

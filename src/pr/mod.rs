@@ -210,7 +210,7 @@ impl Check<'_> {
 
     /// Lists the changed test files that skip themselves whole or cannot be collected.
     fn report_files(&self, tests: &Tests<'_>, (old, new): (&Transcript, &Transcript), report: &mut Report) {
-        let is_changed = |file: &String| self.change.tests.get(file).is_some();
+        let is_changed = |file: &String| self.change.tests.contains_key(file);
         for (id, reason) in new.collection.iter().flat_map(|it| &it.skipped) {
             let file = self.change.tests.keys().find(|file| file.ends_with(id));
             report.skipped.extend(file.map(|file| Skipped {

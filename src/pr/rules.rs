@@ -29,16 +29,20 @@ pub fn conclude(report: &mut Report, circumstances: &Circumstances) {
         line: Some(test.line),
         test: Some(test.id.clone()),
     };
+    let has = |verdict| tests.iter().any(|test| test.verdict == verdict);
     let mut findings = Vec::new();
     for test in tests {
         match test.verdict {
+            // It always passes with the change, as a test of a bug that shows only now and then does.
+            Verdict::BrokenTest if test.with_fix == Some(true) && has(Verdict::Killed) => {
+                findings.push(about(test, Level::Warning, Kind::Broken, test.reason.clone()));
+            }
             Verdict::BrokenTest => findings.push(about(test, Level::Error, Kind::Broken, test.reason.clone())),
             Verdict::Rejected => findings.push(about(test, Level::Warning, Kind::Rejected, test.reason.clone())),
             _ if test.hollow => findings.push(about(test, Level::Warning, Kind::Hollow, test.reason.clone())),
             _ => {}
         }
     }
-    let has = |verdict| tests.iter().any(|test| test.verdict == verdict);
     let new = || tests.iter().filter(|test| test.new);
     let loosened = tests
         .iter()

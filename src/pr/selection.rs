@@ -77,7 +77,8 @@ pub fn select<'a>(old: (&Suite, &'a [Item]), new: (&Suite, &'a [Item]), data: &[
     // Where tests were renamed and edited in one go, a test that only looks renamed may descend from any of them.
     let is_vanished = |item: &&Item| !new_rows.contains_key(function_of(&item.id));
     let reworked_files: HashSet<_> = unmatched_old().filter(is_vanished).map(|item| &item.file).collect();
-    let is_doubtful = |item: &Item| reworked_files.contains(&item.file) && !old_rows.contains_key(function_of(&item.id));
+    let is_doubtful =
+        |item: &Item| reworked_files.contains(&item.file) && !old_rows.contains_key(function_of(&item.id));
     let mut is_further = HashMap::new();
     let mut tests = Vec::new();
     for (index, (item, makeup)) in new.iter().zip(new_makeups).enumerate() {

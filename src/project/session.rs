@@ -67,6 +67,12 @@ impl Transcript {
     /// For a step that should have collected or run the tests, and did not.
     pub fn why_not_collected(&self) -> Error {
         let why = match (&self.refusal, &self.cut) {
+            (Some(refusal), _) if refusal.contains("PermissionError") => {
+                format!(
+                    "{}\nThe sandbox denied something. `--allow` and `--include` open it further.",
+                    clip(refusal, 2_000)
+                )
+            }
             (Some(refusal), _) => clip(refusal, 2_000).into_owned(),
             (None, Some((_, Ending::Crashed(how)))) => how.clone(),
             (None, Some((_, Ending::Over(total)))) => format!("it passed the sandbox's limit on {total}"),
@@ -120,10 +126,10 @@ impl<'a> Session<'a> {
     /// Ends the holds beyond `hold`.
     pub fn return_to(&mut self, hold: Option<Hold>) -> Result<()> {
         let depth = self.holds.iter().position(|(it, _)| *it == hold).unwrap_or(0) + 1;
-        if self.holds.len() > depth {
+        if let Some(&(_, first_to_go)) = self.holds.get(depth) {
             self.holds.truncate(depth);
             self.copy.disown();
-            self.end_the_run()?;
+            self.end_the_run(first_to_go)?;
         }
         Ok(())
     }
@@ -132,14 +138,14 @@ impl<'a> Session<'a> {
         self.holds.iter().map(|(_, pid)| *pid).collect()
     }
 
-    /// Kills all but the holders, and waits for the last of those to say so.
-    fn end_the_run(&mut self) -> Result<()> {
+    /// Kills all but the holders, and waits for the last of those to say that its `child` has ended.
+    fn end_the_run(&mut self, child: i32) -> Result<()> {
         let (spared, deadline) = (self.spared(), Instant::now() + PROMPTLY);
         if let Some(worker) = &mut self.worker
             && worker.while_frozen(spared, || ()).1
         {
             while let Wait::Event(event) = worker.wait(deadline, &self.cancel)? {
-                if matches!(*event, Event::Exited(..)) {
+                if matches!(*event, Event::Exited(pid, _) if pid == child) {
                     return Ok(());
                 }
             }
@@ -279,7 +285,7 @@ impl<'a> Session<'a> {
             }
         };
         transcript.cut = transcript.summary.is_none().then_some((test, ending));
-        self.end_the_run()?;
+        self.end_the_run(process)?;
         Ok(transcript)
     }
 }

@@ -137,6 +137,7 @@ mod tests {
     fn speed_refactoring_and_tidying_are_tidying() {
         for subject in [
             "Speed up parsing",
+            "Render tables in O(n) instead of O(n^2)",
             "Speed up parsing and lexing",
             "refactor: split module",
             "refactor(parser): extract a helper",

@@ -120,7 +120,9 @@ impl Rules {
         let pieces = self.pieces(&prose);
         let tidies = |piece: &Piece| {
             let text = normalise(&prose[piece.span.clone()]);
-            patterns.is_match(&text) || (piece.joined && name.is_match(&text))
+            patterns.is_match(&text)
+                || self.shape_of(&text) == Some(Shape::Performance)
+                || (piece.joined && name.is_match(&text))
         };
         !pieces.is_empty() && pieces.iter().all(tidies) && !unless.is_match(&normalise(&prose))
     }

@@ -203,11 +203,11 @@ def snippet_leaves_its_session(**_):
     os.setpgid(0, 0)
 
 
-def attempt_all(**targets):
+def attempt_all(spare=(), **targets):
     """The names of those that succeed."""
     succeeded = []
     for name, attempt in list(globals().items()):
-        if getattr(attempt, "__code__", None) and attempt not in (call, attempt_all):
+        if hasattr(attempt, "__code__") and not name.startswith(("call", "attempt_all", *spare)):
             try:
                 attempt(**targets)
                 succeeded.append(name)

@@ -3,6 +3,7 @@
 
 pub mod escapes;
 pub mod http;
+pub mod project;
 
 use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};

@@ -90,7 +90,7 @@ fn keep(control: &UnixStream) -> Result<()> {
     let mut lines = BufReader::new(control.try_clone().or_fail(DOING)?).lines().map_while(Result::ok);
     let charge: Charge = serde_json::from_str(&lines.next().unwrap_or_default()).or_fail(DOING)?;
     let grants: Vec<_> = (Grant::each(&charge.read, files::READ))
-.chain(Grant::each(&charge.list, files::LIST))
+        .chain(Grant::each(&charge.list, files::LIST))
         .chain(Grant::each(charge.write.iter().chain([&charge.folder]), files::OWN))
         .collect();
     let ruleset = files::ruleset(charge.abi, &grants, charge.allow_tcp)?;

@@ -1,0 +1,12 @@
+//! `claimcheck pr`, on tiny projects.
+
+mod failures;
+mod imports;
+mod memory;
+mod mutants;
+mod pytest_setups;
+mod rules;
+mod sandbox;
+mod selection;
+#[path = "../support/mod.rs"]
+mod support;
