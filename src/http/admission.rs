@@ -1,4 +1,4 @@
-//! The limits on each identity: its rate, its requests in progress and its turns at running code.
+//! The limits on each identity: its rate, its requests in progress, its turns at running code and its unread replies.
 
 use std::num::NonZeroU32;
 
@@ -13,11 +13,14 @@ use crate::guard::Guard;
 const BURST_SECONDS: NonZeroU32 = NonZeroU32::new(5).unwrap();
 /// Parsing takes the one thread that every caller needs, so each this many bytes count as another request.
 const BYTES_A_REQUEST: usize = 16 << 10;
+/// A reply stays in memory until its client reads it, and a tenant can make one as large as its claims file.
+const MOST_LARGE_REPLIES: usize = 8;
 
 pub struct Admission {
     pub limits: Limits,
     pub requests: Shares,
     pub turns: Shares,
+    large_replies: Shares,
     rates: DefaultKeyedRateLimiter<Identity>,
     burst: NonZeroU32,
 }
@@ -29,6 +32,7 @@ impl Admission {
             limits,
             requests: Shares::new(limits.max_requests.get() as usize, has_tenants),
             turns: Shares::new(Guard::concurrency(), has_tenants),
+            large_replies: Shares::new(MOST_LARGE_REPLIES, has_tenants),
             rates: RateLimiter::keyed(Quota::per_second(limits.rate).allow_burst(burst)),
             burst,
         }
@@ -52,6 +56,11 @@ impl Admission {
             Ok(Ok(place)) => Ok(place),
             _ => Err(overload(&self.turns, identity, "the call waited too long for its turn, and did not run")),
         }
+    }
+
+    pub fn send_large_reply(&self, identity: &Identity) -> Result<Place, Refusal> {
+        let refuse = || overload(&self.large_replies, identity, "too many large replies are still being read");
+        self.large_replies.try_take(identity).ok_or_else(refuse)
     }
 
     /// Forgets identities that have gone quiet.

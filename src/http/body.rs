@@ -1,4 +1,4 @@
-//! Reads a request's body within the limits, before any of it is parsed.
+//! Bounds the memory that the bodies of requests and replies take.
 
 use axum::body::{Body, Bytes, HttpBody};
 use axum::http::StatusCode;
@@ -6,10 +6,13 @@ use http_body_util::{BodyExt, LengthLimitError, Limited};
 
 use super::refusal::Refusal;
 use super::settings::Limits;
+use super::shares::Place;
 
 /// A parsed value takes some fifty times the two bytes that can spell it.
 const MOST_VALUES: usize = 20_000;
+const LARGE_REPLY_BYTES: u64 = 1 << 20;
 
+/// Checks the limits before anything is parsed.
 pub async fn read(body: Body, limits: &Limits) -> Result<Bytes, Refusal> {
     let most_bytes = (limits.max_body_kib.get() as usize) << 10;
     let too_large =
@@ -31,6 +34,26 @@ pub async fn read(body: Body, limits: &Limits) -> Result<Bytes, Refusal> {
         return Err(too_large(format!("{MOST_VALUES} JSON values")));
     }
     Ok(bytes)
+}
+
+/// A large reply must get a `place`, which it holds until its last byte has been sent.
+pub async fn reply(body: Body, place: impl FnOnce() -> Result<Place, Refusal>) -> Result<Body, Refusal> {
+    struct Unsent {
+        bytes: Bytes,
+        _place: Place,
+    }
+    impl AsRef<[u8]> for Unsent {
+        fn as_ref(&self) -> &[u8] {
+            &self.bytes
+        }
+    }
+
+    if body.size_hint().lower() <= LARGE_REPLY_BYTES {
+        return Ok(body);
+    }
+    let _place = place()?;
+    let bytes = body.collect().await.map_err(|_| Refusal::unavailable("the reply broke off"))?.to_bytes();
+    Ok(Bytes::from_owner(Unsent { bytes, _place }).into())
 }
 
 /// Every value in an array or an object follows a comma or an opening bracket.

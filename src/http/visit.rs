@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use axum::Extension;
-use axum::body::Body;
+use axum::body::{Body, Bytes};
 use axum::extract::{Request, State};
 use axum::http::HeaderValue;
 use axum::http::header::CONNECTION;
@@ -38,10 +38,11 @@ pub async fn handle(
     request: Request,
 ) -> Response {
     let record = Arc::new(Record::new(service.metrics.clone(), connection.ends.client.ip()));
-    let (mut response, is_read) = match admit(&service, &connection, &record, request).await {
-        Ok(response) => (response, true),
-        Err(refusal) => (record.refusal.get_or_init(|| refusal).clone().into_response(), false),
+    let (answer, is_read) = match admit(&service, &connection, &record, request).await {
+        Ok((visit, request)) => (visit.answer(request).await, true),
+        Err(refusal) => (Err(refusal), false),
     };
+    let mut response = answer.unwrap_or_else(|refusal| record.refusal.get_or_init(|| refusal).clone().into_response());
     // A connection cannot be used again if a body on it is unread, and the client should know.
     if !is_read || service.calls.is_closed() {
         response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
@@ -52,27 +53,35 @@ pub async fn handle(
     response
 }
 
-/// An error is a refusal that came before the end of the body.
+/// The body is read only for a caller who is known and has room.
 async fn admit(
     service: &Arc<Service>,
     connection: &Connection,
     record: &Arc<Record>,
     request: Request,
-) -> Result<Response, Refusal> {
-    let (mut parts, body) = request.into_parts();
+) -> Result<(Arc<Visit>, Request<Bytes>), Refusal> {
+    let (parts, body) = request.into_parts();
     let identity = service.access.identify(connection, &parts.headers).await?;
     let _ = record.identity.set(identity.clone());
     service.check_open()?;
-    let held = (service.admission.enter(&identity)?, connection.keep(), service.calls.token());
+    let _held = (service.admission.enter(&identity)?, connection.keep(), service.calls.token());
     let bytes = body::read(body, &service.admission.limits).await?;
-    if let Err(refusal) = service.admission.charge(&identity, bytes.len()) {
-        return Ok(record.refusal.get_or_init(|| refusal).clone().into_response());
+    let visit = Visit { service: service.clone(), identity, record: record.clone(), may_add: false.into(), _held };
+    Ok((visit.into(), Request::from_parts(parts, bytes)))
+}
+
+impl Visit {
+    async fn answer(self: Arc<Self>, mut request: Request<Bytes>) -> Result<Response, Refusal> {
+        let Service { admission, mcp, .. } = &*self.service;
+        admission.charge(&self.identity, request.body().len())?;
+        request.extensions_mut().insert::<Arc<dyn Caller>>(self.clone());
+        let (parts, reply) = mcp.handle(request.map(Body::from)).await.into_parts();
+        if let Some(refusal) = self.record.refusal.get() {
+            return Err(refusal.clone());
+        }
+        let reply = body::reply(Body::new(reply), || admission.send_large_reply(&self.identity)).await?;
+        Ok(Response::from_parts(parts, reply))
     }
-    let visit =
-        Visit { service: service.clone(), identity, record: record.clone(), may_add: false.into(), _held: held };
-    parts.extensions.insert::<Arc<dyn Caller>>(Arc::new(visit));
-    let response = service.mcp.handle(Request::from_parts(parts, Body::from(bytes))).await;
-    Ok(record.refusal.get().map_or_else(|| response.map(Body::new), |refusal| refusal.clone().into_response()))
 }
 
 impl Caller for Visit {

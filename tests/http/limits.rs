@@ -1,6 +1,6 @@
 //! Overload, and requests that are too large, too slow or malformed.
 
-use std::io::Read;
+use std::io::{Read, Write};
 use std::net::TcpStream;
 
 use serde_json::json;
@@ -102,6 +102,18 @@ fn oversized_and_malformed_requests_are_refused() {
 }
 
 #[test]
+fn large_replies_that_nobody_reads_do_not_pile_up() {
+    let service = Service::shared(&["--max-body-kib=16384", "--rate=100000"]);
+    // The id comes back in the reply, and is more than the kernel will buffer.
+    let large = json!({"jsonrpc": "2.0", "id": "x".repeat(8 << 20), "method": "ping"}).to_string();
+    let unread = [(); 4].map(|()| service.begin(&bearer("first"), &large));
+    unread.iter().for_each(|stream| assert_eq!(stream.peek(&mut [0]).unwrap(), 1));
+    service.post(&bearer("first"), &large).assert(429, "large replies");
+    assert!(Reply::on(&unread[0]).body.len() > 8 << 20);
+    assert_eq!(service.post(&bearer("first"), &large).status, 200);
+}
+
+#[test]
 fn slow_requests_hold_no_slot_and_are_cut_off() {
     let service = Service::open(&["--read-seconds=2", "--max-requests=4096"]);
     let silent = ["", "POST /mcp HTTP/1.1\r\nHo"].map(|start| service.send(start));
@@ -125,6 +137,9 @@ fn at_the_connection_limit_idle_strangers_make_way_but_calls_do_not() {
         reply.status == 200
     });
     assert_eq!(stranger.read(&mut [0]).unwrap_or(0), 0);
+    let expecting = bearer("second") + "Content-Length: 2\r\nExpect: 100-continue\r\n";
+    newcomer.as_ref().unwrap().write_all(service.head("POST /mcp", &expecting).as_bytes()).unwrap();
+    assert_eq!(Reply::on(newcomer.as_ref().unwrap()).status, 100);
     service.get("/healthz", "").assert(503, "too many connections");
     assert!(is_unanswered(&call[0]));
 }
