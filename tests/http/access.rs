@@ -19,6 +19,7 @@ fn an_unsafe_configuration_does_not_start() {
         (&["--bind=0.0.0.0:0", issuer], None, "--public-url"),
         (&["--oauth-scope=run"], None, "--oauth-issuer"),
         (&["--tokens=/no/such/file"], None, "/no/such/file"),
+        (&["--tokens=/dev/null"], None, "no tokens"),
         (&["--rate=0"], None, "--rate"),
         (&["--read-seconds=NaN"], None, "seconds"),
         (&[], Some(""), "at least 16"),
@@ -115,7 +116,7 @@ fn edits_of_the_tokens_file_apply_unless_they_are_broken() {
         std::fs::rename(draft, service.folder.path().join("tokens")).unwrap();
     };
     let as_saved_on_windows = token_line("first", "renewed").replace(' ', "\t").replace('\n', "  # new\r\n");
-    edit(format!("\u{feff}# Callers\r\n\r\n{as_saved_on_windows}"));
+    edit(format!("\u{feff}# Callers\r\n\r\n# One\r{as_saved_on_windows}"));
     service.log_with("the tokens file changed");
     service.post(&bearer("first"), &verify(GUARD)).assert(401, "not known");
     edit("first a-token-by-mistake".into());

@@ -30,6 +30,9 @@ impl Tokens {
         let operator = operator.map(|token| operator_entry(token.trim())).transpose()?;
         let (sender, tenants) = watch::channel(file.as_deref().map(read).transpose()?.unwrap_or_default());
         if let Some(file) = file {
+            if operator.is_none() && tenants.borrow().is_empty() {
+                return Err(Error::Refused(format!("{} has no tokens. Add a line `NAME sha256:HEX`", file.display())));
+            }
             std::thread::spawn(move || follow(&file, sender));
         }
         Ok(Self { operator, tenants })
@@ -77,7 +80,7 @@ fn follow(file: &Path, entries: watch::Sender<Vec<Entry>>) {
 fn read(file: &Path) -> Result<Vec<Entry>> {
     let bytes = std::fs::read(file).or_refuse(format!("cannot read the tokens file {}", file.display()))?;
     let mut entries: Vec<Entry> = Vec::new();
-    for (at, line) in encoding_rs::UTF_8.decode(&bytes).0.lines().enumerate() {
+    for (at, line) in encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n").split(['\n', '\r']).enumerate() {
         let entry = parse(line, &entries).or_refuse(format_args!("{} line {}", file.display(), at + 1))?;
         entries.extend(entry);
     }
