@@ -134,8 +134,17 @@ impl Jail {
             .or_fail(DOING)?;
         let (output, characters) = (Output::new(self.output_characters), self.output_characters);
         let (control, pipe) = (BufReader::new(control), Some(pipe));
-        let mut worker =
-            Worker { warden, control, channel, received: Vec::new(), searched: 0, pipe, output, characters };
+        let mut worker = Worker {
+            warden,
+            control,
+            channel,
+            received: Vec::new(),
+            searched: 0,
+            pipe,
+            output,
+            characters,
+            copy: format!("{}/", copy.display()),
+        };
         let mut charge = Charge { folder: folder.into(), working_folder: working_folder.into(), ..self.charge.clone() };
         charge.environment.extend(variables.into_iter().map(|(name, value)| (name.to_owned(), value)));
         send(worker.control.get_ref(), &charge);
@@ -165,6 +174,8 @@ pub struct Worker {
     pipe: Option<std::io::PipeReader>,
     output: Output,
     characters: usize,
+    /// The copy's path, which is taken out of messages, since it means nothing to their reader.
+    copy: String,
 }
 
 /// If the other end has gone, the next wait says so.
@@ -183,7 +194,7 @@ impl Worker {
         loop {
             while let Some(at) = self.received[self.searched..].iter().position(|&byte| byte == b'\n') {
                 let line: Vec<_> = self.received.drain(..=std::mem::take(&mut self.searched) + at).collect();
-                if let Ok(event) = serde_json::from_slice(&line) {
+                if let Ok(event) = serde_json::from_str(&String::from_utf8_lossy(&line).replace(&self.copy, "")) {
                     return Ok(Wait::Event(event));
                 }
             }
@@ -244,7 +255,7 @@ impl Worker {
         if let Some(pipe) = &self.pipe {
             self.output.read_rest(pipe);
         }
-        std::mem::replace(&mut self.output, Output::new(self.characters)).into_text()
+        std::mem::replace(&mut self.output, Output::new(self.characters)).into_text().replace(&self.copy, "")
     }
 
     /// How long a process has been kept waiting for a core.
