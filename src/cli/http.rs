@@ -10,12 +10,11 @@ use crate::http::{self, Settings};
     `openssl rand -hex 32`. It has no flag, because other users can read a command line."
 )]
 pub struct Arguments {
-    #[command(flatten)]
-    settings: Settings,
     /// Keep no claims, and hide the memory's tools
     #[arg(long, env = "CLAIMCHECK_NO_CLAIMS", value_parser = clap::builder::BoolishValueParser::new())]
-    #[arg(help_heading = "Options")]
     no_claims: bool,
+    #[command(flatten)]
+    settings: Settings,
 }
 
 pub async fn run(Arguments { settings, no_claims }: Arguments, options: &Options) -> Result<Exit> {

@@ -71,26 +71,37 @@ impl Connection {
     }
 }
 
-#[derive(Default)]
 pub struct Connections {
+    most: usize,
+    read_time: Duration,
     open: Mutex<HashMap<u64, (Arc<Connection>, AbortHandle)>>,
     tasks: TaskTracker,
     closing: CancellationToken,
 }
 
 impl Connections {
+    pub fn new(limits: Limits) -> Arc<Self> {
+        let (open, tasks, closing) = Default::default();
+        Self { most: limits.max_connections.get() as usize, read_time: limits.read_time, open, tasks, closing }.into()
+    }
+
+    /// Connections are not kept alive past this point, or one caller could hold them all by using each now and then.
+    pub fn is_crowded(&self) -> bool {
+        self.count() > self.most - self.most.div_ceil(4)
+    }
+
     pub fn count(&self) -> usize {
         lock(&self.open).len()
     }
 
     /// Goes on until it is dropped.
-    pub async fn accept(self: &Arc<Self>, mut listener: TcpListener, router: Router, limits: Limits) {
+    pub async fn accept(self: Arc<Self>, mut listener: TcpListener, router: Router) {
         let refusing = Arc::new(Semaphore::new(MOST_BEING_REFUSED));
         for id in 0.. {
             // This waits out a lack of descriptors.
             let (mut stream, client): (TcpStream, SocketAddr) = Listener::accept(&mut listener).await;
             let Ok(server) = stream.local_addr() else { continue };
-            if !self.make_room(limits.max_connections.get() as usize) {
+            if !self.make_room() {
                 let permit = refusing.clone().acquire_owned().await;
                 tokio::spawn(async move {
                     let _ = stream.write_all(FULL).await;
@@ -101,7 +112,7 @@ impl Connections {
             }
             let activity = Mutex::new((Instant::now(), Weak::new()));
             let connection = Arc::new(Connection { ends: Ends { client, server }, is_known: false.into(), activity });
-            let serving = serve(stream, connection.clone(), router.clone(), limits.read_time, self.closing.clone());
+            let serving = serve(stream, connection.clone(), router.clone(), self.read_time, self.closing.clone());
             let (this, mut open) = (self.clone(), lock(&self.open));
             let task = self.tasks.spawn(async move {
                 serving.await;
@@ -111,15 +122,15 @@ impl Connections {
         }
     }
 
-    fn make_room(&self, most: usize) -> bool {
+    fn make_room(&self) -> bool {
         let mut open = lock(&self.open);
-        if open.len() >= most {
+        if open.len() >= self.most {
             let spare = open.iter().filter_map(|(id, (connection, _))| Some((connection.expendability()?, *id))).min();
             if let Some((_, task)) = spare.and_then(|(_, id)| open.remove(&id)) {
                 task.abort();
             }
         }
-        open.len() < most
+        open.len() < self.most
     }
 
     /// Closes each connection once its response has been sent.

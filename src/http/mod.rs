@@ -70,30 +70,28 @@ pub async fn serve(
     let (listener, address) = listen(settings.bind).await?;
     let metrics = futures_util::future::OptionFuture::from(settings.metrics_bind.map(listen)).await.transpose()?;
     let (access, limits) = (Access::new(&settings, token, address)?, settings.limits);
+    let server = if claims.is_some() { server } else { server.without_memory() };
+    let tenants = Tenants::new(claims, limits.max_claims_mib)?;
     let _logging = telemetry::start_logging();
     tracing::info!(version = env!("CARGO_PKG_VERSION"), "claimcheck is listening on http://{address}/mcp");
 
-    let server = if claims.is_some() { server } else { server.without_memory() };
     let (results, self_test) = watch::channel(None);
     let services = server.services.clone();
     let service = Arc::new(Service {
         admission: Admission::new(limits, access.has_tenants),
         access,
-        tenants: Tenants::new(claims, limits.max_claims_mib),
+        tenants,
         mcp: stateless(server),
         metrics: Metrics::new().into(),
-        connections: Arc::default(),
+        connections: Connections::new(limits),
         calls: TaskTracker::new(),
         self_test,
     });
     if let Some((listener, address)) = metrics {
         tracing::info!("metrics are at http://{address}/metrics");
-        let router = routes::metrics_only(service.clone());
-        tokio::spawn(async move { Arc::<Connections>::default().accept(listener, router, limits).await });
+        tokio::spawn(Connections::new(limits).accept(listener, routes::metrics_only(service.clone())));
     }
-    let router = routes::main(service.clone());
-    let connections = service.connections.clone();
-    let accepting = tokio::spawn(async move { connections.accept(listener, router, limits).await });
+    let accepting = tokio::spawn(service.connections.clone().accept(listener, routes::main(service.clone())));
     tokio::select! {
         () = service.watch_over(&services.guard, results) => {}
         _ = stops.next() => {}

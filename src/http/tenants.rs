@@ -2,12 +2,12 @@
 
 use std::collections::VecDeque;
 use std::num::NonZeroU32;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use super::access::Identity;
 use crate::claims::Store;
-use crate::error::{Error, Result};
+use crate::error::{Context, Error, Result};
 
 /// Each open file takes three descriptors.
 const MOST_OPEN: usize = 48;
@@ -21,8 +21,9 @@ pub struct Tenants {
 }
 
 impl Tenants {
-    pub fn new(own: Option<PathBuf>, most_mib: NonZeroU32) -> Self {
-        Self { own, most_mib, open: Mutex::default() }
+    pub fn new(own: Option<PathBuf>, most_mib: NonZeroU32) -> Result<Self> {
+        own.as_deref().map(check_writable).transpose()?;
+        Ok(Self { own, most_mib, open: Mutex::default() })
     }
 
     pub fn claims(&self, identity: &Identity, may_add: bool) -> Result<Store> {
@@ -47,7 +48,20 @@ impl Tenants {
         Ok(store)
     }
 
-    fn is_full(&self, path: &std::path::Path) -> bool {
+    fn is_full(&self, path: &Path) -> bool {
         path.metadata().is_ok_and(|file| file.len() >= u64::from(self.most_mib.get()) << 20)
     }
+}
+
+/// A server that could store nothing must not pass for ready. This leaves nothing behind.
+fn check_writable(file: &Path) -> Result<()> {
+    let file = std::path::absolute(file).or_refuse("cannot find the claims file")?;
+    let folder = file.ancestors().skip(1).find(|folder| folder.exists()).unwrap_or(&file);
+    tempfile::tempfile_in(folder).map(drop).map_err(|cause| {
+        Error::Refused(format!(
+            "cannot keep claims in {}: {}. Name another file with --db or CLAIMS_MCP_DB, or give --no-claims",
+            folder.display(),
+            cause.kind()
+        ))
+    })
 }

@@ -7,7 +7,7 @@ use axum::Extension;
 use axum::body::{Body, Bytes};
 use axum::extract::{Request, State};
 use axum::http::HeaderValue;
-use axum::http::header::CONNECTION;
+use axum::http::header::{ACCEPT, CONNECTION};
 use axum::response::{IntoResponse, Response};
 use rmcp::model::CallToolResult;
 use tokio_util::task::task_tracker::TaskTrackerToken;
@@ -22,6 +22,8 @@ use crate::claims::Store;
 use crate::error::{Error, Result};
 use crate::mcp::tool::Effect;
 use crate::mcp::{Caller, Pending, Tool};
+
+const FAILED: &str = "failed";
 
 /// An admitted request. The tool holds it too, so it lasts as long as the work, even if the response is streamed.
 struct Visit {
@@ -44,7 +46,7 @@ pub async fn handle(
     };
     let mut response = answer.unwrap_or_else(|refusal| record.refusal.get_or_init(|| refusal).clone().into_response());
     // A connection cannot be used again if a body on it is unread, and the client should know.
-    if !is_read || service.calls.is_closed() {
+    if !is_read || service.calls.is_closed() || service.connections.is_crowded() {
         response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
     }
     let _ = record.status.set(response.status());
@@ -74,6 +76,8 @@ impl Visit {
     async fn answer(self: Arc<Self>, mut request: Request<Bytes>) -> Result<Response, Refusal> {
         let Service { admission, mcp, .. } = &*self.service;
         admission.charge(&self.identity, request.body().len())?;
+        // Every reply is JSON, but rmcp refuses a client that does not also ask for a stream by name.
+        request.headers_mut().insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
         request.extensions_mut().insert::<Arc<dyn Caller>>(self.clone());
         let (parts, reply) = mcp.handle(request.map(Body::from)).await.into_parts();
         if let Some(refusal) = self.record.refusal.get() {
@@ -105,6 +109,10 @@ impl Caller for Visit {
         Box::pin(async move {
             let result = work.await;
             let outcome = if self.record.refusal.get().is_some() { "overload" } else { outcome(&result) };
+            if outcome == FAILED {
+                // The cause can quote a run's output, so only the caller gets it.
+                tracing::error!(identity = self.identity.name(), tool = tool.name, "the server could not do a call");
+            }
             let _ = self.record.outcome.set(outcome.into());
             result
         })
@@ -115,6 +123,6 @@ fn outcome(result: &Result<CallToolResult>) -> &str {
     match result {
         Ok(result) => result.structured_content.as_ref().and_then(|it| it["verdict"].as_str()).unwrap_or("ok"),
         Err(Error::Refused(_)) => "refused",
-        Err(Error::Failed(_)) => "failed",
+        Err(Error::Failed(_)) => FAILED,
     }
 }

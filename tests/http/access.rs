@@ -3,7 +3,9 @@
 use std::os::unix::process::CommandExt;
 
 use nix::sys::signal::{SIGCONT, SIGSTOP};
+use serde_json::json;
 
+use super::support::http::{Reply, message};
 use super::support::{assert_mentions, run, signal};
 use super::*;
 
@@ -20,6 +22,8 @@ fn an_unsafe_configuration_does_not_start() {
         (&["--oauth-scope=run"], None, "--oauth-issuer"),
         (&["--tokens=/no/such/file"], None, "/no/such/file"),
         (&["--tokens=/dev/null"], None, "no tokens"),
+        (&["--db=/dev/null/deep/claims.db"], None, "--no-claims"),
+        (&["--db=/proc/claims.db"], Some(OPERATOR), "cannot keep claims in /proc"),
         (&["--rate=0"], None, "--rate"),
         (&["--read-seconds=NaN"], None, "seconds"),
         (&[], Some(""), "at least 16"),
@@ -99,7 +103,11 @@ fn a_token_is_needed_and_works_behind_a_proxy() {
     let proxied = "Host: checks.example\r\nX-Forwarded-For: 192.0.2.1\r\nOrigin: https://checks.example\r\n";
     service.assert_serves(&(bearer(OPERATOR) + proxied));
     service.assert_serves("authorization: bearer first\r\n");
-    service.post(&(bearer("first") + "Origin: https://other.example\r\n"), &verify(GUARD)).assert(403, "Origin");
+    for origin in
+        ["https://other.example".into(), format!("http://{}", service.address.replace("127.0.0.1", "localhost"))]
+    {
+        service.post(&format!("{}Origin: {origin}\r\n", bearer("first")), &verify(GUARD)).assert(403, "Origin");
+    }
 }
 
 #[test]
@@ -138,5 +146,28 @@ fn a_bad_tokens_file_names_its_line() {
         let finished = run(&mut command(&["--bind=127.0.0.1:0", "--tokens", &file]));
         assert_eq!(finished.code, 2);
         ["line 2", cause].iter().for_each(|part| assert_mentions(&finished.stderr, part));
+    }
+}
+
+#[test]
+fn nobody_gets_the_tools_that_read_this_machines_projects() {
+    for service in [Service::open(&[]), Service::shared(&[]), Service::open(&["--no-claims"])] {
+        let listed = service.post(&bearer(OPERATOR), &message("tools/list", json!({}))).json();
+        let names: Vec<_> = listed["result"]["tools"].as_array().unwrap().iter().map(|tool| &tool["name"]).collect();
+        assert!(names.contains(&&json!("find_gaps")));
+        for tool in ["verify_changes", "claims_recheck"] {
+            assert!(!names.contains(&&json!(tool)));
+            service.post(&bearer(OPERATOR), &tool_call(tool, json!({}))).assert(200, "no tool named");
+        }
+    }
+}
+
+#[test]
+fn a_client_need_not_ask_for_a_stream() {
+    let (service, body) = (Service::open(&[]), verify(GUARD));
+    for accept in ["", "Accept: */*\r\n", "Accept: application/json\r\n"] {
+        let head = format!("POST /mcp HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n{accept}");
+        let stream = service.send(format!("{head}Content-Length: {}\r\n\r\n{body}", body.len()));
+        assert_eq!(Reply::on(&stream).answer()["verdict"], "KILLED");
     }
 }

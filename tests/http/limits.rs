@@ -1,6 +1,6 @@
 //! Overload, and requests that are too large, too slow or malformed.
 
-use std::io::{Read, Write};
+use std::io::Read;
 use std::net::TcpStream;
 
 use serde_json::json;
@@ -46,7 +46,10 @@ fn a_call_that_waits_too_long_is_refused_not_judged() {
     let service = Service::shared(&["--queue-seconds=0.1"]);
     let _endless = flood(&service, "first", slots() / 2);
     service.await_metric(&format!("calls_running {}", slots() / 2));
-    service.post(&bearer("first"), &verify(GUARD)).assert(429, "did not run");
+    for call in [verify(GUARD), tool_call("find_gaps", json!({"code": FIXED, "test_code": GUARD}))] {
+        service.post(&bearer("first"), &call).assert(429, "did not run");
+        assert_eq!(service.post(&bearer("second"), &call).answer()["verdict"], "KILLED");
+    }
 }
 
 #[test]
@@ -129,19 +132,30 @@ fn slow_requests_hold_no_slot_and_are_cut_off() {
 fn at_the_connection_limit_idle_strangers_make_way_but_calls_do_not() {
     let service = Service::shared(&["--max-connections=2", "--read-seconds=600"]);
     let (call, mut stranger) = (flood(&service, "first", 1), service.send("POST"));
-    let mut newcomer = None;
     eventually("the stranger makes way", || {
-        let stream = newcomer.insert(service.begin(&bearer("second"), &verify(GUARD)));
-        let reply = Reply::on(stream);
+        let reply = service.post(&bearer("second"), &verify(GUARD));
         reply.assert(reply.status, if reply.status == 503 { "too many connections" } else { "KILLED" });
         reply.status == 200
     });
     assert_eq!(stranger.read(&mut [0]).unwrap_or(0), 0);
     let expecting = bearer("second") + "Content-Length: 2\r\nExpect: 100-continue\r\n";
-    newcomer.as_ref().unwrap().write_all(service.head("POST /mcp", &expecting).as_bytes()).unwrap();
-    assert_eq!(Reply::on(newcomer.as_ref().unwrap()).status, 100);
+    let mut newcomer = None;
+    eventually("a second request is admitted", || {
+        Reply::on(newcomer.insert(service.send(service.head("POST /mcp", &expecting)))).status == 100
+    });
     service.get("/healthz", "").assert(503, "too many connections");
     assert!(is_unanswered(&call[0]));
+}
+
+#[test]
+fn one_caller_cannot_keep_every_connection_alive() {
+    let (service, ping) = (Service::shared(&["--max-connections=8", "--read-seconds=600"]), message("ping", json!({})));
+    let kept: Vec<_> = (0..6).map(|_| service.begin(&bearer("first"), &ping)).collect();
+    kept.iter().for_each(|stream| assert_eq!(Reply::on(stream).header("connection"), None));
+    let mut extra = service.begin(&bearer("first"), &ping);
+    assert_eq!(Reply::on(&extra).header("connection"), Some("close"));
+    assert_eq!(extra.read(&mut [0]).unwrap(), 0);
+    service.assert_serves(&bearer("second"));
 }
 
 #[test]

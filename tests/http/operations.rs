@@ -64,6 +64,18 @@ fn logs_and_metrics_hold_nothing_that_a_caller_wrote() {
 }
 
 #[test]
+fn a_call_that_the_server_fails_is_logged_as_an_error() {
+    let service = Service::shared(&[]);
+    write(service.folder.path(), "claims.db", "not a database".repeat(99));
+    service.post(&bearer("first"), &tool_call("claim_retract", json!({"id": "none"}))).assert(200, "no claim");
+    tenants::add(&service, OPERATOR, "one").assert(200, "corrupt");
+    let log = service.log_with(r#""outcome":"failed""#);
+    let errors: Vec<_> = log.lines().filter(|line| line.contains(r#""level":"ERROR""#)).collect();
+    assert_eq!(errors.len(), 1, "{log}");
+    assert_mentions(errors[0], r#""identity":"operator","tool":"claim_add""#);
+}
+
+#[test]
 fn a_log_that_nobody_reads_stops_no_call() {
     let mut process = command(&["--bind=127.0.0.1:0"]).stderr(Stdio::piped()).spawn().unwrap();
     let greeting = BufReader::new(process.stderr.as_mut().unwrap()).lines().next().unwrap().unwrap();
@@ -109,6 +121,7 @@ fn the_drain_has_a_time_limit() {
 #[test]
 fn every_option_has_an_environment_variable_and_is_in_the_manual() {
     let help = run(&mut command(&["--help"])).stdout.split_whitespace().collect::<Vec<_>>().join(" ");
+    assert_eq!(help.matches(" Options:").count(), 1);
     let flags = help.split(" Global options").next().unwrap().split(' ').filter_map(|word| word.strip_prefix("--"));
     for flag in flags.filter(|flag| *flag != "help") {
         assert_mentions(&help, &format!("[env: CLAIMCHECK_{}=", flag.to_uppercase().replace('-', "_")));

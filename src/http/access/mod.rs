@@ -48,7 +48,7 @@ pub struct Access {
     oauth: Option<OAuth>,
     /// The URL that clients know the endpoint by.
     resource: Uri,
-    origins: [String; 2],
+    origins: Vec<String>,
     challenges: bool,
     pub has_tenants: bool,
 }
@@ -76,10 +76,14 @@ impl Access {
         let resource = settings.public_url.clone().map_or_else(|| url(address.to_string()), Ok)?;
         let has_tenants = given.tokens.is_some() || given.oauth_issuer.is_some();
         let tokens = (has_tenants || token.is_some()).then(|| Tokens::new(token, given.tokens.clone())).transpose()?;
+        let mut origins = vec![origin_of(&resource)];
+        if settings.public_url.is_none() {
+            origins.push(origin_of(&url(format!("localhost:{}", address.port()))?));
+        }
         Ok(Self {
             tokens,
             oauth: OAuth::new(given, &resource),
-            origins: [origin_of(&resource), origin_of(&url(format!("localhost:{}", address.port()))?)],
+            origins,
             resource,
             challenges: !given.no_www_authenticate,
             has_tenants,
@@ -114,7 +118,7 @@ impl Access {
     }
 
     fn challenged(&self, refusal: Refusal, error: Option<&str>) -> Refusal {
-        let metadata = format!("{}{METADATA_PATH}{}", self.origins[0], self.resource.path());
+        let metadata = format!("{}{METADATA_PATH}{}", origin_of(&self.resource), self.resource.path());
         let parameters = [
             ("realm", Some("claimcheck")),
             ("error", error),
