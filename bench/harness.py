@@ -138,5 +138,10 @@ def row(measure: str, ours: float, theirs: float, goal: float | None, unit: str 
     """Smaller is better, and the ratio says how many times better ours is."""
     ratio = theirs / ours
     verdict = "" if goal is None else f"{goal:g}x" + ("" if ratio >= goal else ", missed")
-    cells = [measure, f"{ours:.3g} {unit}", f"{theirs:.3g} {unit}", f"{ratio:.1f}x", verdict]
+    cells = [
+        measure,
+        *(f"{float(f'{it:.3g}'):g} {unit}" for it in (ours, theirs)),
+        f"{ratio:.1f}x",
+        verdict,
+    ]
     print("|", " | ".join(cells), "|", flush=True)

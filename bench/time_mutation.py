@@ -73,6 +73,8 @@ def rate(tool: Callable[[Path, str, str], int], tree: Path, *paths: str) -> tupl
     (copy / "pytest.ini").write_text(
         "[pytest]\n" + "testpaths = tests\n" * (copy / "tests").exists()
     )
+    # mutmut runs the suite twice in one process, which this file of semver's does not survive.
+    (copy / "tests" / "test_pysemver-cli.py").unlink(missing_ok=True)
     start = time.perf_counter()
     mutants = tool(copy, *paths)
     seconds = time.perf_counter() - start

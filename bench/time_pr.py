@@ -12,7 +12,7 @@ PAIRS = [
     ("parse", "1.20.1", "1.20.2", "tests", []),
     ("h11", "0.15.0", "0.16.0", "h11/tests", []),
     ("tomlkit", "0.13.0", "0.13.2", "tests", ["pyyaml"]),
-    ("marshmallow", "3.23.0", "3.23.1", "tests", ["simplejson", "tzdata"]),
+    ("marshmallow", "3.21.0", "3.21.1", "tests", ["simplejson", "pytz"]),
     ("more-itertools", "10.4.0", "10.5.0", "tests", []),
 ]
 

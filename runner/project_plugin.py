@@ -6,12 +6,10 @@ import contextlib
 import importlib
 import importlib.metadata
 import importlib.util
-import inspect
 import os
 import signal
 import sys
 import threading
-import unittest
 from collections.abc import Generator
 from pathlib import Path
 from time import monotonic, process_time
@@ -24,8 +22,10 @@ from . import project_items
 from .checks import Checks
 from .errors import describe, text
 from .project import Steps, peak_memory
+from .project_direct import call, is_simple
 from .project_imports import Files
 from .project_swap import Swapper
+from .project_warmth import compiled_patterns, warm_up
 from .project_watch import Watch
 from .pytest_reports import Reporter
 from .results import Results
@@ -72,6 +72,7 @@ class _Plugin(Reporter):
     def before_import(self) -> None:
         self.files.before_loading = lambda: None
         if self.steps.now["hold"] == "before_import":
+            warm_up(self.load["warm"])
             self.steps.hold()
         signal.setitimer(signal.ITIMER_PROF, self.steps.now["cpu_seconds"])
 
@@ -108,6 +109,8 @@ class _Plugin(Reporter):
         self.files.before_loading()
         wanted = self.steps.now["files"]
         folders = {str(folder) for file in wanted or () for folder in Path(file).parents}
+        tests = self.steps.now["tests"] if self.steps.now["hurried"] else ()
+        self.wanted_names = {name for test, _ in tests for name in test.split("[")[0].split("::")}
         self.wanted = None if wanted is None else {*wanted, *folders}
 
     @pytest.hookimpl(tryfirst=True)
@@ -117,6 +120,11 @@ class _Plugin(Reporter):
         if self.wanted is None or file is None or collection_path.name == "__init__.py":
             return None
         return None if file in self.wanted else True
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_pycollect_makeitem(self, name: str) -> list[Any] | None:
+        """A hurried run collects only the classes and functions that it has been asked for."""
+        return [] if self.wanted_names and name not in self.wanted_names else None
 
     def pytest_collectreport(self, report: Any) -> None:
         if report.skipped:
@@ -168,18 +176,17 @@ class _Plugin(Reporter):
             collection = {"items": described, "skipped": self.skipped_files, "threads": threads}
             self.channel.queue("collected", collection)
             swapper = None if in_full else Swapper(self.files)
-            simple = set() if in_full else {name for name in items if _is_simple(items[name])}
+            for item in () if in_full else items.values():
+                is_simple(item)
             self.steps.hold()
             if swapper and step["swap"]:
                 try:
                     swapper.swap(**step["swap"])
                 except Exception as error:
                     self.steps.give_up(f"cannot swap: {error!r}")
-        else:
-            simple = set()
         allowances = dict(step["tests"])
         names = items if step["also_unnamed"] else [name for name in allowances if name in items]
-        direct = simple if step["hurried"] else ()
+        direct = {name for name in names if step["hurried"] and is_simple(items[name])}
         # pytest tears a fixture down when the next test that it runs has no use for it.
         following = iter([items[name] for name in names if name not in direct][1:])
         for name in names:
@@ -209,20 +216,11 @@ class _Plugin(Reporter):
         self.results.end()
         return "error" not in result
 
-    def call_test(self, item: Any) -> bool:
-        """Tries a simple test without pytest's hooks, which cost many times what it does."""
+    def call_test(self, item: pytest.Item) -> bool:
         self.results.begin(item.nodeid)
         result = self.results.running[-1]
         try:
-            if item.cls:
-                outcome = unittest.TestResult()
-                outcome._exc_info_to_string = lambda *_: ""  # type: ignore[attr-defined]
-                item.cls(item.originalname).run(outcome)
-                if not outcome.wasSuccessful():
-                    raise Exception if outcome.errors else AssertionError
-            else:
-                given = getattr(getattr(item, "callspec", None), "params", {})
-                item.obj(**{name: given[name] for name in item._fixtureinfo.argnames})
+            call(item)
         except BaseException as error:
             self.results.settle(error)
         self.results.end()
@@ -234,33 +232,9 @@ class _Plugin(Reporter):
             "memory_bytes": peak_memory(),
             "shared_lines": {file: [*lines] for file, lines in self.shared_lines.items()},
             "shared_spawned": self.shared_spawned,
+            "patterns": compiled_patterns() if self.watch else [],
             "shared_seconds": self.shared_seconds,
             "modules": self.files.loaded_modules() if self.watch else [],
         }
         self.channel.send("finished", summary)
         os._exit(0)
-
-
-def _is_simple(item: Any) -> bool:
-    """Whether calling the test does all that pytest would: it has no mark, fixture or set-up."""
-    if not isinstance(item, pytest.Function) or inspect.iscoroutinefunction(item.obj):
-        return False
-    if any(
-        mark.name != "parametrize" or mark.kwargs.get("indirect") for mark in item.iter_markers()
-    ):
-        return False
-    definitions = [it for each in item._fixtureinfo.name2fixturedefs.values() for it in each]
-    others = [
-        it.argname for it in definitions if it.func.__name__ != "get_direct_param_fixture_func"
-    ]
-    if item.cls is None:
-        return not others
-    usual = vars(unittest.TestCase)
-    return (
-        issubclass(item.cls, unittest.TestCase)
-        and all(name.startswith("_unittest_") for name in others)
-        and all(
-            inspect.getattr_static(item.cls, name) is usual[name]
-            for name in ("setUpClass", "tearDownClass", "run")
-        )
-    )

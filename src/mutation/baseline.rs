@@ -7,7 +7,7 @@ use super::site::Site;
 use crate::error::Result;
 use crate::project::copy::Overlay;
 use crate::project::session::{Session, Transcript, advice_on_denial, on_each};
-use crate::sandbox::project_protocol::{Hold, Load, Step, Summary};
+use crate::sandbox::project_protocol::{Hold, Load, Step, Summary, Warm};
 use crate::sandbox::protocol::{Exception, Lines};
 use crate::text::brief;
 
@@ -19,6 +19,7 @@ pub struct Test {
     pub wall_seconds: f64,
     pub lines: Lines,
     pub spawned: bool,
+    pub is_simple: bool,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -90,7 +91,7 @@ impl Baseline {
             unreachable!("there are two sessions")
         };
         let collection = loaded.collection.unwrap_or_default();
-        let file_of: HashMap<_, _> = collection.items.iter().map(|item| (&item.id, &item.file)).collect();
+        let items: HashMap<_, _> = collection.items.iter().map(|item| (&item.id, item)).collect();
         let mut lines: HashMap<_, _> = traced.results.into_iter().map(|result| (result.id, result.lines)).collect();
         let mut failures: Vec<_> = loaded
             .uncollectable
@@ -101,10 +102,11 @@ impl Baseline {
         let mut tests = Vec::new();
         for result in plain.results {
             let seconds = |seconds: f64| seconds.clamp(0.0, 1e6);
-            match (&result.error, file_of.get(&result.id)) {
+            match (&result.error, items.get(&result.id)) {
                 (Some(error), _) => failures.push(format!("{} fails: {}", result.id, why(error))),
-                (None, Some(&file)) => tests.push(Test {
-                    file: file.clone(),
+                (None, Some(item)) => tests.push(Test {
+                    file: item.file.clone(),
+                    is_simple: item.is_simple,
                     cpu_seconds: seconds(result.cpu_seconds),
                     wall_seconds: seconds(result.wall_seconds),
                     lines: lines.remove(&result.id).unwrap_or_default(),
@@ -136,6 +138,25 @@ impl Baseline {
         let tests =
             std::mem::take(&mut self.tests).into_iter().filter(|test| !ids.contains(test.id.as_str())).collect();
         Self { is_whole: false, ..self }.with_tests(tests)
+    }
+
+    /// Whether a hurried run of the whole suite costs little beside a strict one.
+    pub fn is_mostly_simple(&self) -> bool {
+        let cost = |test: &Test| test.wall_seconds;
+        self.tests.iter().filter(|test| test.is_simple).count() * 10 >= self.tests.len() * 9
+            && self.tests.iter().map(cost).sum::<f64>() < self.tests.len() as f64 * 0.005
+    }
+
+    /// The standard library's modules that the suite loaded, and its patterns. Another's library might read
+    /// something that the project sets before it imports that.
+    pub fn warmth(&self) -> Warm {
+        let library =
+            self.summary.modules.iter().find(|(name, _)| name == "os").and_then(|(_, file)| file.strip_suffix("os.py"));
+        let is_standard =
+            |file: &str| library.is_some_and(|folder| file.starts_with(folder)) && !file.contains("-packages/");
+        let modules =
+            self.summary.modules.iter().filter(|(name, file)| is_standard(file) && !name.contains("__main__"));
+        Warm { modules: modules.map(|(name, _)| name.clone()).collect(), patterns: self.summary.patterns.clone() }
     }
 
     pub fn position(&self, id: &str) -> Option<usize> {

@@ -9,6 +9,7 @@ use super::lab::{Lab, Notice, Way};
 use super::report::Status;
 use super::site::Site;
 use crate::error::Result;
+use crate::evidence::function_of;
 use crate::project::session::{Session, on_each};
 use crate::project::workspace::Control;
 use crate::verdict::Cause;
@@ -33,8 +34,16 @@ pub struct Engine<'a> {
 struct Subject<'a> {
     site: &'a Site,
     judged: OnceLock<Judged>,
-    /// Every test that runs it has passed with it, so only a hidden path could still kill it.
-    is_likely_survivor: OnceLock<()>,
+    standing: OnceLock<Standing>,
+}
+
+/// How far a mutant has survived on its own.
+#[derive(Clone, Copy, PartialEq)]
+enum Standing {
+    /// Those that run it, so only a hidden path could still kill it.
+    PassedItsTests,
+    /// The whole suite, though hurried.
+    PassedAll,
 }
 
 /// Hands `tasks` to the sessions as each comes free. Cancellation ends the work without an error.
@@ -72,15 +81,14 @@ impl<'a> Engine<'a> {
 
     /// In the order of `sites`. Those that cancellation leaves are `Untried`.
     pub fn judge(&self, sessions: &mut [Session<'_>], sites: &[&Site]) -> Result<Vec<Judged>> {
-        let subjects: Vec<_> = sites
-            .iter()
-            .map(|site| Subject { site, judged: OnceLock::new(), is_likely_survivor: OnceLock::new() })
-            .collect();
+        let subjects: Vec<_> =
+            sites.iter().map(|site| Subject { site, judged: OnceLock::new(), standing: OnceLock::new() }).collect();
         let settle = |subject: &Subject<'_>, judged| {
             subject.judged.get_or_init(|| judged);
             self.control.report("Trying mutants", self.done.fetch_add(1, Ordering::Relaxed) + 1, sites.len());
         };
         let open = || subjects.iter().filter(|subject| subject.judged.get().is_none());
+        let everything: Vec<_> = (0..self.baseline.tests.len()).filter(|_| self.baseline.is_mostly_simple()).collect();
         for way in [Way::InMemory, Way::OnDisk] {
             // One worker takes a whole function, so that a test which has killed one mutant goes first for the
             // next, and the result does not depend on how the work is divided.
@@ -91,16 +99,23 @@ impl<'a> Engine<'a> {
             share_out(sessions, self.baseline, units, |lab, unit| {
                 let mut killers = Vec::new();
                 for subject in unit {
-                    let tests = self.likely_killers(subject.site, way, &killers);
-                    match if tests.is_empty() { None } else { lab.try_some(way, subject.site, &tests, true)? }
-                        .as_deref()
+                    let (likely, is_fresh) = (self.likely_killers(subject.site, way, &killers), way == Way::OnDisk);
+                    let is_exhaustive =
+                        is_fresh && self.baseline.way_for(subject.site) == way && !everything.is_empty();
+                    let lists =
+                        [(&likely, Standing::PassedItsTests, !is_fresh), (&everything, Standing::PassedAll, true)];
+                    for (tests, standing, counts) in
+                        lists.into_iter().take(1 + usize::from(is_exhaustive)).filter(|list| !list.0.is_empty())
                     {
-                        Some([notice, ..]) => {
-                            killers.extend(notice.test.as_deref().and_then(|id| self.baseline.position(id)));
-                            settle(subject, killed(notice));
+                        match lab.try_some(way, subject.site, tests, true)?.as_deref() {
+                            Some([notice, ..]) => {
+                                killers.extend(notice.test.as_deref().and_then(|id| self.baseline.position(id)));
+                                settle(subject, killed(notice));
+                                break;
+                            }
+                            Some([]) if counts => _ = subject.standing.set(standing),
+                            _ => {}
                         }
-                        Some([]) if way == Way::InMemory => drop(subject.is_likely_survivor.set(())),
-                        _ => {}
                     }
                 }
                 Ok(())
@@ -123,6 +138,11 @@ impl<'a> Engine<'a> {
                 (0..baseline.tests.len()).filter(|&test| baseline.tests[test].spawned).take(SHORTLIST).collect()
             }
             (Way::OnDisk, _) if baseline.tests.len() <= SHORTLIST * 2 => return Vec::new(),
+            // The next entry of a table tends to fall to another row of the same test.
+            (Way::OnDisk, _) if let (Some(&last), true) = (killers.last(), baseline.is_mostly_simple()) => {
+                let function = |test: usize| function_of(&baseline.tests[test].id);
+                return (0..baseline.tests.len()).filter(|&test| function(test) == function(last)).collect();
+            }
             (Way::OnDisk, _) => {
                 let mentions =
                     site.file.text.lines().zip(1..).filter(|(text, _)| !name.is_empty() && text.contains(name));
@@ -155,15 +175,16 @@ impl<'a> Engine<'a> {
     }
 
     /// Mutants that cannot mask each other: each has survived alone, in a function of its own that keeps no
-    /// state, or is never reached at all. Any other mutant goes alone.
+    /// state, or has passed every test alone, or is never reached at all. Any other mutant goes alone.
     fn groups<'s>(&self, subjects: Vec<&'s Subject<'s>>) -> Vec<Vec<&'s Subject<'s>>> {
         let spawns = self.baseline.spawns();
         let keeps_state = |site: &Site| site.mutant.function.as_ref().is_none_or(|function| function.keeps_state);
-        let (unreached, reached): (Vec<_>, Vec<_>) =
-            subjects.into_iter().partition(|it| !spawns && self.is_uncovered(it.site));
-        let (sociable, alone): (Vec<_>, Vec<_>) = reached.into_iter().partition(|it| {
-            (it.is_likely_survivor.get().is_some() && !keeps_state(it.site)) || self.is_uncovered(it.site)
-        });
+        let (unreached, reached): (Vec<_>, Vec<_>) = subjects
+            .into_iter()
+            .partition(|it| (!spawns && self.is_uncovered(it.site)) || it.standing.get() == Some(&Standing::PassedAll));
+        let (sociable, alone): (Vec<_>, Vec<_>) = reached
+            .into_iter()
+            .partition(|it| (it.standing.get().is_some() && !keeps_state(it.site)) || self.is_uncovered(it.site));
         let mut groups: Vec<Vec<&Subject<'_>>> = Vec::new();
         let mut place = |subject: &'s Subject<'s>, fits: &dyn Fn(&[&Subject<'_>]) -> bool| match groups
             .iter_mut()
@@ -184,10 +205,9 @@ impl<'a> Engine<'a> {
                     && other.mutant.range.start <= range.end
                     && range.start <= other.mutant.range.end
             };
-            // They come in order of place, so an overlap would be with one of the last few.
-            place(subject, &|group| {
-                !group.iter().take(GROUP).chain(group.iter().rev().take(GROUP)).any(|other| overlaps(other.site))
-            });
+            // Mutants that run can fail together where none fails alone, and a small group is quicker to split.
+            let has_room = |group: &[&Subject<'_>]| group.len() < GROUP || subject.standing.get().is_none();
+            place(subject, &|group| has_room(group) && !group.iter().rev().any(|other| overlaps(other.site)));
         }
         groups.into_iter().chain(alone.into_iter().map(|subject| vec![subject])).collect()
     }

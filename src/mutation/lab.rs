@@ -1,6 +1,6 @@
 //! Tries mutants on one worker. Every try is a fresh fork, so no mutant sees what another did.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::baseline::Baseline;
@@ -31,7 +31,7 @@ pub struct Notice {
 /// What a try showed. `None` means nothing: the tests need others before them, say, or the sandbox got in the way.
 pub type Shown = Option<Vec<Notice>>;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Way {
     /// One function's code is replaced after the tests are collected. Quick, and blind to what has run by then.
     InMemory,
@@ -43,7 +43,8 @@ pub struct Lab<'a, 'w> {
     session: &'a mut Session<'w>,
     baseline: &'a Baseline,
     /// Whether these tests pass on the unchanged code, run this way and in this order.
-    controls: HashMap<(Way, Vec<usize>), bool>,
+    controls: Vec<(Way, Vec<usize>, bool)>,
+    load: Load,
     is_set_up: bool,
 }
 
@@ -77,7 +78,13 @@ impl Patience for Limits<'_> {
 
 impl<'a, 'w> Lab<'a, 'w> {
     pub fn new(session: &'a mut Session<'w>, baseline: &'a Baseline) -> Self {
-        Self { session, baseline, controls: HashMap::new(), is_set_up: false }
+        Self {
+            session,
+            baseline,
+            controls: Vec::new(),
+            load: Load { warm: baseline.warmth(), ..Load::default() },
+            is_set_up: false,
+        }
     }
 
     /// Runs `tests` in that order, which counts only if they pass that way without the mutant.
@@ -90,7 +97,8 @@ impl<'a, 'w> Lab<'a, 'w> {
                 rest.iter().position(|&test| Some(&self.baseline.tests[test].id) == notice.test.as_ref())
             };
             let reached = found.last().and_then(position).map_or(0, |at| at + 1);
-            if reached > 0 && !self.passes_unchanged(way, &rest[..reached])? {
+            // A failure to load is checked too, since a hurried run loads only some of the tests.
+            if !found.is_empty() && !self.passes_unchanged(way, rest, reached)? {
                 return Ok(None);
             }
             notices.extend(found);
@@ -104,21 +112,37 @@ impl<'a, 'w> Lab<'a, 'w> {
         Ok(self.run(Way::OnDisk, sites, None, true)?.and_then(|ran| self.notices(&ran)))
     }
 
-    fn passes_unchanged(&mut self, way: Way, tests: &[usize]) -> Result<bool> {
-        if let Some(&known) = self.controls.get(&(way, tests.to_vec())) {
-            return Ok(known);
+    /// Whether the first `reached` of `tests` pass without a mutant.
+    fn passes_unchanged(&mut self, way: Way, tests: &[usize], reached: usize) -> Result<bool> {
+        let needed = &tests[..reached];
+        if let Some((_, _, passes)) = self.controls.iter().find(|(its_way, ran, passes)| {
+            *its_way == way && if *passes { ran.starts_with(needed) } else { ran == needed }
+        }) {
+            return Ok(*passes);
         }
-        let passes =
-            self.run(way, &[], Some(tests), true)?.and_then(|ran| self.notices(&ran)).is_some_and(|it| it.is_empty());
-        self.controls.insert((way, tests.to_vec()), passes);
-        Ok(passes)
+        // Simple tests are cheap, and the next mutant may get further along the same list.
+        let free = tests[reached..]
+            .iter()
+            .take_while(|&&test| way == Way::OnDisk && self.baseline.tests[test].is_simple)
+            .count();
+        for tried in [&tests[..reached + free], needed].into_iter().skip(usize::from(free == 0)) {
+            let passes = self
+                .run(way, &[], Some(tried), true)?
+                .and_then(|ran| self.notices(&ran))
+                .is_some_and(|it| it.is_empty());
+            self.controls.push((way, tried.to_vec(), passes));
+            if passes {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Brings the session to where runs of this kind fork from.
     fn reach(&mut self, way: Way) -> Result<bool> {
-        let (load, nothing, limit) = (Load::default(), Overlay::new(), self.session.workspace.policy.limits.wall);
+        let (nothing, limit) = (Overlay::new(), self.session.workspace.policy.limits.wall);
         let step = Step {
-            load: Some(&load),
+            load: Some(&self.load),
             files: self.baseline.files.as_ref(),
             cpu_seconds: limit.as_secs_f64(),
             ..Step::default()
@@ -162,7 +186,7 @@ impl<'a, 'w> Lab<'a, 'w> {
             also_unnamed: tests.is_none() && baseline.is_whole,
             files: files.as_ref(),
             cpu_seconds: limits.cpu_seconds(baseline.loading.as_secs_f64()),
-            hurried: way == Way::InMemory,
+            hurried: tests.is_some(),
             swap: swap.as_ref(),
             stop_at_failure,
             ..Step::default()
@@ -173,6 +197,17 @@ impl<'a, 'w> Lab<'a, 'w> {
             if self.reach(way)?
                 && let Some(ran) = self.session.take(&step, &overlay, &limits)?
             {
+                if std::env::var_os("TRACE").is_some() {
+                    eprintln!(
+                        "{way:?} whole={} sites={} fail={} cut={} n={} {:.1}",
+                        tests.is_none(),
+                        sites.len(),
+                        ran.results.iter().any(|r| r.error.is_some()) || !ran.uncollectable.is_empty(),
+                        ran.cut.is_some(),
+                        ran.results.len(),
+                        ran.elapsed.as_secs_f64() * 1e3
+                    );
+                } //TRACE
                 if chosen().any(|test| test.spawned) {
                     self.session.expect_strays();
                 }

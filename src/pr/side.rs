@@ -82,7 +82,7 @@ impl<'a> Tests<'a> {
             workspace,
             suite,
             files,
-            load: Load { instrumented: suite.instrumented(), new_names, describe: true, trace: false },
+            load: Load { instrumented: suite.instrumented(), new_names, describe: true, ..Load::default() },
         }
     }
 

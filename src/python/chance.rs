@@ -62,6 +62,32 @@ fn is_dict_view(expression: &Expr) -> bool {
     expression.as_call_expr().is_some_and(|call| matches!(last_name(&call.func), Some("keys" | "items")))
 }
 
+/// The operands of a comparison or a call whose result is the same whatever order a set has.
+fn order_blind_operands(expression: &Expr) -> Option<Vec<&Expr>> {
+    const BLIND: [&str; 8] =
+        ["len", "sorted", "bool", "assertEqual", "assertNotEqual", "assertSetEqual", "assertIn", "assertNotIn"];
+    match expression {
+        Expr::Compare(compare) => Some(std::iter::once(&*compare.left).chain(&compare.comparators).collect()),
+        Expr::Call(call)
+            if call.arguments.keywords.is_empty() && last_name(&call.func).is_some_and(|it| BLIND.contains(&it)) =>
+        {
+            Some(call.arguments.args.iter().chain(call.func.as_attribute_expr().map(|method| &*method.value)).collect())
+        }
+        _ => None,
+    }
+}
+
+/// What a set is made from, or else the expression itself.
+fn inside_set(expression: &Expr) -> Vec<&Expr> {
+    match expression {
+        Expr::Set(set) => set.elts.iter().collect(),
+        Expr::Call(call) if matches!(call.func.as_name_expr().map(|it| it.id.as_str()), Some("set" | "frozenset")) => {
+            call.arguments.args.iter().collect()
+        }
+        other => vec![other],
+    }
+}
+
 impl<'a> Visitor<'a> for Walk<'_> {
     fn visit_stmt(&mut self, statement: &'a Stmt) {
         match statement {
@@ -99,6 +125,9 @@ impl<'a> Visitor<'a> for Walk<'_> {
     fn visit_annotation(&mut self, _: &'a Expr) {}
 
     fn visit_expr(&mut self, expression: &'a Expr) {
+        if let Some(operands) = order_blind_operands(expression) {
+            return operands.into_iter().flat_map(inside_set).for_each(|operand| self.visit_expr(operand));
+        }
         self.takes_keys |= last_name(expression) == Some("keys");
         let is_hashed = |name: &str| self.luck.hash_names.iter().any(|hashed| hashed == name);
         match expression {

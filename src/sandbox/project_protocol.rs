@@ -53,6 +53,14 @@ pub struct Load {
     pub describe: bool,
     /// Report the lines that run.
     pub trace: bool,
+    pub warm: Warm,
+}
+
+/// What to import and compile before holding for the first import.
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Warm {
+    pub modules: Vec<String>,
+    pub patterns: Vec<(String, u32)>,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -109,6 +117,8 @@ pub struct Item {
     pub fixtures: Vec<Definition>,
     /// Its parameters, written the same way in every process.
     pub parameters: String,
+    /// A hurried run calls it directly.
+    pub is_simple: bool,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -120,6 +130,8 @@ pub struct Summary {
     pub shared_spawned: bool,
     /// The time that those fixtures took.
     pub shared_seconds: f64,
+    /// The regular expressions that were compiled, with their flags.
+    pub patterns: Vec<(String, u32)>,
     /// Each module that was loaded, with its file: relative if in the copy, else absolute.
     pub modules: Vec<(String, String)>,
 }

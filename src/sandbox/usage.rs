@@ -61,7 +61,7 @@ pub fn address_space(pid: i32, field: &str) -> u64 {
 /// Whether a process can do nothing until it is continued.
 pub fn is_stopped(pid: i32) -> bool {
     let ids = threads(pid).filter_map(|thread| thread.file_name()?.to_str()?.parse().ok());
-    ids.filter_map(Stat::read).all(|thread| "TZX".contains(thread.state))
+    ids.filter_map(Stat::read).all(|thread| "TtZX".contains(thread.state))
 }
 
 /// Every process beneath `ancestor`, ended ones included.
