@@ -46,7 +46,15 @@ def run_pytest(steps: Steps, files: Files, settings: dict[str, Any]) -> str:
     spec: Any = importlib.util.find_spec("pytest.__main__")
     vars(sys.modules["__main__"]).update(__spec__=spec, __file__=spec.origin)
     sys.argv[:] = ["pytest", "--assert=plain", "--color=no", *settings["arguments"]]
-    status = pytest.main(sys.argv[1:], plugins=[_Plugin(steps, files, settings)])
+    plugin = _Plugin(steps, files, settings)
+    try:
+        status = pytest.main(sys.argv[1:], plugins=[plugin])
+    except BaseException:
+        if not plugin.has_run_tests:
+            raise
+        status = 1
+    if plugin.has_run_tests:
+        plugin.finish(int(status))
     return f"pytest exited with status {int(status)}"
 
 
@@ -60,6 +68,8 @@ class _Plugin(Reporter):
         self.shared_lines: dict[str, set[int]] = {}
         self.shared_spawned = False
         self.shared_seconds = 0.0
+        self.deselected: list[pytest.Item] = []
+        self.has_run_tests = False
         self.test_lines: dict[str, set[int]] = {}
         self.test_spawned = False
         self.watch = Watch(files, load["trace"]) if load.get("describe") else None
@@ -126,6 +136,9 @@ class _Plugin(Reporter):
         """A hurried run collects only the classes and functions that it has been asked for."""
         return [] if self.wanted_names and name not in self.wanted_names else None
 
+    def pytest_deselected(self, items: list[pytest.Item]) -> None:
+        self.deselected += items
+
     def pytest_collectreport(self, report: Any) -> None:
         if report.skipped:
             self.skipped_files.append((text(report.nodeid), text(report.longrepr[2])))
@@ -165,13 +178,17 @@ class _Plugin(Reporter):
             self.shared_spawned |= spawned and shared
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_runtestloop(self, session: pytest.Session) -> NoReturn:
+    def pytest_runtestloop(self, session: pytest.Session) -> bool:
         signal.setitimer(signal.ITIMER_PROF, 0)
         self.credit(shared=True)
         step, items = self.steps.now, {text(item.nodeid): item for item in session.items}
         if step["hold"] == "collected":
             in_full = self.load.get("describe", False)
             described = [project_items.describe(it, self.files, in_full) for it in items.values()]
+            for item in self.deselected if in_full else ():
+                described.append(
+                    {**project_items.describe(item, self.files, True), "is_deselected": True}
+                )
             threads = threading.active_count()
             collection = {"items": described, "skipped": self.skipped_files, "threads": threads}
             self.channel.queue("collected", collection)
@@ -196,8 +213,12 @@ class _Plugin(Reporter):
             else:
                 passed = self.run_test(items[name], next(following, None))
             if not passed and step["stop_at_failure"]:
-                break
-        self.finish()
+                self.finish()
+        if not step["to_the_end"]:
+            self.finish()
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        self.has_run_tests = True
+        return True
 
     def run_test(self, item: pytest.Item, following: pytest.Item | None) -> bool:
         self.results.begin(item.nodeid)
@@ -226,9 +247,10 @@ class _Plugin(Reporter):
         self.results.end()
         return "error" not in result
 
-    def finish(self) -> NoReturn:
+    def finish(self, exit_status: int = 0) -> NoReturn:
         signal.setitimer(signal.ITIMER_PROF, 0)
         summary = {
+            "exit_status": exit_status,
             "memory_bytes": peak_memory(),
             "shared_lines": {file: [*lines] for file, lines in self.shared_lines.items()},
             "shared_spawned": self.shared_spawned,

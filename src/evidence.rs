@@ -55,6 +55,9 @@ impl Link {
     }
 
     fn missing_name(&self) -> Option<&str> {
+        if self.is("FileNotFoundError") {
+            return self.message.trim_end_matches('\'').rsplit(['/', '\'']).next();
+        }
         let may_be = ["NameError", "AttributeError", "ImportError", "TypeError"].iter().any(|class| self.is(class))
             || self.message.contains("<missing name");
         let rest = MISSING.iter().find_map(|words| self.message.split_once(words)).filter(|_| may_be)?.1;
@@ -100,7 +103,7 @@ impl Exception {
         }
         let (head, place) = (self.head(), self.place(sources));
         let raised_in_test = self.places.last().is_none_or(|(file, _)| sources.is_test(file));
-        let is_new = |name: &str| name.split('.').any(|part| sources.new_names().contains(part));
+        let is_new = |name: &str| name.split('.').chain([name]).any(|part| sources.new_names().contains(part));
         let cause = if self.is_out_of_memory() {
             Cause::Memory
         } else if raised_in_test && head.missing_name().or(self.missing_module()).is_some_and(is_new) {

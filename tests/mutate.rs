@@ -190,3 +190,11 @@ fn every_mutant_compiles_and_differs() {
     let finished = run(Command::new(python()).args(["-W", "ignore", "-c", check, &report]).current_dir(&project.top));
     assert_eq!(finished.code, 0, "{}", finished.stderr);
 }
+
+#[test]
+fn a_slow_path_is_no_timeout_and_the_end_of_the_session_counts() {
+    let code = "ok = True\ndef count(n, fast=True):\n    if fast: return n\n    i = 0  # pragma: no mutate\n    while i < n: i += 1  # pragma: no mutate\n    return i\n";
+    let conftest = "import lib\ndef pytest_sessionfinish(session):\n    session.exitstatus = int(session.exitstatus or not lib.ok)";
+    let test = "import lib\ndef test(): assert lib.count(9_000_000) == 9_000_000";
+    assert_agrees_with_pytest(&Project::new(&[("lib.py", code), ("conftest.py", conftest), ("test_lib.py", test)]));
+}

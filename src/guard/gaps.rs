@@ -83,8 +83,8 @@ impl Guard {
             let (site, is_run) = (&sites[index], is_run(&sites[index]));
             async move {
                 // Only a `while` loop makes a mutant likelier to be endless than slow.
-                let limit =
-                    (!site.file.loops.is_empty()).then(|| Duration::from_secs_f64(mutation::cpu_allowance(used)));
+                let limit = (site.file.loops.iter().any(|lines| site.may_make_endless(*lines.start())))
+                    .then(|| Duration::from_secs_f64(mutation::cpu_allowance(used)));
                 let judged = match (is_run, started.elapsed() < BUDGET) {
                     (false, _) => Judged { status: Status::Uncovered, test: None },
                     (true, true) => judge(

@@ -113,7 +113,8 @@ impl ServerHandler for Server {
             let message = format!("no resource {}. {known}", request.uri);
             return Err(ErrorData::resource_not_found(message, Some(serde_json::json!({"uri": request.uri}))));
         }
-        match memory::read_all(Call { services: self.services.clone(), context }).await {
+        let call = Call { services: self.services.clone(), context };
+        match call.in_turn(memory::read_all(&call)).await {
             Ok(contents) => Ok(ReadResourceResult::new(vec![contents]).into()),
             Err(error) => Err(ErrorData::internal_error(error.to_string(), None)),
         }

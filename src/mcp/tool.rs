@@ -19,6 +19,8 @@ use crate::error::{Context, Result};
 const ENCODING: &str = "cannot encode the result";
 /// Up to this many items are encoded sooner than another thread could be woken to do it.
 const SHORT_LIST: usize = 32;
+/// A longer list than this may take much memory, and so waits for its caller's turn.
+const PAGE: u64 = 100;
 
 /// One call of a tool.
 pub struct Call {
@@ -30,6 +32,18 @@ impl Call {
     /// The caller's memory. Every tool and resource gets it here.
     pub fn claims(&self) -> Result<Store> {
         self.caller().map_or_else(|| self.services.claims.clone(), |caller| caller.claims())
+    }
+
+    /// On a shared server, waits for the caller's turn. That bounds how many long lists are in memory at once.
+    pub async fn in_turn<T: Send>(&self, work: impl Future<Output = Result<T>> + Send) -> Result<T> {
+        let Some(caller) = self.caller() else { return work.await };
+        let mut answer = None;
+        let keep = async {
+            answer = Some(work.await?);
+            Ok(CallToolResult::default())
+        };
+        caller.in_turn(Box::pin(keep)).await?;
+        answer.ok_or("it was not done").or_fail("the call gave no result")
     }
 
     /// None on stdio, where the server has one caller.
@@ -58,6 +72,7 @@ pub struct Tool {
     description: &'static str,
     pub effect: Effect,
     runs_code: bool,
+    is_listing: bool,
     /// Made only when a client lists the tools.
     schemas: fn() -> (JsonObject, JsonObject),
     handler: Box<Handler>,
@@ -91,9 +106,10 @@ impl Tool {
         Item: Serialize + JsonSchema + Send + 'static,
         Work: Future<Output = Result<Page<Item>>> + Send + 'static,
     {
-        Self::encoding(name, Effect::ReadOnly, description, work, |page| async move {
+        let tool = Self::encoding(name, Effect::ReadOnly, description, work, |page| async move {
             if page.items.len() <= SHORT_LIST { list_result(page) } else { off_thread(|| list_result(page)).await }
-        })
+        });
+        Self { is_listing: true, ..tool }
     }
 
     fn encoding<Arguments, Answer, Work, Encoded>(
@@ -117,7 +133,7 @@ impl Tool {
             })
         };
         let schemas = || (schema::input::<Arguments>(), schema::output::<Answer>());
-        Self { name, description, effect, runs_code: false, schemas, handler: Box::new(handler) }
+        Self { name, description, effect, runs_code: false, is_listing: false, schemas, handler: Box::new(handler) }
     }
 
     /// Marks a tool that uses the sandbox. On a shared server it waits for its caller's turn, which is worth one of the
@@ -145,9 +161,11 @@ impl Tool {
     /// An error comes back as a result with `isError`, which the model gets to read.
     pub async fn call(&self, call: Call, arguments: JsonObject) -> CallToolResult {
         let caller = call.caller().cloned();
+        let is_paged = arguments.get("limit").and_then(Value::as_u64).is_some_and(|limit| limit <= PAGE);
+        let needs_turn = self.runs_code || (self.is_listing && !is_paged);
         let work = (self.handler)(call, arguments);
         let result = match &caller {
-            Some(caller) => caller.observe(self, if self.runs_code { caller.in_turn(work) } else { work }).await,
+            Some(caller) => caller.observe(self, if needs_turn { caller.in_turn(work) } else { work }).await,
             None => work.await,
         };
         result.unwrap_or_else(|error| CallToolResult::error(vec![ContentBlock::text(error.to_string())]))

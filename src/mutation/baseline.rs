@@ -32,6 +32,8 @@ pub struct Baseline {
     pub files: Option<BTreeSet<String>>,
     /// Whether `tests` is all that pytest collects.
     pub is_whole: bool,
+    /// pytest's exit status was 0, so another under a mutant means something.
+    pub ends_well: bool,
     pub loading: Duration,
     /// Threads that loading starts do not survive a fork.
     pub starts_threads: bool,
@@ -70,7 +72,7 @@ fn run_all(
             .map(|item| (item.id.as_str(), cpu_seconds))
             .collect();
         let ran = session
-            .take(&Step { in_place: true, tests: &plan, ..Step::default() }, &nothing, &limit)?
+            .take(&Step { in_place: true, tests: &plan, to_the_end: !trace, ..Step::default() }, &nothing, &limit)?
             .unwrap_or_default();
         match &ran.cut {
             Some((Some(test), _)) if !stopped.contains(test) => stopped.push(test.clone()),
@@ -117,9 +119,19 @@ impl Baseline {
             }
         }
         let (is_whole, files, summary) = (failures.is_empty(), files.cloned(), traced.summary.unwrap_or_default());
+        let ends_well = plain.summary.is_some_and(|summary| summary.exit_status == 0);
         let starts_threads = collection.threads > 1;
-        Ok(Self { failures, files, is_whole, loading: loaded.elapsed, starts_threads, summary, ..Self::default() }
-            .with_tests(tests))
+        Ok(Self {
+            failures,
+            files,
+            is_whole,
+            ends_well,
+            loading: loaded.elapsed,
+            starts_threads,
+            summary,
+            ..Self::default()
+        }
+        .with_tests(tests))
     }
 
     fn with_tests(self, tests: Vec<Test>) -> Self {

@@ -67,11 +67,8 @@ impl Patience for Limits<'_> {
     }
 
     fn gives_up_at(&self, frames: &[(String, u32)]) -> bool {
-        let is_looping = |site: &&Site| {
-            frames
-                .iter()
-                .any(|(file, line)| *file == site.file.path && site.file.loops.iter().any(|it| it.contains(line)))
-        };
+        let is_looping =
+            |site: &&Site| frames.iter().any(|(file, line)| *file == site.file.path && site.may_make_endless(*line));
         self.sites.iter().any(is_looping)
     }
 }
@@ -184,6 +181,7 @@ impl<'a, 'w> Lab<'a, 'w> {
             tests: &plan,
             // A mutant can change a test's parameters, and so its id.
             also_unnamed: tests.is_none() && baseline.is_whole,
+            to_the_end: tests.is_none() && baseline.is_whole && baseline.ends_well,
             files: files.as_ref(),
             cpu_seconds: limits.cpu_seconds(baseline.loading.as_secs_f64()),
             hurried: tests.is_some(),
@@ -197,17 +195,6 @@ impl<'a, 'w> Lab<'a, 'w> {
             if self.reach(way)?
                 && let Some(ran) = self.session.take(&step, &overlay, &limits)?
             {
-                if std::env::var_os("TRACE").is_some() {
-                    eprintln!(
-                        "{way:?} whole={} sites={} fail={} cut={} n={} {:.1}",
-                        tests.is_none(),
-                        sites.len(),
-                        ran.results.iter().any(|r| r.error.is_some()) || !ran.uncollectable.is_empty(),
-                        ran.cut.is_some(),
-                        ran.results.len(),
-                        ran.elapsed.as_secs_f64() * 1e3
-                    );
-                } //TRACE
                 if chosen().any(|test| test.spawned) {
                     self.session.expect_strays();
                 }
@@ -226,7 +213,9 @@ impl<'a, 'w> Lab<'a, 'w> {
         let of_loading = ran.uncollectable.iter().map(|(_, error)| Some(Notice { test: None, cause: cause(error)? }));
         let of_tests = ran.results.iter().filter_map(|it| Some((&it.id, it.error.as_ref()?)));
         let of_tests = of_tests.map(|(id, error)| Some(Notice { test: Some(id.clone()), cause: cause(error)? }));
-        let of_refusal = ran.refusal.iter().map(|_| Some(Notice { test: None, cause: Cause::Exception }));
+        let ended_badly = ran.summary.as_ref().is_some_and(|summary| summary.exit_status != 0);
+        let of_refusal =
+            (ran.refusal.is_some() || ended_badly).then(|| Some(Notice { test: None, cause: Cause::Exception }));
         let of_cut = ran.cut.iter().map(|(test, ending)| {
             let cause = if matches!(ending, Ending::Crashed(_)) { Cause::Crash } else { Cause::Timeout };
             Some(Notice { test: test.clone(), cause })

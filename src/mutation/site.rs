@@ -74,6 +74,16 @@ impl Site {
         )
     }
 
+    /// Whether a `while` loop around `line` may never end with this mutant. One in the mutant's own function,
+    /// but not around the mutant, is as likely to be a slow path that the mutant has opened.
+    pub fn may_make_endless(&self, line: u32) -> bool {
+        let is_beside = |lines: &RangeInclusive<u32>| {
+            !lines.contains(&self.mutant.line)
+                && self.mutant.function.as_ref().is_some_and(|it| it.lines.contains(lines.start()))
+        };
+        self.file.loops.iter().any(|lines| lines.contains(&line) && !is_beside(lines))
+    }
+
     /// Its function, or whatever else its scope is.
     pub fn unit(&self) -> (&str, &str) {
         (&self.file.path, &self.mutant.scope)

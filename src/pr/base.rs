@@ -57,7 +57,7 @@ pub fn find(repository: &Repository, asked: Option<&str>) -> Result<Base> {
         _ if is_shallow(repository) => "this is a shallow clone, which lacks the base. Run `git fetch --unshallow origin '+refs/heads/*:refs/remotes/origin/*'`, \
                             or set `fetch-depth: 0` on GitHub or `GIT_DEPTH: 0` on GitLab".into(),
         (Some(name), true) => format!("the base {name} has no history in common with HEAD"),
-        (Some(name), false) => format!("the base {name} does not exist here. Fetch it, or name another with --base"),
+        (Some(name), false) => format!("the base {name} does not exist here. Fetch it, or name another as the base"),
         (None, _) => "cannot tell which branch is the base. Name it with --base".into(),
     }))
 }

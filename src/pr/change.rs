@@ -45,7 +45,7 @@ pub fn find(start: &Path, asked_base: Option<&str>, options: &Options) -> Result
     let mut listing = Listing::of_repository(&repository)?;
     let start = listing.name_of(&start.canonicalize().or_fail("cannot find the project")?).unwrap_or_default();
     let mut folder = layout::project_folder(&listing, &start).to_owned();
-    let base = base::find(&repository, asked_base.or(Settings::read(&listing, &folder)?.base.as_deref()))?;
+    let base = base::find(&repository, asked_base)?;
     let committed = repository.list(&["diff-tree", "-r", "-z", "--name-only", "--no-renames", &base.commit, "HEAD"])?;
     let paths: Vec<_> =
         committed.into_iter().chain(listing.uncommitted.iter().cloned()).collect::<BTreeSet<_>>().into_iter().collect();
@@ -201,7 +201,18 @@ impl Change {
             |folder: &&str| listing.beneath(folder).all(|file| self.rest.get(file).is_some_and(Option::is_none));
         let folders = self.rest.keys().flat_map(|path| crate::project::listing::folders(path).take_while(is_new));
         added.extend(folders.map(|folder| file_name(folder).to_owned()));
+        // A test that cannot find a new data file is no better off than one that cannot find a new name.
+        let new_files = self.rest.iter().filter(|(path, old)| old.is_none() && !path.ends_with(".py"));
+        added.extend(new_files.map(|(path, _)| file_name(path).to_owned()));
         (added, removed)
+    }
+
+    /// Whether it adds or alters a doctest outside the test files. The base has no such test to run.
+    pub fn touches_doctests(&self, listing: &Listing) -> bool {
+        self.rest.iter().any(|(path, old)| {
+            let (old, new) = (text_of(old.as_ref()).unwrap_or_default(), listing.read_text(path).unwrap_or_default());
+            new.lines().map(str::trim).any(|line| line.starts_with(">>> ") && !old.contains(line))
+        })
     }
 
     /// The lines of the code that the base does not have.

@@ -167,6 +167,8 @@ impl Check<'_> {
             code_changed,
             claims_a_fix: change.claims_a_fix,
             dependencies_changed: !change.dependencies.is_empty(),
+            doctests_changed: change.touches_doctests(workspace.listing),
+            settings_changed: change.tests.keys().any(|path| workspace.layout.is_settings(path)),
             ..Default::default()
         };
         let mut ran = Vec::new();
@@ -181,7 +183,10 @@ impl Check<'_> {
                         reason,
                     });
                 }
-                None => ran.push((test, self.describe(test, record))),
+                None => {
+                    circumstances.skipped_a_new_test |= test.is_new && undo.is_some() && record.skipped_without_fix;
+                    ran.push((test, self.describe(test, record)));
+                }
             }
         }
         circumstances.skipped_a_new_test |= report.skipped.iter().any(|it| it.id == it.file);

@@ -15,6 +15,9 @@ pub struct Circumstances {
     /// A new test was skipped, and may be the guard.
     pub skipped_a_new_test: bool,
     pub dependencies_changed: bool,
+    pub doctests_changed: bool,
+    /// `pyproject.toml` or the like, which a test may be about.
+    pub settings_changed: bool,
     pub notes: Vec<String>,
 }
 
@@ -57,6 +60,8 @@ pub fn conclude(report: &mut Report, circumstances: &Circumstances) {
             Some("A new test was skipped or could not be judged, and may be the guard.")
         } else if circumstances.dependencies_changed {
             Some("Dependencies changed too, which cannot be undone here.")
+        } else if circumstances.doctests_changed {
+            Some("A doctest changed too, which is not judged here and may be the guard.")
         } else {
             None
         };
@@ -73,7 +78,8 @@ pub fn conclude(report: &mut Report, circumstances: &Circumstances) {
     }
     if let Some(test) = new().next().filter(|_| !circumstances.code_changed && new().all(|test| test.hollow)) {
         let message = "Only tests changed, and none of the new ones can notice a fault in the code. Assert on what the code returns or does.";
-        findings.push(about(test, Level::Error, Kind::Empty, message.into()));
+        let level = if circumstances.settings_changed { Level::Warning } else { Level::Error };
+        findings.push(about(test, level, Kind::Empty, message.into()));
     }
     findings.extend(report.gaps.iter().map(|gap| Finding {
         level: Level::Warning,

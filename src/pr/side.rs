@@ -123,6 +123,9 @@ impl<'a> Tests<'a> {
             let mut plan = Vec::new();
             for item in remaining {
                 match present.get(item.id.as_str()) {
+                    _ if item.is_deselected => {
+                        side.add(&item.id, Outcome::Skipped("pytest's options deselect it".into()))
+                    }
                     Some(&id) => {
                         allowance.asked_as.insert(id.to_owned(), &item.id);
                         plan.push((id, allowance.cpu_seconds(Some(id))));
@@ -130,13 +133,21 @@ impl<'a> Tests<'a> {
                     None => side.add(&item.id, self.absence(item, &loaded)),
                 }
             }
-            let step = Step { in_place: true, tests: &plan, ..Step::default() };
+            // Forking leaves the collected tests for another run, but would lose any thread that loading has started.
+            let can_fork = baseline.is_some() && loaded.collection.as_ref().is_some_and(|it| it.threads == 1);
+            let step = Step { in_place: !can_fork, tests: &plan, ..Step::default() };
             let Some(ran) =
                 loaded.collection.as_ref().map(|_| session.take(&step, overlay, &allowance)).transpose()?.flatten()
             else {
                 continue;
             };
-            for result in ran.results {
+            let mut has_failed = false;
+            for mut result in ran.results {
+                // What a failed test leaves half done can fail the next, which must not pass for a guard.
+                if result.error.is_some() && std::mem::replace(&mut has_failed, true) && baseline.is_some() {
+                    let alone = self.run_alone(session, overlay, &result.id, &allowance, can_fork)?;
+                    result = alone.filter(|alone| alone.error.is_none()).unwrap_or(result);
+                }
                 if let Some(&id) = allowance.asked_as.get(&result.id) {
                     let seconds =
                         |seconds| Duration::try_from_secs_f64(seconds).unwrap_or_default().min(allowance.most);
@@ -165,6 +176,21 @@ impl<'a> Tests<'a> {
             );
         }
         Ok(side)
+    }
+
+    fn run_alone(
+        &self,
+        session: &mut Session<'_>,
+        overlay: &Overlay,
+        id: &str,
+        allowance: &Allowance<'_>,
+        can_fork: bool,
+    ) -> Result<Option<TestResult>> {
+        if session.held_at().is_none() && self.collect(session, overlay, allowance.baseline)?.collection.is_none() {
+            return Ok(None);
+        }
+        let step = Step { in_place: !can_fork, tests: &[(id, allowance.cpu_seconds(Some(id)))], ..Step::default() };
+        Ok(session.take(&step, overlay, allowance)?.and_then(|mut ran| ran.results.pop()))
     }
 
     fn has_memory_to_spare(&self, baseline: &Side) -> bool {

@@ -271,6 +271,16 @@ impl Walk<'_> {
         for name in &part.names {
             self.helper(path, name, for_rows, &part.attributes);
         }
+        if part.attributes.contains("getfixturevalue") {
+            let homes: Vec<_> = folders(&self.item.file)
+                .chain([""])
+                .map(|folder| join(folder, "conftest.py"))
+                .chain([path.to_owned()])
+                .collect();
+            for (home, fixture) in homes.iter().flat_map(|home| part.strings.iter().map(move |name| (home, name))) {
+                self.name(home, fixture, for_rows, &BTreeSet::new());
+            }
+        }
         // A decorator in a class sees the class's names bare.
         for name in part.attributes.iter().chain(part.names.iter().filter(|_| for_rows)) {
             self.member(name, for_rows);

@@ -14,6 +14,7 @@ pub const SETTINGS_FILES: [&str; 7] =
 const TOOLING_FOLDERS: [&str; 9] =
     ["doc", "docs", "example", "examples", "bench", "benchmark", "benchmarks", "build", "dist"];
 const TOOLING_FILES: [&str; 6] = ["setup.py", "noxfile.py", "toxfile.py", "tasks.py", "dodo.py", "versioneer.py"];
+const RUNTIME_FOLDERS: [&str; 5] = ["templates", "bin", "sql", "locale", "locales"];
 const PROSE: [&str; 4] = [".md", ".rst", ".pyi", "py.typed"];
 const COMPILED: [&str; 11] = [".c", ".cc", ".cpp", ".h", ".hpp", ".pyx", ".pxd", ".rs", ".f90", ".go", ".cu"];
 
@@ -31,7 +32,6 @@ pub enum FailOn {
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Settings {
-    pub base: Option<String>,
     pub fail_on: Option<FailOn>,
     pub budget: Option<f64>,
     pub min_score: Option<f64>,
@@ -100,9 +100,12 @@ impl Layout {
             .map(|path| join(folder, path.trim_start_matches("./")))
             .collect();
         let is_for_tests = |folder: &&str| {
-            let words = || file_name(folder).split(['_', '-']);
-            words().any(|word| ["test", "tests", "testing", "spec", "specs"].contains(&word))
-                && !words().any(|word| word == "pytest")
+            let name = file_name(folder);
+            ["test", "testing", "spec", "specs"].contains(&name) || name.split(['_', '-']).any(|word| word == "tests")
+        };
+        let has_own_names = !pytest_setting(listing, folder, "python_functions").is_empty();
+        let holds_tests = |text: String| {
+            ["def test", "class Test", "TestCase", "pytest", "import *"].iter().any(|sign| text.contains(sign))
         };
         let modules: Vec<_> = listing
             .files
@@ -130,10 +133,7 @@ impl Layout {
                 .or_else(|| test_paths.iter().filter(|it| *it != folder).find(holds_no_code).cloned())
             {
                 layout.test_folders.insert(tests);
-            } else if listing
-                .read_text(module)
-                .is_some_and(|text| !text.contains("test") && !text.contains("Test") && !text.contains("assert"))
-            {
+            } else if !has_own_names && listing.read_text(module).is_some_and(|text| !holds_tests(text)) {
                 layout.lookalikes.insert(module.clone());
             }
         }
@@ -175,7 +175,8 @@ impl Layout {
         let is_product = match path.ends_with(".py") {
             true => parent(path) != self.folder || !TOOLING_FILES.contains(&file_name(path)),
             false => {
-                folders(path).any(|it| listing.is_package(it)) && !PROSE.iter().any(|ending| path.ends_with(ending))
+                folders(path).any(|it| listing.is_package(it) || RUNTIME_FOLDERS.contains(&file_name(it)))
+                    && !PROSE.iter().any(|ending| path.ends_with(ending))
             }
         };
         is_product && !self.is_test_file(path) && !folders(path).any(is_tooling)

@@ -61,6 +61,11 @@ fn is_dotted(path: &str) -> bool {
     path.split('/').any(|part| part.starts_with('.'))
 }
 
+fn is_test_data(path: &str) -> bool {
+    folders(path).any(|folder| file_name(folder) == "tests" && !is_dotted(folder))
+        && !file_name(path).starts_with(".env")
+}
+
 impl Listing {
     pub fn of_repository(repository: &Repository) -> Result<Self> {
         let status = ["status", "--porcelain", "-z", "--untracked-files=all", "--ignored=matching", "--no-renames"];
@@ -75,7 +80,7 @@ impl Listing {
         for entry in status? {
             let (state, path) = entry.split_at(3);
             // A new dotfile is more likely to hold a secret than to belong to the change.
-            if state == "!! " || (state == "?? " && (is_dotted(path) || path.ends_with('/'))) {
+            if state == "!! " || (state == "?? " && ((is_dotted(path) && !is_test_data(path)) || path.ends_with('/'))) {
                 listing.hidden.insert(path.trim_end_matches('/').to_owned());
                 continue;
             } else if state == "?? " {
@@ -157,7 +162,7 @@ impl Listing {
 
     /// Adds the ignored files that a project needs: those in its packages, its metadata, compiled
     /// modules, and what `include` names. A package that `is_new` could have been made to expose a
-    /// secret, so only modules and catalogs are taken from it.
+    /// secret, so only what builds are known to make is taken from it.
     pub fn add_generated(&mut self, include: &Gitignore, is_new: impl Fn(&str) -> bool) {
         let mut generated = BTreeMap::new();
         for hidden in &self.hidden {
@@ -175,7 +180,7 @@ impl Listing {
                 walk.build().flatten().filter(|entry| !is_link && entry.file_type().is_some_and(|kind| kind.is_file()))
             {
                 let Some(name) = self.name_of(entry.path()) else { continue };
-                let is_module = [".py", ".so", ".mo"].iter().any(|ending| name.ends_with(ending));
+                let is_module = ["version.py", "_pb2.py", ".so", ".mo"].iter().any(|ending| name.ends_with(ending));
                 let is_needed =
                     is_metadata || hidden.ends_with(".so") || package.is_some_and(|it| is_module || !is_new(it));
                 let is_litter = is_dotted(&name) || name.ends_with(".pyc");

@@ -176,6 +176,7 @@ fn run(
             Ok(("contradicted", Verdict::BrokenTest, format!("The bug may be back. {about}")))
         }
         (Verdict::Rejected, _) => Err(Error::Failed(about)),
+        _ if record.with_fix.is_none() => Ok(("stale", verdict, about)),
         (_, Err(file)) => Ok((
             "stale",
             Verdict::Rejected,

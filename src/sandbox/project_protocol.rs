@@ -36,6 +36,8 @@ pub struct Step<'a> {
     /// CPU seconds for loading, and for each test that `tests` does not name.
     pub cpu_seconds: f64,
     pub stop_at_failure: bool,
+    /// Let pytest end its session, which can still fail then.
+    pub to_the_end: bool,
     /// Call simple tests without pytest's hooks.
     pub hurried: bool,
     /// Replace one function's code in memory.
@@ -119,11 +121,15 @@ pub struct Item {
     pub parameters: String,
     /// A hurried run calls it directly.
     pub is_simple: bool,
+    /// `-m`, `-k` or a plugin has left it out.
+    pub is_deselected: bool,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
 pub struct Summary {
     pub memory_bytes: u64,
+    /// pytest's own, if the run went to the end.
+    pub exit_status: i32,
     /// Lines that ran on import or in a fixture that tests share, if they were traced.
     pub shared_lines: Lines,
     /// A process was started there.

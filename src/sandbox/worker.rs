@@ -57,7 +57,10 @@ impl Jail {
                 .filter(|_| is_environment && !private.starts_with(&interpreter.prefix))
                 .flat_map(|it| it.canonicalize()),
         );
-        read.extend(programs.canonicalize());
+        // Beside a link in `~/bin` are the user's own scripts.
+        let is_personal =
+            std::env::home_dir().is_some_and(|home| [home.join(".local"), home].contains(&interpreter.prefix));
+        read.extend(programs.canonicalize().ok().filter(|_| programs.starts_with(&interpreter.prefix) && !is_personal));
         for hidden in [private, root.path()] {
             if let Some(open) = read.iter().find(|open| hidden.starts_with(open)) {
                 let (hidden, open) = (hidden.display(), open.display());

@@ -88,3 +88,9 @@ fn arguments_and_settings_reach_pytest() {
         "",
     );
 }
+
+#[test]
+fn a_test_is_not_killed_by_what_a_failed_neighbour_leaves() {
+    let tests = "left = []\ndef test_guard():\n    left.append(1)\n    assert clamp(-1) == 0\n    left.pop()\ndef test_innocent(): assert not left\n";
+    expect(&with_tests(tests), 0, "test_guard=KILLED test_innocent=DECORATIVE", "");
+}

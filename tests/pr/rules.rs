@@ -81,3 +81,17 @@ fn beside_a_guard_a_test_that_only_sometimes_shows_the_bug_is_a_warning() {
     let finished = project.write(&[("tests/test_new.py", &tests)]).pr(&["--policy", &policy]);
     expect(&finished, 0, "test_negative=KILLED test_sometimes=BROKEN_TEST", "warning:broken");
 }
+
+#[test]
+fn a_guard_that_is_deselected_a_doctest_or_skipped_on_the_base_is_no_error() {
+    let doctest = format!("\">>> clamp(-1)\"\n{FIXED}").replace("\">", "\"\"\"\n>").replace(")\"", ")\n0\"\"\"");
+    let marked =
+        |mark| format!("import pytest\n{DECORATIVE}@pytest.mark.{mark}\ndef test_guard(): assert clamp(-1) == 0");
+    for (code, tests) in
+        [(FIXED, marked("slow")), (FIXED, marked("skipif(clamp(-1) < 0, reason='old')")), (&doctest, DECORATIVE.into())]
+    {
+        let project = Project::with_fix(&[("pytest.ini", "[pytest]\naddopts = -m 'not slow'")]);
+        let finished = project.write(&[("lib.py", code), ("tests/test_new.py", &tests)]).pr(&[]);
+        assert_eq!((finished.code, &*findings(&finished)), (0, "warning:unguarded"), "{tests}");
+    }
+}

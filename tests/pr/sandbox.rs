@@ -56,7 +56,7 @@ fn nothing_gets_out_and_ordinary_work_goes_on() {
 #[test]
 fn the_tests_see_no_secret_of_the_checkout_or_the_job() {
     let project = Project::with_fix(&[(".gitignore", ".env\ntoken.txt\nkeys/"), ("app/__init__.py", "")]);
-    let secrets = [".env", "app/.env", "token.txt", "keys/deploy", ".npmrc", ".git/config", "claims.db"];
+    let secrets = [".env", "app/.env", "token.txt", "keys/deploy.py", ".npmrc", ".git/config", "claims.db"];
     secrets[..5].iter().for_each(|name| drop(write(&project.top, name, "secret")));
     let db = project.top.join("claims.db");
     assert_eq!(

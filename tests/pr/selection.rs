@@ -116,3 +116,30 @@ fn the_base_comes_from_the_flag_then_from_ci_then_from_the_main_branch() {
     assert_eq!(base(pr().env("CI_MERGE_REQUEST_DIFF_BASE_SHA", "release")), "release");
     assert_eq!(base(pr().env("GITHUB_BASE_REF", "release").args(["--base", "HEAD~1"])), "HEAD~1");
 }
+
+#[test]
+fn code_that_is_only_named_like_a_test_is_code() {
+    for (code, module) in [("stats/t_test.py", "stats.t_test"), ("ab_testing/lib.py", "ab_testing.lib")] {
+        let project = Project::new(&[(code, BROKEN), ("ab_testing/test_beside.py", "def test(): pass")]);
+        project
+            .write(&[(code, FIXED), ("tests/test_new.py", &GUARD_TEST.replace("from lib", &format!("from {module}")))]);
+        expect(&project.pr(&[]), 0, "test_negative=KILLED", "");
+    }
+}
+
+#[test]
+fn a_new_file_that_the_base_lacks_is_weak_evidence() {
+    let test = "from lib import clamp\ndef test(): assert clamp(int(open('samples/five.txt').read())) == int(open('tests/.five').read())";
+    let project = Project::with_fix(&[]);
+    let finished =
+        project.write(&[("samples/five.txt", "5"), ("tests/.five", "5"), ("tests/test_new.py", test)]).pr(&[]);
+    assert_eq!(finished.json()["tests"][0]["killed_by"], "missing-name");
+}
+
+#[test]
+fn a_fixture_that_is_asked_for_by_name_counts() {
+    let conftest = |n| format!("import pytest\n@pytest.fixture\ndef number(): return {n}");
+    let test = "from lib import clamp\ndef test(request): assert clamp(request.getfixturevalue('number')) == 0";
+    let project = Project::with_fix(&[("conftest.py", &conftest(0)), ("tests/test_uses.py", test)]);
+    expect(&project.write(&[("conftest.py", &conftest(-1))]).pr(&[]), 0, "test=KILLED", "");
+}

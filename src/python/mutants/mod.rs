@@ -33,6 +33,7 @@ pub struct Mutant {
 pub struct Function {
     /// From the start of its first line.
     range: Range<usize>,
+    pub lines: RangeInclusive<u32>,
     /// What must stand before it for it to compile on its own lines, inside its classes.
     preamble: std::sync::Arc<str>,
     /// It has a caching decorator or assigns a global, so tests can see its results without running it.
@@ -149,6 +150,7 @@ impl<'a> Walk<'a> {
             };
             self.at.function = Some(Function {
                 range: usize::from(function.start()) - indent.len()..function.end().into(),
+                lines: self.module.lines(function),
                 preamble: (headers.to_owned() + &"\n".repeat(blank)).into(),
                 keeps_state: function.decorator_list.iter().any(is_cache)
                     || function.body.iter().any(Stmt::is_global_stmt),
