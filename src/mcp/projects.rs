@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use percent_encoding::percent_decode_str;
 use rmcp::model::ProgressNotificationParam;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -94,12 +95,8 @@ async fn roots(call: &Call) -> Vec<PathBuf> {
 }
 
 fn path_of(uri: &str) -> Option<PathBuf> {
-    let mut pieces = uri.strip_prefix("file://")?.split('%');
-    let mut bytes = pieces.next()?.as_bytes().to_vec();
-    for piece in pieces {
-        bytes.extend(hex::decode(piece.get(..2)?).ok()?.iter().chain(&piece.as_bytes()[2..]));
-    }
-    Some(String::from_utf8(bytes).ok()?.into())
+    let path = percent_decode_str(uri.strip_prefix("file://")?).decode_utf8().ok()?;
+    Some(path.into_owned().into())
 }
 
 /// Sends the check's progress to the client, if it has asked for that, a few times a second.
