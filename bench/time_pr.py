@@ -48,7 +48,7 @@ def compare(name: str, base: Path, head: Path, tests: str) -> None:
         command = [CLAIMCHECK, "pr", "--json", "--budget=0", "--base=main", "--fail-on=never"]
         assert '"tests":[{' in run(repository, *command)
 
-    row(name, *race(ours, by_hand, 1, 0.05, turns=3), 2)
+    row(name, *race(ours, by_hand, 1, 0.05, turns=5), 2)
 
 
 def large_repository() -> None:

@@ -124,8 +124,8 @@ fn exit(outcome: Outcome) -> Result<Exit> {
                 Err(Error::Failed("no mutant was tried".into()))
             }
             _ if report.mutants.is_empty() && min_score.is_some() => {
- Err(Error::Failed("there is no mutant, and so no score".into()))
- }
+                Err(Error::Failed("there is no mutant, and so no score".into()))
+            }
             Some(true) => Ok(Exit::Holds),
             Some(false) => Ok(Exit::Finding),
             None => {

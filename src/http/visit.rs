@@ -1,5 +1,6 @@
 //! One request to `/mcp`, from its headers to the end of its tool's work.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -10,6 +11,7 @@ use axum::http::HeaderValue;
 use axum::http::header::{ACCEPT, CONNECTION};
 use axum::response::{IntoResponse, Response};
 use rmcp::model::CallToolResult;
+use tokio::sync::Mutex;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::access::Identity;
@@ -100,6 +102,16 @@ impl Caller for Visit {
                 // The refusal takes the place of the tool's result.
                 Err(refusal) => Err(Error::Failed(self.record.refusal.get_or_init(|| refusal).reason.clone())),
             }
+        })
+    }
+
+    fn one_list_at_a_time<'a>(&'a self, work: Pending<'a>) -> Pending<'a> {
+        // Identities share a few lanes, which also bounds the lists that are being built in all.
+        static LANES: [Mutex<()>; 4] = [const { Mutex::const_new(()) }; 4];
+        let lane = BuildHasherDefault::<DefaultHasher>::new().hash_one(self.identity.name()) as usize % LANES.len();
+        Box::pin(async move {
+            let _alone = LANES[lane].lock().await;
+            work.await
         })
     }
 

@@ -47,6 +47,9 @@ pub trait Caller: Send + Sync {
     /// Does `work`, which runs code, when it is this caller's turn, or refuses it.
     fn in_turn<'a>(&'a self, work: Pending<'a>) -> Pending<'a>;
 
+    /// Does `work`, which builds a list of any length in memory, once this caller's earlier ones are done.
+    fn one_list_at_a_time<'a>(&'a self, work: Pending<'a>) -> Pending<'a>;
+
     /// Does `work`, and notes what was called and how it ended.
     fn observe<'a>(&'a self, tool: &'a Tool, work: Pending<'a>) -> Pending<'a>;
 }
@@ -114,7 +117,7 @@ impl ServerHandler for Server {
             return Err(ErrorData::resource_not_found(message, Some(serde_json::json!({"uri": request.uri}))));
         }
         let call = Call { services: self.services.clone(), context };
-        match call.in_turn(memory::read_all(&call)).await {
+        match call.one_list_at_a_time(memory::read_all(&call)).await {
             Ok(contents) => Ok(ReadResourceResult::new(vec![contents]).into()),
             Err(error) => Err(ErrorData::internal_error(error.to_string(), None)),
         }

@@ -19,7 +19,7 @@ use crate::error::{Context, Result};
 const ENCODING: &str = "cannot encode the result";
 /// Up to this many items are encoded sooner than another thread could be woken to do it.
 const SHORT_LIST: usize = 32;
-/// A longer list than this may take much memory, and so waits for its caller's turn.
+/// A longer list than this may take much memory, so a caller gets one at a time.
 const PAGE: u64 = 100;
 
 /// One call of a tool.
@@ -34,15 +34,15 @@ impl Call {
         self.caller().map_or_else(|| self.services.claims.clone(), |caller| caller.claims())
     }
 
-    /// On a shared server, waits for the caller's turn. That bounds how many long lists are in memory at once.
-    pub async fn in_turn<T: Send>(&self, work: impl Future<Output = Result<T>> + Send) -> Result<T> {
+    /// On a shared server, this bounds how many long lists are in memory at once.
+    pub async fn one_list_at_a_time<T: Send>(&self, work: impl Future<Output = Result<T>> + Send) -> Result<T> {
         let Some(caller) = self.caller() else { return work.await };
         let mut answer = None;
         let keep = async {
             answer = Some(work.await?);
             Ok(CallToolResult::default())
         };
-        caller.in_turn(Box::pin(keep)).await?;
+        caller.one_list_at_a_time(Box::pin(keep)).await?;
         answer.ok_or("it was not done").or_fail("the call gave no result")
     }
 
@@ -162,10 +162,12 @@ impl Tool {
     pub async fn call(&self, call: Call, arguments: JsonObject) -> CallToolResult {
         let caller = call.caller().cloned();
         let is_paged = arguments.get("limit").and_then(Value::as_u64).is_some_and(|limit| limit <= PAGE);
-        let needs_turn = self.runs_code || (self.is_listing && !is_paged);
+
         let work = (self.handler)(call, arguments);
         let result = match &caller {
-            Some(caller) => caller.observe(self, if needs_turn { caller.in_turn(work) } else { work }).await,
+            Some(caller) if self.runs_code => caller.observe(self, caller.in_turn(work)).await,
+            Some(caller) if self.is_listing && !is_paged => caller.observe(self, caller.one_list_at_a_time(work)).await,
+            Some(caller) => caller.observe(self, work).await,
             None => work.await,
         };
         result.unwrap_or_else(|error| CallToolResult::error(vec![ContentBlock::text(error.to_string())]))

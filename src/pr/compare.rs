@@ -32,8 +32,8 @@ enum Company {
 }
 
 impl Comparison<'_> {
-    /// A record for each judged test. The last session may already hold the collected tests, as `held` says.
-    pub fn conduct(&self, sessions: &mut [Session<'_>], mut held: Option<Transcript>) -> Result<Vec<Record>> {
+    /// A record for each judged test. `held` says, for each session, which collected tests it already holds.
+    pub fn conduct(&self, sessions: &mut [Session<'_>], mut held: Vec<Transcript>) -> Result<Vec<Record>> {
         let mut records = vec![Record::default(); self.judged.len()];
         let mut open: Vec<_> = (0..self.judged.len()).collect();
         for company in [Company::None, Company::ItsFile, Company::WholeSuite] {
@@ -49,7 +49,7 @@ impl Comparison<'_> {
             };
             if company == Company::None || self.to_run(&open, collected, company).len() > open.len() {
                 open.iter().for_each(|&index| records[index] = Record::default());
-                self.rounds(sessions, (tests, collected), (&open, company), held.take(), &mut records)?;
+                self.rounds(sessions, (tests, collected), (&open, company), std::mem::take(&mut held), &mut records)?;
             }
             open.retain(|&index| records[index].may_need_company());
             if open.is_empty() {
@@ -83,11 +83,11 @@ impl Comparison<'_> {
         sessions: &mut [Session<'_>],
         (tests, collected): (&Tests<'_>, &[Item]),
         (open, company): (&[usize], Company),
-        held: Option<Transcript>,
+        held: Vec<Transcript>,
         records: &mut [Record],
     ) -> Result<()> {
         let (luck, started, held) = (&tests.workspace.policy.luck, Instant::now(), Mutex::new(held));
-        let (mut open, last, mut rounds) = (open.to_vec(), sessions.len() - 1, 0);
+        let (mut open, mut rounds) = (open.to_vec(), 0);
         while !open.is_empty() {
             let wanted = self.to_run(&open, collected, company);
             let needs_seeds =
@@ -96,7 +96,8 @@ impl Comparison<'_> {
                 if rounds > 0 && needs_seeds {
                     session.reseed(rounds + index as u32 + 1);
                 }
-                let held = held.lock().ok().filter(|_| index == last).and_then(|mut held| held.take());
+                let held = held.lock().ok().and_then(|mut held| held.get_mut(index).map(std::mem::take));
+                let held = held.filter(|loaded| loaded.collection.is_some());
                 let with = tests.run(session, &Overlay::new(), (&wanted, collected), held, None)?;
                 let without = self
                     .undo

@@ -131,26 +131,29 @@ impl Check<'_> {
 
         control.report("Collecting the tests", 0, 0);
         let all_undone = change.tests.clone().into_iter().chain(change.rest.clone()).collect();
-        let had_tests = files.iter().any(|file| change.tests.get(file).is_none_or(Option::is_some));
+        let only_modules_changed =
+            files.iter().all(|file| change.tests.contains_key(file) && workspace.layout.is_test_module(file));
+        let needs_old = !only_modules_changed || !new_suite.extends(old_suite);
         let mut loaded = on_each(&mut sessions, |index, session| match index {
-            0 if had_tests => old_tests.collect(session, &all_undone, None),
-            0 => session.warm().map(|()| Transcript::default()),
+            0 if needs_old => old_tests.collect(session, &all_undone, None),
             _ => new_tests.collect(session, &Overlay::new(), None),
         })?;
-        let (new, old) = (loaded.remove(1), loaded.remove(0));
-        let collection = new.collection.clone().ok_or_else(|| new.why_not_collected())?;
-        self.report_files(&new_tests, (&old, &new), report);
-        // Where the old tests do not collect, the new ones stand in for them, read against the old files.
-        let is_lost = |item: &&Item| {
-            had_tests && (old.collection.is_none() || old.uncollectable.iter().any(|(file, _)| *file == item.file))
+        let collection = loaded[1].collection.clone().ok_or_else(|| loaded[1].why_not_collected())?;
+        // Today's tests can stand in for the old ones, read against the old files, unless those are not plain functions.
+        let is_unusual = |item: &Item| {
+            let is_foreign =
+                |(file, name): &(String, String)| name.contains('<') || !workspace.layout.is_test_file(file);
+            item.function.is_none() || item.function.iter().chain(&item.classes).any(is_foreign)
         };
-        let old_items: Vec<_> = old
-            .collection
-            .iter()
-            .flat_map(|it| &it.items)
-            .chain(collection.items.iter().filter(is_lost))
-            .cloned()
-            .collect();
+        let mut old = if needs_old { std::mem::take(&mut loaded[0]) } else { Transcript::default() };
+        if !needs_old && collection.items.iter().any(is_unusual) {
+            (old, loaded[0]) = (old_tests.collect(&mut sessions[0], &all_undone, None)?, Transcript::default());
+        }
+        self.report_files(&new_tests, (&old, &loaded[1]), report);
+        let is_missed =
+            |item: &&Item| old.collection.is_none() || old.uncollectable.iter().any(|(file, _)| *file == item.file);
+        let stand_ins = collection.items.iter().filter(is_missed).filter(|item| old_suite.defines(item));
+        let old_items: Vec<_> = old.collection.iter().flat_map(|it| &it.items).chain(stand_ins).cloned().collect();
         let data: Vec<_> =
             change.tests.keys().filter(|path| !path.ends_with(".py") && !workspace.layout.is_settings(path)).collect();
         let selection = selection::select((old_suite, &old_items), (new_suite, &collection.items), &data);
@@ -160,7 +163,7 @@ impl Check<'_> {
         let judged = selection.tests.iter().map(|test| (&test.item, test.makeup.chance.max(of_code))).collect();
         let undo = Some(&change.rest).filter(|rest| !rest.is_empty());
         let records = Comparison { tests: &new_tests, undo, collected: &collection.items, judged }
-            .conduct(&mut sessions, Some(new))?;
+            .conduct(&mut sessions, loaded)?;
 
         let code_changed = !change.code.is_empty() || !change.compiled.is_empty();
         let mut circumstances = Circumstances {

@@ -147,6 +147,37 @@ impl Suite {
         self.files.iter().map(|(path, file)| (path.clone(), file.instrumented.clone())).collect()
     }
 
+    /// Whether this suite differs from `old` only by new definitions and by the bodies of tests. The old
+    /// tests are then those of today's that it defines, and need not be collected.
+    pub fn extends(&self, old: &Self) -> bool {
+        let is_kept = |name: &String, old: &Vec<Definition>, new: &Vec<Definition>| {
+            let last = name.rsplit('.').next().unwrap_or(name);
+            let is_test = last.starts_with("test_") || (last.ends_with("()") && last.contains("Test"));
+            let is_alike = |(old, new): (&Definition, &Definition)| {
+                (old.rows.fingerprint, &old.bases) == (new.rows.fingerprint, &new.bases)
+                    && (old.code.fingerprint == new.code.fingerprint || (is_test && old.is_function_or_class))
+            };
+            old.len() == new.len() && old.iter().zip(new).all(is_alike)
+        };
+        let keeps = |(path, old): (&String, &File)| {
+            let (old, Some(new)) = (&old.outline.definitions, self.files.get(path).map(|it| &it.outline.definitions))
+            else {
+                return false;
+            };
+            old.iter().all(|(name, parts)| new.get(name).is_some_and(|now| is_kept(name, parts, now)))
+                && new.keys().all(|name| old.contains_key(name) || !name.contains("pytest"))
+        };
+        old.files.iter().all(keeps)
+    }
+
+    pub fn defines(&self, item: &Item) -> bool {
+        let has = |(file, name): &(String, String)| {
+            self.files.get(file).is_some_and(|it| it.outline.definitions.contains_key(name))
+        };
+        self.files.contains_key(&item.file)
+            && item.function.iter().chain(&item.classes).all(|it| has(it) || it.1.contains('<'))
+    }
+
     pub fn paths(&self) -> impl Iterator<Item = &String> {
         self.files.keys()
     }

@@ -27,6 +27,8 @@ pub struct Definition {
     pub code: Part,
     /// The decorators that make several tests of one.
     pub rows: Part,
+    pub bases: Vec<String>,
+    pub is_function_or_class: bool,
     pub line: u32,
     /// It is marked `# claimcheck: ignore`.
     pub ignored: bool,
@@ -59,7 +61,8 @@ impl Outline {
     fn add_scope(&mut self, module: &Module<'_>, luck: &Luck, marks: &BTreeSet<u32>, prefix: &str, body: &[Stmt]) {
         for statement in statements_in_scope(body) {
             let first = module.line(statement);
-            let mut definition = Definition { line: first, ..Definition::default() };
+            let is_function_or_class = statement.is_function_def_stmt() || statement.is_class_def_stmt();
+            let mut definition = Definition { line: first, is_function_or_class, ..Definition::default() };
             let is_marked =
                 |last| marks.range(first..=last).next().is_some() || module.is_comment_line(first - 1, marks);
             let names = match statement {
@@ -77,11 +80,15 @@ impl Outline {
                     let (rows, others): (Vec<_>, Vec<_>) = class.decorator_list.iter().partition(|it| makes_rows(it));
                     definition.code = Part::of_expressions(others.iter().map(|it| &it.expression), luck);
                     definition.rows = Part::of_expressions(rows.iter().map(|it| &it.expression), luck);
+                    definition.bases = class.bases().iter().map(|base| module.slice(base).to_owned()).collect();
                     definition.ignored = is_marked(module.line(&class.name));
                     self.add_scope(module, luck, marks, &format!("{prefix}{}.", class.name), &class.body);
                     // Used as a helper, a class is all of its body.
-                    let whole =
-                        Definition { code: Part::of(std::slice::from_ref(statement), luck), ..Definition::default() };
+                    let whole = Definition {
+                        code: Part::of(std::slice::from_ref(statement), luck),
+                        is_function_or_class,
+                        ..Definition::default()
+                    };
                     self.definitions.entry(format!("{prefix}{}()", class.name)).or_default().push(whole);
                     vec![class.name.to_string()]
                 }

@@ -158,7 +158,7 @@ fn run(
         .collect();
     let undo = experiment.undo(&listing);
     let comparison = Comparison { tests: &tests, undo: undo.as_ref().ok(), collected: &collected, judged };
-    let records = comparison.conduct(&mut sessions, Some(loaded))?;
+    let records = comparison.conduct(&mut sessions, vec![Default::default(), loaded])?;
     let results = comparison
         .judged
         .iter()
