@@ -47,7 +47,7 @@ def mutmut(tree: Path, source: str, target: str) -> int:
         settings.write(
             f"\n[tool.mutmut]\nsource_paths = [{source!r}]\nonly_mutate = [{pattern!r}]\n"
         )
-    output = run(tree, "env", "PYTHONPATH=src", "mutmut", "run", check=False)
+    output = run(tree, "env", "PYTHONPATH=src:.", "mutmut", "run", check=False)
     return int(["0", *re.findall(r"(\d+)/\d+ +🎉", output)][-1])
 
 
@@ -60,7 +60,7 @@ def moonbuggy(tree: Path, source: str, target: str) -> int:
         "--no-cache",
         "--quiet",
     ]
-    run(tree, "env", "PYTHONPATH=src", "moonbuggy", *options, "--timeout=5", check=False)
+    run(tree, "env", "PYTHONPATH=src:.", "moonbuggy", *options, "--timeout=5", check=False)
     results = tree / ".moonbuggy" / "results.jsonl"
     lines = results.read_text().splitlines() if results.exists() else []
     return sum(json.loads(line)["status"] != "SKIPPED" for line in lines)

@@ -26,7 +26,7 @@ from .project_direct import call, is_simple
 from .project_imports import Files
 from .project_swap import Swapper
 from .project_warmth import compiled_patterns, warm_up
-from .project_watch import Watch
+from .project_watch import Watch, while_loops
 from .pytest_reports import Reporter
 from .results import Results
 
@@ -87,12 +87,8 @@ class _Plugin(Reporter):
         signal.setitimer(signal.ITIMER_PROF, self.steps.now["cpu_seconds"])
 
     def report_slowness(self, _: int, frame: FrameType | None) -> None:
-        places = []
-        while frame:
-            if file := self.files.relative(frame.f_code.co_filename):
-                places.append((file, frame.f_lineno or 0))
-            frame = frame.f_back
-        self.channel.send("slow", places[:50])
+        places = [(self.files.relative(file) or file, line) for file, line in while_loops(frame)]
+        self.channel.send("slow", places)
 
     def reset_options(self, namespace: object) -> None:
         for name, value in self.settings["options"].items():

@@ -1,7 +1,8 @@
-"""Notes which of the project's lines run, and whether processes are started."""
+"""Notes which of the project's lines run, whether processes are started, and what loops."""
 
 from __future__ import annotations
 
+import linecache
 import sys
 import threading
 from types import CodeType, FrameType
@@ -58,3 +59,20 @@ class Watch:
         if event == "line":
             self.lines.add((frame.f_code.co_filename, frame.f_lineno))
         return self._on_step
+
+
+def while_loops(frame: FrameType | None) -> list[tuple[str, int]]:
+    """The file and line of each `while` that the running test is inside."""
+    found = []
+    while frame and frame.f_globals.get("__package__") != __package__:
+        file, line = frame.f_code.co_filename, frame.f_lineno or 0
+        source, indent = linecache.getlines(file, frame.f_globals), sys.maxsize
+        if not source and file.startswith("<frozen"):
+            source = linecache.getlines(frame.f_globals.get("__file__", ""))
+        for number in range(min(line, len(source)), frame.f_code.co_firstlineno, -1):
+            text = source[number - 1].lstrip()
+            if text and len(source[number - 1]) - len(text) < indent:
+                indent = len(source[number - 1]) - len(text)
+                found += [(file, number)] * text.startswith("while")
+        frame = frame.f_back
+    return found[:50]

@@ -77,19 +77,23 @@ class Template:
             order, rights, _, _ = self.orders.recvmsg(ORDER_BYTES, _socket.CMSG_SPACE(12))
             if not order:
                 os._exit(0)
-            finished, scratch = order.split()
+            finished, scratch, rehearse = order.split()
             if int(finished):
                 os.waitpid(int(finished), 0)
             if rights:
                 descriptors = memoryview(rights[0][2]).cast("i")
                 if os.fork() == 0:
-                    self.run_child(self.become_child(scratch.decode(), *descriptors), run_tests)
+                    channel = self.become_child(scratch.decode(), *descriptors)
+                    self.run_child(channel, run_tests, rehearse == b"1")
                 for descriptor in descriptors:
                     os.close(descriptor)
 
-    def run_child(self, channel: Channel, run_tests: Callable[[snippet.Snippet], None]) -> NoReturn:
+    def run_child(
+        self, channel: Channel, run_tests: Callable[[snippet.Snippet], None], rehearse: bool
+    ) -> NoReturn:
         try:
-            self.rehearse()
+            if rehearse:
+                self.rehearse()
             snippet.run(channel, channel.receive(), run_tests)
             # Exiting keeps a core busy, so it waits to be killed once the reply is out.
             channel.receive()

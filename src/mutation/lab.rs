@@ -66,10 +66,10 @@ impl Patience for Limits<'_> {
         GRACE + Duration::from_secs_f64(self.cpu_seconds(known.unwrap_or(self.baseline.loading.as_secs_f64())))
     }
 
-    fn gives_up_at(&self, frames: &[(String, u32)]) -> bool {
-        let is_looping =
-            |site: &&Site| frames.iter().any(|(file, line)| *file == site.file.path && site.may_make_endless(*line));
-        self.sites.iter().any(is_looping)
+    fn gives_up_at(&self, loops: &[(String, u32)]) -> bool {
+        let is_suspect =
+            |site: &&Site| loops.iter().any(|(file, line)| *file != site.file.path || site.may_make_endless(*line));
+        self.sites.iter().any(is_suspect)
     }
 }
 

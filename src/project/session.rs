@@ -20,8 +20,8 @@ pub trait Patience {
     /// For a test, or for loading if that is `None`.
     fn wall_limit(&self, test: Option<&str>) -> Duration;
 
-    /// Whether a run that has used its CPU allowance in these frames should be ended now, rather than at the wall limit.
-    fn gives_up_at(&self, _frames: &[(String, u32)]) -> bool {
+    /// Whether a run that has used its CPU allowance in these `while` loops should be ended now, rather than at the wall limit.
+    fn gives_up_at(&self, _loops: &[(String, u32)]) -> bool {
         true
     }
 }

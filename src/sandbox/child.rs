@@ -48,7 +48,8 @@ struct Process {
 }
 
 impl Child {
-    pub fn fork(template: Arc<Template>) -> Result<Self> {
+    /// One that rehearses answers sooner, at some cost in all.
+    pub fn fork(template: Arc<Template>, rehearse: bool) -> Result<Self> {
         const DOING: &str = "cannot prepare a sandboxed run";
         let (channel, their_channel) = std::os::unix::net::UnixStream::pair().or_fail(DOING)?;
         let channel = channel.set_nonblocking(true).and_then(|()| UnixStream::from_std(channel)).or_fail(DOING)?;
@@ -56,7 +57,7 @@ impl Child {
         let their_output = their_output.into_blocking_fd().or_fail(DOING)?;
         let scratch = template.setup.root.new_folder()?;
         let ruleset = template.setup.child_ruleset(&scratch).inspect_err(|_| scratch::remove(&scratch))?;
-        template.order_fork(&scratch, [their_channel.into(), their_output, ruleset]);
+        template.order_fork(&scratch, rehearse, [their_channel.into(), their_output, ruleset]);
         let channel = BufReader::new(channel.take(MOST_EVENT_BYTES));
         Ok(Self { template, scratch, channel, line: Vec::new(), output, process: None })
     }

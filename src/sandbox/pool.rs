@@ -16,6 +16,8 @@ use crate::policy::{Limits, Policy};
 
 /// How long a template for another hash seed is kept after its last use.
 const SEEDED_LIFETIME: Duration = Duration::from_secs(5);
+/// A call that comes sooner than this after the last is part of a stream, where throughput matters more than latency.
+const QUIET: Duration = Duration::from_millis(4);
 const ATTEMPTS: usize = 4;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -77,15 +79,17 @@ impl Pool {
     /// Starts the template and its spare children before the first call needs them.
     pub async fn warm(&self, flavour: Flavour) -> Result<()> {
         drop(self.shelves.stocked(self.setup().await?, flavour)?);
-        self.shelves.restock(flavour, flavour.spares(self.warmth));
+        self.shelves.restock(flavour, flavour.spares(self.warmth), true);
         Ok(())
     }
 
     /// Runs each job in its own child, all at once. Dropping the future kills them.
     pub async fn run<const N: usize>(&self, flavour: Flavour, jobs: [Job<'_>; N]) -> Result<[Run; N]> {
         let setup = self.setup().await?;
+        let is_busy = self.shelves.lock().get(&flavour).is_some_and(|shelf| shelf.last_used.elapsed() < QUIET);
         // The children are cleared away together, so that one's teardown does not slow the other's run.
-        let results = futures_util::future::try_join_all(jobs.map(|job| self.run_one(setup, flavour, job))).await;
+        let results =
+            futures_util::future::try_join_all(jobs.map(|job| self.run_one(setup, flavour, job, is_busy))).await;
         // A pytest template is too large to keep one for every seed.
         if flavour.preloaded == Preloaded::Pytest && flavour.hash_seed != Flavour::USUAL_SEED {
             self.shelves.lock().remove(&flavour);
@@ -99,7 +103,7 @@ impl Pool {
         Ok(std::array::from_fn(|_| runs.next().expect("there is a run for each job")))
     }
 
-    async fn run_one(&self, setup: &Arc<Setup>, flavour: Flavour, job: Job<'_>) -> Result<(Run, Lease)> {
+    async fn run_one(&self, setup: &Arc<Setup>, flavour: Flavour, job: Job<'_>, is_busy: bool) -> Result<(Run, Lease)> {
         let mut line = serde_json::to_vec(&job).or_fail("cannot encode a job")?;
         line.push(b'\n');
         let limits = Limits { cpu: job.cpu.unwrap_or(Duration::MAX).min(self.policy.limits.cpu), ..self.policy.limits };
@@ -107,7 +111,7 @@ impl Pool {
         for _ in 0..ATTEMPTS {
             let child = Some(self.shelves.take(setup, flavour)?);
             let shelves = Arc::downgrade(&self.shelves);
-            let mut lease = Lease { child, shelves, flavour, spares: flavour.spares(self.warmth) };
+            let mut lease = Lease { child, shelves, flavour, spares: flavour.spares(self.warmth), is_busy };
             let child = lease.child.as_mut().expect("the lease is new");
             match child.run(&line, &limits).await? {
                 Some(run) => return Ok((run, lease)),
@@ -151,13 +155,13 @@ impl Shelves {
         let mut shelves = self.stocked(setup, flavour)?;
         let shelf = shelves.get_mut(&flavour).expect("it was just stocked");
         shelf.last_used = Instant::now();
-        shelf.spares.pop_front().map_or_else(|| Child::fork(shelf.template.clone()), Ok)
+        shelf.spares.pop_front().map_or_else(|| Child::fork(shelf.template.clone(), false), Ok)
     }
 
     /// A fork that fails here fails again when a call needs the child, and is reported then.
-    fn restock(&self, flavour: Flavour, spares: usize) {
+    fn restock(&self, flavour: Flavour, spares: usize, rehearse: bool) {
         if let Some(shelf) = self.lock().get_mut(&flavour) {
-            let forks = (shelf.spares.len()..spares).map_while(|_| Child::fork(shelf.template.clone()).ok());
+            let forks = (shelf.spares.len()..spares).map_while(|_| Child::fork(shelf.template.clone(), rehearse).ok());
             let forks: Vec<_> = forks.collect();
             shelf.spares.extend(forks);
         }
@@ -181,17 +185,21 @@ struct Lease {
     shelves: Weak<Shelves>,
     flavour: Flavour,
     spares: usize,
+    is_busy: bool,
 }
 
 impl Drop for Lease {
     fn drop(&mut self) {
         let (Some(child), Ok(runtime)) = (self.child.take(), tokio::runtime::Handle::try_current()) else { return };
-        let (shelves, flavour, spares) = (self.shelves.clone(), self.flavour, self.spares);
+        let (shelves, flavour, spares, is_busy) = (self.shelves.clone(), self.flavour, self.spares, self.is_busy);
         runtime.spawn(async move {
-            // The reply goes first.
+            // The reply goes first and, if there is time, so does the client's reading of it.
             tokio::task::yield_now().await;
+            if !is_busy && spares > 0 {
+                tokio::time::sleep(Duration::from_millis(1)).await;
+            }
             if let Some(shelves) = shelves.upgrade() {
-                shelves.restock(flavour, spares);
+                shelves.restock(flavour, spares, !is_busy);
             }
             child.retire().await;
         });

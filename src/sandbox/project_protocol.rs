@@ -87,7 +87,7 @@ pub enum Event {
     Collected(Collection),
     Started(String),
     Ended(TestResult),
-    /// The CPU allowance is used up. These are the project's frames at that moment.
+    /// The CPU allowance is used up. These are the `while` loops that the run is in.
     Slow(Vec<(String, u32)>),
     Finished(Summary),
     /// pytest ended before it had collected, or the runner cannot take the step.

@@ -126,17 +126,17 @@ impl Template {
     }
 
     /// Orders a child that takes these descriptors: its channel, its output and its Landlock ruleset.
-    pub fn order_fork(&self, scratch: &Path, descriptors: [OwnedFd; 3]) {
+    pub fn order_fork(&self, scratch: &Path, rehearse: bool, descriptors: [OwnedFd; 3]) {
         let name = scratch.file_name().unwrap_or_default().to_string_lossy();
         self.order(
-            format!("0 ../{name}"),
+            format!("0 ../{name} {}", u8::from(rehearse)),
             &[ControlMessage::ScmRights(&descriptors.each_ref().map(AsRawFd::as_raw_fd))],
         );
     }
 
     /// Until this order, an ended child keeps its process id and its exit status.
     pub fn order_reap(&self, child: i32) {
-        self.order(format!("{child} -"), &[]);
+        self.order(format!("{child} - 0"), &[]);
     }
 
     /// An order that fails closes its descriptors, which the child's owner sees as an early end.
