@@ -34,6 +34,17 @@ pub struct Openings {
 }
 
 #[derive(clap::Args)]
+struct Common {
+    /// Arguments for pytest
+    #[arg(last = true, value_name = "PYTEST_ARGS")]
+    pytest: Vec<String>,
+    #[command(flatten)]
+    formats: Formats,
+    #[command(flatten)]
+    openings: Openings,
+}
+
+#[derive(clap::Args)]
 pub struct PrArguments {
     /// The branch or commit to compare with [default: what GitHub or GitLab names, else the main branch]
     #[arg(long, value_name = "REF")]
@@ -50,13 +61,8 @@ pub struct PrArguments {
     /// What the claim is about
     #[arg(long, value_name = "NAME", requires = "claim")]
     entity: Option<String>,
-    /// Arguments for pytest
-    #[arg(last = true, value_name = "PYTEST_ARGS")]
-    pytest: Vec<String>,
     #[command(flatten)]
-    formats: Formats,
-    #[command(flatten)]
-    openings: Openings,
+    common: Common,
 }
 
 #[derive(clap::Args)]
@@ -76,13 +82,8 @@ pub struct MutateArguments {
     /// Try only part K of N, counting from 1. `claimcheck report` joins the parts
     #[arg(long, value_name = "K/N", value_parser = shard)]
     shard: Option<(usize, usize)>,
-    /// Arguments for pytest
-    #[arg(last = true, value_name = "PYTEST_ARGS")]
-    pytest: Vec<String>,
     #[command(flatten)]
-    formats: Formats,
-    #[command(flatten)]
-    openings: Openings,
+    common: Common,
 }
 
 /// A bare number is seconds.
@@ -137,7 +138,7 @@ fn control() -> Control {
 }
 
 pub async fn pr(arguments: PrArguments, options: &Options) -> Result<Exit> {
-    let PrArguments { base, fail_on, budget, claim, entity, pytest, formats, openings } = arguments;
+    let PrArguments { base, fail_on, budget, claim, entity, common: Common { pytest, formats, openings } } = arguments;
     let request = pr::Request { start: here()?, base, budget, options: options.for_projects(openings, pytest) };
     let (checked, memory) = recheck::prove(request, Subject { claim, entity }, options.claims(), control()).await?;
     let fail_on = fail_on.or(checked.found.settings.fail_on).unwrap_or_default();
@@ -145,7 +146,8 @@ pub async fn pr(arguments: PrArguments, options: &Options) -> Result<Exit> {
 }
 
 pub async fn mutate(arguments: MutateArguments, options: &Options) -> Result<Exit> {
-    let MutateArguments { paths, only, min_score, budget, shard, pytest, formats, openings } = arguments;
+    let MutateArguments { paths, only, min_score, budget, shard, common: Common { pytest, formats, openings } } =
+        arguments;
     let request = mutation::Request {
         start: here()?,
         paths,

@@ -215,7 +215,7 @@ impl<'a, 'w> Lab<'a, 'w> {
         let of_tests = of_tests.map(|(id, error)| Some(Notice { test: Some(id.clone()), cause: cause(error)? }));
         let ended_badly = ran.summary.as_ref().is_some_and(|summary| summary.exit_status != 0);
         let of_refusal =
-            (ran.refusal.is_some() || ended_badly).then(|| Some(Notice { test: None, cause: Cause::Exception }));
+            (ran.refusal.is_some() || ended_badly).then_some(Some(Notice { test: None, cause: Cause::Exception }));
         let of_cut = ran.cut.iter().map(|(test, ending)| {
             let cause = if matches!(ending, Ending::Crashed(_)) { Cause::Crash } else { Cause::Timeout };
             Some(Notice { test: test.clone(), cause })

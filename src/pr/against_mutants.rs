@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::Check;
+use super::check::Check;
 use super::report::{Against, MutantTally, Report, TestReport};
 use super::selection::Selected;
 use crate::error::Result;

@@ -114,3 +114,27 @@ pub enum Kind {
     /// Part of the check was not done.
     Incomplete,
 }
+
+impl TestReport {
+    pub(super) fn new(id: &str, file: &str, line: u32, verdict: Verdict, reason: String) -> Self {
+        let (id, file, against) = (id.to_owned(), file.to_owned(), Against::Change);
+        let (killed_by, with_fix, without_fix, assertions_run, rounds, new, weak, hollow, mutants) = Default::default();
+        Self {
+            id,
+            file,
+            line,
+            verdict,
+            against,
+            killed_by,
+            reason,
+            with_fix,
+            without_fix,
+            assertions_run,
+            rounds,
+            new,
+            weak,
+            hollow,
+            mutants,
+        }
+    }
+}

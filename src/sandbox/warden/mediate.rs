@@ -98,11 +98,9 @@ impl Call<'_> {
             file = rustix::fs::openat2(&file, path, flags, Mode::empty(), ResolveFlags::NO_MAGICLINKS)?;
         }
         // Had the caller died meanwhile, its id could have passed to another process.
+        let request = libc::SECCOMP_IOCTL_NOTIF_ID_VALID;
         // SAFETY: this request reads one u64.
-        status(
-            unsafe { libc::ioctl(self.listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_ID_VALID, &raw const self.id) }
-                .into(),
-        )?;
+        status(unsafe { libc::ioctl(self.listener.as_raw_fd(), request, &raw const self.id) }.into())?;
         // Nothing can be moved or linked across the folder's edge, so this stays true.
         let real = fs::read_link(own_link(&file)).map_err(errno)?;
         if real.starts_with(self.folder) && real != self.folder { Ok(file) } else { Err(Errno::ACCESS) }
