@@ -74,12 +74,12 @@ impl Site {
         )
     }
 
-    /// Whether a `while` loop around `line` may never end with this mutant. One in the mutant's own function,
-    /// but not around the mutant, is as likely to be a slow path that the mutant has opened.
+    /// Whether a `while` loop around `line` may never end with this mutant. If the mutant is beside the loop in
+    /// one function, or is a constant or a default, it is as likely to have opened a slow path.
     pub fn may_make_endless(&self, line: u32) -> bool {
         let is_beside = |lines: &RangeInclusive<u32>| {
             !lines.contains(&self.mutant.line)
-                && self.mutant.function.as_ref().is_some_and(|it| it.lines.contains(lines.start()))
+                && self.mutant.function.as_ref().is_none_or(|it| it.lines.contains(lines.start()))
         };
         self.file.loops.iter().any(|lines| lines.contains(&line) && !is_beside(lines))
     }
