@@ -10,7 +10,7 @@ use super::output::{self, BAD, DOUBTFUL, GOOD, paint};
 use super::present::{self, Formats};
 use super::{Exit, Options, stop_signals};
 use crate::claims::proof::Subject;
-use crate::error::{Context, Error, Result};
+use crate::error::{Context, Result};
 use crate::policy::Allowance;
 use crate::project::layout::FailOn;
 use crate::project::workspace::{self, Control, Progress};
@@ -194,7 +194,7 @@ pub async fn recheck(id: Option<String>, openings: Openings, as_json: bool, opti
         (false, _) => output::print(results.iter().map(line).collect::<Vec<_>>().join("\n")),
     }?;
     let exit = |result: &Rechecked| match &result.error {
-        Some(error) => Exit::from(&Error::Failed(error.clone())),
+        Some(_) => Exit::CouldNotRun,
         None if result.state == "active" => Exit::Holds,
         None => Exit::Finding,
     };

@@ -68,7 +68,7 @@ pub fn mutate(request: &Request, control: &Control) -> Result<Mutated> {
     let mut judged = vec![Default::default(); sites.len()];
     if !sites.is_empty() {
         let workspace = Workspace::new(&listing, &layout, &settings, &request.options, control)?;
-        let budget = request.budget.or(settings.budget.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()));
+        let budget = request.budget.or(settings.budget());
         within_budget(&workspace, Vec::new(), budget, |sessions| {
             control.report("Running the suite", 0, 0);
             let baseline = Baseline::take(sessions, None)?;

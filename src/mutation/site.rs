@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
-use std::os::unix::fs::PermissionsExt;
 use std::sync::Arc;
 
 use crate::digest;
@@ -49,8 +48,7 @@ pub fn read_all<'a>(listing: &Listing, paths: impl Iterator<Item = &'a String>) 
     let (mut sites, mut left_out) = (Vec::new(), Vec::new());
     for path in paths {
         let Some(bytes) = listing.read(path) else { continue };
-        let is_executable =
-            listing.top.join(path).metadata().is_ok_and(|about| about.permissions().mode() & 0o100 != 0);
+        let is_executable = listing.is_executable(path);
         let not_utf8 = |_| Problem { line: None, message: "is not UTF-8".into() };
         match String::from_utf8(bytes).map_err(not_utf8).and_then(|text| of_text(path, text, is_executable)) {
             Ok(found) => sites.extend(found),

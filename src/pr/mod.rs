@@ -96,8 +96,5 @@ pub fn check(request: &Request, control: &Control) -> Result<Checked> {
 }
 
 fn budget(request: &Request, settings: &Settings) -> Duration {
-    request
-        .budget
-        .or(settings.budget.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()))
-        .unwrap_or(USUAL_BUDGET)
+    request.budget.or(settings.budget()).unwrap_or(USUAL_BUDGET)
 }

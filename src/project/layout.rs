@@ -1,6 +1,7 @@
 //! Tells a project's tests from its code, and reads its settings.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use ignore::gitignore::Gitignore;
 use serde::Deserialize;
@@ -43,6 +44,10 @@ pub struct Settings {
 }
 
 impl Settings {
+    pub fn budget(&self) -> Option<Duration> {
+        self.budget.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
+    }
+
     pub fn read(listing: &Listing, folder: &str) -> Result<Self> {
         let path = join(folder, "pyproject.toml");
         let table: toml::Table =

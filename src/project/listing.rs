@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
@@ -67,6 +67,10 @@ fn is_test_data(path: &str) -> bool {
 }
 
 impl Listing {
+    pub fn is_executable(&self, path: &str) -> bool {
+        self.top.join(path).metadata().is_ok_and(|about| about.permissions().mode() & 0o100 != 0)
+    }
+
     pub fn of_repository(repository: &Repository) -> Result<Self> {
         let status = ["status", "--porcelain", "-z", "--untracked-files=all", "--ignored=matching", "--no-renames"];
         let (tracked, status) = std::thread::scope(|scope| {

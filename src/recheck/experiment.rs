@@ -1,7 +1,6 @@
 //! What it takes to prove a claim about a project again: the guarding tests, and the patch that undoes the fix.
 
 use std::collections::BTreeSet;
-use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -104,8 +103,7 @@ impl Experiment {
             let Some(diff) = diff else { return listing.files.contains(file).then(|| (file.clone(), None)) };
             let bytes =
                 diffy::apply(&text(listing.read(file))?, &diffy::Patch::from_str(diff).ok()?).ok()?.into_bytes();
-            let is_executable =
-                listing.top.join(file).metadata().is_ok_and(|about| about.permissions().mode() & 0o100 != 0);
+            let is_executable = listing.is_executable(file);
             Some((file.clone(), Some(Arc::new(Blob { bytes, is_link: false, is_executable }))))
         };
         self.undo.iter().map(|patch| apply(patch).ok_or(patch.file.as_str())).collect()
