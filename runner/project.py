@@ -21,7 +21,7 @@ class Steps:
 
     def __init__(self, channel: Channel) -> None:
         self.channel = channel
-        self.now: dict[str, Any] = {"load": {}, "files": None}
+        self.now: dict[str, Any] = {}
 
     def hold(self) -> None:
         """Waits for steps. It returns in the process that is to take one."""

@@ -8,13 +8,20 @@ import functools
 import marshal
 import os
 import sys
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from importlib.machinery import SourceFileLoader
 from importlib.util import source_hash
 from types import CodeType, ModuleType
 from typing import Any
 
 from .missing import stand_in
+
+
+def nested_code(code: CodeType) -> Iterator[CodeType]:
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield constant
+            yield from nested_code(constant)
 
 
 class Files:
@@ -24,13 +31,24 @@ class Files:
         self.top = copy + os.sep
         self.cache = cache
         self.instrumented: dict[str, str] = {}
+        self.compiled: dict[str, list[CodeType]] = {}
         self.before_loading: Callable[[], None] = lambda: None
         self.relative = functools.cache(self._relative)
         usual = SourceFileLoader.get_code
 
         def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
             file = self.relative(loader.path)
-            return usual(loader, name) if file is None else self._compile(loader, file)
+            if file is None:
+                return usual(loader, name)
+            self.before_loading()
+            source = self.instrumented.get(file) or loader.get_data(loader.path)
+            # An import hook, such as a type checker's, may rewrite what it loads.
+            if type(loader).source_to_code is not SourceFileLoader.source_to_code:
+                data = source.encode() if isinstance(source, str) else source
+                return loader.source_to_code(data, loader.path)
+            code = self._compile(loader, source)
+            self.compiled.setdefault(file, []).append(code)
+            return code
 
         SourceFileLoader.get_code = get_code  # type: ignore[assignment,method-assign]
 
@@ -44,10 +62,8 @@ class Files:
     def is_test(self, path: str) -> bool:
         return self.relative(path) in self.instrumented
 
-    def _compile(self, loader: SourceFileLoader, file: str) -> CodeType:
+    def _compile(self, loader: SourceFileLoader, source: str | bytes) -> CodeType:
         """The cache is keyed by content, so unlike a .pyc it cannot go stale."""
-        self.before_loading()
-        source = self.instrumented.get(file) or loader.get_data(loader.path)
         key = source_hash(marshal.dumps((loader.path, source), 2)).hex()
         cached = f"{self.cache}/{key}"
         with contextlib.suppress(OSError, EOFError, ValueError):

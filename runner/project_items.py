@@ -8,7 +8,6 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 from .errors import text
-from .project_direct import is_simple
 
 if TYPE_CHECKING:
     import pytest
@@ -58,7 +57,6 @@ def describe(item: pytest.Item, files: Files, in_full: bool) -> dict[str, Any]:
         definitions = item._fixtureinfo.name2fixturedefs.values()  # type: ignore[attr-defined]
         fixtures = [_definition(it.func, files) for each in definitions for it in each]
         parameters = getattr(getattr(item, "callspec", None), "params", {})
-        facts["is_simple"] = is_simple(item)
         facts["function"] = _definition(function, files)
         facts["classes"] = [it for it in classes if it]
         facts["fixtures"] = sorted({it for it in fixtures if it})

@@ -10,9 +10,8 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from pathlib import Path
-from time import monotonic, process_time
 from types import FrameType
 from typing import Any, NoReturn
 
@@ -22,12 +21,12 @@ from . import project_items
 from .checks import Checks
 from .errors import describe, text
 from .project import Steps, peak_memory
-from .project_direct import call, is_simple
+from .project_direct import Direct
 from .project_imports import Files
+from .project_loop import TestLoop
 from .project_swap import Swapper
 from .project_warmth import compiled_patterns, warm_up
 from .project_watch import Watch, while_loops
-from .pytest_reports import Reporter
 from .results import Results
 
 
@@ -48,7 +47,7 @@ def run_pytest(steps: Steps, files: Files, settings: dict[str, Any]) -> str:
     sys.argv[:] = ["pytest", "--assert=plain", "--color=no", *settings["arguments"]]
     plugin = _Plugin(steps, files, settings)
     try:
-        status = pytest.main(sys.argv[1:], plugins=[plugin])
+        status = pytest.main(sys.argv[1:], plugins=[plugin, plugin.loop])
     except BaseException:
         if not plugin.has_run_tests:
             raise
@@ -58,32 +57,40 @@ def run_pytest(steps: Steps, files: Files, settings: dict[str, Any]) -> str:
     return f"pytest exited with status {int(status)}"
 
 
-class _Plugin(Reporter):
+class _Plugin:
     def __init__(self, steps: Steps, files: Files, settings: dict[str, Any]) -> None:
-        super().__init__()
         self.steps, self.files, self.settings, self.channel = steps, files, settings, steps.channel
         self.load = load = steps.now["load"]
-        self.results = Results(self.channel, Checks(files.is_test), files.relative)
+        self.watch = Watch(files, load["trace"])
+        self.loop = TestLoop(
+            Results(self.channel, Checks(files.is_test), files.relative),
+            self.watch,
+            Direct(settings["bystanders"]),
+        )
         self.skipped_files: list[tuple[str, str]] = []
-        self.shared_lines: dict[str, set[int]] = {}
-        self.shared_spawned = False
-        self.shared_seconds = 0.0
         self.deselected: list[pytest.Item] = []
         self.has_run_tests = False
-        self.test_lines: dict[str, set[int]] = {}
-        self.test_spawned = False
-        self.watch = Watch(files, load["trace"]) if load.get("describe") else None
-        files.instrumented = load.get("instrumented", {})
-        if load.get("new_names"):
+        files.instrumented = load["instrumented"]
+        if load["new_names"]:
             files.stand_in_for({*load["new_names"]})
         files.before_loading = self.before_import
+        self.narrow()
         signal.signal(signal.SIGPROF, self.report_slowness)
+
+    def hold_at(self, place: str, prepare: Callable[[], None] = lambda: None) -> None:
+        """Returns in the process that is to go on from here."""
+        step = self.steps.now
+        while step["hold"] == place:
+            if step["warm"]:
+                self.watch.stop_tracing()
+                warm_up(step["warm"])
+                prepare()
+            self.steps.hold()
 
     def before_import(self) -> None:
         self.files.before_loading = lambda: None
-        if self.steps.now["hold"] == "before_import":
-            warm_up(self.load["warm"])
-            self.steps.hold()
+        self.hold_at("before_import")
+        self.narrow()
         signal.setitimer(signal.ITIMER_PROF, self.steps.now["cpu_seconds"])
 
     def report_slowness(self, _: int, frame: FrameType | None) -> None:
@@ -102,6 +109,7 @@ class _Plugin(Reporter):
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, Any, None]:
+        self.loop.direct.config = config
         self.reset_options(config.option)
         for name, marks in self.settings["unloaded"].items():
             if config.pluginmanager.has_plugin(name):
@@ -110,27 +118,40 @@ class _Plugin(Reporter):
                     config.addinivalue_line("markers", mark)
         yield
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_collection(self) -> None:
-        self.files.before_loading()
-        wanted = self.steps.now["files"]
-        folders = {str(folder) for file in wanted or () for folder in Path(file).parents}
-        tests = self.steps.now["tests"] if self.steps.now["hurried"] else ()
+    def narrow(self) -> None:
+        """Hooks do it, not arguments, so that the project's settings say what a test is."""
+        step = self.steps.now
+        folders = {str(folder) for file in step["files"] or () for folder in Path(file).parents}
+        self.wanted = None if step["files"] is None else {*step["files"], *folders}
+        tests = step["tests"] if step["collect_only_named"] else ()
         self.wanted_names = {name for test, _ in tests for name in test.split("[")[0].split("::")}
-        self.wanted = None if wanted is None else {*wanted, *folders}
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
-        """Narrowing here, not by arguments, leaves it to the project's settings what a test is."""
         file = self.files.relative(str(collection_path))
         if self.wanted is None or file is None or collection_path.name == "__init__.py":
             return None
         return None if file in self.wanted else True
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_pycollect_makeitem(self, name: str) -> list[Any] | None:
-        """A hurried run collects only the classes and functions that it has been asked for."""
-        return [] if self.wanted_names and name not in self.wanted_names else None
+    def pytest_make_collect_report(self, collector: pytest.Collector) -> object:
+        """Folders are read before the hold, as far as the first file. So that is narrowed here."""
+        if isinstance(collector, pytest.File):
+            self.files.before_loading()
+            if self.pytest_ignore_collect(collector.path):
+                return pytest.CollectReport(collector.nodeid, "passed", None, [])
+        return None
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_pycollect_makeitem(self, collector: Any, name: str, obj: Any) -> list[Any] | None:
+        step = self.steps.now
+        if self.wanted_names and name not in self.wanted_names:
+            return []
+        if not step["bare"]:
+            return None
+        if not self.loop.run_bare(step, f"{collector.nodeid}::{name}", obj):
+            self.finish()
+        return []
 
     def pytest_deselected(self, items: list[pytest.Item]) -> None:
         self.deselected += items
@@ -150,109 +171,56 @@ class _Plugin(Reporter):
             if self.steps.now["stop_at_failure"]:
                 self.finish()
 
-    @pytest.hookimpl(hookwrapper=True)
-    def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, Any, None]:
-        self.credit(to_test=True)
-        is_shared, started = fixturedef.scope != "function", monotonic()
-        yield
-        self.credit(to_test=True, shared=is_shared)
-        self.shared_seconds += (monotonic() - started) * is_shared
-
-    @pytest.hookimpl(trylast=True)
-    def pytest_runtest_logreport(self, report: Any) -> None:
-        if report.failed and self.watch:
-            self.results.note(stderr=text(report.capstderr))
-
-    def credit(self, to_test: bool = False, shared: bool = False) -> None:
-        """Lays what has run since the last call on the current test, on all tests, or on both."""
-        if self.watch:
-            lines, spawned = self.watch.take()
-            for file, numbers in lines.items():
-                for owner in [self.test_lines] * to_test + [self.shared_lines] * shared:
-                    owner.setdefault(file, set()).update(numbers)
-            self.test_spawned |= spawned and to_test
-            self.shared_spawned |= spawned and shared
-
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
+        self.files.before_loading()
         signal.setitimer(signal.ITIMER_PROF, 0)
-        self.credit(shared=True)
+        self.watch.credit(shared=True)
         step, items = self.steps.now, {text(item.nodeid): item for item in session.items}
         if step["hold"] == "collected":
-            in_full = self.load.get("describe", False)
-            described = [project_items.describe(it, self.files, in_full) for it in items.values()]
-            for item in self.deselected if in_full else ():
-                described.append(
-                    {**project_items.describe(item, self.files, True), "is_deselected": True}
-                )
-            threads = threading.active_count()
-            collection = {"items": described, "skipped": self.skipped_files, "threads": threads}
-            self.channel.queue("collected", collection)
-            swapper = None if in_full else Swapper(self.files)
-            for item in () if in_full else items.values():
-                is_simple(item)
-            self.steps.hold()
-            if swapper and step["swap"]:
-                try:
-                    swapper.swap(**step["swap"])
-                except Exception as error:
-                    self.steps.give_up(f"cannot swap: {error!r}")
-        allowances = dict(step["tests"])
-        names = items if step["also_unnamed"] else [name for name in allowances if name in items]
-        direct = {name for name in names if step["hurried"] and is_simple(items[name])}
-        # pytest tears a fixture down when the next test that it runs has no use for it.
-        following = iter([items[name] for name in names if name not in direct][1:])
-        for name in names:
-            signal.setitimer(signal.ITIMER_PROF, allowances.get(name, step["cpu_seconds"]))
-            if name in direct:
-                passed = self.call_test(items[name])
-            else:
-                passed = self.run_test(items[name], next(following, None))
-            if not passed and step["stop_at_failure"]:
-                self.finish()
-        if not step["to_the_end"]:
+            self.channel.queue("collected", self.collection(items))
+            swapper = Swapper(self.files)
+
+            def prepare() -> None:
+                swapper.find_functions()
+                self.loop.surround(True)
+
+            self.hold_at("collected", prepare)
+            try:
+                for swap in step["swaps"]:
+                    swapper.swap(**swap)
+            except Exception as error:
+                self.steps.give_up(f"cannot swap: {error!r}")
+        if not self.loop.run(step, items) or not step["to_the_end"]:
             self.finish()
         signal.setitimer(signal.ITIMER_PROF, 0)
+        self.loop.surround(False)
         self.has_run_tests = True
         return True
 
-    def run_test(self, item: pytest.Item, following: pytest.Item | None) -> bool:
-        self.results.begin(item.nodeid)
-        result, cpu, wall = self.results.running[-1], process_time(), monotonic()
-        try:
-            item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
-        except BaseException as error:
-            self.results.fail(error)
-        if not isinstance(item, pytest.Function):
-            self.results.checks.count()  # a doctest or the like is one check in itself
-        self.credit(to_test=True)
-        lines = {file: [*numbers] for file, numbers in self.test_lines.items()}
-        self.results.note(cpu_seconds=process_time() - cpu, wall_seconds=monotonic() - wall)
-        self.results.note(lines=lines, spawned=self.test_spawned)
-        self.test_lines, self.test_spawned = {}, False
-        self.results.end()
-        return "error" not in result
-
-    def call_test(self, item: pytest.Item) -> bool:
-        self.results.begin(item.nodeid)
-        result = self.results.running[-1]
-        try:
-            call(item)
-        except BaseException as error:
-            self.results.settle(error)
-        self.results.end()
-        return "error" not in result
+    def collection(self, items: dict[str, pytest.Item]) -> dict[str, Any]:
+        in_full = self.load["describe"]
+        described = [
+            project_items.describe(item, self.files, in_full)
+            | ({} if in_full else self.loop.direct.describe(item))
+            for item in items.values()
+        ]
+        for item in self.deselected if in_full else ():
+            described.append(
+                project_items.describe(item, self.files, in_full) | {"is_deselected": True}
+            )
+        threads = threading.active_count()
+        return {"items": described, "skipped": self.skipped_files, "threads": threads}
 
     def finish(self, exit_status: int = 0) -> NoReturn:
         signal.setitimer(signal.ITIMER_PROF, 0)
-        summary = {
-            "exit_status": exit_status,
-            "memory_bytes": peak_memory(),
-            "shared_lines": {file: [*lines] for file, lines in self.shared_lines.items()},
-            "shared_spawned": self.shared_spawned,
-            "patterns": compiled_patterns() if self.watch else [],
-            "shared_seconds": self.shared_seconds,
-            "modules": self.files.loaded_modules() if self.watch else [],
-        }
+        summary: dict[str, Any] = {"exit_status": exit_status}
+        if self.steps.now["measure"]:
+            summary |= self.watch.shared_by_all() | {
+                "memory_bytes": peak_memory(),
+                "patterns": compiled_patterns(),
+                "shared_seconds": self.loop.shared_seconds,
+                "modules": self.files.loaded_modules(),
+            }
         self.channel.send("finished", summary)
         os._exit(0)

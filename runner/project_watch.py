@@ -8,6 +8,8 @@ import threading
 from types import CodeType, FrameType
 from typing import TYPE_CHECKING, Any
 
+from .project_imports import nested_code
+
 if TYPE_CHECKING:
     from .project_imports import Files
 
@@ -16,40 +18,79 @@ MONITORING: Any = getattr(sys, "monitoring", None)
 TOOL = 4
 
 
+class _Seen:
+    def __init__(self) -> None:
+        self.lines: set[tuple[str, int]] = set()
+        self.spawned = False
+
+
 class Watch:
     def __init__(self, files: Files, trace: bool) -> None:
         self.files = files
-        self.lines: set[tuple[str, int]] = set()
-        self.spawned = False
         self.trace = trace
+        self.traced: list[CodeType] = []
+        # Since the last `credit`; by the current test; and for all tests.
+        self.recent, self.of_test, self.shared = _Seen(), _Seen(), _Seen()
         sys.addaudithook(self._on_audit)
         if trace and MONITORING:
             MONITORING.use_tool_id(TOOL, "claimcheck")
             MONITORING.register_callback(TOOL, MONITORING.events.LINE, self._on_line)
-            MONITORING.set_events(TOOL, MONITORING.events.LINE)
-        self.take()
+        self._resume()
 
-    def take(self) -> tuple[dict[str, list[int]], bool]:
-        """What has happened since the last call."""
-        seen, spawned, self.lines, self.spawned = self.lines, self.spawned, set(), False
+    def credit(self, to_test: bool = False, shared: bool = False) -> None:
+        """Lays what has run since the last call on the current test, on all tests, or on both."""
+        if self.trace or self.recent.spawned:
+            recent, self.recent = self.recent, _Seen()
+            for owner in [self.of_test] * to_test + [self.shared] * shared:
+                owner.lines |= recent.lines
+                owner.spawned |= recent.spawned
+            self._resume()
+
+    def end_test(self) -> dict[str, Any]:
+        self.credit(to_test=True)
+        if not self.of_test.lines and not self.of_test.spawned:
+            return {}
+        seen, self.of_test = self.of_test, _Seen()
+        return {"lines": self._by_file(seen), "spawned": seen.spawned}
+
+    def shared_by_all(self) -> dict[str, Any]:
+        return {"shared_lines": self._by_file(self.shared), "shared_spawned": self.shared.spawned}
+
+    def stop_tracing(self) -> None:
+        if self.trace and not MONITORING:
+            threading.settrace(None)
+            sys.settrace(None)
+        while self.traced:
+            MONITORING.set_local_events(TOOL, self.traced.pop(), 0)
+        self.trace = False
+
+    def _by_file(self, seen: _Seen) -> dict[str, list[int]]:
         lines: dict[str, list[int]] = {}
-        for path, line in [*seen]:
-            if file := self.files.relative(path):
-                lines.setdefault(file, []).append(line or 0)
+        for path, line in seen.lines:
+            lines.setdefault(self.files.relative(path) or "", []).append(line or 0)
+        return lines
+
+    def _resume(self) -> None:
         if self.trace and MONITORING:
             MONITORING.restart_events()
         elif self.trace:
             threading.settrace(self._on_call)
             sys.settrace(self._on_call)
-        return lines, spawned
 
     def _on_audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         # multiprocessing starts its processes without an event of its own.
         if event in SPAWNING or (event == "import" and "multiprocessing.popen" in arguments[0]):
-            self.spawned = True
+            self.recent.spawned |= not _is_ours(sys._getframe(1))
+        # Every module's code passes here before it runs. Only the project's is slowed down.
+        elif event == "exec" and self.trace and MONITORING:
+            code = arguments[0]
+            if isinstance(code, CodeType) and self.files.relative(code.co_filename):
+                for part in code, *nested_code(code):
+                    MONITORING.set_local_events(TOOL, part, MONITORING.events.LINE)
+                    self.traced.append(part)
 
     def _on_line(self, code: CodeType, line: int) -> object:
-        self.lines.add((code.co_filename, line))
+        self.recent.lines.add((code.co_filename, line))
         return MONITORING.DISABLE
 
     def _on_call(self, frame: FrameType, *_: object) -> Any:
@@ -57,14 +98,18 @@ class Watch:
 
     def _on_step(self, frame: FrameType, event: str, _: object) -> Any:
         if event == "line":
-            self.lines.add((frame.f_code.co_filename, frame.f_lineno))
+            self.recent.lines.add((frame.f_code.co_filename, frame.f_lineno))
         return self._on_step
+
+
+def _is_ours(frame: FrameType) -> bool:
+    return frame.f_globals.get("__package__") == __package__
 
 
 def while_loops(frame: FrameType | None) -> list[tuple[str, int]]:
     """The file and line of each `while` that the running test is inside."""
     found = []
-    while frame and frame.f_globals.get("__package__") != __package__:
+    while frame and not _is_ours(frame):
         file, line = frame.f_code.co_filename, frame.f_lineno or 0
         source, indent = linecache.getlines(file, frame.f_globals), sys.maxsize
         if not source and file.startswith("<frozen"):

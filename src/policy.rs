@@ -31,6 +31,8 @@ pub struct Policy {
     #[serde(default)]
     pub pytest_unloaded: BTreeMap<String, Vec<String>>,
     #[serde(default)]
+    pub pytest_bystanders: Vec<String>,
+    #[serde(default)]
     allow: BTreeMap<Allowance, Opening>,
     /// What `--allow` has opened.
     #[serde(skip)]

@@ -18,7 +18,7 @@ use crate::python::mutants;
 use crate::sandbox::Flavour;
 use crate::sandbox::protocol::Job;
 use crate::text::{brief, count};
-use crate::verdict::{Cause, Outcome, Verdict};
+use crate::verdict::{Outcome, Verdict};
 
 /// After this long, the remaining mutants are left untried.
 const BUDGET: Duration = Duration::from_secs(20);
@@ -86,7 +86,7 @@ impl Guard {
                 let limit = (site.file.loops.iter().any(|lines| site.may_make_endless(*lines.start())))
                     .then(|| Duration::from_secs_f64(mutation::cpu_allowance(used)));
                 let judged = match (is_run, started.elapsed() < BUDGET) {
-                    (false, _) => Judged { status: Status::Uncovered, test: None },
+                    (false, _) => Judged::new(Status::Uncovered, None),
                     (true, true) => judge(
                         &self.try_code(snippet, &mutants::apply(&site.file.text, [&site.mutant]), limit, false).await?,
                     ),
@@ -116,13 +116,10 @@ impl Guard {
 
 fn judge(side: &Side<'_>) -> Judged {
     match side.first_fault() {
-        None => Judged { status: Status::Survived, test: None },
-        Some(_) if side.unloadable.is_some() => Judged { status: Status::Killed, test: None },
-        Some((test, Outcome::Failed(failure))) => Judged {
-            status: if failure.cause == Cause::Timeout { Status::Timeout } else { Status::Killed },
-            test: Some(test),
-        },
-        Some(_) => Judged::default(),
+        None => Judged::new(Status::Survived, None),
+        Some(_) if side.unloadable.is_some() => Judged::new(Status::Killed, None),
+        Some((test, Outcome::Failed(failure))) => Judged::noticed(failure.cause, Some(test)),
+        Some(_) => Judged::denied(),
     }
 }
 

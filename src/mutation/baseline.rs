@@ -1,10 +1,13 @@
 //! The suite on the unchanged code: what each test runs, and how long it takes.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::ops::{Range, RangeInclusive};
+use std::sync::atomic::AtomicUsize;
 use std::time::Duration;
 
 use super::site::Site;
 use crate::error::Result;
+use crate::evidence::function_of;
 use crate::project::copy::Overlay;
 use crate::project::session::{Session, Transcript, advice_on_denial, on_each};
 use crate::sandbox::project_protocol::{Hold, Load, Step, Summary, Warm};
@@ -19,10 +22,10 @@ pub struct Test {
     pub wall_seconds: f64,
     pub lines: Lines,
     pub spawned: bool,
-    pub is_simple: bool,
+    pub is_bare: bool,
 }
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Default)]
 pub struct Baseline {
     /// Those that did not fail, in the order in which they run.
     pub tests: Vec<Test>,
@@ -37,7 +40,12 @@ pub struct Baseline {
     pub loading: Duration,
     /// Threads that loading starts do not survive a fork.
     pub starts_threads: bool,
+    /// Simple tests can be run without pytest's hooks.
+    pub direct: bool,
     pub summary: Summary,
+    pub warm: Warm,
+    /// For each way to try a mutant, how many of the suite's tests have been seen to pass that way.
+    pub seen_passing: [AtomicUsize; 3],
     positions: HashMap<String, usize>,
     /// The tests that run each line of each file.
     coverage: HashMap<String, BTreeMap<u32, Vec<usize>>>,
@@ -53,48 +61,107 @@ fn why(error: &Exception) -> String {
     brief(&error.head().summary(), 200) + &advice.unwrap_or_default()
 }
 
-/// Runs every collected test, starting again after one that hangs or crashes.
-fn run_all(
-    session: &mut Session<'_>,
-    files: Option<&BTreeSet<String>>,
-    trace: bool,
-) -> Result<(Transcript, Transcript, Vec<String>)> {
-    let (load, nothing, limit) =
-        (Load { describe: true, trace, ..Load::default() }, Overlay::new(), session.workspace.policy.limits.wall);
-    let (cpu_seconds, mut stopped) = (limit.as_secs_f64(), Vec::new());
-    loop {
-        let step = Step { hold: Some(Hold::Collected), load: Some(&load), files, cpu_seconds, ..Step::default() };
-        let loaded = session.take_afresh(&step, &nothing, &limit)?;
-        let items = &loaded.collection.as_ref().ok_or_else(|| loaded.why_not_collected())?.items;
-        let plan: Vec<_> = items
-            .iter()
-            .filter(|item| !stopped.contains(&item.id))
-            .map(|item| (item.id.as_str(), cpu_seconds))
-            .collect();
-        let ran = session
-            .take(&Step { in_place: true, tests: &plan, to_the_end: !trace, ..Step::default() }, &nothing, &limit)?
-            .unwrap_or_default();
-        match &ran.cut {
-            Some((Some(test), _)) if !stopped.contains(test) => stopped.push(test.clone()),
-            _ if ran.summary.is_none() => return Err(ran.why_not_collected()),
-            _ => return Ok((loaded, ran, stopped)),
+/// The standard library's modules that the suite loaded, and its patterns. Another's library might read
+/// something that the project sets before it imports that.
+fn warmth(summary: &Summary) -> Warm {
+    let library =
+        summary.modules.iter().find(|(name, _)| name == "os").and_then(|(_, file)| file.strip_suffix("os.py"));
+    let is_standard =
+        |file: &str| library.is_some_and(|folder| file.starts_with(folder)) && !file.contains("-packages/");
+    let modules = summary.modules.iter().filter(|(name, file)| is_standard(file) && !name.contains("__main__"));
+    Warm { modules: modules.map(|(name, _)| name.clone()).collect(), patterns: summary.patterns.clone() }
+}
+
+/// One session's run of the suite.
+struct Survey {
+    loaded: Transcript,
+    ran: Transcript,
+    /// Tests that hang or crash.
+    stopped: Vec<String>,
+}
+
+impl Survey {
+    /// Runs every collected test, starting again after one that hangs or crashes.
+    fn take(session: &mut Session<'_>, files: Option<&BTreeSet<String>>, trace: bool, direct: bool) -> Result<Self> {
+        let limit = session.workspace.policy.limits.wall;
+        let mut stopped = Vec::new();
+        loop {
+            let loaded = collect(session, files, trace)?;
+            let collection = loaded.collection.as_ref().ok_or_else(|| loaded.why_not_collected())?;
+            let ids = collection.items.iter().map(|item| &item.id).filter(|id| !stopped.contains(*id));
+            let tests = &ids.map(|id| (id.as_str(), limit.as_secs_f64())).collect::<Vec<_>>();
+            let in_place = collection.threads > 1;
+            let step = Step { in_place, tests, direct, measure: true, to_the_end: !trace, ..Step::default() };
+            let ran = session.take(&step, &Overlay::new(), &limit)?.unwrap_or_default();
+            match &ran.cut {
+                Some((Some(test), _)) if !stopped.contains(test) => stopped.push(test.clone()),
+                _ if ran.summary.is_none() => return Err(ran.why_not_collected()),
+                _ => return Ok(Self { loaded, ran, stopped }),
+            }
         }
+    }
+
+    /// One session traces, and another does not: tracing slows tests down, and some notice it.
+    fn both(sessions: &mut [Session<'_>], files: Option<&BTreeSet<String>>, direct: bool) -> Result<[Self; 2]> {
+        let surveys = on_each(sessions, |index, session| match index {
+            0 | 1 => Self::take(session, files, index == 0, direct).map(Some),
+            _ => collect(session, files, false).map(|_| None),
+        })?;
+        let surveys: Vec<_> = surveys.into_iter().flatten().collect();
+        Ok(surveys.try_into().ok().expect("there are at least two sessions"))
+    }
+
+    fn failed(&self) -> impl Iterator<Item = &String> {
+        self.ran.results.iter().filter(|result| result.error.is_some()).map(|result| &result.id).chain(&self.stopped)
+    }
+
+    fn ends_well(&self) -> bool {
+        self.ran.summary.as_ref().is_some_and(|summary| summary.exit_status == 0)
+    }
+
+    /// Whether a test that failed was run without pytest's hooks.
+    fn has_failed_directly(&self) -> bool {
+        let failed: HashSet<_> = self.failed().collect();
+        self.loaded.collection.iter().flat_map(|it| &it.items).any(|item| item.is_simple && failed.contains(&item.id))
     }
 }
 
+/// Leaves `session` holding before the first import and after collection, as far as it gets.
+fn collect(session: &mut Session<'_>, files: Option<&BTreeSet<String>>, trace: bool) -> Result<Transcript> {
+    let load = Load { trace, ..Load::default() };
+    let step = Step { load: Some(&load), files, ..Step::default() };
+    session.return_to(None)?;
+    let started = session.advance(Hold::BeforeImport, &step)?;
+    if session.held_at().is_none() {
+        return Ok(started);
+    }
+    let loaded = session.advance(Hold::Collected, &step)?;
+    Ok(Transcript { elapsed: started.elapsed + loaded.elapsed, ..loaded })
+}
+
 impl Baseline {
-    /// One session traces, and another does not: tracing slows tests down, and some notice it.
+    /// Leaves each session where mutants are tried from.
     pub fn take(sessions: &mut [Session<'_>], files: Option<&BTreeSet<String>>) -> Result<Self> {
-        let mut runs = on_each(sessions, |index, session| match index {
-            0 | 1 => run_all(session, files, index == 0).map(Some),
-            _ => session.warm().map(|()| None),
-        })?;
-        let (Some((_, traced, _)), Some((loaded, plain, stopped))) = (runs[0].take(), runs[1].take()) else {
-            unreachable!("there are two sessions")
+        // Only pytest's own protocol can say that the suite fails, and so whether the hooks can be left out.
+        let (surveys, direct) = match Survey::both(sessions, files, true) {
+            Ok(surveys) if !surveys[1].has_failed_directly() => (surveys, true),
+            doubtful => {
+                let surveys = Survey::both(sessions, files, false)?;
+                let agree = doubtful.is_ok_and(|[_, plain]| plain.failed().eq(surveys[1].failed()));
+                (surveys, agree)
+            }
         };
+        let baseline = Self { files: files.cloned(), direct, ..Self::of(surveys) };
+        on_each(sessions, |_, session| session.warm_up(&baseline.warm))?;
+        Ok(baseline)
+    }
+
+    fn of([traced, plain]: [Survey; 2]) -> Self {
+        let ends_well = plain.ends_well();
+        let Survey { loaded, ran, stopped } = plain;
         let collection = loaded.collection.unwrap_or_default();
         let items: HashMap<_, _> = collection.items.iter().map(|item| (&item.id, item)).collect();
-        let mut lines: HashMap<_, _> = traced.results.into_iter().map(|result| (result.id, result.lines)).collect();
+        let mut lines: HashMap<_, _> = traced.ran.results.into_iter().map(|result| (result.id, result.lines)).collect();
         let mut failures: Vec<_> = loaded
             .uncollectable
             .iter()
@@ -102,13 +169,13 @@ impl Baseline {
             .collect();
         failures.extend(stopped.iter().map(|test| format!("{test} hangs or crashes")));
         let mut tests = Vec::new();
-        for result in plain.results {
+        for result in ran.results {
             let seconds = |seconds: f64| seconds.clamp(0.0, 1e6);
             match (&result.error, items.get(&result.id)) {
                 (Some(error), _) => failures.push(format!("{} fails: {}", result.id, why(error))),
                 (None, Some(item)) => tests.push(Test {
                     file: item.file.clone(),
-                    is_simple: item.is_simple,
+                    is_bare: item.is_bare,
                     cpu_seconds: seconds(result.cpu_seconds),
                     wall_seconds: seconds(result.wall_seconds),
                     lines: lines.remove(&result.id).unwrap_or_default(),
@@ -118,20 +185,19 @@ impl Baseline {
                 (None, None) => {}
             }
         }
-        let (is_whole, files, summary) = (failures.is_empty(), files.cloned(), traced.summary.unwrap_or_default());
-        let ends_well = plain.summary.is_some_and(|summary| summary.exit_status == 0);
-        let starts_threads = collection.threads > 1;
-        Ok(Self {
+        let summary = traced.ran.summary.unwrap_or_default();
+        let (is_whole, warm, starts_threads) = (failures.is_empty(), warmth(&summary), collection.threads > 1);
+        Self {
             failures,
-            files,
             is_whole,
             ends_well,
             loading: loaded.elapsed,
             starts_threads,
             summary,
+            warm,
             ..Self::default()
         }
-        .with_tests(tests))
+        .with_tests(tests)
     }
 
     fn with_tests(self, tests: Vec<Test>) -> Self {
@@ -149,26 +215,24 @@ impl Baseline {
     pub fn without(mut self, ids: &HashSet<&str>) -> Self {
         let tests =
             std::mem::take(&mut self.tests).into_iter().filter(|test| !ids.contains(test.id.as_str())).collect();
-        Self { is_whole: false, ..self }.with_tests(tests)
+        Self { is_whole: false, seen_passing: Default::default(), ..self }.with_tests(tests)
     }
 
-    /// Whether a hurried run of the whole suite costs little beside a strict one.
-    pub fn is_mostly_simple(&self) -> bool {
-        let cost = |test: &Test| test.wall_seconds;
-        self.tests.iter().filter(|test| test.is_simple).count() * 10 >= self.tests.len() * 9
-            && self.tests.iter().map(cost).sum::<f64>() < self.tests.len() as f64 * 0.005
+    /// The tests of the same function as `test`, which are next to it.
+    pub fn rows(&self, test: usize) -> Range<usize> {
+        let is_row = |other: &&Test| function_of(&other.id) == function_of(&self.tests[test].id);
+        let (before, after) = self.tests.split_at(test);
+        test - before.iter().rev().take_while(is_row).count()..test + after.iter().take_while(is_row).count()
     }
 
-    /// The standard library's modules that the suite loaded, and its patterns. Another's library might read
-    /// something that the project sets before it imports that.
-    pub fn warmth(&self) -> Warm {
-        let library =
-            self.summary.modules.iter().find(|(name, _)| name == "os").and_then(|(_, file)| file.strip_suffix("os.py"));
-        let is_standard =
-            |file: &str| library.is_some_and(|folder| file.starts_with(folder)) && !file.contains("-packages/");
-        let modules =
-            self.summary.modules.iter().filter(|(name, file)| is_standard(file) && !name.contains("__main__"));
-        Warm { modules: modules.map(|(name, _)| name.clone()).collect(), patterns: self.summary.patterns.clone() }
+    /// Whether `tests` are as [`Step::bare`] requires.
+    pub fn can_call_bare(&self, tests: &[usize]) -> bool {
+        let are_rows = |run: &[usize]| self.rows(run[0]).start == run[0];
+        let is_bare = |&test: &usize| self.tests[test].is_bare && self.tests[test].file == self.tests[tests[0]].file;
+        self.direct
+            && tests.is_sorted()
+            && tests.iter().all(is_bare)
+            && tests.chunk_by(|a, b| a + 1 == *b).all(are_rows)
     }
 
     pub fn position(&self, id: &str) -> Option<usize> {
@@ -183,7 +247,7 @@ impl Baseline {
         self.coverage.contains_key(file) || self.summary.shared_lines.contains_key(file)
     }
 
-    pub fn running(&self, file: &str, lines: std::ops::RangeInclusive<u32>) -> BTreeSet<usize> {
+    pub fn running(&self, file: &str, lines: RangeInclusive<u32>) -> BTreeSet<usize> {
         self.coverage
             .get(file)
             .into_iter()
@@ -197,12 +261,30 @@ impl Baseline {
         self.running(&site.file.path, site.mutant.statement.clone())
     }
 
+    /// The tests that use the mutant. `None` if it acts on import, where any test may see the effect.
+    pub fn users(&self, site: &Site) -> Option<BTreeSet<usize>> {
+        match &site.mutant.default_of {
+            Some(function) if !self.is_shared_within(site, site.mutant.statement.end() + 1..=*function.end()) => {
+                Some(self.running(&site.file.path, function.clone())).filter(|tests| !tests.is_empty())
+            }
+            _ if self.is_shared(site) => None,
+            // A module that a test imports runs in that test, and lasts for the others.
+            _ => Some(self.covering(site)).filter(|tests| tests.is_empty() || site.mutant.function.is_some()),
+        }
+    }
+
+    pub fn is_run(&self, site: &Site) -> bool {
+        self.is_shared(site) || !self.covering(site).is_empty()
+    }
+
     /// Whether the mutant's statement runs on import or in a shared fixture, so that its effect outlives any one test.
     pub fn is_shared(&self, site: &Site) -> bool {
-        self.summary
-            .shared_lines
-            .get(&site.file.path)
-            .is_some_and(|lines| lines.range(site.mutant.statement.clone()).next().is_some())
+        self.is_shared_within(site, site.mutant.statement.clone())
+    }
+
+    fn is_shared_within(&self, site: &Site, lines: RangeInclusive<u32>) -> bool {
+        let shared = self.summary.shared_lines.get(&site.file.path);
+        shared.is_some_and(|shared| !lines.is_empty() && shared.range(lines).next().is_some())
     }
 
     pub fn runs(&self, test: usize, site: &Site) -> bool {

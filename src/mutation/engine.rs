@@ -1,49 +1,47 @@
-//! Gives each mutant the status that plain pytest would: it kills cheaply, and confirms survivors strictly.
+//! Gives each mutant the status that plain pytest would: it kills cheaply, and confirms survivors on the whole suite.
 
-use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, OnceLock};
 
 use super::baseline::Baseline;
-use super::lab::{Lab, Notice, Way};
+use super::lab::{Lab, Way};
 use super::report::Status;
-use super::site::Site;
+use super::site::{self, Site};
+use super::{groups, likely};
 use crate::error::Result;
-use crate::evidence::function_of;
 use crate::project::session::{Session, on_each};
 use crate::project::workspace::Control;
 use crate::verdict::Cause;
-
-/// Survivors are confirmed this many at a time, and the group is split if the suite then fails.
-const GROUP: usize = 8;
-/// A mutant that needs a fresh import is first tried on this many likely tests, if the suite has many more.
-const SHORTLIST: usize = 30;
 
 #[derive(Debug, Clone, Default)]
 pub struct Judged {
     pub status: Status,
     pub test: Option<String>,
+    /// It is untried because the sandbox got in its way.
+    pub is_denied: bool,
 }
 
-pub struct Engine<'a> {
+impl Judged {
+    pub fn new(status: Status, test: Option<String>) -> Self {
+        Self { status, test, is_denied: false }
+    }
+
+    pub fn denied() -> Self {
+        Self { is_denied: true, ..Self::default() }
+    }
+
+    pub fn noticed(cause: Cause, test: Option<String>) -> Self {
+        Self::new(if cause == Cause::Timeout { Status::Timeout } else { Status::Killed }, test)
+    }
+}
+
+struct Engine<'a> {
     baseline: &'a Baseline,
     control: &'a Control,
+    sites: &'a [&'a Site],
+    /// Set once for each of `sites`.
+    judged: Vec<OnceLock<Judged>>,
     done: AtomicUsize,
-}
-
-struct Subject<'a> {
-    site: &'a Site,
-    judged: OnceLock<Judged>,
-    standing: OnceLock<Standing>,
-}
-
-/// How far a mutant has survived on its own.
-#[derive(Clone, Copy, PartialEq)]
-enum Standing {
-    /// Those that run it, so only a hidden path could still kill it.
-    PassedItsTests,
-    /// The whole suite, though hurried.
-    PassedAll,
 }
 
 /// Hands `tasks` to the sessions as each comes free. Cancellation ends the work without an error.
@@ -64,177 +62,76 @@ pub fn share_out<T: Send>(
     on_each(sessions, drain).map(drop)
 }
 
-impl Baseline {
-    pub fn way_for(&self, site: &Site) -> Way {
-        if site.mutant.function.is_none() || self.is_shared(site) || self.starts_threads {
-            Way::OnDisk
-        } else {
-            Way::InMemory
-        }
+/// In the order of `sites`. Those that cancellation leaves are `Untried`.
+pub fn judge(
+    sessions: &mut [Session<'_>],
+    baseline: &Baseline,
+    sites: &[&Site],
+    control: &Control,
+) -> Result<Vec<Judged>> {
+    let engine = Engine { baseline, control, sites, judged: vec![OnceLock::new(); sites.len()], done: 0.into() };
+    for way in [Way::Swap, Way::Import] {
+        let open = || (0..sites.len()).filter(|&at| engine.judged[at].get().is_none());
+        // What a swap cannot show is left open for an import.
+        let suited = open().filter(|&at| Way::of(sites[at], baseline) <= way);
+        let survivors = Mutex::new(Vec::new());
+        // One worker takes a whole function, so that a test which has killed one mutant goes first for the
+        // next, and the result does not depend on how the work is divided.
+        share_out(sessions, baseline, site::by_unit(suited, |&at| sites[at]), |lab, unit| {
+            let found = engine.hunt(lab, way, &unit)?;
+            survivors.lock().into_iter().for_each(|mut all| all.extend(&found));
+            Ok(())
+        })?;
+        let groups = groups::form(baseline, sites, survivors.into_inner().unwrap_or_default());
+        share_out(sessions, baseline, groups, |lab, group| engine.confirm(lab, way, &group))?;
     }
+    Ok(engine.judged.into_iter().map(|judged| judged.into_inner().unwrap_or_default()).collect())
 }
 
-impl<'a> Engine<'a> {
-    pub fn new(baseline: &'a Baseline, control: &'a Control) -> Self {
-        Self { baseline, control, done: AtomicUsize::new(0) }
-    }
-
-    /// In the order of `sites`. Those that cancellation leaves are `Untried`.
-    pub fn judge(&self, sessions: &mut [Session<'_>], sites: &[&Site]) -> Result<Vec<Judged>> {
-        let subjects: Vec<_> =
-            sites.iter().map(|site| Subject { site, judged: OnceLock::new(), standing: OnceLock::new() }).collect();
-        let settle = |subject: &Subject<'_>, judged| {
-            subject.judged.get_or_init(|| judged);
-            self.control.report("Trying mutants", self.done.fetch_add(1, Ordering::Relaxed) + 1, sites.len());
-        };
-        let open = || subjects.iter().filter(|subject| subject.judged.get().is_none());
-        let everything: Vec<_> = (0..self.baseline.tests.len()).filter(|_| self.baseline.is_mostly_simple()).collect();
-        for way in [Way::InMemory, Way::OnDisk] {
-            // One worker takes a whole function, so that a test which has killed one mutant goes first for the
-            // next, and the result does not depend on how the work is divided.
-            let mut units: BTreeMap<_, Vec<_>> = BTreeMap::new();
-            open().for_each(|subject| units.entry(subject.site.unit()).or_default().push(subject));
-            let mut units: Vec<_> = units.into_values().collect();
-            units.sort_by_key(|unit| std::cmp::Reverse(unit.len()));
-            share_out(sessions, self.baseline, units, |lab, unit| {
-                let mut killers = Vec::new();
-                for subject in unit {
-                    let (likely, is_fresh) = (self.likely_killers(subject.site, way, &killers), way == Way::OnDisk);
-                    let is_exhaustive =
-                        is_fresh && self.baseline.way_for(subject.site) == way && !everything.is_empty();
-                    let lists =
-                        [(&likely, Standing::PassedItsTests, !is_fresh), (&everything, Standing::PassedAll, true)];
-                    for (tests, standing, counts) in
-                        lists.into_iter().take(1 + usize::from(is_exhaustive)).filter(|list| !list.0.is_empty())
-                    {
-                        match lab.try_some(way, subject.site, tests, true)?.as_deref() {
-                            Some([notice, ..]) => {
-                                killers.extend(notice.test.as_deref().and_then(|id| self.baseline.position(id)));
-                                settle(subject, killed(notice));
-                                break;
-                            }
-                            Some([]) if counts => _ = subject.standing.set(standing),
-                            _ => {}
-                        }
-                    }
-                }
-                Ok(())
-            })?;
-        }
-        share_out(sessions, self.baseline, self.groups(open().collect()), |lab, group| {
-            self.confirm(lab, &group, &settle)
-        })?;
-        Ok(subjects.into_iter().map(|subject| subject.judged.into_inner().unwrap_or_default()).collect())
-    }
-
-    fn likely_killers(&self, site: &Site, way: Way, killers: &[usize]) -> Vec<usize> {
-        let baseline = self.baseline;
-        let name = site.mutant.scope.rsplit('.').next().unwrap_or_default().trim_matches('_');
-        let mut tests = match (way, baseline.way_for(site)) {
-            (Way::InMemory, Way::OnDisk) => return Vec::new(),
-            (Way::InMemory, _) => baseline.covering(site),
-            // The mutant has yet to be seen by another process.
-            (Way::OnDisk, Way::InMemory) => {
-                (0..baseline.tests.len()).filter(|&test| baseline.tests[test].spawned).take(SHORTLIST).collect()
-            }
-            (Way::OnDisk, _) if baseline.tests.len() <= SHORTLIST * 2 => return Vec::new(),
-            // The next entry of a table tends to fall to another row of the same test.
-            (Way::OnDisk, _) if let (Some(&last), true) = (killers.last(), baseline.is_mostly_simple()) => {
-                let function = |test: usize| function_of(&baseline.tests[test].id);
-                return (0..baseline.tests.len()).filter(|&test| function(test) == function(last)).collect();
-            }
-            (Way::OnDisk, _) => {
-                let mentions =
-                    site.file.text.lines().zip(1..).filter(|(text, _)| !name.is_empty() && text.contains(name));
-                let users = mentions.flat_map(|(_, line)| baseline.running(&site.file.path, line..=line));
-                users.chain(baseline.covering(site)).chain(killers.iter().copied()).collect()
-            }
-        }
-        .into_iter()
-        .collect::<Vec<_>>();
-        let lines_run = |test: usize| baseline.tests[test].lines.get(&site.file.path).map_or(0, |lines| lines.len());
-        tests.sort_by_cached_key(|&test| {
-            let last_kill = killers.iter().rposition(|&killer| killer == test);
-            (
-                std::cmp::Reverse(last_kill),
-                !baseline.tests[test].id.contains(name),
-                std::cmp::Reverse(lines_run(test)),
-                test,
-            )
-        });
-        if let Some(&first) = tests.first().filter(|_| baseline.way_for(site) == Way::OnDisk) {
-            // Each further file would have to be collected.
-            tests.retain(|&test| baseline.tests[test].file == baseline.tests[first].file);
-            tests.truncate(SHORTLIST);
-        }
-        tests
-    }
-
-    fn is_uncovered(&self, site: &Site) -> bool {
-        !self.baseline.is_shared(site) && self.baseline.covering(site).is_empty()
-    }
-
-    /// Mutants that cannot mask each other: each has survived alone, in a function of its own that keeps no
-    /// state, or has passed every test alone, or is never reached at all. Any other mutant goes alone.
-    fn groups<'s>(&self, subjects: Vec<&'s Subject<'s>>) -> Vec<Vec<&'s Subject<'s>>> {
-        let spawns = self.baseline.spawns();
-        let keeps_state = |site: &Site| site.mutant.function.as_ref().is_none_or(|function| function.keeps_state);
-        let (unreached, reached): (Vec<_>, Vec<_>) = subjects
-            .into_iter()
-            .partition(|it| (!spawns && self.is_uncovered(it.site)) || it.standing.get() == Some(&Standing::PassedAll));
-        let (sociable, alone): (Vec<_>, Vec<_>) = reached
-            .into_iter()
-            .partition(|it| (it.standing.get().is_some() && !keeps_state(it.site)) || self.is_uncovered(it.site));
-        let mut groups: Vec<Vec<&Subject<'_>>> = Vec::new();
-        let mut place = |subject: &'s Subject<'s>, fits: &dyn Fn(&[&Subject<'_>]) -> bool| match groups
-            .iter_mut()
-            .find(|group| fits(group))
-        {
-            Some(group) => group.push(subject),
-            None => groups.push(vec![subject]),
-        };
-        for subject in sociable {
-            place(subject, &|group| {
-                group.len() < GROUP && group.iter().all(|other| other.site.unit() != subject.site.unit())
-            });
-        }
-        for subject in unreached {
-            let (file, range) = (&subject.site.file.path, &subject.site.mutant.range);
-            let overlaps = |other: &Site| {
-                other.file.path == *file
-                    && other.mutant.range.start <= range.end
-                    && range.start <= other.mutant.range.end
+impl Engine<'_> {
+    /// Tries each of a unit's mutants on its likely killers. Returns those that can be confirmed along with others.
+    fn hunt(&self, lab: &mut Lab<'_, '_>, way: Way, unit: &[usize]) -> Result<Vec<usize>> {
+        let (mut killers, mut survivors) = (Vec::new(), Vec::new());
+        for &at in unit {
+            let likely = likely::killers(self.baseline, self.sites[at], &killers);
+            let shown = match likely.tests[..] {
+                [] => Some(Vec::new()),
+                _ => lab.try_until_noticed(way, self.sites[at], &likely.tests)?,
             };
-            // Mutants that run can fail together where none fails alone, and a small group is quicker to split.
-            let has_room = |group: &[&Subject<'_>]| group.len() < GROUP || subject.standing.get().is_none();
-            place(subject, &|group| has_room(group) && !group.iter().rev().any(|other| overlaps(other.site)));
+            match shown.as_deref() {
+                Some([notice, ..]) => self.settle(at, Judged::noticed(notice.cause, notice.test.clone())),
+                Some([]) if likely.are_all => survivors.push(at),
+                None if way == Way::Swap => {}
+                _ => self.confirm(lab, way, &[at])?,
+            }
+            killers.extend(self.judged[at].get().and_then(|judged| self.baseline.position(judged.test.as_ref()?)));
         }
-        groups.into_iter().chain(alone.into_iter().map(|subject| vec![subject])).collect()
+        Ok(survivors)
     }
 
-    fn confirm(
-        &self,
-        lab: &mut Lab<'_, '_>,
-        group: &[&Subject<'_>],
-        settle: &impl Fn(&Subject<'_>, Judged),
-    ) -> Result<()> {
-        let sites: Vec<_> = group.iter().map(|subject| subject.site).collect();
-        match (lab.try_all(&sites)?.as_deref(), group) {
+    fn confirm(&self, lab: &mut Lab<'_, '_>, way: Way, group: &[usize]) -> Result<()> {
+        let sites: Vec<_> = group.iter().map(|&at| self.sites[at]).collect();
+        match (lab.try_suite(way, &sites)?.as_deref(), group) {
             (Some([]), _) => {
-                let status = |site| if self.is_uncovered(site) { Status::Uncovered } else { Status::Survived };
-                group.iter().for_each(|subject| settle(subject, Judged { status: status(subject.site), test: None }));
+                for (&at, site) in group.iter().zip(sites) {
+                    let status = if self.baseline.is_run(site) { Status::Survived } else { Status::Uncovered };
+                    self.settle(at, Judged::new(status, None));
+                }
             }
-            (Some([notice, ..]), [only]) => settle(only, killed(notice)),
-            (None, [only]) => settle(only, Judged::default()),
-            _ => group.chunks(group.len().div_ceil(2)).try_for_each(|half| self.confirm(lab, half, settle))?,
+            (Some([notice, ..]), &[only]) => self.settle(only, Judged::noticed(notice.cause, notice.test.clone())),
+            (None, &[only]) => self.settle(only, Judged::denied()),
+            (shown, _) => {
+                let failed = shown.and_then(|notices| self.baseline.position(notices.first()?.test.as_ref()?));
+                for part in groups::split(self.baseline, self.sites, group, failed) {
+                    self.confirm(lab, way, &part)?;
+                }
+            }
         }
         Ok(())
     }
-}
 
-fn killed(notice: &Notice) -> Judged {
-    Judged {
-        status: if notice.cause == Cause::Timeout { Status::Timeout } else { Status::Killed },
-        test: notice.test.clone(),
+    fn settle(&self, at: usize, judged: Judged) {
+        self.judged[at].get_or_init(|| judged);
+        self.control.report("Trying mutants", self.done.fetch_add(1, Ordering::Relaxed) + 1, self.sites.len());
     }
 }

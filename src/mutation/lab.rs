@@ -1,14 +1,14 @@
 //! Tries mutants on one worker. Every try is a fresh fork, so no mutant sees what another did.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use super::baseline::Baseline;
 use super::site::{self, Site};
 use crate::error::Result;
-use crate::project::copy::Overlay;
 use crate::project::session::{Patience, Session, Transcript};
-use crate::sandbox::project_protocol::{Hold, Load, Step, Swap};
+use crate::sandbox::project_protocol::{Hold, Load, Step};
 use crate::sandbox::protocol::{Ending, Exception, Link};
 use crate::verdict::Cause;
 
@@ -19,6 +19,9 @@ pub fn cpu_allowance(used: f64) -> f64 {
 
 /// A test that is not in a `while` loop by then may only be slow, and gets this long as well.
 const GRACE: Duration = Duration::from_secs(5);
+
+/// About what the cheapest run costs.
+const SPARE_SECONDS: f64 = 0.003;
 
 /// A failure under a mutant.
 #[derive(Debug, Clone)]
@@ -31,21 +34,39 @@ pub struct Notice {
 /// What a try showed. `None` means nothing: the tests need others before them, say, or the sandbox got in the way.
 pub type Shown = Option<Vec<Notice>>;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// How a mutant comes to run, from the quickest to the surest. It is on disk in each.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Way {
-    /// One function's code is replaced after the tests are collected. Quick, and blind to what has run by then.
-    InMemory,
-    /// The files are changed before the project is imported, as for plain pytest.
-    OnDisk,
+    /// Its function's code is replaced after the tests are collected, which is blind to what has run by then.
+    Swap,
+    /// The project is imported anew, in a pytest that has started.
+    Import,
+    /// pytest starts anew, and nothing is left out.
+    Plain,
+}
+
+impl Way {
+    /// The quickest that can show all that `site` does.
+    pub fn of(site: &Site, baseline: &Baseline) -> Self {
+        let is_blind = baseline.is_shared(site) || baseline.starts_threads;
+        if site.mutant.function.is_none() || is_blind { Self::Import } else { Self::Swap }
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Scope<'a> {
+    /// These tests, in this order, up to the first that fails.
+    First(&'a [usize]),
+    Each(&'a [usize]),
+    /// What plain pytest would run, up to the first failure or this many tests.
+    Suite(usize),
 }
 
 pub struct Lab<'a, 'w> {
     session: &'a mut Session<'w>,
     baseline: &'a Baseline,
     /// Whether these tests pass on the unchanged code, run this way and in this order.
-    controls: Vec<(Way, Vec<usize>, bool)>,
-    load: Load,
-    is_set_up: bool,
+    controls: BTreeMap<(Way, Vec<usize>), bool>,
 }
 
 struct Limits<'a> {
@@ -69,65 +90,86 @@ impl Patience for Limits<'_> {
     fn gives_up_at(&self, loops: &[(String, u32)]) -> bool {
         let is_suspect =
             |site: &&Site| loops.iter().any(|(file, line)| *file != site.file.path || site.may_make_endless(*line));
-        self.sites.iter().any(is_suspect)
+        // A test that is this slow in this order without a mutant must not count against one.
+        self.sites.iter().any(is_suspect) || (self.sites.is_empty() && !loops.is_empty())
     }
 }
 
 impl<'a, 'w> Lab<'a, 'w> {
+    /// `session` is as taking `baseline` has left it, or as another lab has.
     pub fn new(session: &'a mut Session<'w>, baseline: &'a Baseline) -> Self {
-        Self {
-            session,
-            baseline,
-            controls: Vec::new(),
-            load: Load { warm: baseline.warmth(), ..Load::default() },
-            is_set_up: false,
-        }
+        Self { session, baseline, controls: BTreeMap::new() }
     }
 
-    /// Runs `tests` in that order, which counts only if they pass that way without the mutant.
-    pub fn try_some(&mut self, way: Way, site: &Site, tests: &[usize], stop_at_failure: bool) -> Result<Shown> {
-        let (mut notices, mut rest) = (Vec::new(), tests);
-        while !rest.is_empty() {
-            let Some(ran) = self.run(way, &[site], Some(rest), stop_at_failure)? else { return Ok(None) };
-            let Some(found) = self.notices(&ran) else { return Ok(None) };
-            let position = |notice: &Notice| {
-                rest.iter().position(|&test| Some(&self.baseline.tests[test].id) == notice.test.as_ref())
-            };
-            let reached = found.last().and_then(position).map_or(0, |at| at + 1);
-            // A failure to load is checked too, since a hurried run loads only some of the tests.
-            if !found.is_empty() && !self.passes_unchanged(way, rest, reached)? {
+    /// Runs `tests` in that order, up to the first that fails.
+    pub fn try_until_noticed(&mut self, way: Way, site: &Site, tests: &[usize]) -> Result<Shown> {
+        let Some(notices) = self.run(way, &[site], Scope::First(tests))? else { return Ok(None) };
+        let is_sound = notices.is_empty() || self.pass_unchanged(way, tests, self.reached(tests, &notices))?;
+        Ok(is_sound.then_some(notices))
+    }
+
+    /// Runs all of `tests`, going on past any that hangs or crashes.
+    pub fn try_each(&mut self, way: Way, site: &Site, mut tests: &[usize]) -> Result<Shown> {
+        let mut notices = Vec::new();
+        while !tests.is_empty() {
+            let Some(found) = self.run(way, &[site], Scope::Each(tests))? else { return Ok(None) };
+            let reached = self.reached(tests, &found);
+            if !found.is_empty() && !self.pass_unchanged(way, tests, reached)? {
                 return Ok(None);
             }
+            let was_cut = found.last().is_some_and(|it| matches!(it.cause, Cause::Timeout | Cause::Crash));
+            tests = if was_cut && reached > 0 { &tests[reached..] } else { &[] };
             notices.extend(found);
-            rest = if ran.cut.is_some() && reached > 0 && !stop_at_failure { &rest[reached..] } else { &[] };
         }
         Ok(Some(notices))
     }
 
-    /// Runs the suite as plain pytest would, with all of `sites` on disk, up to the first failure.
-    pub fn try_all(&mut self, sites: &[&Site]) -> Result<Shown> {
-        Ok(self.run(Way::OnDisk, sites, None, true)?.and_then(|ran| self.notices(&ran)))
+    /// Runs the suite with all of `sites`, up to the first failure, in the first way from `quickest` that shows anything.
+    pub fn try_suite(&mut self, quickest: Way, sites: &[&Site]) -> Result<Shown> {
+        // A process that loading has started may have run any of the code.
+        let quickest = if self.baseline.summary.shared_spawned { quickest.max(Way::Import) } else { quickest };
+        for way in [Way::Swap, Way::Import, Way::Plain].into_iter().filter(|&way| way >= quickest) {
+            // The failure of a group is laid on nobody yet, so it needs no control.
+            if let Some(notices) = self.run(way, sites, Scope::Suite(usize::MAX))?
+                && (notices.is_empty()
+                    || sites.len() > 1
+                    || way == Way::Plain
+                    || self.suite_passes_unchanged(way, &notices)?)
+            {
+                return Ok(Some(notices));
+            }
+        }
+        Ok(None)
     }
 
-    /// Whether the first `reached` of `tests` pass without a mutant.
-    fn passes_unchanged(&mut self, way: Way, tests: &[usize], reached: usize) -> Result<bool> {
+    fn position_of_last(&self, notices: &[Notice]) -> Option<usize> {
+        self.baseline.position(notices.last()?.test.as_ref()?)
+    }
+
+    /// How many of `tests` there are, up to the last that has noticed something.
+    fn reached(&self, tests: &[usize], notices: &[Notice]) -> usize {
+        let last = self.position_of_last(notices);
+        tests.iter().position(|&test| Some(test) == last).map_or(0, |at| at + 1)
+    }
+
+    /// A failure counts only if the same run passes without the mutant: here, the first `reached` of `tests`.
+    fn pass_unchanged(&mut self, way: Way, tests: &[usize], reached: usize) -> Result<bool> {
         let needed = &tests[..reached];
-        if let Some((_, _, passes)) = self.controls.iter().find(|(its_way, ran, passes)| {
-            *its_way == way && if *passes { ran.starts_with(needed) } else { ran == needed }
-        }) {
-            return Ok(*passes);
+        let after = self.controls.range((way, needed.to_vec())..);
+        let mut longer = after.take_while(|((its_way, ran), _)| *its_way == way && ran.starts_with(needed));
+        if let Some((_, &passes)) = longer.find(|((_, ran), passes)| **passes || ran == needed) {
+            return Ok(passes);
         }
-        // Simple tests are cheap, and the next mutant may get further along the same list.
-        let free = tests[reached..]
-            .iter()
-            .take_while(|&&test| way == Way::OnDisk && self.baseline.tests[test].is_simple)
-            .count();
+        // The next mutant may get further along the same list, and a few quick tests cost less than a run.
+        let mut spare = SPARE_SECONDS;
+        let is_free = |&&test: &&usize| {
+            spare -= self.baseline.tests[test].wall_seconds;
+            spare > 0.0
+        };
+        let free = tests[reached..].iter().take_while(is_free).count();
         for tried in [&tests[..reached + free], needed].into_iter().skip(usize::from(free == 0)) {
-            let passes = self
-                .run(way, &[], Some(tried), true)?
-                .and_then(|ran| self.notices(&ran))
-                .is_some_and(|it| it.is_empty());
-            self.controls.push((way, tried.to_vec(), passes));
+            let passes = self.run(way, &[], Scope::First(tried))?.is_some_and(|notices| notices.is_empty());
+            self.controls.insert((way, tried.to_vec()), passes);
             if passes {
                 return Ok(true);
             }
@@ -135,91 +177,103 @@ impl<'a, 'w> Lab<'a, 'w> {
         Ok(false)
     }
 
-    /// Brings the session to where runs of this kind fork from.
-    fn reach(&mut self, way: Way) -> Result<bool> {
-        let (nothing, limit) = (Overlay::new(), self.session.workspace.policy.limits.wall);
-        let step = Step {
-            load: Some(&self.load),
-            files: self.baseline.files.as_ref(),
-            cpu_seconds: limit.as_secs_f64(),
-            ..Step::default()
-        };
-        if !std::mem::replace(&mut self.is_set_up, true) {
-            self.session.return_to(None)?;
+    /// The same for the suite, which a warm or forked start could fail by itself.
+    fn suite_passes_unchanged(&mut self, way: Way, notices: &[Notice]) -> Result<bool> {
+        let known = &self.baseline.seen_passing[way as usize];
+        let needed = self.position_of_last(notices).map_or(usize::MAX, |position| position + 1);
+        let passing = known.load(Ordering::Relaxed);
+        if passing < needed {
+            // Doubling keeps all these runs together within twice the suite.
+            self.run(way, &[], Scope::Suite(needed.max(passing * 2)))?;
         }
-        if self.session.held_at().is_none() {
-            self.session.take_afresh(&Step { hold: Some(Hold::BeforeImport), ..step }, &nothing, &limit)?;
-        }
-        match (way, self.session.held_at()) {
-            (Way::InMemory, Some(Hold::BeforeImport)) => {
-                drop(self.session.take(&Step { hold: Some(Hold::Collected), ..step }, &nothing, &limit)?)
-            }
-            (Way::OnDisk, _) => self.session.return_to(Some(Hold::BeforeImport))?,
-            _ => {}
-        }
-        Ok(self.session.held_at() == Some(if way == Way::InMemory { Hold::Collected } else { Hold::BeforeImport }))
+        Ok(known.load(Ordering::Relaxed) >= needed)
     }
 
-    fn run(
-        &mut self,
-        way: Way,
-        sites: &[&Site],
-        tests: Option<&[usize]>,
-        stop_at_failure: bool,
-    ) -> Result<Option<Transcript>> {
+    /// Brings the session to where runs of this kind fork from.
+    fn reach(&mut self, way: Way) -> Result<bool> {
+        let Self { session, baseline, .. } = self;
+        let wanted = match way {
+            Way::Swap => Some(Hold::Collected),
+            Way::Import => Some(Hold::BeforeImport),
+            Way::Plain => None,
+        };
+        if session.held_at() > wanted {
+            session.return_to(wanted)?;
+            session.warm_up(&baseline.warm)?;
+        }
+        let (load, files, warm) = (Load::default(), baseline.files.as_ref(), Some(&baseline.warm));
+        for (from, to) in [(None, Hold::BeforeImport), (Some(Hold::BeforeImport), Hold::Collected)] {
+            if session.held_at() == from && from < wanted {
+                session.advance(to, &Step { load: Some(&load), files, warm, ..Step::default() })?;
+            }
+        }
+        Ok(session.held_at() == wanted)
+    }
+
+    fn run(&mut self, way: Way, sites: &[&Site], scope: Scope<'_>) -> Result<Shown> {
         let baseline = self.baseline;
         let limits = Limits { baseline, sites };
-        let everything: Vec<_> = (0..if tests.is_none() { baseline.tests.len() } else { 0 }).collect();
-        let chosen = || tests.unwrap_or(&everything).iter().map(|&test| &baseline.tests[test]);
-        let plan: Vec<_> = chosen().map(|test| (test.id.as_str(), limits.cpu_seconds(test.cpu_seconds))).collect();
-        let files: Option<BTreeSet<_>> = (way == Way::OnDisk && (tests.is_some() || !baseline.is_whole))
-            .then(|| chosen().map(|test| test.file.clone()).collect());
-        let swap = sites.first().filter(|_| way == Way::InMemory).and_then(|site| {
-            Some(Swap { file: site.file.path.clone(), source: site.mutant.in_function(&site.file.text)? })
-        });
+        let tests: Vec<_> = match scope {
+            Scope::First(tests) | Scope::Each(tests) => tests.iter().map(|&test| &baseline.tests[test]).collect(),
+            Scope::Suite(most) => baseline.tests.iter().take(most).collect(),
+        };
+        let collects_all = matches!(scope, Scope::Suite(_)) && baseline.is_whole;
+        let is_whole = collects_all && matches!(scope, Scope::Suite(most) if most > tests.len());
+        let plan: Vec<_> = tests.iter().map(|test| (test.id.as_str(), limits.cpu_seconds(test.cpu_seconds))).collect();
+        let files: Option<BTreeSet<_>> =
+            (way != Way::Swap && !collects_all).then(|| tests.iter().map(|test| test.file.clone()).collect());
+        let Some(swaps) = (if way == Way::Swap { site::swaps(sites) } else { Some(Vec::new()) }) else {
+            return Ok(None);
+        };
+        let load = Load::default();
         let step = Step {
+            load: Some(&load),
+            files: files.as_ref().or(baseline.files.as_ref()),
+            collect_only_named: !matches!(scope, Scope::Suite(_)),
             tests: &plan,
             // A mutant can change a test's parameters, and so its id.
-            also_unnamed: tests.is_none() && baseline.is_whole,
-            to_the_end: tests.is_none() && baseline.is_whole && baseline.ends_well,
-            files: files.as_ref(),
+            also_unnamed: is_whole,
             cpu_seconds: limits.cpu_seconds(baseline.loading.as_secs_f64()),
-            hurried: tests.is_some(),
-            swap: swap.as_ref(),
-            stop_at_failure,
+            stop_at_failure: !matches!(scope, Scope::Each(_)),
+            to_the_end: is_whole && baseline.ends_well,
+            direct: baseline.direct && way != Way::Plain,
+            bare: way == Way::Import && matches!(scope, Scope::First(tests) if baseline.can_call_bare(tests)),
+            swaps: &swaps,
             ..Step::default()
         };
-        let overlay = if way == Way::OnDisk { site::overlay(sites) } else { Overlay::new() };
+        let overlay = site::overlay(sites);
         // A hold is lost if the last mutant killed it.
         for _ in 0..2 {
             if self.reach(way)?
                 && let Some(ran) = self.session.take(&step, &overlay, &limits)?
             {
-                if chosen().any(|test| test.spawned) {
-                    self.session.expect_strays();
+                let is_unswappable = way == Way::Swap && ran.refusal.is_some();
+                let shown = notices(&ran).filter(|_| !is_unswappable);
+                if let (Scope::Suite(most), Some([])) = (scope, shown.as_deref()) {
+                    baseline.seen_passing[way as usize].fetch_max(most, Ordering::Relaxed);
                 }
-                return Ok((way == Way::OnDisk || ran.refusal.is_none()).then_some(ran));
+                return Ok(shown);
             }
         }
         Ok(None)
     }
+}
 
-    fn notices(&self, ran: &Transcript) -> Shown {
-        let cause = |error: &Exception| match error.head() {
-            _ if error.chain.iter().any(Link::is_denial) => None,
-            head if head.is("AssertionError") || head.is("Failed") => Some(Cause::Assertion),
-            _ => Some(Cause::Exception),
-        };
-        let of_loading = ran.uncollectable.iter().map(|(_, error)| Some(Notice { test: None, cause: cause(error)? }));
-        let of_tests = ran.results.iter().filter_map(|it| Some((&it.id, it.error.as_ref()?)));
-        let of_tests = of_tests.map(|(id, error)| Some(Notice { test: Some(id.clone()), cause: cause(error)? }));
-        let ended_badly = ran.summary.as_ref().is_some_and(|summary| summary.exit_status != 0);
-        let of_refusal =
-            (ran.refusal.is_some() || ended_badly).then_some(Some(Notice { test: None, cause: Cause::Exception }));
-        let of_cut = ran.cut.iter().map(|(test, ending)| {
-            let cause = if matches!(ending, Ending::Crashed(_)) { Cause::Crash } else { Cause::Timeout };
-            Some(Notice { test: test.clone(), cause })
-        });
-        of_loading.chain(of_tests).chain(of_refusal).chain(of_cut).collect()
-    }
+fn notices(ran: &Transcript) -> Shown {
+    let cause = |error: &Exception| match error.head() {
+        _ if error.chain.iter().any(Link::is_denial) => None,
+        head if head.is("AssertionError") || head.is("Failed") => Some(Cause::Assertion),
+        _ => Some(Cause::Exception),
+    };
+    let of_loading = ran.uncollectable.iter().map(|(_, error)| Some(Notice { test: None, cause: cause(error)? }));
+    let of_tests = ran.results.iter().filter_map(|it| Some((&it.id, it.error.as_ref()?)));
+    let of_tests = of_tests.map(|(id, error)| Some(Notice { test: Some(id.clone()), cause: cause(error)? }));
+    let ended_badly = ran.summary.as_ref().is_some_and(|summary| summary.exit_status != 0);
+    let of_refusal =
+        (ran.refusal.is_some() || ended_badly).then_some(Some(Notice { test: None, cause: Cause::Exception }));
+    let of_cut = ran.cut.iter().map(|(test, ending)| {
+        let cause = if matches!(ending, Ending::Crashed(_)) { Cause::Crash } else { Cause::Timeout };
+        Some(Notice { test: test.clone(), cause })
+    });
+    of_loading.chain(of_tests).chain(of_refusal).chain(of_cut).collect()
 }

@@ -2,17 +2,18 @@
 
 pub mod baseline;
 mod engine;
+mod groups;
 mod lab;
+mod likely;
 pub mod noticing;
 pub mod report;
 pub mod site;
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 use std::time::Duration;
 
-pub use engine::{Engine, Judged};
+pub use engine::{Judged, judge};
 pub use lab::cpu_allowance;
 pub use report::{MutantReport, Report, Status};
 
@@ -74,7 +75,7 @@ pub fn mutate(request: &Request, control: &Control) -> Result<Mutated> {
             let baseline = Baseline::take(sessions, None)?;
             check(&baseline)?;
             provenance::check(&listing, &baseline.summary.modules, files.iter().copied())?;
-            Engine::new(&baseline, control).judge(sessions, &sites).map(|found| judged = found)
+            judge(sessions, &baseline, &sites, control).map(|found| judged = found)
         })
         .or_else(|error| if control.cancel.is_cancelled() { Ok(None) } else { Err(error) })?;
     }
@@ -131,10 +132,7 @@ fn choose<'a>(all: &'a [Site], request: &Request) -> Result<(Vec<&'a Site>, Opti
     let Some((index, count)) = request.shard else { return Ok((sites, None)) };
     let places: Vec<_> = sites.iter().map(|site| format!("{}@{}", site.id, site.mutant.range.start)).collect();
     let digest = digest::of_parts(&places.iter().map(String::as_str).collect::<Vec<_>>());
-    let mut units: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    sites.iter().for_each(|&site| units.entry(site.unit()).or_default().push(site));
-    let mut units: Vec<_> = units.into_values().collect();
-    units.sort_by_key(|unit| std::cmp::Reverse(unit.len()));
+    let units = site::by_unit(sites, |site| site);
     let mut shards = vec![Vec::new(); count.min(units.len())];
     for unit in units {
         shards.iter_mut().min_by_key(|shard| shard.len()).expect("there is a shard for each unit").extend(unit);

@@ -55,19 +55,19 @@ pub fn try_each(
         trials.iter().flat_map(|trial| trial.mutants.iter().copied()).collect::<BTreeSet<_>>().into_iter().collect();
     // Ids are hashes, so whatever the budget allows is a fair sample.
     order.sort_by_key(|&at| &sites[at].id);
-    for way in [Way::InMemory, Way::OnDisk] {
+    for way in [Way::Swap, Way::Import] {
         let done = AtomicUsize::new(0);
         share_out(sessions, baseline, &order, |lab, &at| {
             let is_wanted = |index: &usize| {
                 let (trial, known) = (&trials[*index], &lock()[*index]);
-                let suits = way == Way::OnDisk
-                    || (baseline.way_for(&sites[at]) == way && baseline.runs(trial.test, &sites[at]));
+                let suits = way == Way::Import
+                    || (Way::of(&sites[at], baseline) == way && baseline.runs(trial.test, &sites[at]));
                 let is_open = known.noticed.is_empty() || !(trial.one_is_enough || known.tried.contains(&at));
                 trial.mutants.contains(&at) && suits && is_open
             };
             let wanted: Vec<_> = (0..trials.len()).filter(is_wanted).collect();
             let tests: Vec<_> = wanted.iter().map(|&index| trials[index].test).collect();
-            let shown = lab.try_some(way, &sites[at], &tests, false)?;
+            let shown = lab.try_each(way, &sites[at], &tests)?;
             control.report(
                 "Trying the changed tests on mutants",
                 done.fetch_add(1, Ordering::Relaxed) + 1,
@@ -80,7 +80,7 @@ pub fn try_each(
                 known.noticed.extend(own.map(|notice| (at, notice.cause)));
                 // A mutant that breaks the import says nothing about any one test.
                 known.tried.extend(notices.iter().all(|notice| notice.test.is_some()).then_some(at));
-                known.confirmed.extend((way == Way::OnDisk).then_some(at));
+                known.confirmed.extend((way == Way::Import).then_some(at));
             }
             Ok(())
         })?;

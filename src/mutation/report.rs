@@ -44,7 +44,7 @@ pub struct MutantReport {
     /// The whole lines, as they are and with the mutant.
     pub before: String,
     pub after: String,
-    /// For a survivor: what is not tested, and which test to write.
+    /// For a survivor: what is not tested, and which test to write. For one that the sandbox left untried: why.
     pub reason: Option<String>,
 }
 
@@ -80,7 +80,7 @@ pub struct Report {
 }
 
 impl MutantReport {
-    pub fn new(site: &Site, Judged { status, test }: Judged) -> Self {
+    pub fn new(site: &Site, Judged { status, test, is_denied }: Judged) -> Self {
         let (mutant, from, (head, tail)) = (&site.mutant, site.original(), site.context());
         let edit = match mutant.to.trim() {
             "pass" => format!("`{}` is removed", brief(from, 80)),
@@ -91,7 +91,7 @@ impl MutantReport {
             Status::Uncovered => {
                 Some(format!("No test runs this line, so none notices when {edit}. Add one that reaches it."))
             }
-            _ => None,
+            _ => is_denied.then(|| format!("Untried: when {edit}, the code does something that the sandbox denies.")),
         };
         let shown =
             |middle: &str| crate::text::clip(&format!("{head}{middle}{tail}").replace('\r', ""), 2_000).into_owned();

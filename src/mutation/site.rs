@@ -1,6 +1,6 @@
 //! A mutant in its file.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
@@ -10,6 +10,7 @@ use crate::project::git::Blob;
 use crate::project::listing::Listing;
 use crate::python::mutants::{self, Mutant};
 use crate::python::{self, Problem};
+use crate::sandbox::project_protocol::Swap;
 
 #[derive(Debug)]
 pub struct File {
@@ -88,15 +89,35 @@ impl Site {
     }
 }
 
+/// `items` by the unit of their sites, the largest unit first.
+pub fn by_unit<'a, T>(items: impl IntoIterator<Item = T>, site: impl Fn(&T) -> &'a Site) -> Vec<Vec<T>> {
+    let mut units = grouped(items, |item| site(item).unit());
+    units.sort_by_key(|unit| std::cmp::Reverse(unit.len()));
+    units
+}
+
 /// The project's files with all of `sites` in them.
 pub fn overlay(sites: &[&Site]) -> Overlay {
-    let edited = |site: &&Site| {
-        let in_file = sites.iter().filter(|other| other.file.path == site.file.path).map(|other| &other.mutant);
-        let bytes = mutants::apply(&site.file.text, in_file).into_bytes();
-        (site.file.path.clone(), Some(Arc::new(Blob { bytes, is_link: false, is_executable: site.file.is_executable })))
+    let edited = |sites: Vec<&&Site>| {
+        let File { path, text, is_executable, .. } = &*sites[0].file;
+        let bytes = mutants::apply(text, sites.iter().map(|site| &site.mutant)).into_bytes();
+        (path.clone(), Some(Arc::new(Blob { bytes, is_link: false, is_executable: *is_executable })))
     };
-    let mut files = sites.to_vec();
-    files.sort_by_key(|site| &site.file.path);
-    files.dedup_by_key(|site| site.file.path.clone());
-    files.iter().map(edited).collect()
+    grouped(sites, |site| &site.file.path).into_iter().map(edited).collect()
+}
+
+/// The functions that `sites` are in, with all of them in place. `None` if one is in no function.
+pub fn swaps(sites: &[&Site]) -> Option<Vec<Swap>> {
+    let swap = |sites: Vec<&&Site>| {
+        let (file, function) = (&sites[0].file, sites[0].mutant.function.as_ref()?);
+        Some(Swap { file: file.path.clone(), source: function.with(&file.text, sites.iter().map(|site| &site.mutant)) })
+    };
+    let functions = grouped(sites, |site| (&site.file.path, site.mutant.function.as_ref().map(|it| *it.lines.start())));
+    functions.into_iter().map(swap).collect()
+}
+
+fn grouped<T, K: Ord>(items: impl IntoIterator<Item = T>, key: impl Fn(&T) -> K) -> Vec<Vec<T>> {
+    let mut groups: BTreeMap<K, Vec<T>> = BTreeMap::new();
+    items.into_iter().for_each(|item| groups.entry(key(&item)).or_default().push(item));
+    groups.into_values().collect()
 }

@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::mutation::baseline::{Baseline, Test};
 use crate::mutation::noticing::{self, Noticed, Trial};
 use crate::mutation::site::{self, Site};
-use crate::mutation::{Engine, MutantReport, Status, within_budget};
+use crate::mutation::{self, MutantReport, Status, within_budget};
 use crate::project::session::Session;
 use crate::text::count;
 use crate::verdict::{Cause, Verdict};
@@ -55,7 +55,7 @@ impl<'a> Check<'a> {
                         count(whole.failures.len(), "test")
                     ));
                 }
-                let statuses = Engine::new(&whole, self.control).judge(sessions, &of_change)?;
+                let statuses = mutation::judge(sessions, &whole, &of_change, self.control)?;
                 report.untried -= statuses.iter().filter(|it| it.status != Status::Untried).count();
                 let reports = of_change.iter().zip(statuses).map(|(site, judged)| MutantReport::new(site, judged));
                 report.gaps = reports.filter(|it| it.status.is_gap()).collect();
@@ -143,8 +143,8 @@ impl<'a> Check<'a> {
         let wanted: Vec<_> = (0..ran.len()).flat_map(of_test).collect::<BTreeSet<_>>().into_iter().collect();
         let judged: HashSet<_> = ran.iter().map(|(_, test)| test.id.as_str()).collect();
         let older = whole.without(&judged);
-        let statuses = Engine::new(&older, self.control)
-            .judge(sessions, &wanted.iter().map(|&at| &sites[at]).collect::<Vec<_>>())?;
+        let statuses =
+            mutation::judge(sessions, &older, &wanted.iter().map(|&at| &sites[at]).collect::<Vec<_>>(), self.control)?;
         for (index, answer) in catches_new.iter_mut().enumerate() {
             let mut own = of_test(index).filter_map(|at| wanted.binary_search(&at).ok()).map(|at| statuses[at].status);
             let is_known = own.clone().all(|status| status != Status::Untried);

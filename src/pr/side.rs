@@ -135,7 +135,7 @@ impl<'a> Tests<'a> {
             }
             // Forking leaves the collected tests for another run, but would lose any thread that loading has started.
             let can_fork = baseline.is_some() && loaded.collection.as_ref().is_some_and(|it| it.threads == 1);
-            let step = Step { in_place: !can_fork, tests: &plan, ..Step::default() };
+            let step = Step { in_place: !can_fork, tests: &plan, measure: true, ..Step::default() };
             let Some(ran) =
                 loaded.collection.as_ref().map(|_| session.take(&step, overlay, &allowance)).transpose()?.flatten()
             else {
@@ -189,7 +189,12 @@ impl<'a> Tests<'a> {
         if session.held_at().is_none() && self.collect(session, overlay, allowance.baseline)?.collection.is_none() {
             return Ok(None);
         }
-        let step = Step { in_place: !can_fork, tests: &[(id, allowance.cpu_seconds(Some(id)))], ..Step::default() };
+        let step = Step {
+            in_place: !can_fork,
+            tests: &[(id, allowance.cpu_seconds(Some(id)))],
+            measure: true,
+            ..Step::default()
+        };
         Ok(session.take(&step, overlay, allowance)?.and_then(|mut ran| ran.results.pop()))
     }
 

@@ -1,15 +1,17 @@
 //! A worker's private copy of the project, which is put back as it should be before each run.
 //!
-//! Nothing here may run while the worker's processes can, or they could swap a folder for a link.
+//! Only `rewrite` may run while the worker's processes can. Elsewhere, they could swap a folder for a link.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::{self, File, Permissions};
-use std::io;
+use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
 use nix::sys::inotify::{AddWatchFlags, InitFlags, Inotify};
+use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
 
 use super::git::Blob;
 use super::installs::Installs;
@@ -30,6 +32,26 @@ enum Content {
     CopyOf(PathBuf),
     LinkTo(PathBuf),
     Given(Arc<Blob>),
+}
+
+impl Content {
+    /// Fails for anything but a plain file.
+    fn write_to(&self, file: &mut File) -> io::Result<()> {
+        // An old time, so that any later write shows however coarse the clock is.
+        let (length, is_executable, time) = match self {
+            Self::Given(blob) => {
+                file.write_all(&blob.bytes)?;
+                (blob.bytes.len() as u64, blob.is_executable, SystemTime::now() - Duration::from_secs(2))
+            }
+            Self::CopyOf(source) if let Some(about) = source.symlink_metadata().ok().filter(fs::Metadata::is_file) => {
+                (io::copy(&mut File::open(source)?, file)?, about.mode() & 0o100 != 0, about.modified()?)
+            }
+            _ => return Err(io::ErrorKind::InvalidInput.into()),
+        };
+        file.set_len(length)?;
+        file.set_permissions(Permissions::from_mode(if is_executable { 0o755 } else { 0o644 }))?;
+        file.set_modified(time)
+    }
 }
 
 /// The folders of a large project that can be linked to, read-only, instead of copied: those that
@@ -108,6 +130,45 @@ impl Copy {
         self.is_touched |= !std::mem::take(&mut self.adopted).is_empty();
     }
 
+    /// Brings an untouched copy to `overlay` by writing over its files, if that is all it takes.
+    pub fn rewrite(&mut self, plan: &Plan<'_>, overlay: &Overlay) -> bool {
+        if self.matches(overlay) {
+            return true;
+        }
+        let Some(old) = self.overlay.take().filter(|_| !self.is_touched) else { return false };
+        let differing = overlay.keys().chain(old.keys().filter(|file| !overlay.contains_key(*file)));
+        for file in differing.filter(|file| old.get(*file) != overlay.get(*file)) {
+            let content = match overlay.get(file) {
+                Some(Some(blob)) if !blob.is_link => Content::Given(blob.clone()),
+                None if plan.listing.files.contains(file) => Content::CopyOf(plan.listing.top.join(file)),
+                _ => return false,
+            };
+            if self.write_over(&self.project().join(file), content).is_err() {
+                return false;
+            }
+        }
+        self.settle(overlay);
+        true
+    }
+
+    /// It follows no link, and writes only to the very file that we made.
+    fn write_over(&mut self, path: &Path, content: Content) -> io::Result<()> {
+        let flags = OFlags::WRONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
+        let mut file = File::from(openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)?);
+        if self.made.get(path).map(|(_, then)| *then) != Some(stamp(&file.metadata()?)) {
+            return Err(io::ErrorKind::InvalidData.into());
+        }
+        content.write_to(&mut file)?;
+        self.made.insert(path.to_owned(), (content, stamp(&file.metadata()?)));
+        Ok(())
+    }
+
+    /// Takes the copy to be as `overlay` describes. The changes seen until now were ours.
+    fn settle(&mut self, overlay: &Overlay) {
+        while self.watch.as_ref().is_some_and(|watch| watch.read_events().is_ok()) {}
+        self.overlay = Some(overlay.clone());
+    }
+
     pub fn restore(&mut self, plan: &Plan<'_>, overlay: &Overlay) -> Result<()> {
         self.matches(overlay);
         let wanted = self.wanted(plan, overlay)?;
@@ -128,8 +189,7 @@ impl Copy {
             io::Result::Ok(())
         };
         restore().or_fail("cannot copy the project")?;
-        while self.watch.as_ref().is_some_and(|watch| watch.read_events().is_ok()) {}
-        self.overlay = Some(overlay.clone());
+        self.settle(overlay);
         Ok(())
     }
 
@@ -194,13 +254,6 @@ impl Copy {
         if self.adopted.remove(path) {
             remove(path);
         }
-        let write = |source: &mut dyn FnMut(&mut File) -> io::Result<()>, is_executable, time| {
-            let mut file = File::create_new(path)?;
-            source(&mut file)?;
-            file.set_permissions(Permissions::from_mode(if is_executable { 0o755 } else { 0o644 }))?;
-            // An old time, so that any later write shows however coarse the clock is.
-            file.set_modified(time)
-        };
         match content {
             Content::Folder => {
                 fs::create_dir(path)?;
@@ -208,16 +261,10 @@ impl Copy {
             }
             Content::LinkTo(target) => symlink(target, path)?,
             Content::Given(blob) if blob.is_link => symlink(&*String::from_utf8_lossy(&blob.bytes), path)?,
-            Content::Given(blob) => {
-                let time = std::time::SystemTime::now() - std::time::Duration::from_secs(2);
-                write(&mut |file| io::Write::write_all(file, &blob.bytes), blob.is_executable, time)?;
-            }
+            Content::Given(_) => content.write_to(&mut File::create_new(path)?)?,
             Content::CopyOf(source) => match source.symlink_metadata() {
                 Ok(about) if about.is_symlink() => symlink(source.read_link()?, path)?,
-                Ok(about) if about.is_file() => {
-                    let mut copy = |file: &mut File| io::copy(&mut File::open(source)?, file).map(drop);
-                    write(&mut copy, about.mode() & 0o100 != 0, about.modified()?)?;
-                }
+                Ok(about) if about.is_file() => content.write_to(&mut File::create_new(path)?)?,
                 // A sparse checkout or an empty submodule.
                 _ => return Ok(()),
             },
@@ -231,6 +278,9 @@ impl Copy {
             - AddWatchFlags::IN_ACCESS
             - AddWatchFlags::IN_OPEN
             - AddWatchFlags::IN_CLOSE_NOWRITE;
+        // pytest captures output in nameless files there. Any other would be seen when it is made.
+        let writes = AddWatchFlags::IN_MODIFY | AddWatchFlags::IN_CLOSE_WRITE;
+        let changes = if path == self.folder.join("tmp") { changes - writes } else { changes };
         // The runner writes to the cache all the time, so of that only the entry in its parent is watched.
         let watched = if path == self.folder.join("cache") { &self.folder } else { path };
         self.watch.take_if(|watch| watch.add_watch(watched, changes).is_err());

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::copy::{Copy, Overlay};
 use super::workspace::Workspace;
 use crate::error::{Error, Result};
-use crate::sandbox::project_protocol::{Collection, Event, Hold, Step, Summary};
+use crate::sandbox::project_protocol::{Collection, Event, Hold, Step, Summary, Warm};
 use crate::sandbox::protocol::{Ending, Exception, Link, TestResult};
 use crate::sandbox::{Cancel, Wait, Worker, crash};
 use crate::text::{brief, clip};
@@ -113,11 +113,6 @@ impl<'a> Session<'a> {
         }
     }
 
-    /// Makes the next step end whatever processes the last one started.
-    pub fn expect_strays(&mut self) {
-        self.may_have_strays = true;
-    }
-
     fn discard(&mut self) {
         (self.worker, self.holds) = (None, Vec::new());
         self.copy.disown();
@@ -158,7 +153,7 @@ impl<'a> Session<'a> {
     fn prepare(&mut self, overlay: &Overlay) -> Result<()> {
         let (plan, spared) = (self.workspace.plan(), self.spared());
         if let Some(worker) = &mut self.worker {
-            if !std::mem::take(&mut self.may_have_strays) && self.copy.matches(overlay) {
+            if !std::mem::take(&mut self.may_have_strays) && self.copy.rewrite(&plan, overlay) {
                 return Ok(());
             }
             let copy = &mut self.copy;
@@ -194,9 +189,17 @@ impl<'a> Session<'a> {
         Ok(())
     }
 
-    /// Starts the interpreter ahead of its first step.
-    pub fn warm(&mut self) -> Result<()> {
-        self.prepare(&Overlay::new())
+    /// Goes on to `hold` on the unchanged code, with all the time that the policy allows.
+    pub fn advance(&mut self, hold: Hold, step: &Step<'_>) -> Result<Transcript> {
+        let limit = self.workspace.policy.limits.wall;
+        let step = Step { hold: Some(hold), cpu_seconds: limit.as_secs_f64(), ..*step };
+        Ok(self.take(&step, &Overlay::new(), &limit)?.unwrap_or_default())
+    }
+
+    /// Warms the process that the next step will fork from.
+    pub fn warm_up(&mut self, warm: &Warm) -> Result<()> {
+        let step = Step { in_place: true, warm: Some(warm), ..Step::default() };
+        self.held_at().map(|hold| self.advance(hold, &step)).transpose().map(drop)
     }
 
     /// Takes a step from before pytest has started, which can always be reached.
@@ -222,7 +225,7 @@ impl<'a> Session<'a> {
         let mut transcript = self.follow(step, patience).inspect_err(|_| self.discard())?;
         transcript.elapsed = started.elapsed();
         self.may_have_strays |= transcript.results.iter().any(|result| result.spawned);
-        if step.in_place {
+        if step.in_place && step.hold.is_none() {
             self.copy.disown();
         } else if transcript.collection.is_some() && !self.copy.matches(overlay) {
             self.copy.adopt();

@@ -9,6 +9,7 @@ use crate::text::count;
 
 /// Past this many, uncovered mutants are given as ranges of lines: each would only say "run this line".
 const MOST_UNCOVERED: usize = 10;
+const MOST_DENIED: usize = 10;
 
 pub fn view(report: &Report, min_score: Option<f64>) -> View {
     let Summary { killed, timeout, survived, uncovered, untried } = report.summary;
@@ -35,6 +36,8 @@ pub fn view(report: &Report, min_score: Option<f64>) -> View {
         let Report { summary, score, .. } = Report::new(mutants.to_vec(), Vec::new(), None);
         FileScore { file: mutants[0].file.clone(), summary, score }
     };
+    let denied = report.mutants.iter().filter(|mutant| mutant.status == Status::Untried);
+    let note = |mutant: &MutantReport| Some(format!("{}:{}: {}", mutant.file, mutant.line, mutant.reason.as_ref()?));
     View {
         command: "mutate",
         tone,
@@ -43,7 +46,7 @@ pub fn view(report: &Report, min_score: Option<f64>) -> View {
         scope: report.shard.as_ref().map(|shard| format!("Shard {} of {}", shard.index, shard.count)),
         findings,
         unreached,
-        notes: report.notes.clone(),
+        notes: report.notes.iter().cloned().chain(denied.filter_map(note).take(MOST_DENIED)).collect(),
         scores: report.mutants.chunk_by(|a, b| a.file == b.file).map(score).collect(),
         ..View::default()
     }

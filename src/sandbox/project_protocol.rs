@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::protocol::{Exception, Lines, TestResult};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Hold {
     /// pytest is configured, and about to load the first of the project's files.
@@ -17,18 +17,20 @@ pub enum Hold {
     Collected,
 }
 
-/// Each field given replaces that of the steps before it.
 #[derive(Debug, Clone, Copy, Default, Serialize)]
 pub struct Step<'a> {
     /// Where to hold next. With `None`, it runs the tests and exits.
     pub hold: Option<Hold>,
     /// Take the step without forking, so that threads which the project has started live on.
     pub in_place: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// For the step that starts pytest.
     pub load: Option<&'a Load>,
+    /// What to do before holding, once tracing has ended.
+    pub warm: Option<&'a Warm>,
     /// Collect only these files.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub files: Option<&'a BTreeSet<String>>,
+    /// Collect only the classes and functions that `tests` names.
+    pub collect_only_named: bool,
     /// The tests to run, in this order, each with its CPU seconds.
     pub tests: &'a [(&'a str, f64)],
     /// Run all that are collected, in pytest's order.
@@ -38,10 +40,15 @@ pub struct Step<'a> {
     pub stop_at_failure: bool,
     /// Let pytest end its session, which can still fail then.
     pub to_the_end: bool,
-    /// Call simple tests without pytest's hooks.
-    pub hurried: bool,
-    /// Replace one function's code in memory.
-    pub swap: Option<&'a Swap>,
+    /// Run simple tests without pytest's hooks.
+    pub direct: bool,
+    /// Call them as their functions are found, without making pytest's items. They must be bare, in one file, in
+    /// its order, and the first rows of each function.
+    pub bare: bool,
+    /// Report all of the [`Summary`].
+    pub measure: bool,
+    /// Functions whose code is to be replaced in memory.
+    pub swaps: &'a [Swap],
 }
 
 /// How the project's files are loaded.
@@ -55,10 +62,9 @@ pub struct Load {
     pub describe: bool,
     /// Report the lines that run.
     pub trace: bool,
-    pub warm: Warm,
 }
 
-/// What to import and compile before holding for the first import.
+/// Modules to import and patterns to compile, so that no run has to.
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Warm {
     pub modules: Vec<String>,
@@ -68,7 +74,7 @@ pub struct Warm {
 #[derive(Debug, Clone, Serialize)]
 pub struct Swap {
     pub file: String,
-    /// The outermost function around the mutant, with its classes' headers and on its own lines.
+    /// The outermost function around a mutant, with its classes' headers and on its own lines.
     pub source: String,
 }
 
@@ -119,13 +125,16 @@ pub struct Item {
     pub fixtures: Vec<Definition>,
     /// Its parameters, written the same way in every process.
     pub parameters: String,
-    /// A hurried run calls it directly.
+    /// It has the same outcome without pytest's hooks.
     pub is_simple: bool,
+    /// It is simple, and a function that takes nothing but its parameters.
+    pub is_bare: bool,
     /// `-m`, `-k` or a plugin has left it out.
     pub is_deselected: bool,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
 pub struct Summary {
     pub memory_bytes: u64,
     /// pytest's own, if the run went to the end.

@@ -26,6 +26,7 @@ const RUNNER: &[(&str, &str)] = &runner_files![
     "project_direct.py",
     "project_imports.py",
     "project_items.py",
+    "project_loop.py",
     "project_plugin.py",
     "project_swap.py",
     "project_warmth.py",

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fs;
 use std::os::fd::{AsFd, BorrowedFd};
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{DirEntryExt, MetadataExt};
 use std::path::Path;
 use std::time::Duration;
 
@@ -64,19 +64,39 @@ pub fn is_stopped(pid: i32) -> bool {
     ids.filter_map(Stat::read).all(|thread| "TtZX".contains(thread.state))
 }
 
-/// Every process beneath `ancestor`, ended ones included.
-pub fn descendants(ancestor: i32) -> HashMap<i32, Stat> {
-    let pids = fs::read_dir("/proc").into_iter().flatten().flatten();
-    let pids = pids.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-    let mut others: Vec<_> = pids.filter_map(|pid| Some((pid, Stat::read(pid)?))).collect();
-    let mut found = HashMap::new();
+/// Finds our descendants. It remembers the machine's other processes, so as not to read about each every time.
+#[derive(Default)]
+pub struct Census {
+    /// With the inode of each one's folder in /proc, which a later process of the same id does not share.
+    strangers: HashMap<i32, u64>,
+}
+
+impl Census {
+    /// Ended ones are included.
+    pub fn descendants(&mut self) -> HashMap<i32, Stat> {
+        let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+        let inodes: HashMap<i32, _> =
+            entries.filter_map(|entry| Some((entry.file_name().to_str()?.parse().ok()?, entry.ino()))).collect();
+        self.strangers.retain(|pid, inode| inodes.get(pid) == Some(inode));
+        let unknown = inodes.keys().filter(|pid| !self.strangers.contains_key(pid));
+        let mut others: HashMap<_, _> = unknown.filter_map(|&pid| Some((pid, Stat::read(pid)?))).collect();
+        let ours = take_family(&mut others, |parent| parent == std::process::id() as i32);
+        // One whose parent has just ended is neither, and is read again next time.
+        let theirs = take_family(&mut others, |parent| parent == 0 || self.strangers.contains_key(&parent));
+        self.strangers.extend(theirs.keys().map(|pid| (*pid, inodes[pid])));
+        ours
+    }
+}
+
+fn take_family(processes: &mut HashMap<i32, Stat>, is_ancestor: impl Fn(i32) -> bool) -> HashMap<i32, Stat> {
+    let mut family = HashMap::new();
     loop {
-        let is_beneath = |(_, stat): &mut (i32, Stat)| stat.parent == ancestor || found.contains_key(&stat.parent);
-        let generation: Vec<_> = others.extract_if(.., is_beneath).collect();
+        let is_child = |_: &i32, stat: &mut Stat| is_ancestor(stat.parent) || family.contains_key(&stat.parent);
+        let generation: Vec<_> = processes.extract_if(is_child).collect();
         if generation.is_empty() {
-            return found;
+            return family;
         }
-        found.extend(generation);
+        family.extend(generation);
     }
 }
 

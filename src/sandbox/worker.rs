@@ -96,8 +96,7 @@ impl Jail {
             mediated: syscalls::for_listener(policy, abi)?,
             totals: Totals::of(&policy.limits),
         };
-        let settings =
-            serde_json::json!({"options": policy.pytest_options, "unloaded": policy.pytest_unloaded, "arguments": []});
+        let settings = serde_json::json!({"options": policy.pytest_options, "unloaded": policy.pytest_unloaded, "bystanders": policy.pytest_bystanders, "arguments": []});
         Ok(Self { root, charge, settings, output_characters: policy.limits.output_characters })
     }
 

@@ -25,6 +25,8 @@ pub struct Mutant {
     /// The qualified name of the outermost function around it, else of its class or of what its statement assigns.
     pub scope: String,
     pub function: Option<Function>,
+    /// If it is in a parameter's default, the lines of that function.
+    pub default_of: Option<RangeInclusive<u32>>,
     is_statement: bool,
 }
 
@@ -60,22 +62,30 @@ impl Mutant {
             padding => format!("({}{padding})", self.to),
         }
     }
+}
 
-    /// The function with this mutant in it, as a source of its own.
-    pub fn in_function(&self, source: &str) -> Option<String> {
-        let Function { range, preamble, .. } = self.function.as_ref()?;
-        let (before, after) = (&source[range.start..self.range.start], &source[self.range.end..range.end]);
-        Some(format!("{preamble}{before}{}{after}\n", self.padded(source)))
+impl Function {
+    /// The function with all of `mutants` in it, as a source of its own.
+    pub fn with<'a>(&self, source: &str, mutants: impl IntoIterator<Item = &'a Mutant>) -> String {
+        format!("{}{}\n", self.preamble, apply_within(source, self.range.clone(), mutants))
     }
 }
 
 /// `source` with all of `mutants` in it. They must not overlap.
 pub fn apply<'a>(source: &str, mutants: impl IntoIterator<Item = &'a Mutant>) -> String {
+    apply_within(source, 0..source.len(), mutants)
+}
+
+fn apply_within<'a>(source: &str, part: Range<usize>, mutants: impl IntoIterator<Item = &'a Mutant>) -> String {
     let mut mutants: Vec<_> = mutants.into_iter().collect();
-    mutants.sort_by_key(|mutant| std::cmp::Reverse(mutant.range.start));
-    let mut result = source.to_owned();
-    mutants.iter().for_each(|mutant| result.replace_range(mutant.range.clone(), &mutant.padded(source)));
-    result
+    mutants.sort_by_key(|mutant| mutant.range.start);
+    let (mut result, mut copied) = (String::new(), part.start);
+    for mutant in mutants {
+        result += &source[copied..mutant.range.start];
+        result += &mutant.padded(source);
+        copied = mutant.range.end;
+    }
+    result + &source[copied..part.end]
 }
 
 pub fn of(module: &Module<'_>) -> Mutants {
@@ -92,6 +102,7 @@ struct Place {
     scope: String,
     class_headers: String,
     function: Option<Function>,
+    default_of: Option<RangeInclusive<u32>>,
     /// Strings here are wording, which nobody should test.
     in_message: bool,
 }
@@ -118,9 +129,9 @@ impl<'a> Walk<'a> {
             to.push(' ');
         }
         if !self.marks.contains(&line) {
-            let Place { statement, scope, function, .. } = self.at.clone();
+            let Place { statement, scope, function, default_of, .. } = self.at.clone();
             let (statement, is_statement) = (statement.unwrap_or(line..=line), to == "pass");
-            self.found.all.push(Mutant { range, to, line, hint, statement, scope, function, is_statement });
+            self.found.all.push(Mutant { range, to, line, hint, statement, scope, function, default_of, is_statement });
         }
     }
 
@@ -138,7 +149,9 @@ impl<'a> Walk<'a> {
     fn function(&mut self, function: &'a ruff_python_ast::StmtFunctionDef) {
         self.enter(&function.name);
         function.decorator_list.iter().for_each(|decorator| self.visit_decorator(decorator));
+        self.at.default_of = self.at.function.is_none().then(|| self.module.lines(function));
         self.visit_parameters(&function.parameters);
+        self.at.default_of = None;
         if self.at.function.is_none() {
             let indent = self.indent(function);
             let headers =

@@ -150,7 +150,7 @@ impl Call<'_> {
 }
 
 fn own_processes() -> impl Iterator<Item = (i32, Stat)> {
-    usage::descendants(std::process::id() as i32).into_iter()
+    usage::Census::default().descendants().into_iter()
 }
 
 fn own_link(file: &OwnedFd) -> PathBuf {

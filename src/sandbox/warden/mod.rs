@@ -25,7 +25,7 @@ use super::confine::{self, Confinement};
 use super::files::{self, Grant};
 use super::protocol::Total;
 use super::syscalls::Filter;
-use super::usage::{self, Stat, Totals};
+use super::usage::{self, Census, Stat, Totals};
 use crate::error::{Context, Result};
 
 /// The program name under which claimcheck is the warden.
@@ -112,7 +112,7 @@ fn keep(control: &UnixStream) -> Result<()> {
     });
 
     let (mut next_look, mut next_count) = (Instant::now() + WATCH_INTERVAL, Instant::now() + WATCH_INTERVAL * 10);
-    let mut frozen = Vec::new();
+    let (mut frozen, mut census) = (Vec::new(), Census::default());
     loop {
         match orders.recv_timeout(next_look.saturating_duration_since(Instant::now())) {
             Ok(Order::Freeze { spare }) => {
@@ -127,7 +127,7 @@ fn keep(control: &UnixStream) -> Result<()> {
             continue;
         }
         reap();
-        let processes = usage::descendants(std::process::id() as i32);
+        let processes = census.descendants();
         let mut passed = charge.totals.passed_by(processes.values());
         if Instant::now() >= next_count {
             let (started, pids): (_, Vec<_>) = (Instant::now(), processes.keys().copied().collect());
@@ -188,7 +188,7 @@ fn reap() -> bool {
 fn freeze(spare: &[i32]) -> Vec<i32> {
     let mut were_still = false;
     while reap() {
-        let processes = usage::descendants(std::process::id() as i32);
+        let processes = Census::default().descendants();
         let mut are_still = !spare.is_empty();
         for (&pid, stat) in &processes {
             let is_dead = |stat: &Stat| stat.state == 'Z' && stat.threads <= 1;

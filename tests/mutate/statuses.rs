@@ -1,0 +1,194 @@
+//! Each status is the one that plain pytest gives.
+
+use std::process::Command;
+
+use serde_json::Value;
+
+use crate::support::project::*;
+use crate::support::*;
+use crate::{mutants, mutate};
+
+/// Checks each status against plain pytest, with the edit on disk.
+fn assert_agrees_with_pytest(project: &Project) -> Value {
+    let report = mutate(project, &["--", "-p", "no:randomly"]).json();
+    for mutant in mutants(&report) {
+        let path = project.top.join(mutant["file"].as_str().unwrap());
+        let (source, [start, end]) =
+            (std::fs::read(&path).unwrap(), ["start", "end"].map(|key| mutant[key].as_u64().unwrap() as usize));
+        std::fs::write(&path, [&source[..start], mutant["to"].as_str().unwrap().as_bytes(), &source[end..]].concat())
+            .unwrap();
+        let mut pytest = Command::new(python());
+        pytest.args(["-B", "-m", "pytest", "-x", "-p", "no:cacheprovider"]).env("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1");
+        let passes = run(pytest.env("PYTHONDONTWRITEBYTECODE", "1").current_dir(&project.top)).code == 0;
+        std::fs::write(&path, source).unwrap();
+        assert_eq!(passes, mutant["status"] == "survived" || mutant["status"] == "uncovered", "{mutant}");
+    }
+    report
+}
+
+#[test]
+fn killers_behind_caches_fixtures_imports_and_processes_are_found() {
+    let project = Project::new(&[
+        ("hazards.py", include_str!("../cases/hazards/hazards.py")),
+        ("pytest.ini", include_str!("../cases/hazards/pytest.ini")),
+        ("tests/test_hazards.py", include_str!("../cases/hazards/tests/test_hazards.py")),
+    ]);
+    let summary = &assert_agrees_with_pytest(&project)["summary"];
+    assert!(["killed", "survived", "uncovered"].iter().all(|status| summary[status] != 0), "{summary}");
+}
+
+#[test]
+fn a_failure_that_plain_pytest_would_not_have_is_no_kill() {
+    let code = "\u{FEFF}seen = []\r\ndef scale(n):\r\n    return n * 2\r\nTABLE = {1: scale(1)}\r\ndef note():\r\n    seen.append('é')\r\ndef size():\r\n    return len(seen) + 5\r\n";
+    let tests = "import lib\ndef test_table(): assert lib.TABLE[1] == lib.scale(1)\ndef test_first(): lib.note()\n\
+        def test_needs_the_first():\n    lib.size()\n    assert lib.seen\n";
+    assert_agrees_with_pytest(&Project::new(&[("lib.py", code), ("test_lib.py", tests)]));
+}
+
+#[test]
+fn mutants_that_loop_crash_or_do_damage_leave_the_others_alone() {
+    let code = "import os, shutil\ndef run(n):\n\
+        \x20   while n < 0: pass\n\
+        \x20   if n == 1: bytearray(1 << 40)\n\
+        \x20   if n == 2: os.abort()\n\
+        \x20   if n == 3: shutil.rmtree(os.path.dirname(__file__))\n\
+        \x20   if n == 4: os.kill(os.getppid(), signal)\n\
+        \x20   return n + 1\nfrom signal import SIGKILL as signal\n";
+    let project = Project::new(&[
+        ("lib.py", code),
+        ("data", "x"),
+        ("test_lib.py", "import lib\ndef test():\n    assert lib.run(0) == 1\n    assert open('data').read()"),
+    ]);
+    let report = mutate(&project, &[]).json();
+    let status = |after: &str| {
+        mutants(&report).iter().find(|it| it["after"].as_str().unwrap().contains(after)).unwrap()["status"].clone()
+    };
+    assert_eq!(
+        ["n <= 0", "n != 1", "n != 2", "n != 3", "n + 2"].map(status),
+        ["timeout", "killed", "killed", "killed", "killed"]
+    );
+    assert_eq!(["n == 5", "n == 4: shutil", "n == 3: os.abort"].map(status), ["survived"; 3]);
+}
+
+#[test]
+fn a_slow_path_is_no_timeout_and_the_end_of_the_session_counts() {
+    let code = "ok = True\ndef count(n, fast=True):\n    if fast: return n\n    i = 0  # pragma: no mutate\n    while i < n: i += 1  # pragma: no mutate\n    return i\n";
+    let conftest = "import lib\ndef pytest_sessionfinish(session):\n    session.exitstatus = int(session.exitstatus or not lib.ok)";
+    let test = "import lib\ndef test(): assert lib.count(9_000_000) == 9_000_000";
+    assert_agrees_with_pytest(&Project::new(&[("lib.py", code), ("conftest.py", conftest), ("test_lib.py", test)]));
+}
+
+#[test]
+fn what_only_pytests_own_hooks_would_notice_is_noticed() {
+    let code = r#"import logging, threading, warnings
+class Handle:
+    def __del__(self):
+        assert self.size == 1
+def quiet():
+    warnings.simplefilter("ignore")
+def old(is_new=True):
+    if not is_new:
+        warnings.warn("old")
+def record():
+    values = (1, 2)[:2]
+    logging.getLogger("lib").warning("%d %d", *values[0:])
+def drop():
+    handle = Handle()
+    handle.size = 1
+def background():
+    thread = threading.Thread(target=lambda: [7][0])
+    thread.start()
+    thread.join()
+def ask(wait=False):
+    if wait:
+        __import__("sys").stdin.read()
+"#;
+    let tests =
+        ["quiet", "old", "record", "drop", "background", "ask"].map(|it| format!("def test_{it}(): lib.{it}()\n"));
+    assert_agrees_with_pytest(&Project::new(&[
+        ("lib.py", code),
+        ("pytest.ini", "[pytest]\nfilterwarnings = error"),
+        ("test_lib.py", &format!("import lib\n{}", tests.concat())),
+    ]));
+}
+
+#[test]
+fn a_projects_own_hooks_decide_what_fails() {
+    let code =
+        "held = []\ndef work():\n    held.append(1)\n    held.clear()\ndef find(n):\n    return {1: 'a'}[n + 1]\n";
+    let conftest = "import lib, pytest\ndef pytest_runtest_teardown(): assert not lib.held\n\
+        @pytest.hookimpl(wrapper=True)\ndef pytest_runtest_call():\n    try: return (yield)\n    except KeyError: pytest.skip()";
+    let tests = "import lib\ndef test_work(): lib.work()\ndef test_find(): assert lib.find(0)";
+    assert_agrees_with_pytest(&Project::new(&[("lib.py", code), ("conftest.py", conftest), ("test_lib.py", tests)]));
+}
+
+#[test]
+fn tests_that_cannot_do_without_the_hooks_get_them() {
+    let tests =
+        "import lib\ndef test(request):\n    assert lib.double(2) == 4 and not request.getfixturevalue('caplog').text";
+    assert_agrees_with_pytest(&Project::new(&[
+        ("lib.py", "def double(n):\n    return n * 2\n"),
+        ("test_lib.py", tests),
+    ]));
+}
+
+#[test]
+fn an_import_hook_rewrites_each_mutant_too() {
+    let conftest = r#"import importlib.machinery, importlib.util, sys
+class Checking(importlib.machinery.SourceFileLoader):
+    def source_to_code(self, data, path):
+        return super().source_to_code(data.replace(b'# checked', b"; assert size < 3"), path)
+class Finder:
+    def find_spec(self, name, *_):
+        return importlib.util.spec_from_loader(name, Checking(name, path)) if name == "lib" else None
+path = __file__.replace("conftest", "lib")
+sys.meta_path.insert(0, Finder())
+"#;
+    let code = "def make():\n    size = 2 # checked\n    return size\n";
+    let tests = "import lib\ndef test(): assert lib.make()";
+    assert_agrees_with_pytest(&Project::new(&[("lib.py", code), ("conftest.py", conftest), ("test_lib.py", tests)]));
+}
+
+#[test]
+fn tables_defaults_and_a_source_that_is_read_back() {
+    let code = "SIZES = {'a': 1, 'b': 2, 'c': 3}\nNAME = 'lib'\n\
+        def grow(n, by=2):\n    return n + by\ndef shrink(n, by=2):\n    return n - by\n";
+    let tests = r#"import lib, pytest
+@pytest.mark.parametrize("twice", [False, True])
+@pytest.mark.parametrize("key, size", [("a", 1), pytest.param("b", 2, id="second")])
+def test_size(key, size, twice): assert lib.SIZES[key] == size
+@pytest.mark.parametrize("key", lib.SIZES)
+def test_key(key): assert lib.SIZES[key]
+def test_name(): assert repr(lib.NAME) in open(lib.__file__).read()
+def test_both(): assert lib.shrink(lib.grow(5)) == 5
+"#;
+    let report = assert_agrees_with_pytest(&Project::new(&[("lib.py", code), ("test_lib.py", tests)]));
+    let second = mutants(&report).iter().find(|it| it["after"].as_str().unwrap().contains("'b': 3")).unwrap();
+    assert_eq!(second["test"], "test_lib.py::test_size[second-False]");
+}
+
+#[test]
+fn a_test_that_notices_the_shortcuts_kills_nothing() {
+    let code = "def parse(text):\n    import fractions\n    return fractions.Fraction(text) * 2\n";
+    let tests =
+        "import lib, sys\ndef test_lazy(): assert 'fractions' not in sys.modules\ndef test(): assert lib.parse('1')";
+    assert_agrees_with_pytest(&Project::new(&[("lib.py", code), ("test_lib.py", tests)]));
+}
+
+#[test]
+fn a_slow_first_use_is_no_timeout() {
+    let code = "import functools\n@functools.cache\ndef load():  # pragma: no mutate\n    n = 0\n    while n < 9_000_000: n += 1\n\
+        def area(n):\n    load()\n    return n * 2\n";
+    let tests = "import lib\ndef test_load(): lib.load()\ndef test_area(): assert lib.area(1)";
+    assert_agrees_with_pytest(&Project::new(&[("lib.py", code), ("test_lib.py", tests)]));
+}
+
+#[test]
+fn a_mutant_that_the_sandbox_stops_is_untried_and_says_why() {
+    let code =
+        "import socket\ndef fetch(is_cached=True):\n    if not is_cached: socket.socket()  # pragma: no mutate\n";
+    let report =
+        mutate(&Project::new(&[("lib.py", code), ("test_lib.py", "import lib\ndef test(): lib.fetch()")]), &[]).json();
+    assert_eq!(report["summary"]["untried"], 1);
+    assert_mentions(&mutants(&report)[0]["reason"], "the sandbox denies");
+}
