@@ -1,6 +1,6 @@
 //! claimcheck runs a Python test with and without a fix, in a kernel sandbox, and gives a verdict.
 //!
-//! The modules are listed by layer, and none calls a layer above its own.
+//! The modules are listed by layer, and none calls one that is listed in an earlier group.
 
 #[cfg(not(target_os = "linux"))]
 compile_error!("claimcheck's sandbox needs Linux. On other systems, use its container image.");
@@ -11,25 +11,31 @@ mod http;
 mod mcp;
 mod report;
 
-// Features.
-mod claims;
-mod digest;
+// Features that join others.
 mod doctor;
-mod evidence;
+mod proof;
+
+// The checks, and the memory.
+mod claims;
 mod guard;
-mod mutation;
 mod pr;
+
+// What those are built on.
+mod mutation;
+
+// A project's files and runs, and what a failure in any run shows.
+mod evidence;
 mod project;
-mod recheck;
-mod shape;
 
 // Execution.
 mod sandbox;
 
 // Rules and data.
+mod digest;
 mod error;
 mod lines;
 mod policy;
 mod python;
+mod shape;
 mod text;
 mod verdict;

@@ -1,8 +1,8 @@
 //! The memory: claims that age and conflict, in one SQLite file.
 
 // What users ask for, besides the methods below.
+mod candidate;
 pub mod experiments;
-pub mod proof;
 mod transfer;
 
 // Storage.
@@ -27,6 +27,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 pub use assertion::Assertion;
+pub use candidate::{Memory, Subject};
 pub use claim::Version;
 pub use conflict::Conflict;
 pub use decay::Aged;
@@ -96,7 +97,7 @@ pub struct Done {
 }
 
 /// An error in a flattened struct would not otherwise say which field is wrong.
-fn naming_fields<'de, D: Deserializer<'de>, T: Deserialize<'de>>(fields: D) -> Result<T, D::Error> {
+pub fn naming_fields<'de, D: Deserializer<'de>, T: Deserialize<'de>>(fields: D) -> Result<T, D::Error> {
     serde_path_to_error::deserialize(fields).map_err(serde::de::Error::custom)
 }
 

@@ -11,10 +11,10 @@ use tokio_util::codec::FramedRead;
 
 use super::{Exit, Options, output};
 use crate::claims::Store;
-use crate::claims::proof::{self, Report};
 use crate::error::{Context, Error, Result};
 use crate::guard::Guard;
 use crate::lines::{Line, Lines, MOST_BYTES};
+use crate::proof::{self, SnippetReport};
 use crate::sandbox::Warmth;
 
 /// How far the work may run ahead of a slow line, whose result must be printed first.
@@ -31,7 +31,7 @@ struct Answer {
 #[derive(Serialize)]
 #[serde(untagged)]
 enum Judged {
-    Report(Box<Report>),
+    Report(Box<SnippetReport>),
     Error { line: usize, error: String },
 }
 
@@ -74,7 +74,7 @@ async fn answer(guard: &Guard, claims: Result<Store>, line: Line, number: usize)
     };
     let id = value.as_ref().ok().and_then(|value| value.get("id").cloned());
     let verify = async {
-        proof::verify(guard, claims, serde_path_to_error::deserialize(value?).or_refuse("invalid request")?).await
+        proof::of_snippet(guard, claims, serde_path_to_error::deserialize(value?).or_refuse("invalid request")?).await
     };
     let (exit, result) = match verify.await {
         Ok(report) => (report.run.verdict.into(), Judged::Report(report.into())),

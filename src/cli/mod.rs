@@ -20,7 +20,6 @@ use clap::{CommandFactory, Parser, Subcommand};
 use futures_util::{Stream, StreamExt, stream};
 use tokio::signal::unix::{SignalKind, signal};
 
-pub(crate) use self::output::{BAD, DIM, DOUBTFUL, GOOD};
 use crate::claims::Store;
 use crate::error::{Context, Error, Result};
 use crate::guard::Guard;

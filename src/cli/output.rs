@@ -3,18 +3,14 @@
 use std::fmt::Display;
 use std::io::Write;
 
-use anstyle::{AnsiColor, Style};
+use anstyle::Style;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
 use super::Options;
 use crate::error::{Context, Result};
+pub use crate::report::terminal::{BAD, DIM, DOUBTFUL, GOOD};
 use crate::text::printable;
-
-pub const GOOD: Style = AnsiColor::Green.on_default().bold();
-pub const DOUBTFUL: Style = AnsiColor::Yellow.on_default().bold();
-pub const BAD: Style = AnsiColor::Red.on_default().bold();
-pub const DIM: Style = Style::new().dimmed();
 
 /// `text` in `style`, with its own control characters spelled out.
 pub fn paint(style: Style, text: impl Display) -> String {

@@ -7,10 +7,10 @@ use serde::Serialize;
 
 pub use super::formats::Formats;
 use super::{Exit, Options, output};
-use crate::claims::proof::Memory;
+use crate::claims::Memory;
 use crate::error::{Context, Error, Result};
-use crate::project::layout::FailOn;
-use crate::recheck::ChangesReport;
+use crate::project::settings::FailOn;
+use crate::proof::ChangesReport;
 use crate::report::saved::{self, Saved};
 use crate::report::source::Sources;
 use crate::report::{Outcome, View, github, inert_json, terminal};

@@ -9,12 +9,12 @@ use futures_util::StreamExt;
 use super::output::{self, BAD, DOUBTFUL, GOOD, paint};
 use super::present::{self, Formats};
 use super::{Exit, Options, stop_signals};
-use crate::claims::proof::Subject;
+use crate::claims::Subject;
 use crate::error::{Context, Result};
 use crate::policy::Allowance;
-use crate::project::layout::FailOn;
+use crate::project::settings::FailOn;
 use crate::project::workspace::{self, Control, Progress};
-use crate::recheck::{self, Rechecked};
+use crate::proof::{self, Rechecked};
 use crate::sandbox::InterpreterChoice;
 use crate::text::printable;
 use crate::{mutation, pr};
@@ -140,8 +140,8 @@ fn control() -> Control {
 pub async fn pr(arguments: PrArguments, options: &Options) -> Result<Exit> {
     let PrArguments { base, fail_on, budget, claim, entity, common: Common { pytest, formats, openings } } = arguments;
     let request = pr::Request { start: here()?, base, budget, options: options.for_projects(openings, pytest) };
-    let (checked, memory) = recheck::prove(request, Subject { claim, entity }, options.claims(), control()).await?;
-    let fail_on = fail_on.or(checked.found.settings.fail_on).unwrap_or_default();
+    let (checked, memory) = proof::of_changes(request, Subject { claim, entity }, options.claims(), control()).await?;
+    let fail_on = fail_on.or(checked.found.layout.settings.fail_on).unwrap_or_default();
     present::pr(checked.report, memory, &checked.found.listing.top, fail_on, &formats, options)
 }
 
@@ -178,7 +178,7 @@ pub async fn mutate(arguments: MutateArguments, options: &Options) -> Result<Exi
 
 pub async fn recheck(id: Option<String>, openings: Openings, as_json: bool, options: &Options) -> Result<Exit> {
     let results =
-        recheck::recheck(here()?, id, options.claims()?, options.for_projects(openings, Vec::new()), control()).await?;
+        proof::recheck(here()?, id, options.claims()?, options.for_projects(openings, Vec::new()), control()).await?;
     let line = |result: &Rechecked| {
         let (style, state) = match (&result.error, result.state.as_str()) {
             (Some(_), _) => (BAD, "not checked"),

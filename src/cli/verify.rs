@@ -7,9 +7,10 @@ use anstyle::Style;
 
 use super::output::{self, BAD, DIM, DOUBTFUL, GOOD, paint};
 use super::{Exit, Options, batch};
-use crate::claims::proof::{self, Subject};
+use crate::claims::Subject;
 use crate::error::{Context, Error, Result};
 use crate::guard::Request;
+use crate::proof::{self, SnippetReport, SnippetRequest};
 use crate::python::source;
 use crate::sandbox::Warmth;
 use crate::text::printable;
@@ -44,8 +45,8 @@ pub async fn run(arguments: Arguments, options: &Options) -> Result<Exit> {
     let guard = options.guard(Warmth::OnDemand)?;
     let read = |path| read_source(path, guard.policy().gate.source_characters);
     let sources = Request { fixed_code: read(&fixed)?, broken_code: read(&broken)?, test_code: read(&test)? };
-    let request = proof::Request { sources, subject: Subject { claim, entity } };
-    let report = proof::verify(&guard, options.claims(), request).await?;
+    let request = SnippetRequest { sources, subject: Subject { claim, entity } };
+    let report = proof::of_snippet(&guard, options.claims(), request).await?;
     output::show(options, &report, for_people)?;
     Ok(report.run.verdict.into())
 }
@@ -69,7 +70,7 @@ pub fn style(verdict: Verdict) -> Style {
     }
 }
 
-fn for_people(proof::Report { run: report, memory }: &proof::Report) -> String {
+fn for_people(SnippetReport { run: report, memory }: &SnippetReport) -> String {
     let meaning = match report.verdict {
         Verdict::Killed => "the test guards the fix",
         Verdict::Decorative => "the test does not guard the fix",

@@ -1,7 +1,7 @@
 //! The tools that check a claim.
 
 use super::tool::{Call, Effect, Tool};
-use crate::claims::proof;
+use crate::proof;
 use crate::{digest, shape};
 
 pub fn tools() -> Vec<Tool> {
@@ -14,7 +14,7 @@ pub fn tools() -> Vec<Tool> {
              it passes both ways. BROKEN_TEST: it fails with the fix or is unreliable. NO_ASSERTIONS: it checks nothing. \
              REJECTED: no experiment was possible. Sources must be self-contained, with no files, processes or network. \
              Give claim and entity to remember what a KILLED verdict proves.",
-            |call: Call, request| async move { proof::verify(&call.services.guard, call.claims(), request).await },
+            |call: Call, request| async move { proof::of_snippet(&call.services.guard, call.claims(), request).await },
         )
         .running_code(),
         Tool::new(

@@ -11,10 +11,10 @@ use tokio::sync::watch;
 
 use super::tool::{Call, Effect, Tool};
 use crate::claims::Page;
-use crate::claims::proof::Subject;
+use crate::claims::Subject;
 use crate::error::{Context, Error, Result};
 use crate::project::workspace::{Control, Progress};
-use crate::{pr, recheck};
+use crate::{pr, proof};
 
 /// An assistant is waiting, so the mutation stage gets less time than in CI.
 const BUDGET: std::time::Duration = std::time::Duration::from_secs(30);
@@ -48,8 +48,8 @@ pub fn tools() -> Vec<Tool> {
             |call: Call, request: ChangesRequest| async move {
                 let (start, options) = (folder(&call, request.path).await?, call.services.projects.clone());
                 let check = pr::Request { start, base: request.base, budget: Some(BUDGET), options };
-                let (checked, memory) = recheck::prove(check, request.subject, call.claims(), control(&call)).await?;
-                Ok(recheck::ChangesReport { run: checked.report, memory })
+                let (checked, memory) = proof::of_changes(check, request.subject, call.claims(), control(&call)).await?;
+                Ok(proof::ChangesReport { run: checked.report, memory })
             },
         ),
         Tool::listing(
@@ -58,7 +58,7 @@ pub fn tools() -> Vec<Tool> {
              project as it is now: the claim becomes active, contradicted (a test fails, so the bug may be back) or stale.",
             |call: Call, request: RecheckRequest| async move {
                 let (start, options) = (folder(&call, request.path).await?, call.services.projects.clone());
-                let items = recheck::recheck(start, request.id, call.claims()?, options, control(&call)).await?;
+                let items = proof::recheck(start, request.id, call.claims()?, options, control(&call)).await?;
                 Ok(Page { items, next_offset: None })
             },
         )

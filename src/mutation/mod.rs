@@ -8,6 +8,7 @@ mod likely;
 pub mod noticing;
 pub mod report;
 pub mod site;
+mod survey;
 
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
@@ -20,10 +21,12 @@ pub use report::{MutantReport, Report, Status};
 use crate::digest;
 use crate::error::{Context, Error, Result};
 use crate::project::git::Repository;
-use crate::project::layout::{Layout, SETTINGS_FILES, Settings};
-use crate::project::listing::{Listing, is_beneath, patterns};
+use crate::project::layout::Layout;
+use crate::project::listing::Listing;
+use crate::project::paths::is_beneath;
 use crate::project::provenance;
 use crate::project::session::Session;
+use crate::project::settings::{SETTINGS_FILES, Settings};
 use crate::project::workspace::{Control, Options, Workspace};
 use crate::text::count;
 use baseline::Baseline;
@@ -58,18 +61,16 @@ pub fn mutate(request: &Request, control: &Control) -> Result<Mutated> {
         true => Listing::of_repository(&Repository::around(top)?)?,
         false => Listing::of_folder(top)?,
     };
-    listing.add_generated(&patterns("", &request.options.include)?, |_| false);
-    request.options.hide_private_files(&mut listing);
-    let settings = Settings::read(&listing, "")?;
-    let layout = Layout::new(&listing, "", &settings, std::iter::empty())?;
+    request.options.adjust(&mut listing, "", |_| false)?;
+    let layout = Layout::read(&listing, "")?;
     let files = targets(&listing, &layout, &start, &request.paths)?;
     let (all, notes) = site::read_all(&listing, files.iter().copied());
     let (sites, shard) = choose(&all, request)?;
 
     let mut judged = vec![Default::default(); sites.len()];
     if !sites.is_empty() {
-        let workspace = Workspace::new(&listing, &layout, &settings, &request.options, control)?;
-        let budget = request.budget.or(settings.budget());
+        let workspace = Workspace::new(&listing, &layout, &request.options, control)?;
+        let budget = request.budget.or(layout.settings.budget());
         within_budget(&workspace, Vec::new(), budget, |sessions| {
             control.report("Running the suite", 0, 0);
             let baseline = Baseline::take(sessions, None)?;
@@ -80,7 +81,7 @@ pub fn mutate(request: &Request, control: &Control) -> Result<Mutated> {
         .or_else(|error| if control.cancel.is_cancelled() { Ok(None) } else { Err(error) })?;
     }
     let mutants = sites.iter().zip(judged).map(|(site, judged)| MutantReport::new(site, judged)).collect();
-    Ok(Mutated { report: Report::new(mutants, notes, shard), top: top.to_owned(), settings })
+    Ok(Mutated { report: Report::new(mutants, notes, shard), top: top.to_owned(), settings: layout.settings })
 }
 
 /// The nearest folder that has a project's settings or a repository, else `start`.

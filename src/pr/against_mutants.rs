@@ -32,7 +32,7 @@ impl<'a> Check<'a> {
             let files =
                 workspace.listing.files.iter().filter(|file| workspace.layout.may_mutate(workspace.listing, file));
             let finished = within_budget(workspace, sessions, Some(self.budget), |sessions| {
-                let changed = self.change.lines(workspace.listing);
+                let changed = &self.change.lines;
                 let is_changed =
                     |site: &&Site| changed.get(&site.file.path).is_some_and(|lines| lines.contains(&site.mutant.line));
                 let sites = self.judge_each(sessions, files, &is_changed, ran, &mut noticed)?;

@@ -5,15 +5,18 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::base::{self, Base};
+use super::intent::is_declared_harmless;
 use crate::error::{Context, Error, Result};
 use crate::project::copy::Overlay;
 use crate::project::git::{Blob, Repository};
-use crate::project::layout::{self, Layout, Settings};
-use crate::project::listing::{Listing, file_name, is_beneath, join, parent, patterns};
+use crate::project::layout::Layout;
+use crate::project::listing::Listing;
+use crate::project::paths::{file_name, is_beneath, join, parent, patterns};
+use crate::project::settings::{SETTINGS_FILES, Settings, project_folder};
 use crate::project::workspace::Options;
 use crate::python::names::Names;
 use crate::python::{self, changes, meaning, source};
-use crate::{shape, text};
+use crate::text;
 
 pub struct Change {
     pub base: Base,
@@ -23,6 +26,8 @@ pub struct Change {
     pub rest: Overlay,
     /// Those of `rest` that can change what the product does.
     pub code: BTreeSet<String>,
+    /// The lines of the Python among those that the base does not have.
+    pub lines: BTreeMap<String, BTreeSet<u32>>,
     /// What was changed that copying files back cannot undo.
     pub compiled: Vec<String>,
     pub dependencies: Vec<String>,
@@ -33,7 +38,6 @@ pub struct Found {
     pub change: Change,
     pub listing: Listing,
     pub layout: Layout,
-    pub settings: Settings,
 }
 
 pub fn text_of(blob: Option<&Arc<Blob>>) -> Option<String> {
@@ -44,7 +48,7 @@ pub fn find(start: &Path, asked_base: Option<&str>, options: &Options) -> Result
     let repository = Repository::around(start)?;
     let mut listing = Listing::of_repository(&repository)?;
     let start = listing.name_of(&start.canonicalize().or_fail("cannot find the project")?).unwrap_or_default();
-    let mut folder = layout::project_folder(&listing, &start).to_owned();
+    let mut folder = project_folder(&listing, &start).to_owned();
     let base = base::find(&repository, asked_base)?;
     let committed = repository.list(&["diff-tree", "-r", "-z", "--name-only", "--no-renames", &base.commit, "HEAD"])?;
     let paths: Vec<_> =
@@ -54,8 +58,7 @@ pub fn find(start: &Path, asked_base: Option<&str>, options: &Options) -> Result
 
     hide_what_the_base_ignores(&mut listing, &before)?;
     let is_new = |package: &str| before.get(&join(package, "__init__.py")).is_some_and(Option::is_none);
-    listing.add_generated(&patterns(&start, &options.include)?, is_new);
-    options.hide_private_files(&mut listing);
+    options.adjust(&mut listing, &start, is_new)?;
     before.retain(|path, old| match old {
         Some(old) => !listing.hidden.contains(path) && listing.read(path).is_none_or(|new| !is_same(&new, &old.bytes)),
         None => listing.files.contains(path),
@@ -64,8 +67,7 @@ pub fn find(start: &Path, asked_base: Option<&str>, options: &Options) -> Result
     if folder.is_empty() {
         folder = project_of_the_tests(&listing, &before)?;
     }
-    let settings = Settings::read(&listing, &folder)?;
-    let layout = Layout::new(&listing, &folder, &settings, before.keys())?;
+    let layout = Layout::new(&listing, &folder, Settings::read(&listing, &folder)?, before.keys())?;
     let dependencies = before.iter().filter(|(path, old)| {
         requirements(path, &text_of(old.as_ref()).unwrap_or_default())
             != requirements(path, &listing.read_text(path).unwrap_or_default())
@@ -87,12 +89,31 @@ pub fn find(start: &Path, asked_base: Option<&str>, options: &Options) -> Result
         .iter()
         .any(|path| code.contains(path) || (tests.contains_key(path) && path.ends_with(".py")));
     let claims_a_fix = is_unfinished || !is_declared_harmless(&repository, &base)?;
+    let lines = new_lines(&listing, &rest, &code);
     Ok(Found {
-        change: Change { base, tests, rest, code, compiled, dependencies, claims_a_fix },
+        change: Change { base, tests, rest, code, lines, compiled, dependencies, claims_a_fix },
         listing,
         layout,
-        settings,
     })
+}
+
+fn new_lines(listing: &Listing, rest: &Overlay, code: &BTreeSet<String>) -> BTreeMap<String, BTreeSet<u32>> {
+    let removed: Vec<_> = rest
+        .iter()
+        .filter(|(path, _)| !listing.files.contains(*path))
+        .filter_map(|(_, old)| text_of(old.as_ref()))
+        .collect();
+    let changed = code.iter().filter(|path| path.ends_with(".py")).filter_map(|path| {
+        let new = listing.read_text(path)?;
+        // A file that is new may be an old one, moved.
+        let olds = text_of(rest[path].as_ref())
+            .map_or_else(|| removed.iter().take(20).cloned().chain([String::new()]).collect(), |old| vec![old]);
+        let all = new.lines().count();
+        let closest = olds.iter().map(|old| changes::changed_lines(old, &new)).min_by_key(BTreeSet::len)?;
+        let is_moved = rest[path].is_some() || closest.len() * 2 < all;
+        Some((path.clone(), if is_moved { closest } else { (1..=all as u32).collect() }))
+    });
+    changed.collect()
 }
 
 /// git may convert line ends on checkout.
@@ -116,18 +137,18 @@ fn hide_what_the_base_ignores(listing: &mut Listing, before: &Overlay) -> Result
 
 /// From the top of a repository, the project is the one whose tests have changed.
 fn project_of_the_tests(listing: &Listing, changed: &Overlay) -> Result<String> {
-    let whole = Layout::new(listing, "", &Settings::default(), changed.keys())?;
+    let whole = Layout::new(listing, "", Settings::default(), changed.keys())?;
     let modules = changed.keys().filter(|path| whole.is_test_module(path) && listing.files.contains(*path));
     // Settings among a project's tests are those of a fixture, or apply to those tests only.
     let project = |module| {
-        let mut folder = layout::project_folder(listing, parent(module));
+        let mut folder = project_folder(listing, parent(module));
         while !folder.is_empty() && whole.is_test_file(&join(folder, "x")) {
-            folder = layout::project_folder(listing, parent(folder));
+            folder = project_folder(listing, parent(folder));
         }
         folder
     };
     let projects: BTreeSet<_> = modules.map(|module| project(module)).collect();
-    let top_has_settings = layout::SETTINGS_FILES.iter().any(|name| listing.files.contains(*name));
+    let top_has_settings = SETTINGS_FILES.iter().any(|name| listing.files.contains(*name));
     match projects.iter().collect::<Vec<_>>()[..] {
         [only] => Ok((*only).to_owned()),
         [_, _, ..] if !top_has_settings && !projects.contains("") => Err(Error::Refused(format!(
@@ -157,28 +178,6 @@ fn requirements(path: &str, text: &str) -> String {
     }
 }
 
-/// Whether the change calls itself a refactoring: by a label, by a trailer, or in every commit's subject.
-fn is_declared_harmless(repository: &Repository, base: &Base) -> Result<bool> {
-    let event = std::env::var_os("GITHUB_EVENT_PATH").and_then(|path| std::fs::read(path).ok()).unwrap_or_default();
-    let event: serde_json::Value = serde_json::from_slice(&event).unwrap_or_default();
-    let on_github =
-        event["pull_request"]["labels"].as_array().into_iter().flatten().filter_map(|label| label["name"].as_str());
-    let on_gitlab = std::env::var("CI_MERGE_REQUEST_LABELS").unwrap_or_default();
-    let messages = repository.list(&[
-        "log",
-        "-z",
-        "--no-merges",
-        "--no-show-signature",
-        "--format=%B",
-        &format!("{}..HEAD", base.commit),
-    ])?;
-    let trailers = messages.iter().flat_map(|message| message.lines().skip(1)).filter_map(|line| line.split_once(':'));
-    let trailers = trailers.filter(|(key, _)| key.eq_ignore_ascii_case("claimcheck")).map(|(_, value)| value);
-    let is_tidying = |message: &String| shape::is_tidying(message.lines().next().unwrap_or_default());
-    Ok(on_github.chain(on_gitlab.split(',')).chain(trailers).any(|word| word.trim().eq_ignore_ascii_case("refactor"))
-        || (!messages.is_empty() && messages.iter().all(is_tidying)))
-}
-
 impl Change {
     /// The names that the change adds to the code, and those that it takes away.
     pub fn names(&self, listing: &Listing) -> (BTreeSet<String>, BTreeSet<String>) {
@@ -199,7 +198,7 @@ impl Change {
         // A namespace package has no file of its own.
         let is_new =
             |folder: &&str| listing.beneath(folder).all(|file| self.rest.get(file).is_some_and(Option::is_none));
-        let folders = self.rest.keys().flat_map(|path| crate::project::listing::folders(path).take_while(is_new));
+        let folders = self.rest.keys().flat_map(|path| crate::project::paths::folders(path).take_while(is_new));
         added.extend(folders.map(|folder| file_name(folder).to_owned()));
         // A test that cannot find a new data file is no better off than one that cannot find a new name.
         let new_files = self.rest.iter().filter(|(path, old)| old.is_none() && !path.ends_with(".py"));
@@ -213,26 +212,5 @@ impl Change {
             let (old, new) = (text_of(old.as_ref()).unwrap_or_default(), listing.read_text(path).unwrap_or_default());
             new.lines().map(str::trim).any(|line| line.starts_with(">>> ") && !old.contains(line))
         })
-    }
-
-    /// The lines of the code that the base does not have.
-    pub fn lines(&self, listing: &Listing) -> BTreeMap<String, BTreeSet<u32>> {
-        let removed: Vec<_> = self
-            .rest
-            .iter()
-            .filter(|(path, _)| !listing.files.contains(*path))
-            .filter_map(|(_, old)| text_of(old.as_ref()))
-            .collect();
-        let changed = self.code.iter().filter(|path| path.ends_with(".py")).filter_map(|path| {
-            let new = listing.read_text(path)?;
-            // A file that is new may be an old one, moved.
-            let olds = text_of(self.rest[path].as_ref())
-                .map_or_else(|| removed.iter().take(20).cloned().chain([String::new()]).collect(), |old| vec![old]);
-            let all = new.lines().count();
-            let closest = olds.iter().map(|old| changes::changed_lines(old, &new)).min_by_key(BTreeSet::len)?;
-            let is_moved = self.rest[path].is_some() || closest.len() * 2 < all;
-            Some((path.clone(), if is_moved { closest } else { (1..=all as u32).collect() }))
-        });
-        changed.collect()
     }
 }

@@ -1,10 +1,13 @@
 //! `claimcheck pr`: do the tests in a change guard it?
 
+mod affected;
 mod against_mutants;
 mod base;
 pub mod change;
 mod check;
 pub mod compare;
+mod intent;
+mod makeup;
 pub mod report;
 mod rules;
 mod selection;
@@ -19,7 +22,6 @@ pub use report::Report;
 
 use crate::error::Result;
 use crate::project::copy::{self, Overlay};
-use crate::project::layout::Settings;
 use crate::project::workspace::{Control, Options, Workspace};
 use crate::verdict::Verdict;
 use change::Found;
@@ -48,40 +50,27 @@ pub struct Checked {
 pub fn check(request: &Request, control: &Control) -> Result<Checked> {
     control.report("Finding the change", 0, 0);
     let found = change::find(&request.start, request.base.as_deref(), &request.options)?;
-    let Found { change, listing, layout, settings } = &found;
+    let Found { change, listing, layout } = &found;
     let ranges = |lines: &BTreeSet<u32>| {
         let lines: Vec<_> = lines.iter().copied().collect();
         lines.chunk_by(|line, next| line + 1 == *next).map(|run| [run[0], run[run.len() - 1]]).collect()
     };
-    let changed = change
-        .lines(listing)
-        .iter()
-        .map(|(file, lines)| Changed { file: file.clone(), lines: ranges(lines) })
-        .collect();
-    let (findings, tests, skipped, gaps) = Default::default();
-    let empty = Report {
-        verdict: None,
-        reason: String::new(),
-        base: change.base.clone(),
-        findings,
-        tests,
-        skipped,
-        gaps,
-        untried: 0,
-        changed,
-    };
+    let changed =
+        change.lines.iter().map(|(file, lines)| Changed { file: file.clone(), lines: ranges(lines) }).collect();
+    let empty = Report::new(change.base.clone(), changed);
+    let budget = request.budget.or(layout.settings.budget()).unwrap_or(USUAL_BUDGET);
     let (mut report, mut circumstances) = (empty.clone(), Circumstances::default());
     if change.tests.keys().any(|path| !layout.is_settings(path)) {
         for may_share in [true, false] {
-            let mut workspace = Workspace::new(listing, layout, settings, &request.options, control)?;
-            let files = suite::affected(&workspace, &change.tests);
+            let mut workspace = Workspace::new(listing, layout, &request.options, control)?;
+            let files = affected::files(&workspace, &change.tests);
             let suites =
                 (Suite::read(&workspace, &files, &change.tests), Suite::read(&workspace, &files, &Overlay::new()));
             if may_share {
                 workspace.share(copy::shareable(listing, change.rest.keys().chain(&files).chain(suites.1.paths())));
             }
             report = empty.clone();
-            let check = Check { workspace: &workspace, change, control, budget: budget(request, settings) };
+            let check = Check { workspace: &workspace, change, control, budget };
             let result = check.run(files, &suites, &mut report);
             // A test may need to write where the copy only links to the checkout.
             let is_sound = result.is_ok() && report.tests.iter().all(|test| test.verdict > Verdict::BrokenTest);
@@ -93,8 +82,4 @@ pub fn check(request: &Request, control: &Control) -> Result<Checked> {
     }
     rules::conclude(&mut report, &circumstances);
     Ok(Checked { report, found })
-}
-
-fn budget(request: &Request, settings: &Settings) -> Duration {
-    request.budget.or(settings.budget()).unwrap_or(USUAL_BUDGET)
 }

@@ -115,6 +115,14 @@ pub enum Kind {
     Incomplete,
 }
 
+impl Report {
+    /// Of a change that has yet to be checked.
+    pub(super) fn new(base: Base, changed: Vec<Changed>) -> Self {
+        let (verdict, reason, findings, tests, skipped, gaps, untried) = Default::default();
+        Self { verdict, reason, base, findings, tests, skipped, gaps, untried, changed }
+    }
+}
+
 impl TestReport {
     pub(super) fn new(id: &str, file: &str, line: u32, verdict: Verdict, reason: String) -> Self {
         let (id, file, against) = (id.to_owned(), file.to_owned(), Against::Change);

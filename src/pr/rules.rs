@@ -1,7 +1,7 @@
 //! Which results are errors and which are warnings. A check that cries wolf gets removed.
 
 use super::report::{Against, Finding, Kind, Level, Report, TestReport};
-use crate::project::layout::FailOn;
+use crate::project::settings::FailOn;
 use crate::text::{count, list};
 use crate::verdict::Verdict;
 
@@ -141,3 +141,6 @@ impl Report {
         })
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::suite::{Makeup, Suite, data_names};
+use super::affected::data_names;
+use super::makeup::Makeup;
+use super::suite::Suite;
 use crate::evidence::function_of;
 use crate::sandbox::project_protocol::Item;
 

@@ -7,7 +7,8 @@ use super::suite::Suite;
 use crate::error::{Error, Result};
 use crate::evidence::{Sources, function_of};
 use crate::project::copy::Overlay;
-use crate::project::session::{Patience, Session, Transcript, advice_on_denial};
+use crate::project::session::{Patience, Session};
+use crate::project::transcript::{Transcript, advice_on_denial};
 use crate::project::workspace::Workspace;
 use crate::sandbox::project_protocol::{Hold, Item, Load, Step};
 use crate::sandbox::protocol::{Ending, Link, TestResult, Total};
@@ -229,7 +230,7 @@ impl<'a> Tests<'a> {
     fn absence(&self, item: &Item, loaded: &Transcript) -> Outcome {
         let failure =
             |clause: String| Outcome::Failed(Failure { cause: Cause::MissingName, error: clause.clone(), clause });
-        let error = loaded.uncollectable.iter().find(|(file, _)| crate::project::listing::is_beneath(&item.file, file));
+        let error = loaded.uncollectable.iter().find(|(file, _)| crate::project::paths::is_beneath(&item.file, file));
         match (error, &loaded.collection) {
             (Some((_, error)), _) => match error.obstacle(self) {
                 Some(obstacle) => Outcome::Void(obstacle),

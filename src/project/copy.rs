@@ -15,7 +15,8 @@ use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
 
 use super::git::Blob;
 use super::installs::Installs;
-use super::listing::{Listing, folders};
+use super::listing::Listing;
+use super::paths::folders;
 use crate::error::{Context, Error, Result};
 use crate::sandbox::remove_tree;
 

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use regex_lite::Regex;
 
-use super::listing::{Listing, file_name, join};
+use super::listing::Listing;
+use super::paths::{file_name, join};
 use crate::sandbox::Interpreter;
 
 #[derive(Debug, Clone, Default)]

@@ -1,17 +1,14 @@
-//! Tells a project's tests from its code, and reads its settings.
+//! Tells a project's tests from its code.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
 
 use ignore::gitignore::Gitignore;
-use serde::Deserialize;
 
-use super::listing::{Listing, file_name, folders, is_beneath, join, parent, patterns};
-use crate::error::{Context, Result};
+use super::listing::Listing;
+use super::paths::{file_name, folders, is_beneath, join, parent, patterns};
+use super::settings::{SETTINGS_FILES, Settings, pytest_setting};
+use crate::error::Result;
 
-/// Where pytest's settings can be. Each also marks a project's folder.
-pub const SETTINGS_FILES: [&str; 7] =
-    ["pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg"];
 const TOOLING_FOLDERS: [&str; 9] =
     ["doc", "docs", "example", "examples", "bench", "benchmark", "benchmarks", "build", "dist"];
 const TOOLING_FILES: [&str; 6] = ["setup.py", "noxfile.py", "toxfile.py", "tasks.py", "dodo.py", "versioneer.py"];
@@ -19,56 +16,10 @@ const RUNTIME_FOLDERS: [&str; 5] = ["templates", "bin", "sql", "locale", "locale
 const PROSE: [&str; 4] = [".md", ".rst", ".pyi", "py.typed"];
 const COMPILED: [&str; 11] = [".c", ".cc", ".cpp", ".h", ".hpp", ".pyx", ".pxd", ".rs", ".f90", ".go", ".cu"];
 
-/// The least grave finding that makes `pr` fail.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum FailOn {
-    Never,
-    #[default]
-    Error,
-    Warning,
-}
-
-/// `[tool.claimcheck]` in `pyproject.toml`. A change can edit it, so nothing here touches the sandbox.
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-pub struct Settings {
-    pub fail_on: Option<FailOn>,
-    pub budget: Option<f64>,
-    pub min_score: Option<f64>,
-    pub pytest_args: Vec<String>,
-    /// Patterns of further files that belong to the tests.
-    pub tests: Vec<String>,
-    /// Patterns of files that are not to be mutated.
-    pub exclude: Vec<String>,
-}
-
-impl Settings {
-    pub fn budget(&self) -> Option<Duration> {
-        self.budget.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
-    }
-
-    pub fn read(listing: &Listing, folder: &str) -> Result<Self> {
-        let path = join(folder, "pyproject.toml");
-        let table: toml::Table =
-            listing.read_text(&path).unwrap_or_default().parse().or_refuse(format!("cannot read {path}"))?;
-        let ours = table.get("tool").and_then(|tools| tools.get("claimcheck")).cloned();
-        ours.map_or(Ok(Self::default()), toml::Value::try_into)
-            .or_refuse(format!("[tool.claimcheck] in {path} is invalid"))
-    }
-}
-
-/// The nearest folder at or above `start` that has a project's settings, else the top.
-pub fn project_folder<'a>(listing: &Listing, start: &'a str) -> &'a str {
-    let has_settings = |folder: &&str| {
-        SETTINGS_FILES.iter().chain(&["setup.py"]).any(|name| listing.files.contains(&join(folder, name)))
-    };
-    std::iter::once(start).chain(folders(start)).find(has_settings).unwrap_or("")
-}
-
 pub struct Layout {
     /// The project's folder, in which pytest runs.
     pub folder: String,
+    pub settings: Settings,
     test_names: Gitignore,
     more_tests: Gitignore,
     excluded: Gitignore,
@@ -79,11 +30,15 @@ pub struct Layout {
 }
 
 impl Layout {
+    pub fn read(listing: &Listing, folder: &str) -> Result<Self> {
+        Self::new(listing, folder, Settings::read(listing, folder)?, std::iter::empty())
+    }
+
     /// `former` holds the files that a change has removed.
     pub fn new<'a>(
         listing: &'a Listing,
         folder: &str,
-        settings: &Settings,
+        settings: Settings,
         former: impl Iterator<Item = &'a String>,
     ) -> Result<Self> {
         let names = ["test_*.py", "*_test.py", "tests.py"].map(String::from).into_iter().chain(pytest_setting(
@@ -99,6 +54,7 @@ impl Layout {
             excluded: patterns(folder, &settings.exclude)?,
             test_folders: BTreeSet::new(),
             lookalikes: BTreeSet::new(),
+            settings,
         };
         let test_paths: Vec<_> = pytest_setting(listing, folder, "testpaths")
             .iter()
@@ -198,30 +154,4 @@ impl Layout {
     pub fn is_compiled(&self, path: &str) -> bool {
         COMPILED.iter().any(|ending| path.ends_with(ending)) && !self.is_test_file(path)
     }
-}
-
-/// One of pytest's list settings, from the first file that has it.
-fn pytest_setting(listing: &Listing, folder: &str, key: &str) -> Vec<String> {
-    let in_file = |name: &str| {
-        let text = listing.read_text(&join(folder, name))?;
-        if !name.ends_with(".toml") {
-            let mut lines = text.lines().skip_while(|line| line.split('=').next().map(str::trim_end) != Some(key));
-            let first = lines.next()?.split_once('=')?.1;
-            return Some(
-                std::iter::once(first)
-                    .chain(lines.take_while(|line| line.starts_with([' ', '\t'])))
-                    .collect::<Vec<_>>()
-                    .join(" "),
-            );
-        }
-        let table = toml::Value::Table(text.parse().ok()?);
-        let section = table.get("tool").unwrap_or(&table).get("pytest")?;
-        match section.get("ini_options").unwrap_or(section).get(key)? {
-            toml::Value::Array(values) => {
-                Some(values.iter().filter_map(toml::Value::as_str).collect::<Vec<_>>().join(" "))
-            }
-            other => other.as_str().map(str::to_owned),
-        }
-    };
-    SETTINGS_FILES.into_iter().find_map(in_file).unwrap_or_default().split_whitespace().map(str::to_owned).collect()
 }

@@ -5,15 +5,15 @@ use std::io::Read;
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use ignore::gitignore::Gitignore;
 
 use super::git::Repository;
+use super::paths::{file_name, folders, is_beneath, join, parent};
 use crate::error::{Context, Result};
 
 /// A larger source file is generated, and is copied but not read.
 const MOST_SOURCE_BYTES: u64 = 8 << 20;
 
-/// Paths are relative to `top`, with `/` between their parts.
 #[derive(Debug, Clone, Default)]
 pub struct Listing {
     pub top: PathBuf,
@@ -26,35 +26,6 @@ pub struct Listing {
     /// Those that differ from HEAD.
     pub uncommitted: BTreeSet<String>,
     pub untracked: BTreeSet<String>,
-}
-
-pub fn parent(path: &str) -> &str {
-    path.rsplit_once('/').map_or("", |(parent, _)| parent)
-}
-
-pub fn file_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
-}
-
-/// The folders around `path`, nearest first, without the top.
-pub fn folders(path: &str) -> impl Iterator<Item = &str> {
-    std::iter::successors(Some(parent(path)), |folder| Some(parent(folder))).take_while(|folder| !folder.is_empty())
-}
-
-pub fn join(folder: &str, name: &str) -> String {
-    [folder, name].join("/").trim_matches('/').to_owned()
-}
-
-pub fn is_beneath(path: &str, folder: &str) -> bool {
-    Path::new(path).starts_with(folder)
-}
-
-pub fn patterns<S: AsRef<str>>(folder: &str, lines: impl IntoIterator<Item = S>) -> Result<Gitignore> {
-    let mut builder = GitignoreBuilder::new(folder);
-    for line in lines {
-        builder.add_line(None, line.as_ref()).or_refuse("not a valid pattern")?;
-    }
-    builder.build().or_refuse("not a valid pattern")
 }
 
 fn is_dotted(path: &str) -> bool {

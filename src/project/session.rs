@@ -4,12 +4,13 @@ use std::ffi::OsString;
 use std::time::{Duration, Instant};
 
 use super::copy::{Copy, Overlay};
+use super::transcript::Transcript;
 use super::workspace::Workspace;
 use crate::error::{Error, Result};
-use crate::sandbox::project_protocol::{Collection, Event, Hold, Step, Summary, Warm};
-use crate::sandbox::protocol::{Ending, Exception, Link, TestResult};
+use crate::sandbox::project_protocol::{Event, Hold, Step, Warm};
+use crate::sandbox::protocol::Ending;
 use crate::sandbox::{Cancel, Wait, Worker, crash};
-use crate::text::{brief, clip};
+use crate::text::brief;
 
 /// For a process that has been killed to be reported, and for an interpreter to start.
 const PROMPTLY: Duration = Duration::from_secs(5);
@@ -29,56 +30,6 @@ pub trait Patience {
 impl Patience for Duration {
     fn wall_limit(&self, _: Option<&str>) -> Duration {
         *self
-    }
-}
-
-/// Which flag would let a test do what the sandbox denied it.
-pub fn advice_on_denial(denial: &Link) -> &'static str {
-    let origin = denial.origin.as_str();
-    if origin.contains("AF_UNIX")
-        || origin == "socket 1"
-        || origin.starts_with("multiprocessing")
-        || denial.message.contains("/dev/shm")
-    {
-        "Pass `--allow ipc` if it should be able to use Unix sockets and shared memory."
-    } else if origin.starts_with("socket") || denial.is("gaierror") {
-        "Pass `--allow network` if it should be able to reach the network."
-    } else {
-        "Tests can use only their copy of the project and temporary folders. `--include` adds ignored files to the copy."
-    }
-}
-
-/// What one step reported.
-#[derive(Debug, Default)]
-pub struct Transcript {
-    pub uncollectable: Vec<(String, Exception)>,
-    /// Set if the step now holds the collected tests.
-    pub collection: Option<Collection>,
-    pub results: Vec<TestResult>,
-    pub summary: Option<Summary>,
-    /// The step was cut short, during this test or else while loading.
-    pub cut: Option<(Option<String>, Ending)>,
-    /// pytest gave up before any test, and said this.
-    pub refusal: Option<String>,
-    pub elapsed: Duration,
-}
-
-impl Transcript {
-    /// For a step that should have collected or run the tests, and did not.
-    pub fn why_not_collected(&self) -> Error {
-        let why = match (&self.refusal, &self.cut) {
-            (Some(refusal), _) if refusal.contains("PermissionError") => {
-                format!(
-                    "{}\nThe sandbox denied something. `--allow` and `--include` open it further.",
-                    clip(refusal, 2_000)
-                )
-            }
-            (Some(refusal), _) => clip(refusal, 2_000).into_owned(),
-            (None, Some((_, Ending::Crashed(how)))) => how.clone(),
-            (None, Some((_, Ending::Over(total)))) => format!("it passed the sandbox's limit on {total}"),
-            _ => "it did not finish in time".into(),
-        };
-        Error::Failed(format!("pytest cannot collect the project's tests: {why}"))
     }
 }
 

@@ -6,8 +6,9 @@ use std::sync::{Arc, RwLock};
 
 use super::copy::Plan;
 use super::installs::Installs;
-use super::layout::{Layout, Settings};
-use super::listing::{Listing, join};
+use super::layout::Layout;
+use super::listing::Listing;
+use super::paths::{join, patterns};
 use crate::error::{Context, Error, Result};
 use crate::policy::{Allowance, Policy};
 use crate::sandbox::{Cancel, Interpreter, InterpreterChoice, Jail};
@@ -28,8 +29,16 @@ pub struct Options {
 }
 
 impl Options {
+    /// Adds to `listing` the ignored files that the tests need, and takes the claims file out of it. `folder` is where
+    /// the patterns to include start from, and `is_new` is as for [`Listing::add_generated`].
+    pub fn adjust(&self, listing: &mut Listing, folder: &str, is_new: impl Fn(&str) -> bool) -> Result<()> {
+        listing.add_generated(&patterns(folder, &self.include)?, is_new);
+        self.hide_private_files(listing);
+        Ok(())
+    }
+
     /// Its journals and backups have names that start with its own.
-    pub fn hide_private_files(&self, listing: &mut Listing) {
+    fn hide_private_files(&self, listing: &mut Listing) {
         let Some(name) = self.private.as_ref().and_then(|path| listing.name_of(&path.canonicalize().ok()?)) else {
             return;
         };
@@ -94,13 +103,7 @@ pub struct Workspace<'a> {
 }
 
 impl<'a> Workspace<'a> {
-    pub fn new(
-        listing: &'a Listing,
-        layout: &'a Layout,
-        settings: &Settings,
-        options: &Options,
-        control: &Control,
-    ) -> Result<Self> {
+    pub fn new(listing: &'a Listing, layout: &'a Layout, options: &Options, control: &Control) -> Result<Self> {
         let policy = Policy::project(options.policy.as_deref(), &options.allow)?;
         let python = options.python.or_environment(own_environment(listing, &layout.folder));
         let interpreter = tokio::runtime::Handle::current().block_on(Interpreter::probe(&python))?;
@@ -113,7 +116,7 @@ impl<'a> Workspace<'a> {
         let installs = Installs::find(listing, &layout.folder, &interpreter);
         let mut jail = Jail::new(&policy, &interpreter, &options.variables, &listing.top)?;
         jail.also_read(installs.neighbours.iter().cloned());
-        jail.pass_to_pytest(&[&settings.pytest_args[..], &options.pytest_arguments[..]].concat());
+        jail.pass_to_pytest(&[&layout.settings.pytest_args[..], &options.pytest_arguments[..]].concat());
         Ok(Self { policy, listing, layout, installs, jail, shared: Vec::new(), cancel: control.cancel.clone() })
     }
 

@@ -36,3 +36,50 @@ pub fn check(gate: &Gate, names: &Names, inherited: &BTreeSet<String>) -> Result
         }),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::python::with_module;
+
+    fn gate() -> Gate {
+        Gate { modules: vec!["socket".into(), "os.path".into()], builtins: vec!["open".into()], source_characters: 3 }
+    }
+
+    fn refused_line(source: &str, inherited: &[&str]) -> Option<u32> {
+        let inherited = inherited.iter().map(|&name| name.to_owned()).collect();
+        with_module(source, |module| check(&gate(), &Names::of(module), &inherited)).unwrap().err()?.line
+    }
+
+    #[test]
+    fn length_is_counted_in_characters() {
+        assert_eq!(["ééé", "abcd"].map(|text| check_length(&gate(), text).is_ok()), [true, false]);
+    }
+
+    #[test]
+    fn a_module_is_refused_with_all_beneath_it() {
+        for (source, line) in [
+            ("import socket", Some(1)),
+            ("\nfrom socket.inner import x", Some(2)),
+            ("import os.path as p", Some(1)),
+            ("import socketserver, os", None),
+            ("from .socket import x", None),
+        ] {
+            assert_eq!(refused_line(source, &[]), line, "{source}");
+        }
+    }
+
+    #[test]
+    fn a_builtin_is_refused_unless_its_name_means_something_else() {
+        for (source, line) in [
+            ("len([])\nopen()\nimport socket", Some(2)),
+            ("def open(): pass\nopen()", None),
+            ("def open(): pass\nbuiltins.open()", Some(2)),
+            ("from builtins import open as o", Some(1)),
+            ("door.open()", None),
+        ] {
+            assert_eq!(refused_line(source, &[]), line, "{source}");
+        }
+        assert_eq!(refused_line("open()", &["open"]), None);
+    }
+}

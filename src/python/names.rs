@@ -221,3 +221,6 @@ impl<'a> Visitor<'a> for Walk<'a> {
         visitor::walk_pattern(self, pattern);
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -10,7 +10,7 @@ use super::{Outcome, of_pr};
 use crate::error::{Context, Result};
 use crate::mutation::{MutantReport, Status};
 use crate::pr::report::{Kind, Level, Report};
-use crate::project::layout::FailOn;
+use crate::project::settings::FailOn;
 
 use crate::verdict::Verdict;
 

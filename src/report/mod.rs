@@ -17,7 +17,7 @@ pub use escape::{inert, inert_json};
 use source::Sources;
 pub use view::View;
 
-use crate::project::layout::FailOn;
+use crate::project::settings::FailOn;
 use crate::{mutation, pr};
 
 /// A result, and the line at which it fails.

@@ -5,9 +5,12 @@ use anstyle::{AnsiColor, Style};
 use super::edit::Line;
 use super::escape::{inert, one_line, visible};
 use super::view::{FileScore, Finding, Test, Tone, Unreached, View, level_name};
-use crate::cli::{BAD, DIM, DOUBTFUL, GOOD};
 use crate::text::{brief, clip};
 
+pub const GOOD: Style = AnsiColor::Green.on_default().bold();
+pub const DOUBTFUL: Style = AnsiColor::Yellow.on_default().bold();
+pub const BAD: Style = AnsiColor::Red.on_default().bold();
+pub const DIM: Style = Style::new().dimmed();
 const STRONG: Style = Style::new().bold();
 
 pub fn render(view: &View) -> String {

@@ -1,12 +1,10 @@
 //! One confined interpreter for a project, under its warden. It is driven from a thread of its own.
 
-use std::collections::BTreeMap;
-use std::ffi::OsString;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 
@@ -14,149 +12,14 @@ use nix::poll::{PollFd, PollFlags, poll};
 use serde::Serialize;
 pub use tokio_util::sync::CancellationToken as Cancel;
 
-use super::confine::Confinement;
 use super::output::Output;
 use super::project_protocol::Event;
 use super::protocol::Total;
-use super::scratch::Root;
-use super::usage::{self, Totals};
+use super::usage;
 use super::warden::{self, Charge, Notice, Order};
-use super::{Interpreter, files, kernel_support, syscalls};
 use crate::error::{Context, Error, Result};
-use crate::policy::{Allowance, Policy};
 
 const MOST_EVENT_BYTES: usize = 256 << 20;
-
-/// What all the workers of one project have in common.
-pub struct Jail {
-    root: Root,
-    charge: Charge,
-    settings: serde_json::Value,
-    output_characters: usize,
-}
-
-impl Jail {
-    /// `passed` are the variables that the user lets through. Nothing in `private` becomes readable.
-    pub fn new(
-        policy: &Policy,
-        interpreter: &Interpreter,
-        passed: &[(String, OsString)],
-        private: &Path,
-    ) -> Result<Self> {
-        const START: &str = "import sys; sys.path.insert(0, sys.argv[1]); from _claimcheck.project import main; main()";
-        let abi = kernel_support()?.abi(policy);
-        let root = Root::create()?;
-        let mut read = files::readable(interpreter, &policy.paths);
-        let programs = interpreter.executable.parent().unwrap_or(&interpreter.prefix);
-        // A virtual or conda environment holds nothing but what was installed in it.
-        let is_environment = ["pyvenv.cfg", "conda-meta"].iter().any(|mark| interpreter.prefix.join(mark).exists());
-        let installed = ["bin", "lib", "libexec", "include", "share"].map(|name| interpreter.prefix.join(name));
-        read.extend(
-            installed
-                .iter()
-                .filter(|_| is_environment && !private.starts_with(&interpreter.prefix))
-                .flat_map(|it| it.canonicalize()),
-        );
-        // Beside a link in `~/bin` are the user's own scripts.
-        let is_personal =
-            std::env::home_dir().is_some_and(|home| [home.join(".local"), home].contains(&interpreter.prefix));
-        read.extend(programs.canonicalize().ok().filter(|_| programs.starts_with(&interpreter.prefix) && !is_personal));
-        for hidden in [private, root.path()] {
-            if let Some(open) = read.iter().find(|open| hidden.starts_with(open)) {
-                let (hidden, open) = (hidden.display(), open.display());
-                return Err(Error::Failed(format!(
-                    "{hidden} is inside {open}, which every run can read. Move it elsewhere"
-                )));
-            }
-        }
-        read.insert(root.runner());
-
-        let mut environment: BTreeMap<_, OsString> =
-            policy.environment.iter().map(|(name, value)| (name.clone(), value.into())).collect();
-        let mut path = programs.as_os_str().to_owned();
-        path.push(":");
-        path.push(environment.get("PATH").cloned().unwrap_or_default());
-        environment.insert("PATH".into(), path);
-        let user_base =
-            interpreter.packages.iter().find_map(|folder| folder.ancestors().find(|it| it.ends_with(".local")));
-        environment.extend(user_base.map(|base| ("PYTHONUSERBASE".into(), base.into())));
-        environment.extend(passed.iter().cloned());
-        let charge = Charge {
-            program: interpreter.executable.clone(),
-            arguments: vec!["-c".into(), START.into(), root.runner().into()],
-            environment,
-            working_folder: PathBuf::new(),
-            folder: PathBuf::new(),
-            read: read.into_iter().collect(),
-            list: policy.paths.list.clone(),
-            write: policy.paths.write.clone(),
-            abi,
-            allow_tcp: policy.allowed.contains(&Allowance::Network),
-            confinement: Confinement::new(policy, abi)?,
-            mediated: syscalls::for_listener(policy, abi)?,
-            totals: Totals::of(&policy.limits),
-        };
-        let settings = serde_json::json!({"options": policy.pytest_options, "unloaded": policy.pytest_unloaded, "bystanders": policy.pytest_bystanders, "arguments": []});
-        Ok(Self { root, charge, settings, output_characters: policy.limits.output_characters })
-    }
-
-    pub fn also_read(&mut self, paths: impl IntoIterator<Item = PathBuf>) {
-        self.charge.read.extend(paths);
-    }
-
-    pub fn pass_to_pytest(&mut self, arguments: &[String]) {
-        self.settings["arguments"] = arguments.into();
-    }
-
-    /// A folder for one worker to own.
-    pub fn new_folder(&self) -> Result<PathBuf> {
-        self.root.new_folder()
-    }
-
-    /// Starts an interpreter that owns `folder`, in which `copy` is the project and `working_folder` is where pytest runs.
-    pub fn start(
-        &self,
-        folder: &Path,
-        copy: &Path,
-        working_folder: &Path,
-        variables: Vec<(&str, OsString)>,
-    ) -> Result<Worker> {
-        const DOING: &str = "cannot start the project's sandbox";
-        let (control, their_control) = UnixStream::pair().or_fail(DOING)?;
-        let (channel, their_channel) = UnixStream::pair().or_fail(DOING)?;
-        let (pipe, their_output) = std::io::pipe().or_fail(DOING)?;
-        rustix::io::ioctl_fionbio(&pipe, true).or_fail(DOING)?;
-        // A run that never reads must not be able to block us.
-        channel.set_write_timeout(Some(Duration::from_secs(60))).or_fail(DOING)?;
-        let warden = (Command::new("/proc/self/exe").arg0(warden::NAME).env_clear().current_dir("/"))
-            .stdin(OwnedFd::from(their_control))
-            .stdout(OwnedFd::from(their_channel))
-            .stderr(their_output)
-            .spawn()
-            .or_fail(DOING)?;
-        let (output, characters) = (Output::new(self.output_characters), self.output_characters);
-        let (control, pipe) = (BufReader::new(control), Some(pipe));
-        let mut worker = Worker {
-            warden,
-            control,
-            channel,
-            received: Vec::new(),
-            searched: 0,
-            pipe,
-            output,
-            characters,
-            copy: format!("{}/", copy.display()),
-        };
-        let mut charge = Charge { folder: folder.into(), working_folder: working_folder.into(), ..self.charge.clone() };
-        charge.environment.extend(variables.into_iter().map(|(name, value)| (name.to_owned(), value)));
-        send(worker.control.get_ref(), &charge);
-        let mut settings = self.settings.clone();
-        settings["copy"] = copy.to_string_lossy().into();
-        settings["cache"] = folder.join("cache").to_string_lossy().into();
-        worker.send(&settings);
-        Ok(worker)
-    }
-}
 
 /// What came of waiting for the runner.
 pub enum Wait {
@@ -188,6 +51,37 @@ fn send(mut socket: &UnixStream, message: &impl Serialize) {
 }
 
 impl Worker {
+    /// `characters` bounds the output that is kept.
+    pub(super) fn start(charge: &Charge, copy: &Path, characters: usize) -> Result<Self> {
+        const DOING: &str = "cannot start the project's sandbox";
+        let (control, their_control) = UnixStream::pair().or_fail(DOING)?;
+        let (channel, their_channel) = UnixStream::pair().or_fail(DOING)?;
+        let (pipe, their_output) = std::io::pipe().or_fail(DOING)?;
+        rustix::io::ioctl_fionbio(&pipe, true).or_fail(DOING)?;
+        // A run that never reads must not be able to block us.
+        channel.set_write_timeout(Some(Duration::from_secs(60))).or_fail(DOING)?;
+        let warden = (Command::new("/proc/self/exe").arg0(warden::NAME).env_clear().current_dir("/"))
+            .stdin(OwnedFd::from(their_control))
+            .stdout(OwnedFd::from(their_channel))
+            .stderr(their_output)
+            .spawn()
+            .or_fail(DOING)?;
+        send(&control, charge);
+        let output = Output::new(characters);
+        let (control, pipe) = (BufReader::new(control), Some(pipe));
+        Ok(Self {
+            warden,
+            control,
+            channel,
+            received: Vec::new(),
+            searched: 0,
+            pipe,
+            output,
+            characters,
+            copy: format!("{}/", copy.display()),
+        })
+    }
+
     pub fn send(&mut self, message: &impl Serialize) {
         send(&self.channel, message);
     }

@@ -1,6 +1,4 @@
-//! Joins projects and the memory: it stores what a change has proved, and proves it again later.
-
-mod experiment;
+//! Runs a claim's stored experiment on the project as it is now.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -8,61 +6,23 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::experiment::{Experiment, Identity};
 use crate::claims::Store;
 use crate::claims::experiments::{Provable, Rerun};
-use crate::claims::proof::{Memory, Subject};
 use crate::digest;
 use crate::error::{Context, Error, Result};
 use crate::evidence::function_of;
 use crate::pr::compare::Comparison;
 use crate::pr::side::Tests;
 use crate::pr::suite::Suite;
-use crate::pr::{self, Checked};
 use crate::project::copy::Overlay;
 use crate::project::git::Repository;
-use crate::project::layout::{Layout, Settings};
-use crate::project::listing::{Listing, patterns};
+use crate::project::layout::Layout;
+use crate::project::listing::Listing;
 use crate::project::session::Session;
 use crate::project::workspace::{Control, Options, Workspace};
 use crate::text::brief;
 use crate::verdict::Verdict;
-use experiment::{Experiment, Identity};
-
-/// The result of `pr` and `verify_changes`.
-#[derive(Serialize, JsonSchema)]
-pub struct ChangesReport {
-    #[serde(flatten)]
-    pub run: pr::Report,
-    /// Present if a claim was given.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub memory: Option<Memory>,
-}
-
-/// `pr`, which also stores `subject` if the change proves it.
-pub async fn prove(
-    request: pr::Request,
-    subject: Subject,
-    store: Result<Store>,
-    control: Control,
-) -> Result<(Checked, Option<Memory>)> {
-    let candidate = subject.candidate("verify_changes")?;
-    let is_wanted = candidate.is_some();
-    let (checked, experiment) = control
-        .run(move |control| {
-            let checked = pr::check(&request, control)?;
-            let experiment = is_wanted.then(|| Experiment::of(&checked)).flatten();
-            Ok((checked, experiment))
-        })
-        .await?;
-    let Some(candidate) = candidate else { return Ok((checked, None)) };
-    let (verdict, experiment) =
-        (checked.report.verdict.unwrap_or(Verdict::NoAssertions), experiment.map(|it| serde_json::json!(it)));
-    let evidence =
-        experiment.as_ref().map_or_else(|| serde_json::json!(checked.report.tests).to_string(), ToString::to_string);
-    let memory =
-        candidate.settle(store, verdict, digest::of_parts(&[&evidence, &verdict.to_string()]), experiment).await;
-    Ok((checked, Some(memory)))
-}
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Rechecked {
@@ -130,17 +90,15 @@ fn run(
 ) -> Result<(&'static str, Verdict, String)> {
     control.report("Proving a claim again", 0, 0);
     let mut listing = Listing::of_repository(&Repository::around(start)?)?;
-    listing.add_generated(&patterns(&experiment.folder, &options.include)?, |_| false);
-    options.hide_private_files(&mut listing);
+    options.adjust(&mut listing, &experiment.folder, |_| false)?;
     let gone = || Ok(("stale", Verdict::Rejected, "The tests that guarded it are gone.".to_owned()));
     let files: BTreeSet<_> =
         experiment.tests.iter().map(|test| test.file.clone()).filter(|file| listing.files.contains(file)).collect();
     if files.is_empty() || files.iter().any(|file| !Path::new(file).starts_with(&experiment.folder)) {
         return gone();
     }
-    let settings = Settings::read(&listing, &experiment.folder)?;
-    let layout = Layout::new(&listing, &experiment.folder, &settings, std::iter::empty())?;
-    let workspace = Workspace::new(&listing, &layout, &settings, options, control)?;
+    let layout = Layout::read(&listing, &experiment.folder)?;
+    let workspace = Workspace::new(&listing, &layout, options, control)?;
     let suite = Suite::read(&workspace, &files, &Overlay::new());
     let tests = Tests::new(&workspace, &suite, Some(&files), experiment.new_names.clone());
     let mut sessions = [Session::new(&workspace, 1)?, Session::new(&workspace, 2)?];

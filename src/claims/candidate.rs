@@ -1,4 +1,4 @@
-//! Stores a claim that a run has proved.
+//! A claim that is stored if a run proves it.
 
 use std::time::Duration;
 
@@ -8,9 +8,8 @@ use serde_json::Value;
 
 use super::claim::{Verification, stamp};
 use super::file::Access;
-use super::{Added, Assertion, Store, naming_fields};
+use super::{Added, Assertion, Store};
 use crate::error::{Error, Result};
-use crate::guard::{self, Guard};
 use crate::shape::{self, Shape};
 use crate::verdict::Verdict;
 
@@ -94,32 +93,4 @@ impl Candidate {
             Err(why) => Memory { stored: false, reason: format!("The claim was not stored: {why}."), claim: None },
         }
     }
-}
-
-#[derive(Debug, Deserialize, JsonSchema)]
-pub struct Request {
-    #[serde(flatten, deserialize_with = "naming_fields")]
-    pub sources: guard::Request,
-    #[serde(flatten, deserialize_with = "naming_fields")]
-    pub subject: Subject,
-}
-
-#[derive(Debug, Serialize, JsonSchema)]
-pub struct Report {
-    #[serde(flatten)]
-    pub run: guard::Report,
-    /// Present if a claim was given.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub memory: Option<Memory>,
-}
-
-/// `verify_guard`. A snippet's source is never stored, only its digest.
-pub async fn verify(guard: &Guard, store: Result<Store>, request: Request) -> Result<Report> {
-    let candidate = request.subject.candidate("verify_guard")?;
-    let run = guard.verify(&request.sources).await?;
-    let memory = match candidate {
-        Some(candidate) => Some(candidate.settle(store, run.verdict, run.digest.clone(), None).await),
-        None => None,
-    };
-    Ok(Report { run, memory })
 }

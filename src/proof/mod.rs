@@ -1,0 +1,82 @@
+//! Joins the checks and the memory: it stores what a run has proved, and proves it again later.
+
+mod experiment;
+mod recheck;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use recheck::{Rechecked, recheck};
+
+use crate::claims::{Memory, Store, Subject, naming_fields};
+use crate::digest;
+use crate::error::Result;
+use crate::guard::{self, Guard};
+use crate::pr::{self, Checked};
+use crate::project::workspace::Control;
+use crate::verdict::Verdict;
+use experiment::Experiment;
+
+#[derive(Debug, Deserialize, JsonSchema)]
+pub struct SnippetRequest {
+    #[serde(flatten, deserialize_with = "naming_fields")]
+    pub sources: guard::Request,
+    #[serde(flatten, deserialize_with = "naming_fields")]
+    pub subject: Subject,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct SnippetReport {
+    #[serde(flatten)]
+    pub run: guard::Report,
+    /// Present if a claim was given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub memory: Option<Memory>,
+}
+
+/// `verify_guard`. A snippet's source is never stored, only its digest.
+pub async fn of_snippet(guard: &Guard, store: Result<Store>, request: SnippetRequest) -> Result<SnippetReport> {
+    let candidate = request.subject.candidate("verify_guard")?;
+    let run = guard.verify(&request.sources).await?;
+    let memory = match candidate {
+        Some(candidate) => Some(candidate.settle(store, run.verdict, run.digest.clone(), None).await),
+        None => None,
+    };
+    Ok(SnippetReport { run, memory })
+}
+
+/// The result of `pr` and `verify_changes`.
+#[derive(Serialize, JsonSchema)]
+pub struct ChangesReport {
+    #[serde(flatten)]
+    pub run: pr::Report,
+    /// Present if a claim was given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub memory: Option<Memory>,
+}
+
+/// `pr`, which also stores `subject` if the change proves it.
+pub async fn of_changes(
+    request: pr::Request,
+    subject: Subject,
+    store: Result<Store>,
+    control: Control,
+) -> Result<(Checked, Option<Memory>)> {
+    let candidate = subject.candidate("verify_changes")?;
+    let is_wanted = candidate.is_some();
+    let (checked, experiment) = control
+        .run(move |control| {
+            let checked = pr::check(&request, control)?;
+            let experiment = is_wanted.then(|| Experiment::of(&checked)).flatten();
+            Ok((checked, experiment))
+        })
+        .await?;
+    let Some(candidate) = candidate else { return Ok((checked, None)) };
+    let (verdict, experiment) =
+        (checked.report.verdict.unwrap_or(Verdict::NoAssertions), experiment.map(|it| serde_json::json!(it)));
+    let evidence =
+        experiment.as_ref().map_or_else(|| serde_json::json!(checked.report.tests).to_string(), ToString::to_string);
+    let memory =
+        candidate.settle(store, verdict, digest::of_parts(&[&evidence, &verdict.to_string()]), experiment).await;
+    Ok((checked, Some(memory)))
+}
