@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicUsize;
 use std::time::Duration;
 
 use super::site::Site;
-use super::survey::Survey;
+use super::survey::{Suite, Survey};
 use crate::error::Result;
 use crate::evidence::function_of;
 use crate::project::session::{Session, on_each};
@@ -32,8 +32,7 @@ pub struct Baseline {
     pub tests: Vec<Test>,
     /// Each test or file that failed, with why.
     pub failures: Vec<String>,
-    /// The test files, if not all.
-    pub files: Option<BTreeSet<String>>,
+    pub suite: Suite,
     /// Whether `tests` is all that pytest collects.
     pub is_whole: bool,
     /// pytest's exit status was 0, so another under a mutant means something.
@@ -76,8 +75,9 @@ fn warmth(summary: &Summary) -> Warm {
 impl Baseline {
     /// Leaves each session where mutants are tried from.
     pub fn take(sessions: &mut [Session<'_>], files: Option<&BTreeSet<String>>) -> Result<Self> {
-        let (surveys, direct) = Survey::all(sessions, files)?;
-        let baseline = Self { files: files.cloned(), direct, ..Self::of(surveys) };
+        let suite = Suite::new(sessions[0].workspace, files);
+        let (surveys, direct) = Survey::all(sessions, &suite)?;
+        let baseline = Self { suite, direct, ..Self::of(surveys) };
         on_each(sessions, |_, session| session.warm_up(&baseline.warm))?;
         Ok(baseline)
     }

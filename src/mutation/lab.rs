@@ -9,7 +9,7 @@ use super::site::{self, Site};
 use crate::error::Result;
 use crate::project::session::{Patience, Session};
 use crate::project::transcript::Transcript;
-use crate::sandbox::project_protocol::{Hold, Load, Step};
+use crate::sandbox::project_protocol::{Hold, Step};
 use crate::sandbox::protocol::{Ending, Exception, Link};
 use crate::verdict::Cause;
 
@@ -202,10 +202,10 @@ impl<'a, 'w> Lab<'a, 'w> {
             session.return_to(wanted)?;
             session.warm_up(&baseline.warm)?;
         }
-        let (load, files, warm) = (Load::default(), baseline.files.as_ref(), Some(&baseline.warm));
+        let (load, files, warm) = (Some(&baseline.suite.load), baseline.suite.files.as_ref(), Some(&baseline.warm));
         for (from, to) in [(None, Hold::BeforeImport), (Some(Hold::BeforeImport), Hold::Collected)] {
             if session.held_at() == from && from < wanted {
-                session.advance(to, &Step { load: Some(&load), files, warm, ..Step::default() })?;
+                session.advance(to, &Step { load, files, warm, ..Step::default() })?;
             }
         }
         Ok(session.held_at() == wanted)
@@ -226,10 +226,9 @@ impl<'a, 'w> Lab<'a, 'w> {
         let Some(swaps) = (if way == Way::Swap { site::swaps(sites) } else { Some(Vec::new()) }) else {
             return Ok(None);
         };
-        let load = Load::default();
         let step = Step {
-            load: Some(&load),
-            files: files.as_ref().or(baseline.files.as_ref()),
+            load: (way == Way::Plain).then_some(&baseline.suite.load),
+            files: files.as_ref().or(baseline.suite.files.as_ref()),
             collect_only_named: !matches!(scope, Scope::Suite(_)),
             tests: &plan,
             // A mutant can change a test's parameters, and so its id.

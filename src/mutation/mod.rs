@@ -100,10 +100,10 @@ fn targets<'a>(listing: &'a Listing, layout: &Layout, start: &Path, paths: &[Pat
         let name = listing.name_of(&whole).ok_or_else(|| {
             Error::Refused(format!("{} is outside the project in {}", path.display(), listing.top.display()))
         })?;
-        // What is named outright is mutated, even among examples or tests.
+        // What is named outright is mutated, even among examples or the tests' helpers.
         let is_code = |file: &String| {
             file.ends_with(".py")
-                && (*file == name
+                && ((*file == name && !layout.is_test_module(file))
                     || layout.may_mutate(listing, file)
                     || (!layout.is_test_file(file) && !layout.is_code(listing, &format!("{name}/x.py"))))
         };

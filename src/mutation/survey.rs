@@ -6,7 +6,25 @@ use crate::error::Result;
 use crate::project::copy::Overlay;
 use crate::project::session::{Session, on_each};
 use crate::project::transcript::Transcript;
+use crate::project::workspace::Workspace;
+use crate::python::temporaries;
 use crate::sandbox::project_protocol::{Hold, Load, Step};
+
+/// Which tests to load, and how.
+#[derive(Debug, Default)]
+pub struct Suite {
+    /// The test files, if not all.
+    pub files: Option<BTreeSet<String>>,
+    pub load: Load,
+}
+
+impl Suite {
+    pub fn new(Workspace { listing, layout, .. }: &Workspace<'_>, files: Option<&BTreeSet<String>>) -> Self {
+        let modules = files.unwrap_or(&listing.files).iter().filter(|file| layout.is_test_module(file));
+        let edited = modules.filter_map(|file| Some((file.clone(), temporaries::kept(&listing.read_text(file)?)?)));
+        Self { files: files.cloned(), load: Load { instrumented: edited.collect(), ..Load::default() } }
+    }
+}
 
 /// One session's run of the suite.
 pub struct Survey {
@@ -18,12 +36,12 @@ pub struct Survey {
 
 impl Survey {
     /// A traced survey and a plain one, and whether simple tests can be run without pytest's hooks.
-    pub fn all(sessions: &mut [Session<'_>], files: Option<&BTreeSet<String>>) -> Result<([Self; 2], bool)> {
-        match Self::both(sessions, files, true) {
+    pub fn all(sessions: &mut [Session<'_>], suite: &Suite) -> Result<([Self; 2], bool)> {
+        match Self::both(sessions, suite, true) {
             Ok(surveys) if !surveys[1].has_failed_directly() => Ok((surveys, true)),
             // Only pytest's own protocol can say that the suite fails.
             doubtful => {
-                let surveys = Self::both(sessions, files, false)?;
+                let surveys = Self::both(sessions, suite, false)?;
                 let agree = doubtful.is_ok_and(|[_, plain]| plain.failed().eq(surveys[1].failed()));
                 Ok((surveys, agree))
             }
@@ -31,11 +49,11 @@ impl Survey {
     }
 
     /// Runs every collected test, starting again after one that hangs or crashes.
-    fn take(session: &mut Session<'_>, files: Option<&BTreeSet<String>>, trace: bool, direct: bool) -> Result<Self> {
+    fn take(session: &mut Session<'_>, suite: &Suite, trace: bool, direct: bool) -> Result<Self> {
         let limit = session.workspace.policy.limits.wall;
         let mut stopped = Vec::new();
         loop {
-            let loaded = collect(session, files, trace)?;
+            let loaded = collect(session, suite, trace)?;
             let collection = loaded.collection.as_ref().ok_or_else(|| loaded.why_not_collected())?;
             let ids = collection.items.iter().map(|item| &item.id).filter(|id| !stopped.contains(*id));
             let tests = &ids.map(|id| (id.as_str(), limit.as_secs_f64())).collect::<Vec<_>>();
@@ -51,10 +69,10 @@ impl Survey {
     }
 
     /// One session traces, and another does not: tracing slows tests down, and some notice it.
-    fn both(sessions: &mut [Session<'_>], files: Option<&BTreeSet<String>>, direct: bool) -> Result<[Self; 2]> {
+    fn both(sessions: &mut [Session<'_>], suite: &Suite, direct: bool) -> Result<[Self; 2]> {
         let surveys = on_each(sessions, |index, session| match index {
-            0 | 1 => Self::take(session, files, index == 0, direct).map(Some),
-            _ => collect(session, files, false).map(|_| None),
+            0 | 1 => Self::take(session, suite, index == 0, direct).map(Some),
+            _ => collect(session, suite, false).map(|_| None),
         })?;
         let surveys: Vec<_> = surveys.into_iter().flatten().collect();
         Ok(surveys.try_into().ok().expect("there are at least two sessions"))
@@ -76,9 +94,9 @@ impl Survey {
 }
 
 /// Leaves `session` holding before the first import and after collection, as far as it gets.
-fn collect(session: &mut Session<'_>, files: Option<&BTreeSet<String>>, trace: bool) -> Result<Transcript> {
-    let load = Load { trace, ..Load::default() };
-    let step = Step { load: Some(&load), files, ..Step::default() };
+fn collect(session: &mut Session<'_>, suite: &Suite, trace: bool) -> Result<Transcript> {
+    let load = Load { trace, ..suite.load.clone() };
+    let step = Step { load: Some(&load), files: suite.files.as_ref(), ..Step::default() };
     session.return_to(None)?;
     let started = session.advance(Hold::BeforeImport, &step)?;
     if session.held_at().is_none() {

@@ -9,7 +9,7 @@ use crate::project::paths::{folders, join, parent};
 use crate::project::workspace::Workspace;
 use crate::python::edits::Edits;
 use crate::python::outline::{Definition, Import, Outline};
-use crate::python::{self, changes, instrument};
+use crate::python::{self, Module, changes, instrument, temporaries};
 use crate::sandbox::project_protocol::Item;
 
 pub struct File {
@@ -43,10 +43,14 @@ impl Suite {
             let Some(text) = seen.insert(path.clone()).then(read).flatten() else { continue };
             let text = text.replace("\r\n", "\n").replace('\r', "\n");
             let file = python::with_module(&text, |module| {
-                let mut edits = Edits::default();
-                instrument::count_assertions(module, &mut edits);
                 let (statements, outline) = (changes::statement_lines(module), Outline::of(module, &policy.luck));
-                File { text: text.clone(), instrumented: edits.apply(&text), statements, outline }
+                let kept = temporaries::kept(&text).and_then(|kept| python::with_module(&kept, instrumented).ok());
+                File {
+                    text: text.clone(),
+                    instrumented: kept.unwrap_or_else(|| instrumented(module)),
+                    statements,
+                    outline,
+                }
             });
             // One that does not parse is for pytest to report.
             let Ok(file) = file else { continue };
@@ -104,6 +108,12 @@ impl Suite {
     pub fn statement(&self, path: &str, line: u32) -> Option<String> {
         self.files.get(path).and_then(|file| changes::statement_at(&file.text, &file.statements, line))
     }
+}
+
+fn instrumented(test: &Module<'_>) -> String {
+    let mut edits = Edits::default();
+    instrument::count_assertions(test, &mut edits);
+    edits.apply(test.text)
 }
 
 /// The test file that an import in `from` refers to: its module, or with `submodule`, that module in it.

@@ -192,3 +192,14 @@ fn a_mutant_that_the_sandbox_stops_is_untried_and_says_why() {
     assert_eq!(report["summary"]["untried"], 1);
     assert_mentions(&mutants(&report)[0]["reason"], "the sandbox denies");
 }
+
+#[test]
+fn an_assertion_keeps_its_objects_alive_as_in_pytest() {
+    let tests = "from lib import make\ndef test(): assert id(make()) != id(make())";
+    let project = Project::new(&[("lib.py", "def make():\n    return [1]\n"), ("test_lib.py", tests)]);
+    assert_agrees_with_pytest(&project);
+    project.write(&[("lib.py", "def make():\n    return ()\n")]).commit("Break");
+    project.git(&["branch", "--force", "main"]);
+    project.write(&[("lib.py", "def make():\n    return [1]\n"), ("test_new.py", &format!("{tests}, 'same'"))]);
+    assert_eq!(project.pr(&[]).json()["verdict"], "KILLED");
+}
