@@ -51,10 +51,12 @@ class Client:
 
 
 class StdioClient(Client):
-    def __init__(self, command: Sequence[str], env: dict[str, str] | None = None) -> None:
+    def __init__(
+        self, command: Sequence[str], env: dict[str, str] | None = None, folder: Path | None = None
+    ) -> None:
         pipe = subprocess.PIPE
         self.process = subprocess.Popen(
-            command, stdin=pipe, stdout=pipe, env=os.environ | (env or {})
+            command, stdin=pipe, stdout=pipe, cwd=folder, env=os.environ | (env or {})
         )
         self.greet()
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 HOME = Path(__file__).parent.parent / "target" / "bench-projects"
 # moonbuggy needs 3.12.
-PYTHON = os.environ.get("BENCH_PYTHON") or shutil.which("python3.12") or sys.executable
+PYTHON = os.environ.get("BENCH_PYTHON", "python3.12")
 
 
 def run(folder: Path, *command: str | Path, check: bool = True) -> str:

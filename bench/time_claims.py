@@ -45,14 +45,18 @@ def rows(size: int) -> Iterator[tuple[Any, ...]]:
         yield f"cl_{number:016x}", sentence(number), entity(number), kind, rank, at, at
 
 
-def ours(folder: Path, size: int) -> Client:
-    """Starts from a claims-mcp file, so that the migration is timed too."""
+def old_file(folder: Path, size: int) -> Path:
+    """As claims-mcp would have written it."""
     path = folder / f"{size}.db"
     with closing(sqlite3.connect(path)) as db, db:
         db.executescript(OLD_FILE.read_text(encoding="utf-8") + "DELETE FROM claims;")
         insert = "INSERT INTO claims VALUES (?,?,?,?,'slow',0.8,?,'cli','[]',NULL,'active',?,?)"
         db.executemany(insert, rows(size))
-    client = StdioClient([CLAIMCHECK, "stdio", "--db", str(path)])
+    return path
+
+
+def ours(folder: Path, size: int) -> Client:
+    client = StdioClient([CLAIMCHECK, "stdio", "--db", str(old_file(folder, size))])
     start = time.perf_counter()
     client.call("claim_search", query="", limit=1)
     print(f"Migrating {size:,} claims took {time.perf_counter() - start:.2f} s.")

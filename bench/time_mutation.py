@@ -1,6 +1,7 @@
 """Times `mutate` end to end beside mutmut and moonbuggy, and `find_gaps`.
 
-BENCH_PROJECTS, a list with commas, chooses among the projects.
+A mutant counts only if its tool found a test for it. BENCH_PROJECTS, a list with commas, chooses
+among the projects.
 """
 
 import json
@@ -20,9 +21,10 @@ PROJECTS = [
     ("cachetools", "5.5.2", "src/cachetools", "src/cachetools", []),
     ("inflection", "0.5.1", "inflection", "inflection", []),
     ("semver", "3.0.4", "src/semver", "src/semver/version.py", []),
-    # Nothing was tuned to these two. The second's suite takes over ten seconds.
-    ("toolz", "1.0.0", "toolz", "toolz/itertoolz.py", []),
     ("packaging", "24.2", "src/packaging", "src/packaging/utils.py", ["pretend"]),
+    # Nothing was tuned to these. The last one's suite takes over ten seconds.
+    ("boltons", "24.1.0", "boltons", "boltons/iterutils.py", []),
+    ("more-itertools", "10.5.0", "more_itertools", "more_itertools/recipes.py", []),
 ]
 FUNCTION = """
 def median(values):
@@ -38,7 +40,7 @@ def median(values):
 
 def claimcheck(tree: Path, _: str, target: str) -> int:
     summary = json.loads(run(tree, CLAIMCHECK, "mutate", "--json", target))["summary"]
-    return int(sum(summary.values()) - summary["untried"])
+    return int(summary["killed"] + summary["timeout"] + summary["survived"])
 
 
 def mutmut(tree: Path, source: str, target: str) -> int:
@@ -48,7 +50,8 @@ def mutmut(tree: Path, source: str, target: str) -> int:
             f"\n[tool.mutmut]\nsource_paths = [{source!r}]\nonly_mutate = [{pattern!r}]\n"
         )
     output = run(tree, "env", "PYTHONPATH=src:.", "mutmut", "run", check=False)
-    return int(["0", *re.findall(r"(\d+)/\d+ +🎉", output)][-1])
+    done, without_tests = [("0", "0"), *re.findall(r"(\d+)/\d+ +🎉 \d+ 🫥 (\d+)", output)][-1]
+    return int(done) - int(without_tests)
 
 
 def moonbuggy(tree: Path, source: str, target: str) -> int:
@@ -63,7 +66,7 @@ def moonbuggy(tree: Path, source: str, target: str) -> int:
     run(tree, "env", "PYTHONPATH=src:.", "moonbuggy", *options, "--timeout=5", check=False)
     results = tree / ".moonbuggy" / "results.jsonl"
     lines = results.read_text().splitlines() if results.exists() else []
-    return sum(json.loads(line)["status"] != "SKIPPED" for line in lines)
+    return sum(json.loads(line)["status"] not in ("SKIPPED", "NO_COVERAGE") for line in lines)
 
 
 def rate(tool: Callable[[Path, str, str], int], tree: Path, *paths: str) -> tuple[float, str]:

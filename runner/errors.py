@@ -28,6 +28,10 @@ def text(value: object, convert: Callable[[object], str] = str) -> str:
     return whole.encode(errors="backslashreplace").decode()
 
 
+def is_skip(error: BaseException) -> bool:
+    return type(error).__name__ in ("SkipTest", "Skipped", "XFailed")
+
+
 def steps(error: BaseException) -> Iterator[TracebackType]:
     step = error.__traceback__
     while step:

@@ -17,17 +17,12 @@ from typing import Any
 
 import pytest
 
+from .errors import is_skip
+
 TEST_KINDS = {("_pytest.python", "Function"), ("_pytest.unittest", "TestCaseFunction")}
-HOOKS = [
-    "protocol",
-    "setup",
-    "call",
-    "teardown",
-    "makereport",
-    "logstart",
-    "logreport",
-    "logfinish",
-]
+PHASES = "protocol", "setup", "call", "teardown", "makereport", "logstart", "logreport", "logfinish"
+TEST_HOOKS = tuple(f"runtest_{phase}" for phase in PHASES)
+COLLECTION_HOOKS = "generate_tests", "itemcollected", "collection_modifyitems", "pyfunc_call"
 # pytest's other fixtures, such as caplog and tmp_path, work together with its hooks.
 HOOKLESS_FIXTURES = {"python", "unittest", "fixtures", "monkeypatch", "doctest", "recwarn"}
 
@@ -39,12 +34,21 @@ class Direct:
         """`bystanders` are the packages whose hooks do nothing to a test that has no marks."""
         self.bystanders = {"_pytest", __package__, *bystanders}
         self.is_simple = functools.cache(self._is_simple)
-        self._is_hooked: dict[object, bool] = {}
+        self._is_hooked = functools.cache(self._has_foreign_hooks)
 
     def describe(self, item: Any) -> dict[str, bool]:
         is_simple = self.is_simple(item)
         is_bare = is_simple and not item.cls and {*item.fixturenames} == {*_parameters(item)}
-        return {"is_simple": is_simple, "is_bare": is_bare}
+        info = getattr(item, "_fixtureinfo", None)
+        return {
+            "is_simple": is_simple,
+            "is_bare": is_bare and not self._is_hooked(item.parent, COLLECTION_HOOKS),
+            "shares_a_fixture": any(
+                it.scope != "function" and not it.func.__module__.startswith("_pytest.")
+                for each in (info.name2fixturedefs.values() if info else ())
+                for it in each
+            ),
+        }
 
     def rows(self, function: Any) -> Iterator[dict[str, object]]:
         """The arguments that its `parametrize` marks give a function, in pytest's order."""
@@ -62,19 +66,17 @@ class Direct:
     def _is_simple(self, item: Any) -> bool:
         if (type(item).__module__, type(item).__name__) not in TEST_KINDS:
             return False
-        if item.parent not in self._is_hooked:
-            self._is_hooked[item.parent] = self._has_foreign_hooks(item.ihook)
         definitions = item._fixtureinfo.name2fixturedefs.values()
         homes = {it.func.__module__.partition(".") for each in definitions for it in each}
         return not (
-            self._is_hooked[item.parent]
+            self._is_hooked(item.parent, TEST_HOOKS)
             or hasattr(item.obj, "hypothesis")
             or any(mark.name != "parametrize" for mark in item.iter_markers())
             or any(top == "_pytest" and rest not in HOOKLESS_FIXTURES for top, _, rest in homes)
         )
 
-    def _has_foreign_hooks(self, hooks: Any) -> bool:
-        callers = [getattr(hooks, f"pytest_runtest_{name}") for name in HOOKS]
+    def _has_foreign_hooks(self, parent: Any, names: tuple[str, ...]) -> bool:
+        callers = [getattr(parent.ihook, f"pytest_{name}") for name in names]
         functions = [it.function for caller in callers for it in caller.get_hookimpls()]
         return any(it.__module__.partition(".")[0] not in self.bystanders for it in functions)
 
@@ -152,6 +154,10 @@ def call(item: Any, following: pytest.Item | None) -> None:
                 item.session._setupstate.teardown_exact(following)
             finally:
                 item._request, item.funcargs = False, None
+                if any(mark.name != "parametrize" for mark in item.own_markers):
+                    # The baseline then fails, and is taken again with the hooks.
+                    raise RuntimeError("the test has marked itself")
     # unittest hands its failures over instead of raising them.
-    for failure in getattr(item, "_excinfo", None) or ():
-        raise failure.value
+    outcomes = [it.value for it in getattr(item, "_excinfo", None) or ()]
+    for outcome in sorted(outcomes, key=is_skip):
+        raise outcome

@@ -45,6 +45,8 @@ class TestLoop(Reporter):
         """Returns False if it has stopped at a failure."""
         if self.surroundings:
             drop_captured_output()
+        if step["trace"]:
+            self.watch.start_tracing()
         allowances = dict(step["tests"])
         names = items if step["also_unnamed"] else [name for name in allowances if name in items]
         # pytest tears a fixture down when the next test has no use for it.
@@ -61,6 +63,8 @@ class TestLoop(Reporter):
     def run_bare(self, step: dict[str, Any], function_id: str, function: Any) -> bool:
         """Calls a function for each of its rows that the step names, up to the first failure."""
         self.surround(True)
+        if step["trace"]:
+            self.watch.start_tracing()
         named = [test for test in step["tests"] if test[0].partition("[")[0] == function_id]
         return all(
             self._report(name, cpu_seconds, partial(call_bare, name, function, row))

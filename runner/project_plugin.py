@@ -53,6 +53,8 @@ def run_pytest(steps: Steps, files: Files, settings: dict[str, Any]) -> str:
             raise
         status = 1
     if plugin.has_run_tests:
+        # As on any exit, which a thread that is left running holds up.
+        threading._shutdown()  # type: ignore[attr-defined]
         plugin.finish(int(status))
     return f"pytest exited with status {int(status)}"
 

@@ -28,11 +28,13 @@ class Watch:
     def __init__(self, files: Files, trace: bool) -> None:
         self.files = files
         self.trace = trace
+        # It costs more to set up than sys.settrace, and far less for each line.
+        self.monitors = trace and MONITORING is not None
         self.traced: list[CodeType] = []
         # Since the last `credit`; by the current test; and for all tests.
         self.recent, self.of_test, self.shared = _Seen(), _Seen(), _Seen()
         sys.addaudithook(self._on_audit)
-        if trace and MONITORING:
+        if self.monitors:
             MONITORING.use_tool_id(TOOL, "claimcheck")
             MONITORING.register_callback(TOOL, MONITORING.events.LINE, self._on_line)
         self._resume()
@@ -56,13 +58,17 @@ class Watch:
     def shared_by_all(self) -> dict[str, Any]:
         return {"shared_lines": self._by_file(self.shared), "shared_spawned": self.shared.spawned}
 
+    def start_tracing(self) -> None:
+        self.trace = True
+        self._resume()
+
     def stop_tracing(self) -> None:
-        if self.trace and not MONITORING:
+        if self.trace and not self.monitors:
             threading.settrace(None)
             sys.settrace(None)
         while self.traced:
             MONITORING.set_local_events(TOOL, self.traced.pop(), 0)
-        self.trace = False
+        self.trace = self.monitors = False
 
     def _by_file(self, seen: _Seen) -> dict[str, list[int]]:
         lines: dict[str, list[int]] = {}
@@ -71,7 +77,7 @@ class Watch:
         return lines
 
     def _resume(self) -> None:
-        if self.trace and MONITORING:
+        if self.monitors:
             MONITORING.restart_events()
         elif self.trace:
             threading.settrace(self._on_call)
@@ -82,7 +88,7 @@ class Watch:
         if event in SPAWNING or (event == "import" and "multiprocessing.popen" in arguments[0]):
             self.recent.spawned |= not _is_ours(sys._getframe(1))
         # Every module's code passes here before it runs. Only the project's is slowed down.
-        elif event == "exec" and self.trace and MONITORING:
+        elif event == "exec" and self.monitors:
             code = arguments[0]
             if isinstance(code, CodeType) and self.files.relative(code.co_filename):
                 for part in code, *nested_code(code):

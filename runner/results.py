@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .errors import describe, text
+from .errors import describe, is_skip, text
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -59,7 +59,7 @@ class Results:
 
     def settle(self, error: BaseException) -> None:
         """Records an exception that left a test: a skip, or else a failure."""
-        if type(error).__name__ in ("SkipTest", "Skipped", "XFailed"):
+        if is_skip(error):
             self.skip(error)
         else:
             self.fail(error)

@@ -9,8 +9,10 @@ use super::site::Site;
 use super::survey::{Suite, Survey};
 use crate::error::Result;
 use crate::evidence::function_of;
+use crate::project::listing::Listing;
 use crate::project::session::{Session, on_each};
 use crate::project::transcript::advice_on_denial;
+use crate::python::{self, state};
 use crate::sandbox::project_protocol::{Summary, Warm};
 use crate::sandbox::protocol::{Exception, Lines};
 use crate::text::brief;
@@ -24,6 +26,8 @@ pub struct Test {
     pub lines: Lines,
     pub spawned: bool,
     pub is_bare: bool,
+    /// A later test may see what it has done: it shares a fixture, or runs a function that keeps state.
+    pub leaves_state: bool,
 }
 
 #[derive(Debug, Default)]
@@ -49,6 +53,8 @@ pub struct Baseline {
     positions: HashMap<String, usize>,
     /// The tests that run each line of each file.
     coverage: HashMap<String, BTreeMap<u32, Vec<usize>>>,
+    /// The lines of each file's functions that keep state.
+    keepers: HashMap<String, Vec<RangeInclusive<u32>>>,
 }
 
 fn why(error: &Exception) -> String {
@@ -77,7 +83,8 @@ impl Baseline {
     pub fn take(sessions: &mut [Session<'_>], files: Option<&BTreeSet<String>>) -> Result<Self> {
         let suite = Suite::new(sessions[0].workspace, files);
         let (surveys, direct) = Survey::all(sessions, &suite)?;
-        let baseline = Self { suite, direct, ..Self::of(surveys) };
+        let mut baseline = Self { suite, direct, ..Self::of(surveys) };
+        baseline.find_state(sessions[0].workspace.listing);
         on_each(sessions, |_, session| session.warm_up(&baseline.warm))?;
         Ok(baseline)
     }
@@ -102,6 +109,7 @@ impl Baseline {
                 (None, Some(item)) => tests.push(Test {
                     file: item.file.clone(),
                     is_bare: item.is_bare,
+                    leaves_state: item.shares_a_fixture,
                     cpu_seconds: seconds(result.cpu_seconds),
                     wall_seconds: seconds(result.wall_seconds),
                     lines: lines.remove(&result.id).unwrap_or_default(),
@@ -124,6 +132,15 @@ impl Baseline {
             ..Self::default()
         }
         .with_tests(tests)
+    }
+
+    fn find_state(&mut self, listing: &Listing) {
+        let read =
+            |file: &String| Some((file.clone(), python::with_module(&listing.read_text(file)?, state::keepers).ok()?));
+        self.keepers = self.coverage.keys().filter_map(read).collect();
+        let functions = self.keepers.iter().flat_map(|(file, all)| all.iter().map(move |lines| (file, lines)));
+        let tests: BTreeSet<_> = functions.flat_map(|(file, lines)| self.running(file, lines.clone())).collect();
+        tests.into_iter().for_each(|test| self.tests[test].leaves_state = true);
     }
 
     fn with_tests(self, tests: Vec<Test>) -> Self {
@@ -159,6 +176,22 @@ impl Baseline {
             && tests.is_sorted()
             && tests.iter().all(is_bare)
             && tests.chunk_by(|a, b| a + 1 == *b).all(are_rows)
+    }
+
+    /// The tests to run so that `test` finds what it does in the suite, itself the last. `None` if it has, having run `lines`.
+    pub fn company(&self, test: usize, lines: &Lines) -> Option<Vec<usize>> {
+        let (usual, nothing) = (&self.tests[test].lines, BTreeSet::new());
+        let mut company = BTreeSet::new();
+        for file in lines.keys().chain(usual.keys()) {
+            let [ours, usual, shared] =
+                [lines, usual, &self.summary.shared_lines].map(|it| it.get(file).unwrap_or(&nothing));
+            // It has done a cache's or a lazy global's work, or been spared it.
+            for &line in ours.symmetric_difference(usual).filter(|line| !shared.contains(line)) {
+                let first = self.coverage.get(file).and_then(|lines| lines.get(&line)?.first());
+                company.extend([first.map_or(test, |&first| first.min(test)), test]);
+            }
+        }
+        (!company.is_empty()).then(|| company.into_iter().collect())
     }
 
     pub fn position(&self, id: &str) -> Option<usize> {
@@ -222,7 +255,8 @@ impl Baseline {
     pub fn may_reach(&self, test: usize, site: &Site, words: &BTreeSet<String>) -> bool {
         // It may read a constant or a default, or get a result from a cache, without running the line.
         let is_named = site.mutant.scope.split('.').any(|name| words.contains(name));
-        let is_hidden = self.is_shared(site) || site.mutant.function.as_ref().is_some_and(|it| it.keeps_state);
+        let is_hidden = self.is_shared(site)
+            || self.keepers.get(&site.file.path).is_some_and(|all| all.iter().any(|it| it.contains(&site.mutant.line)));
         self.runs(test, site) || (is_named && is_hidden)
     }
 }

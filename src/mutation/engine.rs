@@ -69,7 +69,7 @@ pub fn judge(
     sites: &[&Site],
     control: &Control,
 ) -> Result<Vec<Judged>> {
-    let engine = Engine { baseline, control, sites, judged: vec![OnceLock::new(); sites.len()], done: 0.into() };
+    let engine = Engine::new(baseline, sites, control);
     for way in [Way::Swap, Way::Import] {
         let open = || (0..sites.len()).filter(|&at| engine.judged[at].get().is_none());
         // What a swap cannot show is left open for an import.
@@ -85,10 +85,30 @@ pub fn judge(
         let groups = groups::form(baseline, sites, survivors.into_inner().unwrap_or_default());
         share_out(sessions, baseline, groups, |lab, group| engine.confirm(lab, way, &group))?;
     }
-    Ok(engine.judged.into_iter().map(|judged| judged.into_inner().unwrap_or_default()).collect())
+    Ok(engine.results())
 }
 
-impl Engine<'_> {
+/// The same, with no shortcut: each mutant alone, in a pytest of its own.
+pub fn judge_plainly(
+    sessions: &mut [Session<'_>],
+    baseline: &Baseline,
+    sites: &[&Site],
+    control: &Control,
+) -> Result<Vec<Judged>> {
+    let engine = Engine::new(baseline, sites, control);
+    share_out(sessions, baseline, 0..sites.len(), |lab, at| engine.confirm(lab, Way::Plain, &[at]))?;
+    Ok(engine.results())
+}
+
+impl<'a> Engine<'a> {
+    fn new(baseline: &'a Baseline, sites: &'a [&'a Site], control: &'a Control) -> Self {
+        Self { baseline, control, sites, judged: vec![OnceLock::new(); sites.len()], done: 0.into() }
+    }
+
+    fn results(self) -> Vec<Judged> {
+        self.judged.into_iter().map(|judged| judged.into_inner().unwrap_or_default()).collect()
+    }
+
     /// Tries each of a unit's mutants on its likely killers. Returns those that can be confirmed along with others.
     fn hunt(&self, lab: &mut Lab<'_, '_>, way: Way, unit: &[usize]) -> Result<Vec<usize>> {
         let (mut killers, mut survivors) = (Vec::new(), Vec::new());

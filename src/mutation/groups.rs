@@ -1,6 +1,6 @@
 //! Which survivors can be confirmed in one run of the suite, without masking each other.
 //!
-//! Each has passed alone all the tests that use it, so the run only looks for hidden paths, such as a cache.
+//! Each has passed alone all the tests that use it, and none of those is known to leave anything behind.
 //! Mutants are given by their positions in `sites`.
 
 use std::collections::{BTreeSet, HashMap};

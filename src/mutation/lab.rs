@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::project::session::{Patience, Session};
 use crate::project::transcript::Transcript;
 use crate::sandbox::project_protocol::{Hold, Step};
-use crate::sandbox::protocol::{Ending, Exception, Link};
+use crate::sandbox::protocol::{Ending, Exception, Link, TestResult};
 use crate::verdict::Cause;
 
 /// The CPU seconds after which a test that usually takes `used` is looked at for an endless loop.
@@ -21,8 +21,8 @@ pub fn cpu_allowance(used: f64) -> f64 {
 /// A test that is not in a `while` loop by then may only be slow, and gets this long as well.
 const GRACE: Duration = Duration::from_secs(5);
 
-/// About what the cheapest run costs.
 const SPARE_SECONDS: f64 = 0.003;
+const TRACING_SLOWDOWN: f64 = 5.0;
 
 /// A failure under a mutant.
 #[derive(Debug, Clone)]
@@ -58,6 +58,8 @@ impl Way {
 enum Scope<'a> {
     /// These tests, in this order, up to the first that fails.
     First(&'a [usize]),
+    /// The same, traced.
+    Control(&'a [usize]),
     Each(&'a [usize]),
     /// What plain pytest would run, up to the first failure or this many tests.
     Suite(usize),
@@ -66,18 +68,27 @@ enum Scope<'a> {
 pub struct Lab<'a, 'w> {
     session: &'a mut Session<'w>,
     baseline: &'a Baseline,
-    /// Whether these tests pass on the unchanged code, run this way and in this order.
-    controls: BTreeMap<(Way, Vec<usize>), bool>,
+    /// Of these tests, run this way and in this order on the unchanged code, those up to the first that failed.
+    /// `None` if they did not load.
+    controls: BTreeMap<(Way, Vec<usize>), Option<Vec<Control>>>,
+}
+
+/// A test that has passed on the unchanged code.
+#[derive(Clone, Default)]
+struct Control {
+    /// If it ran other lines than in the suite: see [`Baseline::company`].
+    company: Option<Vec<usize>>,
 }
 
 struct Limits<'a> {
     baseline: &'a Baseline,
     sites: &'a [&'a Site],
+    slowdown: f64,
 }
 
 impl Limits<'_> {
     fn cpu_seconds(&self, used: f64) -> f64 {
-        cpu_allowance(used + self.baseline.summary.shared_seconds.clamp(0.0, 1e6))
+        cpu_allowance(used * self.slowdown + self.baseline.summary.shared_seconds.clamp(0.0, 1e6))
     }
 }
 
@@ -104,18 +115,38 @@ impl<'a, 'w> Lab<'a, 'w> {
 
     /// Runs `tests` in that order, up to the first that fails.
     pub fn try_until_noticed(&mut self, way: Way, site: &Site, tests: &[usize]) -> Result<Shown> {
-        let Some(notices) = self.run(way, &[site], Scope::First(tests))? else { return Ok(None) };
-        let is_sound = notices.is_empty() || self.pass_unchanged(way, tests, self.reached(tests, &notices))?;
-        Ok(is_sound.then_some(notices))
+        let Some((notices, control)) = self.try_against_control(way, site, tests)? else { return Ok(None) };
+        // In the suite, an earlier test may have done what the mutant keeps this one from doing.
+        match control.company.filter(|company| *company != tests[..self.reached(tests, &notices)]) {
+            None => Ok(Some(notices)),
+            Some(company) => {
+                let again = self.try_against_control(way, site, &company)?;
+                Ok(again.map(|(notices, _)| notices).filter(|notices| !notices.is_empty()))
+            }
+        }
+    }
+
+    fn try_against_control(
+        &mut self,
+        way: Way,
+        site: &Site,
+        tests: &[usize],
+    ) -> Result<Option<(Vec<Notice>, Control)>> {
+        let Some(notices) = self.try_once(way, &[site], Scope::First(tests))? else { return Ok(None) };
+        let control = match notices.is_empty() {
+            true => Some(Control::default()),
+            false => self.control(way, tests, self.reached(tests, &notices))?,
+        };
+        Ok(control.map(|control| (notices, control)))
     }
 
     /// Runs all of `tests`, going on past any that hangs or crashes.
     pub fn try_each(&mut self, way: Way, site: &Site, mut tests: &[usize]) -> Result<Shown> {
         let mut notices = Vec::new();
         while !tests.is_empty() {
-            let Some(found) = self.run(way, &[site], Scope::Each(tests))? else { return Ok(None) };
+            let Some(found) = self.try_once(way, &[site], Scope::Each(tests))? else { return Ok(None) };
             let reached = self.reached(tests, &found);
-            if !found.is_empty() && !self.pass_unchanged(way, tests, reached)? {
+            if !found.is_empty() && self.control(way, tests, reached)?.is_none() {
                 return Ok(None);
             }
             let was_cut = found.last().is_some_and(|it| matches!(it.cause, Cause::Timeout | Cause::Crash));
@@ -131,7 +162,7 @@ impl<'a, 'w> Lab<'a, 'w> {
         let quickest = if self.baseline.summary.shared_spawned { quickest.max(Way::Import) } else { quickest };
         for way in [Way::Swap, Way::Import, Way::Plain].into_iter().filter(|&way| way >= quickest) {
             // The failure of a group is laid on nobody yet, so it needs no control.
-            if let Some(notices) = self.run(way, sites, Scope::Suite(usize::MAX))?
+            if let Some(notices) = self.try_once(way, sites, Scope::Suite(usize::MAX))?
                 && (notices.is_empty()
                     || sites.len() > 1
                     || way == Way::Plain
@@ -154,28 +185,33 @@ impl<'a, 'w> Lab<'a, 'w> {
     }
 
     /// A failure counts only if the same run passes without the mutant: here, the first `reached` of `tests`.
-    fn pass_unchanged(&mut self, way: Way, tests: &[usize], reached: usize) -> Result<bool> {
+    fn control(&mut self, way: Way, tests: &[usize], reached: usize) -> Result<Option<Control>> {
         let needed = &tests[..reached];
         let after = self.controls.range((way, needed.to_vec())..);
         let mut longer = after.take_while(|((its_way, ran), _)| *its_way == way && ran.starts_with(needed));
-        if let Some((_, &passes)) = longer.find(|((_, ran), passes)| **passes || ran == needed) {
-            return Ok(passes);
+        let of_last = |passed: &[Control], count: usize| {
+            count.checked_sub(1).map_or(Some(Control::default()), |last| passed.get(last).cloned())
+        };
+        if let Some((_, passed)) = longer.next() {
+            return Ok(passed.as_ref().and_then(|passed| of_last(passed, reached)));
         }
-        // The next mutant may get further along the same list, and a few quick tests cost less than a run.
-        let mut spare = SPARE_SECONDS;
+        // The next mutant may get further along the same list, and a few quick tests cost less than an import.
+        let mut spare = if way == Way::Swap { 0.0 } else { SPARE_SECONDS };
         let is_free = |&&test: &&usize| {
             spare -= self.baseline.tests[test].wall_seconds;
             spare > 0.0
         };
-        let free = tests[reached..].iter().take_while(is_free).count();
-        for tried in [&tests[..reached + free], needed].into_iter().skip(usize::from(free == 0)) {
-            let passes = self.run(way, &[], Scope::First(tried))?.is_some_and(|notices| notices.is_empty());
-            self.controls.insert((way, tried.to_vec()), passes);
-            if passes {
-                return Ok(true);
-            }
-        }
-        Ok(false)
+        let tried = &tests[..reached + tests[reached..].iter().take_while(is_free).count()];
+        let ran = self.run(way, &[], Scope::Control(tried))?;
+        let of_test = |(&test, result): (&usize, &TestResult)| {
+            (result.error.is_none() && result.id == self.baseline.tests[test].id)
+                .then(|| Control { company: self.baseline.company(test, &result.lines) })
+        };
+        let passed = ran.filter(|ran| ran.uncollectable.is_empty() && ran.refusal.is_none());
+        let passed: Option<Vec<_>> = passed.map(|ran| tried.iter().zip(&ran.results).map_while(of_test).collect());
+        let control = passed.as_ref().and_then(|passed| of_last(passed, reached));
+        self.controls.insert((way, tried.to_vec()), passed);
+        Ok(control)
     }
 
     /// The same for the suite, which a warm or forked start could fail by itself.
@@ -185,7 +221,7 @@ impl<'a, 'w> Lab<'a, 'w> {
         let passing = known.load(Ordering::Relaxed);
         if passing < needed {
             // Doubling keeps all these runs together within twice the suite.
-            self.run(way, &[], Scope::Suite(needed.max(passing * 2)))?;
+            self.try_once(way, &[], Scope::Suite(needed.max(passing * 2)))?;
         }
         Ok(known.load(Ordering::Relaxed) >= needed)
     }
@@ -211,11 +247,26 @@ impl<'a, 'w> Lab<'a, 'w> {
         Ok(session.held_at() == wanted)
     }
 
-    fn run(&mut self, way: Way, sites: &[&Site], scope: Scope<'_>) -> Result<Shown> {
+    fn try_once(&mut self, way: Way, sites: &[&Site], scope: Scope<'_>) -> Result<Shown> {
+        let shown = self.run(way, sites, scope)?.and_then(|ran| notices(&ran));
+        if let (Scope::Suite(most), Some([])) = (scope, shown.as_deref()) {
+            self.baseline.seen_passing[way as usize].fetch_max(most, Ordering::Relaxed);
+        }
+        Ok(shown)
+    }
+
+    /// `None` if it cannot be run this way.
+    fn run(&mut self, way: Way, sites: &[&Site], scope: Scope<'_>) -> Result<Option<Transcript>> {
         let baseline = self.baseline;
-        let limits = Limits { baseline, sites };
+        let limits = Limits {
+            baseline,
+            sites,
+            slowdown: if matches!(scope, Scope::Control(_)) { TRACING_SLOWDOWN } else { 1.0 },
+        };
         let tests: Vec<_> = match scope {
-            Scope::First(tests) | Scope::Each(tests) => tests.iter().map(|&test| &baseline.tests[test]).collect(),
+            Scope::First(tests) | Scope::Control(tests) | Scope::Each(tests) => {
+                tests.iter().map(|&test| &baseline.tests[test]).collect()
+            }
             Scope::Suite(most) => baseline.tests.iter().take(most).collect(),
         };
         let collects_all = matches!(scope, Scope::Suite(_)) && baseline.is_whole;
@@ -237,7 +288,9 @@ impl<'a, 'w> Lab<'a, 'w> {
             stop_at_failure: !matches!(scope, Scope::Each(_)),
             to_the_end: is_whole && baseline.ends_well,
             direct: baseline.direct && way != Way::Plain,
-            bare: way == Way::Import && matches!(scope, Scope::First(tests) if baseline.can_call_bare(tests)),
+            bare: way == Way::Import
+                && matches!(scope, Scope::First(tests) | Scope::Control(tests) if baseline.can_call_bare(tests)),
+            trace: matches!(scope, Scope::Control(_)),
             swaps: &swaps,
             ..Step::default()
         };
@@ -247,12 +300,7 @@ impl<'a, 'w> Lab<'a, 'w> {
             if self.reach(way)?
                 && let Some(ran) = self.session.take(&step, &overlay, &limits)?
             {
-                let is_unswappable = way == Way::Swap && ran.refusal.is_some();
-                let shown = notices(&ran).filter(|_| !is_unswappable);
-                if let (Scope::Suite(most), Some([])) = (scope, shown.as_deref()) {
-                    baseline.seen_passing[way as usize].fetch_max(most, Ordering::Relaxed);
-                }
-                return Ok(shown);
+                return Ok((way != Way::Swap || ran.refusal.is_none()).then_some(ran));
             }
         }
         Ok(None)

@@ -13,7 +13,7 @@ const MOST_ROWS: usize = 300;
 pub struct Likely {
     /// Positions in the baseline.
     pub tests: Vec<usize>,
-    /// They are all the tests that use the mutant, so only a hidden path could lead another to it.
+    /// They are all the tests that use the mutant, and no way is known for its effect to reach another.
     pub are_all: bool,
 }
 
@@ -36,8 +36,7 @@ pub fn killers(baseline: &Baseline, site: &Site, earlier: &[usize]) -> Likely {
         // Another process could run any line.
         let spawning = (0..baseline.tests.len()).filter(|at| baseline.tests[*at].spawned && !users.contains(at));
         let (users, spawning) = (ranked(users.clone()), ranked(spawning.collect()));
-        let keeps_state = site.mutant.function.as_ref().is_some_and(|function| function.keeps_state);
-        let are_all = !keeps_state || users.is_empty();
+        let are_all = users.iter().all(|&test| !baseline.tests[test].leaves_state);
         return Likely { tests: users.into_iter().chain(spawning.into_iter().take(SHORTLIST)).collect(), are_all };
     }
     let guesses = if earlier.is_empty() {

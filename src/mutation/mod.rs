@@ -76,6 +76,8 @@ pub fn mutate(request: &Request, control: &Control) -> Result<Mutated> {
             let baseline = Baseline::take(sessions, None)?;
             check(&baseline)?;
             provenance::check(&listing, &baseline.summary.modules, files.iter().copied())?;
+            // A mutant is asked for by its id when its status matters, or is in doubt.
+            let judge = if request.only.is_empty() { judge } else { engine::judge_plainly };
             judge(sessions, &baseline, &sites, control).map(|found| judged = found)
         })
         .or_else(|error| if control.cancel.is_cancelled() { Ok(None) } else { Err(error) })?;
@@ -124,12 +126,15 @@ fn targets<'a>(listing: &'a Listing, layout: &Layout, start: &Path, paths: &[Pat
 
 /// Applies `--only` and `--shard`. Whole functions are dealt out, the largest first, each to the shard that has least.
 fn choose<'a>(all: &'a [Site], request: &Request) -> Result<(Vec<&'a Site>, Option<Shard>)> {
-    if let Some(unknown) = request.only.iter().find(|id| all.iter().all(|site| site.id != **id)) {
+    if let Some(unknown) = request.only.iter().find(|id| all.iter().all(|site| !site.id.starts_with(*id))) {
         return Err(Error::Refused(format!(
             "no mutant has the id {unknown}. Its line may have changed since that run"
         )));
     }
-    let sites: Vec<_> = all.iter().filter(|site| request.only.is_empty() || request.only.contains(&site.id)).collect();
+    let sites: Vec<_> = all
+        .iter()
+        .filter(|site| request.only.is_empty() || request.only.iter().any(|id| site.id.starts_with(id)))
+        .collect();
     let Some((index, count)) = request.shard else { return Ok((sites, None)) };
     let places: Vec<_> = sites.iter().map(|site| format!("{}@{}", site.id, site.mutant.range.start)).collect();
     let digest = digest::of_parts(&places.iter().map(String::as_str).collect::<Vec<_>>());
@@ -144,7 +149,9 @@ fn choose<'a>(all: &'a [Site], request: &Request) -> Result<(Vec<&'a Site>, Opti
 fn check(baseline: &Baseline) -> Result<()> {
     match (&baseline.failures[..], baseline.tests.is_empty()) {
         ([], false) => Ok(()),
-        ([], true) => Err(Error::Failed("pytest finds no test in the project".into())),
+        ([], true) => {
+            Err(Error::Failed("pytest finds no test to run: the project has none, or all are deselected".into()))
+        }
         (failures, _) => Err(Error::Failed(format!(
             "the suite fails on the unchanged code, so it cannot judge mutants. Mend or deselect ({}):\n  {}",
             count(failures.len(), "failure"),

@@ -42,7 +42,10 @@ pub fn view(report: &Report, min_score: Option<f64>) -> View {
         command: "mutate",
         tone,
         headline,
-        summary: format!("Tests notice {noticed} of {tried} ({killed} killed{rest})."),
+        summary: match report.score {
+            Some(_) => format!("Tests notice {noticed} of {tried} ({killed} killed{rest})."),
+            None => format!("Found {}.", count(untried, "mutant")),
+        },
         scope: report.shard.as_ref().map(|shard| format!("Shard {} of {}", shard.index, shard.count)),
         findings,
         unreached,

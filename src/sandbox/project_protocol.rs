@@ -45,6 +45,8 @@ pub struct Step<'a> {
     /// Call them as their functions are found, without making pytest's items. They must be bare, in one file, in
     /// its order, and the first rows of each function.
     pub bare: bool,
+    /// Report the lines that each test runs.
+    pub trace: bool,
     /// Report all of the [`Summary`].
     pub measure: bool,
     /// Functions whose code is to be replaced in memory.
@@ -60,7 +62,7 @@ pub struct Load {
     pub new_names: BTreeSet<String>,
     /// Report each collected test's definitions and parameters.
     pub describe: bool,
-    /// Report the lines that run.
+    /// Report the lines that run, from the first import on.
     pub trace: bool,
 }
 
@@ -129,6 +131,8 @@ pub struct Item {
     pub is_simple: bool,
     /// It is simple, and a function that takes nothing but its parameters.
     pub is_bare: bool,
+    /// One of its fixtures, other than pytest's own, outlives it.
+    pub shares_a_fixture: bool,
     /// `-m`, `-k` or a plugin has left it out.
     pub is_deselected: bool,
 }

@@ -39,7 +39,7 @@ fn an_id_survives_edits_elsewhere() {
     let project = clamp_project();
     let survivor = mutants(&mutate(&project, &[]).json()).iter().find(|it| it["to"] == "<=").unwrap().clone();
     project.write(&[("lib.py", &format!("def other(n):\n    if n < 0:\n        return 1\n{FIXED}"))]);
-    let again = mutate(&project, &["--only", survivor["id"].as_str().unwrap()]).json();
+    let again = mutate(&project, &["--only", &survivor["id"].as_str().unwrap()[..6]]).json();
     assert_eq!(
         mutants(&again).iter().map(|it| (&it["line"], &it["status"])).collect::<Vec<_>>(),
         [(&json!(5), &json!("survived"))]

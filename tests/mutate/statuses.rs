@@ -203,3 +203,72 @@ fn an_assertion_keeps_its_objects_alive_as_in_pytest() {
     project.write(&[("lib.py", "def make():\n    return [1]\n"), ("test_new.py", &format!("{tests}, 'same'"))]);
     assert_eq!(project.pr(&[]).json()["verdict"], "KILLED");
 }
+
+fn assert_module_agrees(code: &str, tests: &str) -> Value {
+    assert_agrees_with_pytest(&Project::new(&[
+        ("lib.py", code),
+        ("test_lib.py", &format!("import lib, pytest, unittest\n{tests}")),
+    ]))
+}
+
+#[test]
+fn a_test_is_given_the_state_that_earlier_ones_leave_it() {
+    let code = r#"class Lazy:
+    rows = None
+    def load(self):
+        if self.rows is None:
+            self.rows = {}
+    def put(self, key):
+        self.load()
+        self.rows[key] = key
+    def has(self, key):
+        self.load()
+        return key in self.rows
+one = Lazy()
+"#;
+    assert_module_agrees(code, "def test_put(): lib.one.put(1)\ndef test_has(): assert not lib.one.has(2)");
+    let fixture = "@pytest.fixture(scope='module')\ndef own(): return lib.Lazy()\n";
+    assert_module_agrees(
+        code,
+        &format!("{fixture}def test_put(own): own.put(1)\ndef test_has(own): assert not own.has(2)"),
+    );
+}
+
+#[test]
+fn survivors_cannot_cancel_out_behind_a_callers_cache() {
+    let code = "import functools\ndef is_blank(s):\n    return s == ''\ndef has_text(s):\n    return not is_blank(s)\n\
+        @functools.cache\ndef label(s):\n    return has_text(s)\n";
+    assert_module_agrees(code, "def test_runs(): lib.label('a')\ndef test_checks(): assert lib.label('a') is True");
+}
+
+#[test]
+fn marks_and_skips_that_come_in_mid_test_are_honoured() {
+    let code = "def double(n):\n    return n * 2\n";
+    assert_module_agrees(
+        code,
+        "def test(request):\n    request.applymarker(pytest.mark.xfail)\n    assert lib.double(3) == 6",
+    );
+    let case = "class Test(unittest.TestCase):\n    def tearDown(self): assert lib.double(3) == 6\n    def test(self): self.skipTest('no')";
+    assert_module_agrees(code, case);
+}
+
+#[test]
+fn a_mutant_can_make_a_conftest_skip_the_tests() {
+    let conftest =
+        "import lib\ndef pytest_collection_modifyitems(items):\n    if not lib.ON: items[0].add_marker('skip')";
+    assert_agrees_with_pytest(&Project::new(&[
+        ("lib.py", "ON = True\ndef is_on():\n    return ON\n"),
+        ("conftest.py", conftest),
+        ("test_lib.py", "import lib\ndef test(): assert lib.is_on()"),
+    ]));
+}
+
+#[test]
+fn a_thread_that_keeps_pytest_from_exiting_is_a_timeout() {
+    let code = "import threading, time\ndef work():\n    done = threading.Event()\n    \
+        threading.Thread(target=done.wait).start()  # pragma: no mutate\n    done.set()\n    return time.sleep(0.001)\n";
+    let report =
+        mutate(&Project::new(&[("lib.py", code), ("test_lib.py", "import lib\ndef test(): lib.work()")]), &[]).json();
+    let statuses: Vec<_> = mutants(&report).iter().map(|it| [&it["from"], &it["status"]]).collect();
+    assert_eq!(statuses, [["done.set()", "timeout"], ["time.sleep(0.001)", "survived"]]);
+}

@@ -63,12 +63,13 @@ fn is_logging(function: &Expr) -> bool {
     is_logger && LOG_METHODS.contains(&method.attr.as_str())
 }
 
-/// An expression whose inside is left alone: typing, or an f-string, where older Pythons allow little.
+/// An expression whose inside is left alone: typing, the length of a sleep, or an f-string, where older Pythons allow little.
 pub fn is_opaque(expression: &Expr) -> bool {
     match expression {
         Expr::FString(_) | Expr::TString(_) => true,
         Expr::Call(call) => {
-            is_logging(&call.func) || last_name(&call.func).is_some_and(|name| TYPE_MAKERS.contains(&name))
+            let is_exempt = |name| name == "sleep" || TYPE_MAKERS.contains(&name);
+            is_logging(&call.func) || last_name(&call.func).is_some_and(is_exempt)
         }
         Expr::Subscript(it) => {
             dotted(&it.value).is_some_and(|path| path.last().is_some_and(|name| TYPE_FORMS.contains(name)))

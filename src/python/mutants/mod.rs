@@ -6,7 +6,6 @@ mod operators;
 use std::collections::{BTreeSet, HashSet};
 use std::ops::{Range, RangeInclusive};
 
-use ruff_python_ast::helpers::map_callable;
 use ruff_python_ast::visitor::{self, Visitor};
 use ruff_python_ast::{Comprehension, Expr, Pattern, Stmt, TypeParams};
 use ruff_text_size::{Ranged, TextRange};
@@ -38,8 +37,6 @@ pub struct Function {
     pub lines: RangeInclusive<u32>,
     /// What must stand before it for it to compile on its own lines, inside its classes.
     preamble: std::sync::Arc<str>,
-    /// It has a caching decorator or assigns a global, so tests can see its results without running it.
-    pub keeps_state: bool,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -157,16 +154,10 @@ impl<'a> Walk<'a> {
             let headers =
                 if self.at.class_headers.is_empty() && !indent.is_empty() { "if 1:\n" } else { &self.at.class_headers };
             let blank = (self.module.line(function) as usize).saturating_sub(1 + headers.lines().count());
-            let is_cache = |it: &ruff_python_ast::Decorator| {
-                last_name(map_callable(&it.expression))
-                    .is_some_and(|name| name.contains("cache") || name.contains("memo"))
-            };
             self.at.function = Some(Function {
                 range: usize::from(function.start()) - indent.len()..function.end().into(),
                 lines: self.module.lines(function),
                 preamble: (headers.to_owned() + &"\n".repeat(blank)).into(),
-                keeps_state: function.decorator_list.iter().any(is_cache)
-                    || function.body.iter().any(Stmt::is_global_stmt),
             });
         }
         let parameters = function.parameters.iter().map(|parameter| parameter.name().as_str());
