@@ -31,11 +31,13 @@ from .results import Results
 
 
 def import_plugins() -> None:
-    for distribution in importlib.metadata.distributions():
-        for entry in distribution.entry_points:
-            if entry.group == "pytest11":
-                with contextlib.suppress(Exception):
-                    importlib.import_module(entry.module)
+    """pytest's own, what those import on starting, and the installed ones."""
+    own = [f"_pytest.{name}" for name in sys.modules["_pytest.config"].default_plugins]
+    entries = [entry for it in importlib.metadata.distributions() for entry in it.entry_points]
+    installed = [entry.module for entry in entries if entry.group == "pytest11"]
+    for module in *own, "_pytest._argcomplete", "faulthandler", "pdb", "tomllib", *installed:
+        with contextlib.suppress(Exception):
+            importlib.import_module(module)
 
 
 def run_pytest(steps: Steps, files: Files, settings: dict[str, Any]) -> str:
@@ -63,7 +65,10 @@ class _Plugin:
     def __init__(self, steps: Steps, files: Files, settings: dict[str, Any]) -> None:
         self.steps, self.files, self.settings, self.channel = steps, files, settings, steps.channel
         self.load = load = steps.now["load"]
-        self.watch = Watch(files, load["trace"])
+        self.watch = Watch(files)
+        if load["trace"]:
+            self.watch.prepare_tracing()
+            self.watch.start_tracing()
         self.loop = TestLoop(
             Results(self.channel, Checks(files.is_test), files.relative),
             self.watch,
@@ -93,6 +98,8 @@ class _Plugin:
         self.files.before_loading = lambda: None
         self.hold_at("before_import")
         self.narrow()
+        if self.steps.now["trace"]:
+            self.watch.prepare_tracing()
         signal.setitimer(signal.ITIMER_PROF, self.steps.now["cpu_seconds"])
 
     def report_slowness(self, _: int, frame: FrameType | None) -> None:

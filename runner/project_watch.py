@@ -25,26 +25,26 @@ class _Seen:
 
 
 class Watch:
-    def __init__(self, files: Files, trace: bool) -> None:
+    def __init__(self, files: Files) -> None:
         self.files = files
-        self.trace = trace
-        # It costs more to set up than sys.settrace, and far less for each line.
-        self.monitors = trace and MONITORING is not None
-        self.traced: list[CodeType] = []
+        self.trace = self.monitors = False
         # Since the last `credit`; by the current test; and for all tests.
         self.recent, self.of_test, self.shared = _Seen(), _Seen(), _Seen()
         sys.addaudithook(self._on_audit)
-        if self.monitors:
+
+    def prepare_tracing(self) -> None:
+        """Before the project is imported. Until tracing starts, each line costs one call."""
+        if MONITORING and not self.monitors:
+            self.monitors = True
             MONITORING.use_tool_id(TOOL, "claimcheck")
             MONITORING.register_callback(TOOL, MONITORING.events.LINE, self._on_line)
-        self._resume()
 
     def credit(self, to_test: bool = False, shared: bool = False) -> None:
         """Lays what has run since the last call on the current test, on all tests, or on both."""
         if self.trace or self.recent.spawned:
             recent, self.recent = self.recent, _Seen()
             for owner in [self.of_test] * to_test + [self.shared] * shared:
-                owner.lines |= recent.lines
+                owner.lines |= recent.lines if self.trace else set()
                 owner.spawned |= recent.spawned
             self._resume()
 
@@ -60,15 +60,14 @@ class Watch:
 
     def start_tracing(self) -> None:
         self.trace = True
+        self.recent.lines.clear()
         self._resume()
 
     def stop_tracing(self) -> None:
         if self.trace and not self.monitors:
             threading.settrace(None)
             sys.settrace(None)
-        while self.traced:
-            MONITORING.set_local_events(TOOL, self.traced.pop(), 0)
-        self.trace = self.monitors = False
+        self.trace = False
 
     def _by_file(self, seen: _Seen) -> dict[str, list[int]]:
         lines: dict[str, list[int]] = {}
@@ -77,7 +76,7 @@ class Watch:
         return lines
 
     def _resume(self) -> None:
-        if self.monitors:
+        if self.trace and self.monitors:
             MONITORING.restart_events()
         elif self.trace:
             threading.settrace(self._on_call)
@@ -93,7 +92,6 @@ class Watch:
             if isinstance(code, CodeType) and self.files.relative(code.co_filename):
                 for part in code, *nested_code(code):
                     MONITORING.set_local_events(TOOL, part, MONITORING.events.LINE)
-                    self.traced.append(part)
 
     def _on_line(self, code: CodeType, line: int) -> object:
         self.recent.lines.add((code.co_filename, line))

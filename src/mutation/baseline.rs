@@ -12,7 +12,8 @@ use crate::evidence::function_of;
 use crate::project::listing::Listing;
 use crate::project::session::{Session, on_each};
 use crate::project::transcript::advice_on_denial;
-use crate::python::{self, state};
+use crate::python;
+use crate::python::state::{self, Keeper};
 use crate::sandbox::project_protocol::{Summary, Warm};
 use crate::sandbox::protocol::{Exception, Lines};
 use crate::text::brief;
@@ -135,8 +136,11 @@ impl Baseline {
     }
 
     fn find_state(&mut self, listing: &Listing) {
-        let read =
-            |file: &String| Some((file.clone(), python::with_module(&listing.read_text(file)?, state::keepers).ok()?));
+        let read = |file: &String| {
+            let keepers = python::with_module(&listing.read_text(file)?, state::keepers).ok()?;
+            let lasts = |keeper: &Keeper| keeper.made_at.is_none_or(|line| self.is_shared_within(file, line..=line));
+            Some((file.clone(), keepers.into_iter().filter(lasts).map(|keeper| keeper.body).collect()))
+        };
         self.keepers = self.coverage.keys().filter_map(read).collect();
         let functions = self.keepers.iter().flat_map(|(file, all)| all.iter().map(move |lines| (file, lines)));
         let tests: BTreeSet<_> = functions.flat_map(|(file, lines)| self.running(file, lines.clone())).collect();
@@ -223,7 +227,9 @@ impl Baseline {
     /// The tests that use the mutant. `None` if it acts on import, where any test may see the effect.
     pub fn users(&self, site: &Site) -> Option<BTreeSet<usize>> {
         match &site.mutant.default_of {
-            Some(function) if !self.is_shared_within(site, site.mutant.statement.end() + 1..=*function.end()) => {
+            Some(function)
+                if !self.is_shared_within(&site.file.path, site.mutant.statement.end() + 1..=*function.end()) =>
+            {
                 Some(self.running(&site.file.path, function.clone())).filter(|tests| !tests.is_empty())
             }
             _ if self.is_shared(site) => None,
@@ -238,11 +244,11 @@ impl Baseline {
 
     /// Whether the mutant's statement runs on import or in a shared fixture, so that its effect outlives any one test.
     pub fn is_shared(&self, site: &Site) -> bool {
-        self.is_shared_within(site, site.mutant.statement.clone())
+        self.is_shared_within(&site.file.path, site.mutant.statement.clone())
     }
 
-    fn is_shared_within(&self, site: &Site, lines: RangeInclusive<u32>) -> bool {
-        let shared = self.summary.shared_lines.get(&site.file.path);
+    fn is_shared_within(&self, file: &str, lines: RangeInclusive<u32>) -> bool {
+        let shared = self.summary.shared_lines.get(file);
         shared.is_some_and(|shared| !lines.is_empty() && shared.range(lines).next().is_some())
     }
 

@@ -241,7 +241,7 @@ impl<'a, 'w> Lab<'a, 'w> {
         let (load, files, warm) = (Some(&baseline.suite.load), baseline.suite.files.as_ref(), Some(&baseline.warm));
         for (from, to) in [(None, Hold::BeforeImport), (Some(Hold::BeforeImport), Hold::Collected)] {
             if session.held_at() == from && from < wanted {
-                session.advance(to, &Step { load, files, warm, ..Step::default() })?;
+                session.advance(to, &Step { load, files, warm, trace: true, ..Step::default() })?;
             }
         }
         Ok(session.held_at() == wanted)

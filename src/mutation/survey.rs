@@ -96,7 +96,7 @@ impl Survey {
 /// Leaves `session` holding before the first import and after collection, as far as it gets.
 fn collect(session: &mut Session<'_>, suite: &Suite, trace: bool) -> Result<Transcript> {
     let load = Load { trace, ..suite.load.clone() };
-    let step = Step { load: Some(&load), files: suite.files.as_ref(), ..Step::default() };
+    let step = Step { load: Some(&load), files: suite.files.as_ref(), trace: true, ..Step::default() };
     session.return_to(None)?;
     let started = session.advance(Hold::BeforeImport, &step)?;
     if session.held_at().is_none() {

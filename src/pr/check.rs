@@ -48,8 +48,8 @@ impl Check<'_> {
             files.iter().all(|file| change.tests.contains_key(file) && workspace.layout.is_test_module(file));
         let needs_old = !only_modules_changed || !new_suite.extends(old_suite);
         let mut loaded = on_each(&mut sessions, |index, session| match index {
-            0 if needs_old => old_tests.collect(session, &all_undone, None),
-            _ => new_tests.collect(session, &Overlay::new(), None),
+            0 if needs_old => old_tests.collect(session, &all_undone),
+            _ => new_tests.collect(session, &Overlay::new()),
         })?;
         let collection = loaded[1].collection.clone().ok_or_else(|| loaded[1].why_not_collected())?;
         // Today's tests can stand in for the old ones, read against the old files, unless those are not plain functions.
@@ -60,7 +60,7 @@ impl Check<'_> {
         };
         let mut old = if needs_old { std::mem::take(&mut loaded[0]) } else { Transcript::default() };
         if !needs_old && collection.items.iter().any(is_unusual) {
-            (old, loaded[0]) = (old_tests.collect(&mut sessions[0], &all_undone, None)?, Transcript::default());
+            (old, loaded[0]) = (old_tests.collect(&mut sessions[0], &all_undone)?, Transcript::default());
         }
         self.report_files(&new_tests, (&old, &loaded[1]), report);
         let is_missed =

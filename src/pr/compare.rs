@@ -42,7 +42,7 @@ impl Comparison<'_> {
             let everything;
             let (tests, collected) = match company {
                 Company::WholeSuite => {
-                    let Some(found) = whole.collect(&mut sessions[0], &Overlay::new(), None)?.collection else { break };
+                    let Some(found) = whole.collect(&mut sessions[0], &Overlay::new())?.collection else { break };
                     everything = found.items;
                     (&whole, &everything[..])
                 }

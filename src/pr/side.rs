@@ -92,14 +92,29 @@ impl<'a> Tests<'a> {
     }
 
     /// Leaves `session` holding the collected tests, if it got that far.
-    pub fn collect(&self, session: &mut Session<'_>, overlay: &Overlay, baseline: Option<&Side>) -> Result<Transcript> {
+    pub fn collect(&self, session: &mut Session<'_>, overlay: &Overlay) -> Result<Transcript> {
+        self.collect_some(session, overlay, &[], None)
+    }
+
+    /// Given any `named` tests, it imports the same files but makes only their functions into items.
+    fn collect_some(
+        &self,
+        session: &mut Session<'_>,
+        overlay: &Overlay,
+        named: &[&str],
+        baseline: Option<&Side>,
+    ) -> Result<Transcript> {
         let allowance = self.allowance(baseline);
-        let (load, files, cpu_seconds) = (Some(&self.load), self.files, allowance.cpu_seconds(None));
-        session.take_afresh(
-            &Step { hold: Some(Hold::Collected), load, files, cpu_seconds, ..Step::default() },
-            overlay,
-            &allowance,
-        )
+        let step = Step {
+            hold: Some(Hold::Collected),
+            load: Some(&self.load),
+            files: self.files,
+            collect_only_named: true,
+            tests: &named.iter().map(|&id| (id, 0.0)).collect::<Vec<_>>(),
+            cpu_seconds: allowance.cpu_seconds(None),
+            ..Step::default()
+        };
+        session.take_afresh(&step, overlay, &allowance)
     }
 
     /// Runs `wanted`, which are among the `reference` items. `collected` is what `session` already holds, if anything.
@@ -117,7 +132,8 @@ impl<'a> Tests<'a> {
             if remaining.is_empty() {
                 return Ok(side);
             }
-            let loaded = collected.take().map_or_else(|| self.collect(session, overlay, baseline), Ok)?;
+            let named: Vec<_> = remaining.iter().map(|item| item.id.as_str()).collect();
+            let loaded = collected.take().map_or_else(|| self.collect_some(session, overlay, &named, baseline), Ok)?;
             side.loading = loaded.elapsed;
             let present = counterparts(reference, loaded.collection.as_ref().map_or(&[], |it| &it.items));
             let mut allowance = self.allowance(baseline);
@@ -187,7 +203,9 @@ impl<'a> Tests<'a> {
         allowance: &Allowance<'_>,
         can_fork: bool,
     ) -> Result<Option<TestResult>> {
-        if session.held_at().is_none() && self.collect(session, overlay, allowance.baseline)?.collection.is_none() {
+        if session.held_at().is_none()
+            && self.collect_some(session, overlay, &[id], allowance.baseline)?.collection.is_none()
+        {
             return Ok(None);
         }
         let step = Step {

@@ -102,7 +102,7 @@ fn run(
     let suite = Suite::read(&workspace, &files, &Overlay::new());
     let tests = Tests::new(&workspace, &suite, Some(&files), experiment.new_names.clone());
     let mut sessions = [Session::new(&workspace, 1)?, Session::new(&workspace, 2)?];
-    let loaded = tests.collect(&mut sessions[1], &Overlay::new(), None)?;
+    let loaded = tests.collect(&mut sessions[1], &Overlay::new())?;
     if let Some((file, error)) = loaded.uncollectable.first() {
         return Err(brief(&error.head().summary(), 300)).or_fail(format!("{file} cannot be collected"));
     }

@@ -11,17 +11,25 @@ use super::{Module, last_name};
 
 const ADDING: [&str; 8] = ["append", "appendleft", "add", "update", "setdefault", "extend", "insert", "register"];
 
-/// The lines of each function that caches, or writes to anything that is not its own.
-pub fn keepers(module: &Module<'_>) -> Vec<RangeInclusive<u32>> {
-    let mut walk = Walk { module, keepers: Vec::new(), body: Body::default() };
+/// A function that caches, or writes to anything that is not its own.
+#[derive(Debug, Clone)]
+pub struct Keeper {
+    pub body: RangeInclusive<u32>,
+    /// If what it keeps goes with a call of the function around it, the line that makes it there.
+    pub made_at: Option<u32>,
+}
+
+pub fn keepers(module: &Module<'_>) -> Vec<Keeper> {
+    let mut walk = Walk { module, keepers: Vec::new(), bodies: Vec::new() };
     walk.visit_body(module.body);
     walk.keepers
 }
 
 struct Walk<'a> {
     module: &'a Module<'a>,
-    keepers: Vec<RangeInclusive<u32>>,
-    body: Body<'a>,
+    keepers: Vec<Keeper>,
+    /// Of the functions around this place, outermost first.
+    bodies: Vec<Body<'a>>,
 }
 
 #[derive(Default)]
@@ -29,7 +37,8 @@ struct Body<'a> {
     locals: HashSet<&'a str>,
     /// The names whose objects it changes.
     changed: HashSet<&'a str>,
-    rebinds_outer_name: bool,
+    has_global: bool,
+    has_nonlocal: bool,
 }
 
 /// The `a` of `a.b[c]`.
@@ -43,39 +52,45 @@ fn root(expression: &Expr) -> Option<&str> {
 
 impl<'a> Walk<'a> {
     fn function(&mut self, function: &'a StmtFunctionDef) {
+        self.bodies.last_mut().into_iter().for_each(|outer| outer.locals.extend([function.name.as_str()]));
         // A class outlives the test, as a module does.
         let locals = function.parameters.iter().map(|it| it.name().as_str()).filter(|name| *name != "cls").collect();
-        let outer = std::mem::replace(&mut self.body, Body { locals, ..Body::default() });
+        self.bodies.push(Body { locals, ..Body::default() });
         self.visit_body(&function.body);
-        let Body { locals, changed, rebinds_outer_name } = std::mem::replace(&mut self.body, outer);
+        let Body { locals, changed, has_global, has_nonlocal } = self.bodies.pop().unwrap_or_default();
         let mut decorators = function.decorator_list.iter().filter_map(|it| last_name(map_callable(&it.expression)));
         let caches = decorators.any(|name| name.contains("cache") || name.contains("memo"));
-        if caches || rebinds_outer_name || !changed.is_subset(&locals) {
-            self.keepers.push(self.module.line(&function.body[0])..=*self.module.lines(function).end());
+        let is_global = |name: &&str| self.bodies.iter().all(|outer| !outer.locals.contains(name));
+        let lasts = self.bodies.is_empty() || has_global || changed.difference(&locals).any(is_global);
+        if caches || has_global || has_nonlocal || !changed.is_subset(&locals) {
+            let body = self.module.line(&function.body[0])..=*self.module.lines(function).end();
+            self.keepers.push(Keeper { body, made_at: (!lasts).then(|| self.module.line(function)) });
         }
     }
 }
 
 impl<'a> Visitor<'a> for Walk<'a> {
     fn visit_stmt(&mut self, statement: &'a Stmt) {
-        match statement {
-            Stmt::FunctionDef(function) => self.function(function),
-            Stmt::Global(_) | Stmt::Nonlocal(_) => self.body.rebinds_outer_name = true,
+        match (statement, self.bodies.last_mut()) {
+            (Stmt::FunctionDef(function), _) => self.function(function),
+            (Stmt::Global(_), Some(body)) => body.has_global = true,
+            (Stmt::Nonlocal(_), Some(body)) => body.has_nonlocal = true,
             _ => visitor::walk_stmt(self, statement),
         }
     }
 
     fn visit_expr(&mut self, expression: &'a Expr) {
+        let Some(body) = self.bodies.last_mut() else { return };
         let changed = match expression {
             Expr::Name(it) if it.ctx == ExprContext::Store => {
-                self.body.locals.insert(&it.id);
+                body.locals.insert(&it.id);
                 false
             }
             Expr::Attribute(it) => it.ctx == ExprContext::Store || ADDING.contains(&it.attr.as_str()),
             Expr::Subscript(it) => it.ctx == ExprContext::Store,
             _ => false,
         };
-        self.body.changed.extend(root(expression).filter(|_| changed));
+        body.changed.extend(root(expression).filter(|_| changed));
         visitor::walk_expr(self, expression);
     }
 }
@@ -90,11 +105,19 @@ mod tests {
             ("def f(): TABLE['a'].b = 1", true),
             ("def f(): seen.append(1)", true),
             ("def f(cls): cls.one = 1", true),
-            ("def f(memo):\n def g(): memo[1] = 2", true),
+            ("def f():\n def g(): TABLE[1] = 2", true),
             ("def f(self):\n items = []\n items.append(TABLE[1])\n self.items = items", false),
+            ("def f():\n def g(): pass\n g.calls = 0", false),
             ("TABLE[1] = 2\ndef f(): pass", false),
         ] {
             assert_eq!(!crate::python::with_module(source, super::keepers).unwrap().is_empty(), keeps, "{source}");
         }
+    }
+
+    #[test]
+    fn a_closures_state_lasts_as_long_as_it_does() {
+        let source = "def f(memo):\n def g(): memo[1] = 2\n def h(): TABLE[1] = 2";
+        let keepers = crate::python::with_module(source, super::keepers).unwrap();
+        assert_eq!(keepers.iter().map(|it| it.made_at).collect::<Vec<_>>(), [Some(2), None]);
     }
 }

@@ -45,7 +45,7 @@ pub struct Step<'a> {
     /// Call them as their functions are found, without making pytest's items. They must be bare, in one file, in
     /// its order, and the first rows of each function.
     pub bare: bool,
-    /// Report the lines that each test runs.
+    /// Report the lines that each test runs. On the way to a hold, make that cheap for its forks.
     pub trace: bool,
     /// Report all of the [`Summary`].
     pub measure: bool,
