@@ -41,3 +41,8 @@ pub fn evidence(request: Request) -> Result<Report> {
 pub fn of_parts(parts: &[&str]) -> String {
     format!("sha256:{}", hex::encode(Sha256::digest(parts.join("\0"))))
 }
+
+/// The first twelve digits, for a name.
+pub fn short(parts: &[&str]) -> String {
+    of_parts(parts)["sha256:".len()..][..12].to_owned()
+}

@@ -4,6 +4,9 @@ use serde::Serialize;
 
 use crate::error::{Context, Error, Result};
 use crate::guard::{Guard, Request};
+use crate::project::listing::Listing;
+use crate::project::settings::project_top;
+use crate::project::workspace::{Control, Options};
 use crate::sandbox;
 use crate::verdict::Verdict;
 
@@ -38,26 +41,28 @@ impl Check {
     }
 }
 
-pub async fn examine(guard: &Guard, policy_name: &str) -> Report {
+pub async fn examine(guard: &Guard, policy_name: &str, for_projects: Options) -> Report {
     let policy = guard.policy();
     let kernel = sandbox::kernel_support().map(|kernel| {
         format!("Landlock ABI {} (using {}) and seccomp filters", kernel.landlock_abi, kernel.abi(policy))
     });
     let mut checks = vec![Check::new("kernel", kernel, Status::Failed)];
     let listener = match sandbox::warden::can_mediate() {
-        true => Ok("a seccomp listener lets their tests change modes and times in their copy".into()),
+        true => Ok("a seccomp listener lets a project's tests change modes and times in their copy".into()),
         false => Err(Error::Failed(
             "there is no seccomp listener here, so tests that use chmod or shutil.copy2 are rejected".into(),
         )),
     };
-    checks.push(Check::new("projects", listener, Status::Warning));
+    checks.push(Check::new("listener", listener, Status::Warning));
     let limits = &policy.limits;
     let summary =
         format!("{policy_name}: {:?} of CPU, {:?} in all, {} MiB", limits.cpu, limits.wall, limits.memory >> 20);
     checks.push(Check::new("policy", Ok(summary), Status::Failed));
     if checks[0].status == Status::Ok {
         let interpreter = guard.interpreter().await;
-        let found = interpreter.clone().map(|python| format!("{} at {}", python.version, python.executable.display()));
+        let found = interpreter
+            .clone()
+            .map(|python| format!("{} at {}, for snippets", python.version, python.executable.display()));
         checks.push(Check::new("python", found, Status::Failed));
         if let Ok(python) = interpreter {
             checks.push(Check::new("self-test", self_test(guard).await, Status::Failed));
@@ -69,16 +74,24 @@ pub async fn examine(guard: &Guard, policy_name: &str) -> Report {
                     Check::new("pytest", works.map(|()| version), Status::Warning)
                 }
                 false => {
-                    let advice = format!(
-                        "not installed, so tests that need it are rejected. Run `{}`",
-                        python.pytest_install_command()
-                    );
+                    let advice =
+                        format!("not installed, so snippets that need it are rejected. {}", python.how_to_get_pytest());
                     Check::new("pytest", Err(Error::Failed(advice)), Status::Warning)
                 }
             });
         }
     }
+    let project = Control::quiet().run(move |_| project(&for_projects)).await.transpose();
+    checks.extend(project.map(|found| Check::new("project", found, Status::Warning)));
     Report { ok: checks.iter().all(|check| check.status != Status::Failed), checks }
+}
+
+/// What `pr` and `mutate` would use, if the current folder is in a project.
+fn project(options: &Options) -> Result<Option<String>> {
+    let here = std::env::current_dir().or_fail("cannot find the current folder")?;
+    let Some(top) = project_top(&here) else { return Ok(None) };
+    let python = options.interpreter(&Listing::of(top)?, "")?;
+    Ok(Some(format!("{} at {}, with pytest, for {}", python.version, python.executable.display(), top.display())))
 }
 
 /// A real experiment, whose test also fails unless the sandbox denies what it should.

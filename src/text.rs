@@ -24,13 +24,16 @@ pub fn brief(text: &str, most: usize) -> String {
     clip(&lines.join(" "), most).into_owned()
 }
 
-/// Spells out control characters, so that untrusted text cannot steer a terminal.
+/// Spells out control characters, those that reorder a line and those that XML forbids, so that untrusted text cannot steer its reader.
 pub fn printable(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     for character in text.chars() {
         match character {
             '\n' | '\t' => safe.push(character),
             _ if character.is_control() => safe.extend(character.escape_default()),
+            '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}' | '\u{FFFE}' | '\u{FFFF}' => {
+                safe.extend(character.escape_unicode())
+            }
             _ => safe.push(character),
         }
     }

@@ -12,7 +12,7 @@ use super::{Exit, Options, claim_tables as tables, output, until_interrupted};
 use crate::claims::{Assertion, Confirmation, ConflictSearch, Page, Retraction, Search, StaleSearch, Window};
 use crate::error::{Context, Error, Result};
 use crate::lines::MOST_BYTES;
-use crate::text::count;
+use crate::text::{count, printable};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -119,6 +119,10 @@ impl From<Paging> for Window {
 
 pub async fn run(command: Command, options: &Options) -> Result<Exit> {
     let store = options.claims()?;
+    let path = options.claims_path()?;
+    if !path.exists() && !matches!(command, Command::Add { .. } | Command::Import { .. }) {
+        eprintln!("There is no claims file at {} yet.", printable(&path.display().to_string()));
+    }
     let printer = Printer { json: options.json || !std::io::stdout().is_terminal() };
     let search = async |query, Filter { state, paging }| {
         printer.page(store.search(Search { query, state, window: paging.into() }).await?, tables::claims)

@@ -25,7 +25,9 @@ use crate::error::{Context, Error, Result};
 use crate::guard::Guard;
 use crate::policy::Policy;
 use crate::project::workspace::Control;
+use crate::report::{github, inert};
 use crate::sandbox::{Warmth, warden};
+use crate::text::printable;
 use crate::verdict::Verdict;
 
 /// Checks that a Python test passes with a fix and fails without it, in a kernel sandbox.
@@ -149,7 +151,10 @@ pub fn main() -> ExitCode {
     });
     let exit = result.unwrap_or_else(|error| {
         // It may quote a test.
-        output::error(&crate::report::inert(&crate::text::printable(&error.to_string())));
+        output::error(&inert(&printable(&error.to_string())));
+        if github::is_detected() {
+            eprintln!("{}", github::error(&error.to_string()));
+        }
         Exit::from(&error)
     });
     ExitCode::from(exit as u8)

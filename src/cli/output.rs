@@ -3,19 +3,13 @@
 use std::fmt::Display;
 use std::io::Write;
 
-use anstyle::Style;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
 use super::Options;
 use crate::error::{Context, Result};
-pub use crate::report::terminal::{BAD, DIM, DOUBTFUL, GOOD};
+pub use crate::report::terminal::{BAD, DIM, DOUBTFUL, GOOD, paint};
 use crate::text::printable;
-
-/// `text` in `style`, with its own control characters spelled out.
-pub fn paint(style: Style, text: impl Display) -> String {
-    format!("{style}{}{style:#}", printable(&text.to_string()))
-}
 
 pub fn print(text: impl Display) -> Result<()> {
     written(writeln!(anstream::stdout().lock(), "{text}"))

@@ -54,7 +54,12 @@ pub fn digest(arguments: DigestArguments, options: &Options) -> Result<Exit> {
 
 pub async fn doctor(options: &Options) -> Result<Exit> {
     let policy = options.policy.as_ref().map_or("built-in".into(), |path| path.display().to_string());
-    let report = doctor::examine(&options.guard(Warmth::OnDemand)?, &policy).await;
+    let report = doctor::examine(
+        &options.guard(Warmth::OnDemand)?,
+        &policy,
+        options.for_projects(Default::default(), Vec::new()),
+    )
+    .await;
     output::show(options, &report, |report| {
         let lines = report.checks.iter().map(|check| {
             let status = match check.status {

@@ -88,7 +88,8 @@ fn for_people(SnippetReport { run: report, memory }: &SnippetReport) -> String {
         }
     }
     if let Some(runs) = report.runs.as_ref().filter(|runs| !runs.with_fix.ok && !runs.with_fix.output.is_empty()) {
-        lines.push(format!("\nOutput with the fix:\n{}", paint(DIM, runs.with_fix.output.trim_end())));
+        lines.push("\nOutput with the fix:".into());
+        lines.extend(runs.with_fix.output.trim_end().split('\n').map(|line| paint(DIM, line)));
     }
     lines.extend(memory.iter().map(|memory| format!("\n{}", printable(&memory.reason))));
     lines.join("\n")

@@ -88,8 +88,8 @@ impl Guard {
         };
         let interpreter = self.interpreter().await?;
         if snippet.preloaded == Preloaded::Pytest && !interpreter.provides("_pytest") {
-            let command = interpreter.pytest_install_command();
-            return Ok(Err(format!("test_code needs pytest, which is not installed. Run `{command}`.")));
+            let advice = interpreter.how_to_get_pytest();
+            return Ok(Err(format!("test_code needs pytest, which is not installed. {advice}.")));
         }
         let chance = snippet.chance(&self.policy.luck, interpreter);
         Ok(Ok((snippet, chance)))

@@ -52,7 +52,14 @@ impl Source {
                 let found = inspect(module, &names);
                 let (statements, chance) = (changes::statement_lines(module), chance::of(module.body, &policy.luck));
                 Ok((
-                    Self { name, text: text.clone(), names, statements, fingerprint: module.fingerprint(), chance },
+                    Self {
+                        name,
+                        text: text.clone(),
+                        names,
+                        statements,
+                        fingerprint: python::fingerprint(module.body),
+                        chance,
+                    },
                     found,
                 ))
             })?

@@ -219,7 +219,7 @@ impl Sources for Side<'_> {
     }
 
     fn advice_on_missing_module(&self) -> &'static str {
-        "If it is a library, install it for the interpreter that `claimcheck doctor` shows. If it means the code, take from it only \
+        "If it is a library, install it for claimcheck's interpreter, which `--python` sets and `claimcheck doctor` shows. If it means the code, take from it only \
          names that the code defines, and do not also use them bare."
     }
 

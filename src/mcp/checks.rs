@@ -21,7 +21,8 @@ pub fn tools() -> Vec<Tool> {
             "find_gaps",
             Effect::ReadOnly,
             "Use this to learn which test to write next, when there is working Python code but no broken version. Makes \
-             small faults in the code, runs the tests on each in a sandbox, and lists those that no test notices.",
+             small faults in the code, runs the tests on each in a sandbox, and lists those that no test notices. \
+             Pass over any that changes no behaviour, since no test can notice it.",
             |call: Call, request| async move { call.services.guard.find_gaps(&request).await },
         )
         .running_code(),

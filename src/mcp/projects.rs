@@ -14,6 +14,7 @@ use crate::claims::Page;
 use crate::claims::Subject;
 use crate::error::{Context, Error, Result};
 use crate::project::workspace::{Control, Progress};
+use crate::text::list;
 use crate::{pr, proof};
 
 /// An assistant is waiting, so the mutation stage gets less time than in CI.
@@ -21,7 +22,7 @@ const BUDGET: std::time::Duration = std::time::Duration::from_secs(30);
 
 #[derive(Deserialize, JsonSchema)]
 struct ChangesRequest {
-    /// A folder in the project. By default, the client's first root or the server's own folder.
+    /// A folder in the project, as an absolute path without `~`. By default, the client's first root or the server's own folder.
     path: Option<String>,
     /// The branch or commit to compare with. By default, the repository's main branch. HEAD checks only uncommitted work.
     base: Option<String>,
@@ -33,7 +34,7 @@ struct ChangesRequest {
 struct RecheckRequest {
     /// One claim. By default, all of this project's.
     id: Option<String>,
-    /// A folder in the project. By default, the client's first root or the server's own folder.
+    /// A folder in the project, as an absolute path without `~`. By default, the client's first root or the server's own folder.
     path: Option<String>,
 }
 
@@ -74,8 +75,10 @@ async fn folder(call: &Call, asked: Option<String>) -> Result<PathBuf> {
     let asked = allowed.first().map_or(Path::new(""), PathBuf::as_path).join(asked.unwrap_or_default());
     let outside = || {
         Error::Refused(format!(
-            "{} is not beneath the client's roots or the folder that the server started in",
-            asked.display()
+            "{} is not beneath the client's roots or the folder that the server started in ({}). \
+             The user can open it in the client, or start the server there",
+            asked.display(),
+            list(allowed.iter().map(|folder| folder.display()))
         ))
     };
     let real = asked.canonicalize().or_refuse(format!("cannot read {}", asked.display()))?;

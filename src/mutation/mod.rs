@@ -20,13 +20,12 @@ pub use report::{MutantReport, Report, Status};
 
 use crate::digest;
 use crate::error::{Context, Error, Result};
-use crate::project::git::Repository;
 use crate::project::layout::Layout;
 use crate::project::listing::Listing;
 use crate::project::paths::is_beneath;
 use crate::project::provenance;
 use crate::project::session::Session;
-use crate::project::settings::{SETTINGS_FILES, Settings};
+use crate::project::settings::{Settings, project_top};
 use crate::project::workspace::{Control, Options, Workspace};
 use crate::text::count;
 use baseline::Baseline;
@@ -56,11 +55,8 @@ pub struct Mutated {
 /// If `control` cancels it, the report has what was done by then.
 pub fn mutate(request: &Request, control: &Control) -> Result<Mutated> {
     let start = request.start.canonicalize().or_fail("cannot find the project")?;
-    let top = project_top(&start);
-    let mut listing = match top.join(".git").exists() {
-        true => Listing::of_repository(&Repository::around(top)?)?,
-        false => Listing::of_folder(top)?,
-    };
+    let top = project_top(&start).unwrap_or(&start);
+    let mut listing = Listing::of(top)?;
     request.options.adjust(&mut listing, "", |_| false)?;
     let layout = Layout::read(&listing, "")?;
     let files = targets(&listing, &layout, &start, &request.paths)?;
@@ -84,14 +80,6 @@ pub fn mutate(request: &Request, control: &Control) -> Result<Mutated> {
     }
     let mutants = sites.iter().zip(judged).map(|(site, judged)| MutantReport::new(site, judged)).collect();
     Ok(Mutated { report: Report::new(mutants, notes, shard), top: top.to_owned(), settings: layout.settings })
-}
-
-/// The nearest folder that has a project's settings or a repository, else `start`.
-fn project_top(start: &Path) -> &Path {
-    let is_top =
-        |folder: &&Path| SETTINGS_FILES.iter().chain(&["setup.py", ".git"]).any(|name| folder.join(name).exists());
-    let is_too_wide = |folder: &Path| std::env::home_dir().as_deref() == Some(folder) || folder == std::env::temp_dir();
-    start.ancestors().take_while(|folder| !is_too_wide(folder)).find(is_top).unwrap_or(start)
 }
 
 fn targets<'a>(listing: &'a Listing, layout: &Layout, start: &Path, paths: &[PathBuf]) -> Result<Vec<&'a String>> {

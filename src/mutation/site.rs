@@ -38,7 +38,7 @@ pub fn of_text(path: &str, text: String, is_executable: bool) -> Result<Vec<Site
         let key =
             [path, &site.mutant.scope, before.trim(), site.original(), site.mutant.to.trim(), after.trim()].join("\0");
         let repeat = repeats.entry(key.clone()).and_modify(|seen| *seen += 1).or_default();
-        site.id = digest::of_parts(&[&key, &repeat.to_string()])["sha256:".len()..][..12].to_owned();
+        site.id = digest::short(&[&key, &repeat.to_string()]);
         site
     };
     Ok(found.all.into_iter().map(site).collect())
@@ -67,10 +67,7 @@ impl Site {
     /// The rest of its first line and of its last.
     pub fn context(&self) -> (&str, &str) {
         let (before, after) = (&self.file.text[..self.mutant.range.start], &self.file.text[self.mutant.range.end..]);
-        (
-            before.rsplit(['\n', '\r']).next().unwrap_or(before).trim_start_matches('\u{FEFF}'),
-            after.split(['\n', '\r']).next().unwrap_or(after),
-        )
+        (python::last_line(before), after.split(['\n', '\r']).next().unwrap_or(after))
     }
 
     /// Whether a `while` loop around `line` may never end with this mutant. If the mutant is beside the loop in

@@ -32,7 +32,7 @@ impl Repository {
         let top = Self { top: folder.into() }.line(&["rev-parse", "--show-toplevel"]).map_err(|error| {
             match error.to_string() {
                 cause if cause.contains("not a git repository") => Error::Refused(format!(
-                    "{} is not in a git repository, so there is no base to compare with",
+                    "{} is not in a git repository. Run claimcheck in the project's checkout, or give a tool that folder as `path`",
                     folder.display()
                 )),
                 _ => error,

@@ -42,6 +42,10 @@ impl Listing {
         self.top.join(path).metadata().is_ok_and(|about| about.permissions().mode() & 0o100 != 0)
     }
 
+    pub fn of(top: &Path) -> Result<Self> {
+        if top.join(".git").exists() { Self::of_repository(&Repository::around(top)?) } else { Self::of_folder(top) }
+    }
+
     pub fn of_repository(repository: &Repository) -> Result<Self> {
         let status = ["status", "--porcelain", "-z", "--untracked-files=all", "--ignored=matching", "--no-renames"];
         let (tracked, status) = std::thread::scope(|scope| {
@@ -82,7 +86,7 @@ impl Listing {
     }
 
     /// For a project that has no repository. `.gitignore` files still hold.
-    pub fn of_folder(top: &Path) -> Result<Self> {
+    fn of_folder(top: &Path) -> Result<Self> {
         let mut listing = Self { top: top.into(), ..Self::default() };
         let is_wanted = |entry: &ignore::DirEntry| {
             let name = entry.file_name().to_string_lossy();

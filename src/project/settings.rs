@@ -1,5 +1,6 @@
 //! Reads a project's settings: claimcheck's own, and those of pytest's that say what a test is.
 
+use std::path::Path;
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -83,4 +84,12 @@ pub fn pytest_setting(listing: &Listing, folder: &str, key: &str) -> Vec<String>
         }
     };
     SETTINGS_FILES.into_iter().find_map(in_file).unwrap_or_default().split_whitespace().map(str::to_owned).collect()
+}
+
+/// The nearest folder that has a project's settings or a repository.
+pub fn project_top(start: &Path) -> Option<&Path> {
+    let is_top =
+        |folder: &&Path| SETTINGS_FILES.iter().chain(&["setup.py", ".git"]).any(|name| folder.join(name).exists());
+    let is_too_wide = |folder: &Path| std::env::home_dir().as_deref() == Some(folder) || folder == std::env::temp_dir();
+    start.ancestors().take_while(|folder| !is_too_wide(folder)).find(is_top)
 }

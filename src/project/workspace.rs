@@ -37,6 +37,21 @@ impl Options {
         Ok(())
     }
 
+    /// The one that runs the tests of the project in `folder`. It has pytest.
+    pub fn interpreter(&self, listing: &Listing, folder: &str) -> Result<Interpreter> {
+        let (python, place) = (self.python.or_environment(own_environment(listing, folder)), listing.top.join(folder));
+        let interpreter = tokio::runtime::Handle::current().block_on(Interpreter::probe(&python, Some(&place)))?;
+        if interpreter.provides("_pytest") || listing.files.iter().any(|file| file.ends_with("_pytest/main.py")) {
+            return Ok(interpreter);
+        }
+        Err(Error::Failed(format!(
+            "pytest is not installed for {}. {}. If the project has an environment of its own, start claimcheck \
+             with `--python ITS_FOLDER` instead",
+            interpreter.executable.display(),
+            interpreter.how_to_get_pytest()
+        )))
+    }
+
     /// Its journals and backups have names that start with its own.
     fn hide_private_files(&self, listing: &mut Listing) {
         let Some(name) = self.private.as_ref().and_then(|path| listing.name_of(&path.canonicalize().ok()?)) else {
@@ -105,14 +120,7 @@ pub struct Workspace<'a> {
 impl<'a> Workspace<'a> {
     pub fn new(listing: &'a Listing, layout: &'a Layout, options: &Options, control: &Control) -> Result<Self> {
         let policy = Policy::project(options.policy.as_deref(), &options.allow)?;
-        let python = options.python.or_environment(own_environment(listing, &layout.folder));
-        let interpreter = tokio::runtime::Handle::current().block_on(Interpreter::probe(&python))?;
-        if !interpreter.provides("_pytest") && !listing.files.iter().any(|file| file.ends_with("_pytest/main.py")) {
-            let (python, command) = (interpreter.executable.display(), interpreter.pytest_install_command());
-            return Err(Error::Failed(format!(
-                "pytest is not installed for {python}. Run `{command}`, or name the project's interpreter with --python"
-            )));
-        }
+        let interpreter = options.interpreter(listing, &layout.folder)?;
         let installs = Installs::find(listing, &layout.folder, &interpreter);
         let mut jail = Jail::new(&policy, &interpreter, &options.variables, &listing.top)?;
         jail.also_read(installs.neighbours.iter().cloned());

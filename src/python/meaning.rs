@@ -1,8 +1,5 @@
 //! Fingerprints of code that ignore what cannot change its behaviour.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
-
-use ruff_python_ast::comparable::ComparableStmt;
 use ruff_python_ast::helpers::is_docstring_stmt;
 use ruff_python_ast::visitor::transformer::{self, Transformer};
 use ruff_python_ast::{Expr, Parameter, Stmt, StmtAssign};
@@ -14,9 +11,7 @@ pub fn fingerprint(body: &[Stmt]) -> u64 {
     let mut body = body.to_vec();
     Strip.strip(&mut body);
     Strip.visit_body(&mut body);
-    let mut hasher = DefaultHasher::new();
-    body.iter().for_each(|statement| ComparableStmt::from(statement).hash(&mut hasher));
-    hasher.finish()
+    super::fingerprint(&body)
 }
 
 pub fn is_type_checking(condition: &Expr) -> bool {

@@ -81,15 +81,18 @@ impl Module<'_> {
         marked.contains(&line)
             && self.text.lines().nth(line as usize - 1).is_some_and(|it| it.trim_start().starts_with('#'))
     }
+}
 
-    /// Equal for sources that differ only in layout and comments.
-    pub fn fingerprint(&self) -> u64 {
-        let mut hasher = DefaultHasher::new();
-        for statement in self.body {
-            ComparableStmt::from(statement).hash(&mut hasher);
-        }
-        hasher.finish()
-    }
+/// Equal for statements that differ only in layout and comments.
+pub fn fingerprint(body: &[Stmt]) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    body.iter().for_each(|statement| ComparableStmt::from(statement).hash(&mut hasher));
+    hasher.finish()
+}
+
+/// What follows the last line end, or the byte-order mark.
+pub fn last_line(text: &str) -> &str {
+    text.rsplit(['\n', '\r']).next().unwrap_or(text).trim_start_matches('\u{FEFF}')
 }
 
 fn line_at(lines: &LineIndex, offset: TextSize) -> u32 {

@@ -2,22 +2,8 @@
 
 use crate::text::printable;
 
-/// Spells out control characters, those that reorder a line, and those that XML forbids.
-pub fn visible(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for character in printable(text).chars() {
-        match character {
-            '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}' | '\u{FFFE}' | '\u{FFFF}' => {
-                shown.extend(character.escape_unicode())
-            }
-            _ => shown.push(character),
-        }
-    }
-    shown
-}
-
 pub fn one_line(text: &str) -> String {
-    visible(text).replace('\n', "\\n")
+    printable(text).replace('\n', "\\n")
 }
 
 /// GitHub's runner obeys a line of a log that starts with `::`, or has `##[` anywhere in it.

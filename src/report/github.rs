@@ -2,13 +2,12 @@
 
 use std::io::Write;
 
-use super::escape::visible;
 use super::markdown;
 use super::source::Sources;
 use super::view::{Place, Tone, Unreached, View, level_name};
 use crate::error::{Context, Result};
 use crate::pr::report::Level;
-use crate::text::clip;
+use crate::text::{clip, printable};
 
 /// GitHub drops a step's annotations past this many of a level, and the whole of a longer summary.
 const MOST_ANNOTATIONS: usize = 10;
@@ -54,6 +53,11 @@ pub fn annotations(view: &View, sources: &Sources) -> Vec<String> {
     [Level::Error, Level::Warning, Level::Note].into_iter().flat_map(first).map(|it| it.command(sources)).collect()
 }
 
+/// For a check that could not run.
+pub fn error(message: &str) -> String {
+    format!("::error title=claimcheck::{}", data(&clip(message, 4_000)))
+}
+
 impl Annotation {
     fn command(&self, sources: &Sources) -> String {
         let name = if self.level == Level::Note { "notice" } else { level_name(self.level) };
@@ -65,7 +69,7 @@ impl Annotation {
 }
 
 fn data(text: &str) -> String {
-    visible(text).replace('%', "%25").replace('\n', "%0A")
+    printable(text).replace('%', "%25").replace('\n', "%0A")
 }
 
 fn property(text: &str) -> String {

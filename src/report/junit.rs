@@ -5,12 +5,13 @@ use std::collections::{BTreeMap, HashMap};
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
 use super::edit::Edit;
-use super::escape::{one_line, visible};
+use super::escape::one_line;
 use super::{Outcome, of_pr};
 use crate::error::{Context, Result};
 use crate::mutation::{MutantReport, Status};
 use crate::pr::report::{Kind, Level, Report};
 use crate::project::settings::FailOn;
+use crate::text::printable;
 
 use crate::verdict::Verdict;
 
@@ -32,8 +33,8 @@ pub fn render(outcome: Outcome) -> Result<String> {
     };
     let mut suites = BTreeMap::new();
     for Case { file, line, name, mut status, message, details } in cases {
-        let (shown_file, whole) = (one_line(file), visible(format!("{message}\n{details}").trim_end()));
-        status.set_message(visible(&message)).set_description(&whole);
+        let (shown_file, whole) = (one_line(file), printable(format!("{message}\n{details}").trim_end()));
+        status.set_message(printable(&message)).set_description(&whole);
         let mut case = TestCase::new(one_line(&name), status);
         case.set_classname(&shown_file).set_system_out(whole);
         case.extra.extend([("file".into(), (&shown_file).into()), ("line".into(), line.to_string().into())]);

@@ -1,8 +1,8 @@
 //! GitHub-flavoured Markdown, for comments and job summaries.
 
-use super::escape::{one_line, visible};
+use super::escape::one_line;
 use super::view::{FileScore, Finding, Test, Tone, Unreached, View};
-use crate::text::clip;
+use crate::text::{clip, printable};
 
 const CUT: &str = "\n\n*The rest is left out for lack of room. `--html` and `--json` have all of it.*";
 
@@ -83,7 +83,7 @@ fn ticks(text: &str, least: usize) -> String {
 
 fn fenced(language: &str, text: &str) -> String {
     let fence = ticks(text, 3);
-    format!("\n\n{fence}{language}\n{}\n{fence}", visible(text))
+    format!("\n\n{fence}{language}\n{}\n{fence}", printable(text))
 }
 
 fn code(text: &str) -> String {

@@ -10,6 +10,8 @@ use crate::text::count;
 /// Past this many, uncovered mutants are given as ranges of lines: each would only say "run this line".
 const MOST_UNCOVERED: usize = 10;
 const MOST_DENIED: usize = 10;
+const EQUIVALENT: &str =
+    "No test can notice an edit that changes no behaviour. Mark such a line `# pragma: no mutate`.";
 
 pub fn view(report: &Report, min_score: Option<f64>) -> View {
     let Summary { killed, timeout, survived, uncovered, untried } = report.summary;
@@ -49,7 +51,13 @@ pub fn view(report: &Report, min_score: Option<f64>) -> View {
         scope: report.shard.as_ref().map(|shard| format!("Shard {} of {}", shard.index, shard.count)),
         findings,
         unreached,
-        notes: report.notes.iter().cloned().chain(denied.filter_map(note).take(MOST_DENIED)).collect(),
+        notes: report
+            .notes
+            .iter()
+            .cloned()
+            .chain(denied.filter_map(note).take(MOST_DENIED))
+            .chain((survived > 0).then(|| EQUIVALENT.into()))
+            .collect(),
         scores: report.mutants.chunk_by(|a, b| a.file == b.file).map(score).collect(),
         ..View::default()
     }

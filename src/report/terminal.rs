@@ -1,11 +1,13 @@
 //! For a terminal: the findings, then the tests or the scores, then one line that sums up.
 
+use std::fmt::Display;
+
 use anstyle::{AnsiColor, Style};
 
 use super::edit::Line;
-use super::escape::{inert, one_line, visible};
+use super::escape::{inert, one_line};
 use super::view::{FileScore, Finding, Test, Tone, Unreached, View, level_name};
-use crate::text::{brief, clip};
+use crate::text::{brief, clip, printable};
 
 pub const GOOD: Style = AnsiColor::Green.on_default().bold();
 pub const DOUBTFUL: Style = AnsiColor::Yellow.on_default().bold();
@@ -26,8 +28,8 @@ pub fn render(view: &View) -> String {
     if view.scores.len() > 1 {
         blocks.push(scores(&view.scores));
     }
-    let scope = view.scope.iter().map(|scope| format!(" {}", paint(DIM, &format!("{scope}.")))).collect::<String>();
-    let headline = paint(style(view.tone).bold(), &format!("{}.", view.headline));
+    let scope = view.scope.iter().map(|scope| format!(" {}", paint(DIM, format!("{scope}.")))).collect::<String>();
+    let headline = paint(style(view.tone).bold(), format!("{}.", view.headline));
     blocks.push(format!("{headline} {}{scope}", one_line(&view.summary)));
     blocks.extend(view.memory.as_deref().map(indented));
     inert(&blocks.join("\n\n"))
@@ -42,16 +44,17 @@ fn style(tone: Tone) -> Style {
     }
 }
 
-fn paint(style: Style, text: &str) -> String {
-    format!("{style}{}{style:#}", one_line(text))
+/// `text` in `style`, on one line and with its own control characters spelled out.
+pub fn paint(style: Style, text: impl Display) -> String {
+    format!("{style}{}{style:#}", one_line(&text.to_string()))
 }
 
 fn indented(text: &str) -> String {
-    visible(text).replace('\n', "\n  ")
+    printable(text).replace('\n', "\n  ")
 }
 
 fn finding(finding: &Finding) -> String {
-    let level = paint(style(finding.level.into()), &format!("{}:", level_name(finding.level)));
+    let level = paint(style(finding.level.into()), format!("{}:", level_name(finding.level)));
     let mut lines = vec![format!("{level} {}", paint(STRONG, finding.title))];
     if let Some(place) = &finding.place {
         let mutant = finding.edit.as_ref().map(|edit| format!("mutant {}", edit.id));
@@ -68,7 +71,7 @@ fn finding(finding: &Finding) -> String {
 
 fn diff_line(Line { sign, head, marked, tail }: &Line) -> String {
     let colour = if *sign == '-' { AnsiColor::Red } else { AnsiColor::Green }.on_default();
-    let (head, marked) = (paint(colour, &format!("{sign} {head}")), paint(colour.bold().underline(), marked));
+    let (head, marked) = (paint(colour, format!("{sign} {head}")), paint(colour.bold().underline(), marked));
     format!("    {head}{marked}{}", paint(colour, tail))
 }
 
@@ -76,12 +79,12 @@ fn tests(of_file: &[Test]) -> String {
     let width = of_file.iter().map(|test| test.result.len()).max().unwrap_or(0);
     let mut lines = vec![paint(STRONG, &of_file[0].place.file)];
     for test in of_file {
-        let result = paint(style(test.tone), &format!("{:width$}", test.result));
+        let result = paint(style(test.tone), format!("{:width$}", test.result));
         let rows = if test.rows > 1 { format!(" {} rows", test.rows) } else { String::new() };
         lines.push(format!("  {result}  {}{}", one_line(&test.name), paint(DIM, &rows)));
         // The findings have said why a test is at fault.
         if test.tone == Tone::Good || test.result == Test::SKIPPED {
-            lines.push(format!("  {:width$}  {}", "", paint(DIM, &brief(&test.reason, 200))));
+            lines.push(format!("  {:width$}  {}", "", paint(DIM, brief(&test.reason, 200))));
         }
     }
     lines.join("\n")

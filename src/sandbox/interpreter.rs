@@ -17,12 +17,16 @@ const ADVICE: &str = "Install Python 3.9 or later, or name an interpreter with -
 pub struct InterpreterChoice(pub Option<PathBuf>);
 
 impl InterpreterChoice {
-    /// The user's choice, else the active virtual environment, else `nearby`, else `python3`.
+    /// The user's choice, else the active virtual or conda environment, else `nearby`, else `python3`.
     pub fn or_environment(&self, nearby: Option<PathBuf>) -> PathBuf {
         let in_environment = |folder: PathBuf| Some(folder.join("bin/python")).filter(|python| python.exists());
         let chosen = self.0.clone().map(|path| in_environment(path.clone()).unwrap_or(path));
+        // Most installs of conda activate `base` in every shell, so that is no choice.
+        let is_base = std::env::var_os("CONDA_DEFAULT_ENV").is_some_and(|name| name == "base");
+        let conda = std::env::var_os("CONDA_PREFIX").filter(|_| !is_base);
         chosen
             .or_else(|| std::env::var_os("VIRTUAL_ENV").map(PathBuf::from).and_then(in_environment))
+            .or_else(|| conda.map(PathBuf::from).and_then(in_environment))
             .or_else(|| nearby.and_then(in_environment))
             .unwrap_or_else(|| "python3".into())
     }
@@ -30,8 +34,13 @@ impl InterpreterChoice {
     /// For snippets, the nearby environment is the one that claimcheck is installed in.
     pub fn for_snippets(&self) -> PathBuf {
         let home = std::env::current_exe().ok().and_then(|binary| Some(binary.parent()?.parent()?.to_owned()));
-        self.or_environment(home.filter(|home| home.join("pyvenv.cfg").exists() || home.join("conda-meta").exists()))
+        self.or_environment(home.filter(|home| is_environment(home)))
     }
+}
+
+/// A virtual or conda environment holds nothing but what was installed in it.
+pub fn is_environment(prefix: &Path) -> bool {
+    ["pyvenv.cfg", "conda-meta"].iter().any(|mark| prefix.join(mark).exists())
 }
 
 #[derive(Debug, Clone, Default)]
@@ -46,12 +55,16 @@ pub struct Interpreter {
 }
 
 impl Interpreter {
-    /// Runs `command`, unconfined, so it must never come from a repository under test.
-    pub async fn probe(command: &Path) -> Result<Self> {
+    /// Runs `command`, unconfined, so it must never come from a repository under test. A bare name is
+    /// run in `folder`, where a shim such as pyenv's looks for the version.
+    pub async fn probe(command: &Path, folder: Option<&Path>) -> Result<Self> {
         let doing = format!("cannot run the Python interpreter `{}`", command.display());
         let fail = |cause: &dyn std::fmt::Display| Error::Failed(format!("{doing}: {cause}. {ADVICE}"));
         let mut python = tokio::process::Command::new(command);
         python.args(["-I", "-S", "-B", "-c", PROBE]).stdin(Stdio::null()).kill_on_drop(true);
+        if let Some(folder) = folder.filter(|_| command.parent() == Some(Path::new(""))) {
+            python.current_dir(folder);
+        }
         let output = (tokio::time::timeout(Duration::from_secs(30), python.output()).await)
             .map_err(|_| fail(&"it did not answer in 30 seconds"))?
             .map_err(|cause| fail(&cause))?;
@@ -101,12 +114,19 @@ impl Interpreter {
         holds(&self.packages, package)
     }
 
-    pub fn pytest_install_command(&self) -> String {
+    /// A sentence without its full stop.
+    pub fn how_to_get_pytest(&self) -> String {
         let python = self.executable.display();
-        if self.provides("pip") {
-            format!("{python} -m pip install pytest")
+        // PEP 668: pip refuses to install into an interpreter that the system or uv manages.
+        let is_managed = self.library.iter().any(|folder| folder.join("EXTERNALLY-MANAGED").exists());
+        if is_managed && self.prefix == self.base_prefix {
+            format!(
+                "Activate a virtual environment that has it, or install the system's package (such as python3-pytest) for {python}"
+            )
+        } else if self.provides("pip") {
+            format!("Run `{python} -m pip install pytest`")
         } else {
-            format!("uv pip install --python {python} pytest")
+            format!("Run `uv pip install --python {python} pytest`")
         }
     }
 }

@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use super::confine::Confinement;
+use super::interpreter::is_environment;
 use super::scratch::Root;
 use super::usage::Totals;
 use super::warden::Charge;
@@ -33,13 +34,11 @@ impl Jail {
         let root = Root::create()?;
         let mut read = files::readable(interpreter, &policy.paths);
         let programs = interpreter.executable.parent().unwrap_or(&interpreter.prefix);
-        // A virtual or conda environment holds nothing but what was installed in it.
-        let is_environment = ["pyvenv.cfg", "conda-meta"].iter().any(|mark| interpreter.prefix.join(mark).exists());
         let installed = ["bin", "lib", "libexec", "include", "share"].map(|name| interpreter.prefix.join(name));
         read.extend(
             installed
                 .iter()
-                .filter(|_| is_environment && !private.starts_with(&interpreter.prefix))
+                .filter(|_| is_environment(&interpreter.prefix) && !private.starts_with(&interpreter.prefix))
                 .flat_map(|it| it.canonicalize()),
         );
         // Beside a link in `~/bin` are the user's own scripts.

@@ -51,7 +51,7 @@ pub struct Setup {
 impl Setup {
     pub async fn new(policy: Arc<Policy>, python: &Path) -> Result<Self> {
         let abi = kernel_support()?.abi(&policy);
-        let interpreter = Interpreter::probe(python).await?;
+        let interpreter = Interpreter::probe(python, None).await?;
         // The children of a template that was killed then fall to us, and can be waited for.
         nix::sys::prctl::set_child_subreaper(true).or_fail("cannot become a subreaper")?;
         let root = Root::create()?;

@@ -77,7 +77,7 @@ impl Shape {
             Self::Coverage => "Passing tests count only if they can also fail, and that can be tried.",
             Self::Behaviour => "It names a result for an input, which a test can assert.",
             Self::Performance => {
-                "Timing needs a baseline and measured run-to-run variance, and this server does not measure time."
+                "Timing needs a baseline and measured run-to-run variance, and claimcheck does not measure time."
             }
             Self::Security => {
                 "No set of examples shows that every attack fails. Name one input and what must happen to it."
@@ -87,7 +87,7 @@ impl Shape {
             }
             Self::Opinion => "It is a judgement, which no experiment settles.",
             Self::Unknown => {
-                "It is not a claim that this server can recognise. Say what was fixed, or what the code returns for an input."
+                "It is not a claim that claimcheck can recognise. Say what was fixed, or what the code returns for an input."
             }
         }
     }

@@ -40,6 +40,7 @@ fn it_is_made_by_the_first_write_for_its_owner_alone() {
     let at_home = |arguments: &[&str]| run(claimcheck(arguments).env("HOME", home.path()).env("CLAIMS_MCP_DB", ""));
     assert_eq!(at_home(&["claims", "list"]).json(), json!([]));
     assert_mentions(at_home(&["claims", "retract", "x"]).stderr, "no claim x");
+    assert_mentions(at_home(&["claims", "list"]).stderr, "There is no claims file at");
     assert_eq!(home.path().read_dir().unwrap().count(), 0);
     assert_eq!(at_home(&ADD).code, 0);
     assert_eq!([".claims-mcp", ".claims-mcp/claims.db"].map(|name| mode(&home.path().join(name))), [0o700, 0o600]);

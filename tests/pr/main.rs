@@ -2,6 +2,7 @@
 
 mod failures;
 mod imports;
+mod interpreters;
 mod memory;
 mod mutants;
 mod pytest_setups;

@@ -47,6 +47,11 @@ fn statements_that_differ_only_by_a_negation() {
         ("we are done", "we're not done"),
         ("rebuilt the index", "didnʼt rebuild the index"),
         ("froze", "did not freeze"),
+        ("retried", "did not retry"),
+        ("shall ship", "shan't ship"),
+        ("I'm done", "I am not done"),
+        ("we've shipped", "we have not shipped"),
+        ("it'll ship", "it will not ship"),
         ("uses Redis۔", "does not use Redis．"),
         ("runs if not ready", "does not run if not ready"),
     ] {
@@ -65,12 +70,39 @@ fn statements_that_differ_in_more_or_in_less() {
         ("is only fast", "is not only fast"),
         ("is ready", "is not not ready"),
         ("is able", "is notable"),
+        ("uses plan", "does not use plan A"),
+        ("says ca", "says cab't"),
         ("runs if ready", "does not run if not ready"),
         ("uses Redis", "does not always use Redis"),
         ("Ann's ready", "Ann is not ready"),
     ] {
         assert!(!negates(one, other), "{one} / {other}");
     }
+}
+
+#[test]
+fn a_row_says_what_conflicts() {
+    let [first, second] = [("api", 1), ("app", 2)].map(|(entity, rank)| claim(entity, "priority", entity, Some(rank)));
+    let rows =
+        SEVERITIES.map(|rule| Conflict::between(rule, &first, &second)).map(|it| format!("{}: {}", it.kind, it.detail));
+    assert_eq!(
+        rows[..3],
+        [
+            r#"negation: api has both "api" and "app""#,
+            "duplicate-rank: api and app both claim rank 1",
+            "rank-conflict: api claims both rank 1 and rank 2",
+        ]
+    );
+}
+
+#[test]
+fn a_drop_is_milder_among_more_entities_and_needs_a_real_rank() {
+    let mut signal: serde_json::Map<_, _> = (1..10).map(|other| (other.to_string(), json!([]))).collect();
+    signal.insert("Acme".into(), json!([7, 8, 9]));
+    let standings = Standings::new(&serde_json::from_value(json!({"signals": [signal]})).unwrap());
+    let severity = |rank| standings.rank_drop(&claim("acme", "priority", "matters", Some(rank))).map(|it| it.severity);
+    assert_eq!([severity(4), severity(0)], [Some(0.4 + 5.0 / 40.0), None]);
+    assert_eq!(standings.entities().collect::<Vec<_>>(), ["acme"]);
 }
 
 fn any_claim() -> impl Strategy<Value = Claim> {

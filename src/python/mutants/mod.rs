@@ -10,7 +10,7 @@ use ruff_python_ast::visitor::{self, Visitor};
 use ruff_python_ast::{Comprehension, Expr, Pattern, Stmt, TypeParams};
 use ruff_text_size::{Ranged, TextRange};
 
-use super::{Module, blocks, changes, last_name};
+use super::{Module, blocks, changes, last_line, last_name};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Mutant {
@@ -133,8 +133,7 @@ impl<'a> Walk<'a> {
     }
 
     fn indent(&self, node: impl Ranged) -> &'a str {
-        let before = &self.module.text[..node.start().into()];
-        before[before.rfind(['\n', '\r']).map_or(0, |at| at + 1)..].trim_start_matches('\u{FEFF}')
+        last_line(&self.module.text[..node.start().into()])
     }
 
     fn enter(&mut self, name: &str) {
