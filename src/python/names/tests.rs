@@ -28,6 +28,7 @@ fn a_use_is_global_by_pythons_rules_of_scope() {
         ("(x for x in y)", false),
         ("{x: x for x in y}", false),
         ("[1 for x in x]", true),
+        ("class C:\n x = 1\n [1 for y in x]", false),
         ("[1 for x in y for z in x]", false),
         ("[1 for y in z for w in x]", true),
         ("[1 for y in z if x]", true),
