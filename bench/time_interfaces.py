@@ -63,6 +63,7 @@ class Table:
             partial(call, self.stdio) if tool else None,
             partial(call, self.http) if tool and tool not in STDIO_ONLY else None,
         ]
+        self.http.connection.close()  # it may idle for longer than the server allows
         print(f"| {name} |", " | ".join(map(milliseconds, jobs)), "|", flush=True)
 
     def write(self, files: dict[str, str]) -> None:
@@ -75,13 +76,15 @@ class Table:
 
 
 def snippets(table: Table) -> None:
-    for count in 1, 10, 90:
+    for count in 1, 10, 80:
         code, test = functions(FUNCTION, count), functions(TEST, count)
         given = {"fixed_code": code, "broken_code": code.replace(">=", ">"), "test_code": test}
         table.write(given)
         flags = [f"--{name.removesuffix('_code')}={name}" for name in given]
-        table.row(f"A verdict on {count} functions", ["verify", *flags], "verify_guard", **given)
-        table.row(f"Gaps in {count} functions", None, "find_gaps", code=code, test_code=test)
+        table.row(
+            f"A verdict on {len(code):,} characters", ["verify", *flags], "verify_guard", **given
+        )
+        table.row("Its gaps", None, "find_gaps", code=code, test_code=test)
     for count in 1, 60:
         claim = "The empty input crash is fixed. " * count
         name = f"The shape of {len(claim):,} characters"
