@@ -78,6 +78,8 @@ def rate(tool: Callable[[Path, str, str], int], tree: Path, *paths: str) -> tupl
     )
     # mutmut runs the suite twice in one process, which this file of semver's does not survive.
     (copy / "tests" / "test_pysemver-cli.py").unlink(missing_ok=True)
+    # This one of boltons' listens on a port.
+    (copy / "tests" / "test_socketutils.py").unlink(missing_ok=True)
     start = time.perf_counter()
     mutants = tool(copy, *paths)
     seconds = time.perf_counter() - start
