@@ -22,9 +22,16 @@ PROJECTS = [
     ("inflection", "0.5.1", "inflection", "inflection", []),
     ("semver", "3.0.4", "src/semver", "src/semver/version.py", []),
     ("packaging", "24.2", "src/packaging", "src/packaging/utils.py", ["pretend"]),
-    # Nothing was tuned to these. The last one's suite takes over ten seconds.
     ("boltons", "24.1.0", "boltons", "boltons/iterutils.py", []),
     ("more-itertools", "10.5.0", "more_itertools", "more_itertools/recipes.py", []),
+    # Nothing was tuned to these. The last one's suite takes over ten seconds.
+    ("parse", "1.20.2", "parse.py", "parse.py", []),
+    ("pygments", "2.18.0", "pygments", "pygments/modeline.py", ["wcag-contrast-ratio"]),
+]
+LEFT_OUT = [
+    "test_pysemver-cli.py",  # mutmut runs the suite twice in one process, and this fails then
+    "test_socketutils.py",  # boltons: it listens on a port
+    "test_fileutils.py",  # boltons: it fails if the project's path holds an f
 ]
 FUNCTION = """
 def median(values):
@@ -76,10 +83,8 @@ def rate(tool: Callable[[Path, str, str], int], tree: Path, *paths: str) -> tupl
     (copy / "pytest.ini").write_text(
         "[pytest]\n" + "testpaths = tests\n" * (copy / "tests").exists()
     )
-    # mutmut runs the suite twice in one process, which this file of semver's does not survive.
-    (copy / "tests" / "test_pysemver-cli.py").unlink(missing_ok=True)
-    # This one of boltons' listens on a port.
-    (copy / "tests" / "test_socketutils.py").unlink(missing_ok=True)
+    for name in LEFT_OUT:
+        (copy / "tests" / name).unlink(missing_ok=True)
     start = time.perf_counter()
     mutants = tool(copy, *paths)
     seconds = time.perf_counter() - start

@@ -113,6 +113,8 @@ def _is_ours(frame: FrameType) -> bool:
 def while_loops(frame: FrameType | None) -> list[tuple[str, int]]:
     """The file and line of each `while` that the running test is inside."""
     found = []
+    while frame and frame.f_globals is globals():  # it was interrupted in one of the hooks above
+        frame = frame.f_back
     while frame and not _is_ours(frame):
         file, line = frame.f_code.co_filename, frame.f_lineno or 0
         source, indent = linecache.getlines(file, frame.f_globals), sys.maxsize

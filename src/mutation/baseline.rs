@@ -230,7 +230,7 @@ impl Baseline {
             Some(function)
                 if !self.is_shared_within(&site.file.path, site.mutant.statement.end() + 1..=*function.end()) =>
             {
-                Some(self.running(&site.file.path, function.clone())).filter(|tests| !tests.is_empty())
+                Some(self.running(&site.file.path, function.clone()))
             }
             _ if self.is_shared(site) => None,
             // A module that a test imports runs in that test, and lasts for the others.

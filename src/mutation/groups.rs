@@ -3,9 +3,10 @@
 //! Each has passed alone all the tests that use it, and none of those is known to leave anything behind.
 //! Mutants are given by their positions in `sites`.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::baseline::Baseline;
+use super::likely;
 use super::site::Site;
 
 /// A test meets no more of a group's mutants than this: together, they can fail where none does alone.
@@ -18,6 +19,8 @@ struct Group<'a> {
     units: HashMap<(&'a str, &'a str), Vec<(&'a Site, bool)>>,
     /// How many members each test meets.
     met: HashMap<usize, u8>,
+    /// The defaults that members change. A test may compare two signatures without calling either.
+    defaults: HashSet<&'a str>,
 }
 
 impl Group<'_> {
@@ -27,14 +30,19 @@ impl Group<'_> {
             (runs && !tests.is_empty()) || (ours.start <= theirs.end && theirs.start <= ours.end)
         };
         !self.units.get(&site.unit()).is_some_and(|others| others.iter().any(clashes))
+            && default(site).is_none_or(|default| !self.defaults.contains(default))
             && tests.iter().all(|test| self.met.get(test).is_none_or(|&met| met < MOST_IN_A_TEST))
     }
 }
 
+fn default(site: &Site) -> Option<&str> {
+    site.mutant.default_of.as_ref().map(|_| site.original())
+}
+
 pub fn form(baseline: &Baseline, sites: &[&Site], mut survivors: Vec<usize>) -> Vec<Vec<usize>> {
     survivors.sort_unstable();
-    // Another process could run any line, so all mutants meet in one.
-    let spawning = baseline.spawns().then_some(usize::MAX);
+    // Another process could run any line. If the mutants have not met each one alone, they count as meeting in one test.
+    let spawning = (!likely::include_every_process(baseline)).then_some(usize::MAX);
     let mut groups: Vec<Group<'_>> = Vec::new();
     for at in survivors {
         let (site, mut tests) = (sites[at], baseline.users(sites[at]).unwrap_or_default());
@@ -43,6 +51,7 @@ pub fn form(baseline: &Baseline, sites: &[&Site], mut survivors: Vec<usize>) -> 
         groups.resize_with(groups.len().max(index + 1), Group::default);
         let group = &mut groups[index];
         group.members.push(at);
+        group.defaults.extend(default(site));
         group.units.entry(site.unit()).or_default().push((site, !tests.is_empty()));
         tests.into_iter().for_each(|test| *group.met.entry(test).or_default() += 1);
     }

@@ -17,6 +17,11 @@ pub struct Likely {
     pub are_all: bool,
 }
 
+/// Whether a mutant's likely killers are bound to include every test that starts a process.
+pub fn include_every_process(baseline: &Baseline) -> bool {
+    !baseline.summary.shared_spawned && baseline.tests.iter().filter(|test| test.spawned).count() <= SHORTLIST
+}
+
 /// `earlier` are the tests that have killed mutants of the same unit, the latest last.
 pub fn killers(baseline: &Baseline, site: &Site, earlier: &[usize]) -> Likely {
     let name = site.mutant.scope.rsplit('.').next().unwrap_or_default().trim_matches('_');

@@ -272,3 +272,9 @@ fn a_thread_that_keeps_pytest_from_exiting_is_a_timeout() {
     let statuses: Vec<_> = mutants(&report).iter().map(|it| [&it["from"], &it["status"]]).collect();
     assert_eq!(statuses, [["done.set()", "timeout"], ["time.sleep(0.001)", "survived"]]);
 }
+
+#[test]
+fn defaults_that_a_test_compares_cannot_cancel_out() {
+    let code = "def get(wait=5): pass\nasync def fetch(wait=5): pass\n";
+    assert_module_agrees(code, "def test(): assert lib.get.__defaults__ == lib.fetch.__defaults__");
+}
