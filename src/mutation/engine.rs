@@ -4,8 +4,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, OnceLock};
 
 use super::baseline::Baseline;
-use super::lab::{Lab, Way};
+use super::lab::Lab;
 use super::report::Status;
+use super::rig::Way;
 use super::site::{self, Site};
 use super::{groups, likely};
 use crate::error::Result;

@@ -7,16 +7,16 @@ mod lab;
 mod likely;
 pub mod noticing;
 pub mod report;
+mod rig;
 pub mod site;
-mod survey;
 
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 use std::time::Duration;
 
 pub use engine::{Judged, judge};
-pub use lab::cpu_allowance;
 pub use report::{MutantReport, Report, Status};
+pub use rig::cpu_allowance;
 
 use crate::digest;
 use crate::error::{Context, Error, Result};

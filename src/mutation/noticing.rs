@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 
 use super::baseline::Baseline;
 use super::engine::share_out;
-use super::lab::Way;
+use super::rig::Way;
 use super::site::Site;
 use crate::error::Result;
 use crate::project::session::Session;
