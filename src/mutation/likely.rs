@@ -29,8 +29,8 @@ pub fn killers(baseline: &Baseline, site: &Site, earlier: &[usize]) -> Likely {
         let mut tests: Vec<_> = tests.into_iter().collect();
         tests.sort_by_cached_key(|&at| {
             let test = &baseline.tests[at];
-            // Coarse, so that the order is the same from run to run.
-            let slowness = ((test.wall_seconds * 20.0) as u64).checked_ilog10();
+            // From half a second, by tens: so coarse that the order is the same from run to run, and in every shard.
+            let slowness = ((test.wall_seconds * 2.0) as u64).checked_ilog10();
             let lines_run = test.lines.get(&site.file.path).map_or(0, |lines| lines.len());
             let last_kill = earlier.iter().rposition(|&killer| killer == at);
             (slowness, Reverse(last_kill), !test.id.contains(name), Reverse(lines_run))
