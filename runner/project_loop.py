@@ -65,7 +65,7 @@ class TestLoop(Reporter):
         self.surround(True)
         if step["trace"]:
             self.watch.start_tracing()
-        named = [test for test in step["tests"] if test[0].partition("[")[0] == function_id]
+        named = [test for test in step["tests"] if f"{test[0]}[".startswith(f"{function_id}[")]
         return all(
             self._report(name, cpu_seconds, partial(call_bare, name, function, row))
             for (name, cpu_seconds), row in zip(named, self.direct.rows(function))

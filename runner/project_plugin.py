@@ -133,7 +133,8 @@ class _Plugin:
         folders = {str(folder) for file in step["files"] or () for folder in Path(file).parents}
         self.wanted = None if step["files"] is None else {*step["files"], *folders}
         tests = step["tests"] if step["collect_only_named"] else ()
-        self.wanted_names = {name for test, _ in tests for name in test.split("[")[0].split("::")}
+        functions = {test.partition("::")[2].partition("[")[0] for test, _ in tests}
+        self.wanted_names = {name for function in functions for name in function.split("::")}
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:

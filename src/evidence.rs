@@ -26,7 +26,9 @@ pub trait Sources {
 
 /// A test's id without its parameters.
 pub fn function_of(id: &str) -> &str {
-    id.split('[').next().unwrap_or(id)
+    // The file's path may hold a bracket too.
+    let start = id.find(".py::").unwrap_or(0);
+    id[start..].find('[').map_or(id, |at| &id[..start + at])
 }
 
 impl TestResult {

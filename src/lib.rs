@@ -33,6 +33,7 @@ mod sandbox;
 // Rules and data.
 mod digest;
 mod error;
+mod input;
 mod lines;
 mod policy;
 mod python;

@@ -10,7 +10,8 @@ use serde_json::Value;
 use super::projects::{self, Openings};
 use super::{Exit, Options, claim_tables as tables, output, until_interrupted};
 use crate::claims::{Assertion, Confirmation, ConflictSearch, Page, Retraction, Search, StaleSearch, Window};
-use crate::error::{Context, Error, Result};
+use crate::error::{Context, Result};
+use crate::input::read_bounded;
 use crate::lines::MOST_BYTES;
 use crate::text::{count, printable};
 
@@ -184,10 +185,8 @@ fn open(path: &Path) -> Result<Box<dyn Read + Send>> {
 
 fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
     let doing = format!("cannot read {}", path.display());
-    let text = std::io::read_to_string(open(path)?.take(MOST_BYTES as u64 + 1)).or_refuse(&doing)?;
-    if text.len() > MOST_BYTES {
-        return Err(Error::Refused(format!("{doing}: it is over the limit of {} MiB", MOST_BYTES >> 20)));
-    }
+    let bytes = read_bounded(Ok(open(path)?), path.display(), MOST_BYTES as u64, format!("{} MiB", MOST_BYTES >> 20))?;
+    let text = String::from_utf8(bytes).or_refuse(&doing)?;
     let value: Value = serde_json::from_str(text.trim_start_matches('\u{FEFF}')).or_refuse(&doing)?;
     serde_path_to_error::deserialize(value).or_refuse(doing)
 }

@@ -1,6 +1,6 @@
 //! `claimcheck verify`.
 
-use std::io::Read;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anstyle::Style;
@@ -8,8 +8,9 @@ use anstyle::Style;
 use super::output::{self, BAD, DIM, DOUBTFUL, GOOD, paint};
 use super::{Exit, Options, batch};
 use crate::claims::Subject;
-use crate::error::{Context, Error, Result};
+use crate::error::{Error, Result};
 use crate::guard::Request;
+use crate::input::read_bounded;
 use crate::proof::{self, SnippetReport, SnippetRequest};
 use crate::python::source;
 use crate::sandbox::Warmth;
@@ -53,12 +54,7 @@ pub async fn run(arguments: Arguments, options: &Options) -> Result<Exit> {
 
 fn read_source(path: &Path, most_characters: usize) -> Result<String> {
     let most_bytes = (most_characters as u64).saturating_mul(4).saturating_add(4);
-    let mut bytes = Vec::new();
-    let read =
-        std::fs::File::open(path).and_then(|file| file.take(most_bytes.saturating_add(1)).read_to_end(&mut bytes));
-    if read.or_refuse(format!("cannot read {}", path.display()))? as u64 > most_bytes {
-        return Err(Error::Refused(format!("{} is over the limit of {most_characters} characters", path.display())));
-    }
+    let bytes = read_bounded(File::open(path), path.display(), most_bytes, format!("{most_characters} characters"))?;
     source::decode(&bytes).map_err(|problem| Error::Refused(problem.in_source(&path.display().to_string())))
 }
 

@@ -96,6 +96,29 @@ impl<'a> Tests<'a> {
         self.collect_some(session, overlay, &[], None)
     }
 
+    /// Collects enough to run `wanted`, if they are there.
+    fn collect_for(
+        &self,
+        session: &mut Session<'_>,
+        overlay: &Overlay,
+        wanted: &[&Item],
+        baseline: Option<&Side>,
+    ) -> Result<Transcript> {
+        let named: Vec<_> = wanted.iter().map(|item| item.id.as_str()).collect();
+        let loaded = self.collect_some(session, overlay, &named, baseline)?;
+        let found: BTreeSet<_> =
+            loaded.collection.iter().flat_map(|it| &it.items).map(|it| function_of(&it.id)).collect();
+        let is_accounted_for = |item: &&Item| {
+            found.contains(function_of(&item.id)) || loaded.uncollectable.iter().any(|(file, _)| *file == item.file)
+        };
+        // A plugin may give a test another name than its function's.
+        if wanted.iter().all(is_accounted_for) {
+            Ok(loaded)
+        } else {
+            self.collect_some(session, overlay, &[], baseline)
+        }
+    }
+
     /// Given any `named` tests, it imports the same files but makes only their functions into items.
     fn collect_some(
         &self,
@@ -128,12 +151,12 @@ impl<'a> Tests<'a> {
     ) -> Result<Side> {
         let mut side = Side::default();
         for _ in 0..=MOST_RESUMPTIONS {
-            let remaining: Vec<_> = wanted.iter().filter(|item| !side.seen.contains_key(&item.id)).collect();
+            let remaining: Vec<_> = wanted.iter().copied().filter(|item| !side.seen.contains_key(&item.id)).collect();
             if remaining.is_empty() {
                 return Ok(side);
             }
-            let named: Vec<_> = remaining.iter().map(|item| item.id.as_str()).collect();
-            let loaded = collected.take().map_or_else(|| self.collect_some(session, overlay, &named, baseline), Ok)?;
+            let loaded =
+                collected.take().map_or_else(|| self.collect_for(session, overlay, &remaining, baseline), Ok)?;
             side.loading = loaded.elapsed;
             let present = counterparts(reference, loaded.collection.as_ref().map_or(&[], |it| &it.items));
             let mut allowance = self.allowance(baseline);
@@ -204,7 +227,7 @@ impl<'a> Tests<'a> {
         can_fork: bool,
     ) -> Result<Option<TestResult>> {
         if session.held_at().is_none()
-            && self.collect_some(session, overlay, &[id], allowance.baseline)?.collection.is_none()
+            && self.collect_some(session, overlay, &[], allowance.baseline)?.collection.is_none()
         {
             return Ok(None);
         }

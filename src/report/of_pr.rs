@@ -6,6 +6,7 @@ use std::hash::Hash;
 use super::of_mutation;
 use super::source::Sources;
 use super::view::{Finding, Place, Test, Tone, View};
+use crate::evidence::function_of;
 use crate::pr::report::{self, Against, Kind, Level, Report, TestReport};
 use crate::text::{clip, count, list};
 use crate::verdict::Verdict;
@@ -17,7 +18,7 @@ pub fn view(report: &Report, memory: Option<&str>, sources: &Sources) -> View {
     let (notes, rest): (Vec<_>, Vec<_>) = report.findings.iter().partition(|it| it.level == Level::Note);
     let (gaps, rest): (Vec<_>, Vec<_>) = rest.into_iter().partition(|it| it.kind == Kind::Gap);
     let (gaps, unreached) = of_mutation::gaps(&report.gaps, gaps.first().map_or(Level::Warning, |gap| gap.level));
-    let alike = fold(rest, |it| (title(it.kind), it.test.as_deref().map_or(&*it.message, function).to_owned()));
+    let alike = fold(rest, |it| (title(it.kind), it.test.as_deref().map_or(&*it.message, function_of).to_owned()));
     let mut findings: Vec<_> = alike.iter().map(|rows| finding(rows, sources)).chain(gaps).collect();
     findings.sort_by_key(|finding| finding.level);
 
@@ -112,22 +113,16 @@ type Row<'a> = (&'a String, &'a String, u32, (Tone, &'static str), &'a String);
 fn tests(report: &Report, sources: &Sources) -> Vec<Test> {
     let judged = report.tests.iter().map(|test| (&test.id, &test.file, test.line, result(test), &test.reason));
     let skipped = report.skipped.iter().map(|it| (&it.id, &it.file, it.line, (Tone::Plain, Test::SKIPPED), &it.reason));
-    let alike = fold(judged.chain(skipped), |&(id, _, _, result, _)| (function(id), result));
+    let alike = fold(judged.chain(skipped), |&(id, _, _, result, _)| (function_of(id), result));
     let test = |rows: Vec<Row>| {
         let (id, file, line, (tone, result), reason) = rows[0];
-        let name = if rows.len() > 1 { format!("{}[…]", name(function(id))) } else { clip(name(id), 120).into() };
+        let name = if rows.len() > 1 { format!("{}[…]", name(function_of(id))) } else { clip(name(id), 120).into() };
         let (place, source) = locate(sources, file, line, Some(id));
         Test { place, is_in_source: source.is_some(), name, rows: rows.len(), tone, result, reason: reason.clone() }
     };
     let mut tests: Vec<_> = alike.into_iter().map(test).collect();
     tests.sort_by(|a, b| (&a.place.file, a.tone, a.place.line).cmp(&(&b.place.file, b.tone, b.place.line)));
     tests
-}
-
-/// A test's id without its parameters.
-fn function(id: &str) -> &str {
-    let start = id.find("::").unwrap_or(0);
-    id[start..].find('[').map_or(id, |at| &id[..start + at])
 }
 
 /// A test's id without its file.

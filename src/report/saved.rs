@@ -1,12 +1,13 @@
 //! Reads the JSON that `pr` and `mutate` printed.
 
-use std::io::Read;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::error::{Context, Error, Result};
+use crate::input::read_bounded;
 use crate::{mutation, pr};
 
 const MOST_BYTES: u64 = 256 << 20;
@@ -38,11 +39,7 @@ pub fn read(paths: &[PathBuf]) -> Result<Saved> {
 
 fn read_one(path: &Path) -> Result<Saved> {
     let name = path.display();
-    let mut bytes = Vec::new();
-    let read = std::fs::File::open(path).and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes));
-    if read.or_refuse(format!("cannot read {name}"))? as u64 > MOST_BYTES {
-        return Err(Error::Refused(format!("{name} is over the limit of {} MiB", MOST_BYTES >> 20)));
-    }
+    let bytes = read_bounded(File::open(path), &name, MOST_BYTES, format!("{} MiB", MOST_BYTES >> 20))?;
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
     if is_malformed {
         return Err(Error::Refused(format!("{name} is not UTF-8")));

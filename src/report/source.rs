@@ -9,6 +9,7 @@ use std::rc::Rc;
 
 use rustix::fs::{Mode, OFlags, ResolveFlags, openat2};
 
+use crate::evidence::function_of;
 use crate::python::source::decode;
 
 const MOST_BYTES: u64 = 4 << 20;
@@ -46,7 +47,7 @@ impl Sources {
 
     /// The number and text of the `def` of the test that starts at `line`, if it is still there.
     pub fn definition(&self, file: &str, line: u32, id: &str) -> Option<(u32, String)> {
-        let name = id.split('[').next()?.rsplit("::").next()?;
+        let name = function_of(id).rsplit("::").next()?;
         let lines = self.lines(file)?;
         let rest = lines.get((line as usize).checked_sub(1)?..)?;
         let reach = if rest.first()?.trim_start().starts_with('@') { MOST_DECORATOR_LINES } else { 1 };

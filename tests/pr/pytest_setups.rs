@@ -94,3 +94,19 @@ fn a_test_is_not_killed_by_what_a_failed_neighbour_leaves() {
     let tests = "left = []\ndef test_guard():\n    left.append(1)\n    assert clamp(-1) == 0\n    left.pop()\ndef test_innocent(): assert not left\n";
     expect(&with_tests(tests), 0, "test_guard=KILLED test_innocent=DECORATIVE", "");
 }
+
+#[test]
+fn a_test_is_found_again_whatever_its_id_looks_like() {
+    let renaming = "import pytest\ndef pytest_pycollect_makeitem(collector, name, obj):\n    \
+        if name == 'spec': return pytest.Function.from_parent(collector, name='clamps', callobj=obj)";
+    let project = Project::with_fix(&[("conftest.py", renaming)]);
+    let tests = format!("{GUARD_TEST}def test_seven(): assert clamp(7) == 7\n");
+    project.write(&[("tests/[v2]/test_new.py", &tests)]);
+    let verdicts = |project: &Project| {
+        let report = project.pr(&[]).json();
+        report["tests"].as_array().unwrap().iter().map(|test| test["verdict"].clone()).collect::<Vec<_>>()
+    };
+    assert_eq!(verdicts(&project), ["KILLED", "DECORATIVE"]);
+    project.write(&[("tests/[v2]/test_new.py", &GUARD_TEST.replace("test_negative", "spec"))]);
+    assert_eq!(verdicts(&project), ["KILLED"]);
+}
