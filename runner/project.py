@@ -17,7 +17,7 @@ RESUME = "_CLAIMCHECK_RESUME"
 
 
 class Steps:
-    """The steps taken so far, merged."""
+    """Takes the supervisor's steps. In `now`, a later one's settings override an earlier one's."""
 
     def __init__(self, channel: Channel) -> None:
         self.channel = channel

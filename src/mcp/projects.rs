@@ -10,8 +10,7 @@ use serde::Deserialize;
 use tokio::sync::watch;
 
 use super::tool::{Call, Effect, Tool};
-use crate::claims::Page;
-use crate::claims::Subject;
+use crate::claims::{Page, Subject};
 use crate::error::{Context, Error, Result};
 use crate::project::workspace::{Control, Progress};
 use crate::text::list;

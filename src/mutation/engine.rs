@@ -72,9 +72,9 @@ pub fn judge(
 ) -> Result<Vec<Judged>> {
     let engine = Engine::new(baseline, sites, control);
     for way in [Way::Swap, Way::Import] {
-        let open = || (0..sites.len()).filter(|&at| engine.judged[at].get().is_none());
+        let open = (0..sites.len()).filter(|&at| engine.judged[at].get().is_none());
         // What a swap cannot show is left open for an import.
-        let suited = open().filter(|&at| Way::of(sites[at], baseline) <= way);
+        let suited = open.filter(|&at| Way::of(sites[at], baseline) <= way);
         let survivors = Mutex::new(Vec::new());
         // One worker takes a whole function, so that a test which has killed one mutant goes first for the
         // next, and the result does not depend on how the work is divided.

@@ -9,7 +9,7 @@ use super::listing::Listing;
 use super::paths::{folders, join};
 use crate::error::{Context, Result};
 
-/// Where pytest's settings can be. Each also marks a project's folder.
+/// Where pytest's settings can be.
 pub const SETTINGS_FILES: [&str; 7] =
     ["pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg"];
 
@@ -52,11 +52,14 @@ impl Settings {
     }
 }
 
+/// The files that mark a project's folder.
+fn markers() -> impl Iterator<Item = &'static str> {
+    SETTINGS_FILES.into_iter().chain(["setup.py"])
+}
+
 /// The nearest folder at or above `start` that has a project's settings, else the top.
 pub fn project_folder<'a>(listing: &Listing, start: &'a str) -> &'a str {
-    let has_settings = |folder: &&str| {
-        SETTINGS_FILES.iter().chain(&["setup.py"]).any(|name| listing.files.contains(&join(folder, name)))
-    };
+    let has_settings = |folder: &&str| markers().any(|name| listing.files.contains(&join(folder, name)));
     std::iter::once(start).chain(folders(start)).find(has_settings).unwrap_or("")
 }
 
@@ -88,8 +91,7 @@ pub fn pytest_setting(listing: &Listing, folder: &str, key: &str) -> Vec<String>
 
 /// The nearest folder that has a project's settings or a repository.
 pub fn project_top(start: &Path) -> Option<&Path> {
-    let is_top =
-        |folder: &&Path| SETTINGS_FILES.iter().chain(&["setup.py", ".git"]).any(|name| folder.join(name).exists());
+    let is_top = |folder: &&Path| markers().chain([".git"]).any(|name| folder.join(name).exists());
     let is_too_wide = |folder: &Path| std::env::home_dir().as_deref() == Some(folder) || folder == std::env::temp_dir();
     start.ancestors().take_while(|folder| !is_too_wide(folder)).find(is_top)
 }
