@@ -36,6 +36,7 @@ mod error;
 mod input;
 mod lines;
 mod policy;
+mod program;
 mod python;
 mod shape;
 mod text;

@@ -2,9 +2,10 @@
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use crate::error::{Context, Error, Result};
+use crate::program;
 use crate::text::brief;
 
 pub struct Repository {
@@ -42,7 +43,7 @@ impl Repository {
     }
 
     fn run(&self, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>> {
-        let mut git = Command::new("git");
+        let mut git = program::unconfined("git");
         git.args(["--no-optional-locks", "--literal-pathspecs"])
             .args(arguments)
             .current_dir(&self.top)

@@ -7,6 +7,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use crate::error::{Context, Error, Result};
+use crate::program;
 use crate::text::brief;
 
 const PROBE: &str = include_str!("../../runner/probe.py");
@@ -60,7 +61,7 @@ impl Interpreter {
     pub async fn probe(command: &Path, folder: Option<&Path>) -> Result<Self> {
         let doing = format!("cannot run the Python interpreter `{}`", command.display());
         let fail = |cause: &dyn std::fmt::Display| Error::Failed(format!("{doing}: {cause}. {ADVICE}"));
-        let mut python = tokio::process::Command::new(command);
+        let mut python = tokio::process::Command::from(program::unconfined(command));
         python.args(["-I", "-S", "-B", "-c", PROBE]).stdin(Stdio::null()).kill_on_drop(true);
         if let Some(folder) = folder.filter(|_| command.parent() == Some(Path::new(""))) {
             python.current_dir(folder);

@@ -66,3 +66,20 @@ fn a_managed_interpreter_is_not_sent_to_pip() {
     assert_mentions(&finished.stderr, "python3-pytest");
     assert_mentions(&finished.stderr, "\n::error title=claimcheck::pytest is not installed");
 }
+
+#[test]
+fn a_relative_entry_in_path_never_finds_the_projects_own_program() {
+    let project = Project::with_fix(&[]);
+    for name in ["python3", "git"] {
+        let program = write(&project.top, name, "#!/bin/sh\n: > ran");
+        std::fs::set_permissions(program, PermissionsExt::from_mode(0o755)).unwrap();
+    }
+    project.write(&[("tests/test_new.py", GUARD_TEST)]);
+    let usual = format!("{}:{}", in_checkout("target/venv/bin").display(), std::env::var("PATH").unwrap());
+    for entry in [".", ""] {
+        let finished = run(unguided(&project, &["pr", "--budget=0"]).env("PATH", format!("{entry}:{usual}")));
+        assert_eq!((finished.code, project.top.join("ran").exists()), (0, false), "{entry:?}");
+    }
+    run(unguided(&project, &["doctor"]).env("PATH", "."));
+    assert!(!project.top.join("ran").exists());
+}
