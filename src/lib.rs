@@ -20,24 +20,22 @@ mod claims;
 mod guard;
 mod pr;
 
-// What those are built on.
+// What the checks on projects are built on.
 mod mutation;
 
-// A project's files and runs, and what a failure in any run shows.
-mod evidence;
+// Runs a project's tests.
+mod suite;
+
+// What a project is.
 mod project;
 
-// Execution.
+// Other programs: Python in the sandbox, and git.
 mod sandbox;
+mod vcs;
 
-// Rules and data.
-mod digest;
-mod error;
-mod input;
-mod lines;
-mod policy;
-mod program;
+// Pure rules.
+mod judge;
 mod python;
 mod shape;
-mod text;
-mod verdict;
+
+mod common;

@@ -8,8 +8,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::claim::{Claim, KINDS, VOLATILITIES, stamp};
-use crate::error::{Error, Result};
-use crate::text::brief;
+use crate::common::error::{Error, Result};
+use crate::common::text::brief;
 
 pub const MOST_CLAIM_CHARACTERS: usize = 10_000;
 const MOST_NAME_CHARACTERS: usize = 2_000;

@@ -9,9 +9,9 @@ use serde_json::Value;
 use super::claim::{Verification, stamp};
 use super::file::Access;
 use super::{Added, Assertion, Store};
-use crate::error::{Error, Result};
+use crate::common::error::{Error, Result};
+use crate::judge::verdict::Verdict;
 use crate::shape::{self, Shape};
-use crate::verdict::Verdict;
 
 /// A verdict is ready by the time that its claim is stored, so it waits only briefly for a locked file.
 const PATIENCE: Duration = Duration::from_secs(2);

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::verdict::Verdict;
+use crate::judge::verdict::Verdict;
 
 pub const KINDS: [&str; 4] = ["priority", "status", "fact", "relationship"];
 pub const VOLATILITIES: [&str; 3] = ["stable", "slow", "volatile"];

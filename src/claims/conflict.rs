@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::claim::Claim;
 use super::wording::{affirmative, plain};
-use crate::text::brief;
+use crate::common::text::brief;
 
 /// The numbers are stored.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]

@@ -6,8 +6,8 @@ use serde_json::Value;
 use super::claim::{Verification, stamp};
 use super::file::Access;
 use super::{Store, no_claim, rows};
-use crate::error::Result;
-use crate::verdict::Verdict;
+use crate::common::error::Result;
+use crate::judge::verdict::Verdict;
 
 pub struct Provable {
     pub id: String,

@@ -10,7 +10,7 @@ use rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE;
 use rusqlite::{Connection, ErrorCode, MAIN_DB, OpenFlags, Transaction, TransactionBehavior};
 
 use super::{format, index, query};
-use crate::error::Error;
+use crate::common::error::Error;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Fault {

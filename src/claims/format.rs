@@ -79,7 +79,7 @@ fn copy(path: &Path) -> Outcome<TempPath> {
     let source = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
     let finding: String = source.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
     if finding != "ok" {
-        return Err(Fault::Corrupt(crate::text::brief(&finding, 200)));
+        return Err(Fault::Corrupt(crate::common::text::brief(&finding, 200)));
     }
     let copy = TempPath::try_from_path(path.with_added_extension("partial"))?;
     // A killed migration leaves these behind.

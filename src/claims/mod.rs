@@ -34,7 +34,7 @@ pub use decay::Aged;
 pub use query::{Page, Stale, Window};
 pub use store::{Store, off_thread};
 
-use crate::error::{Error, Result};
+use crate::common::error::{Error, Result};
 use assertion::{MOST_CLAIM_CHARACTERS, check_choice, check_fraction, check_length};
 use claim::{Change, Claim, STATES};
 use conflict::{Observed, Standings};
@@ -178,5 +178,5 @@ fn assert(db: &Connection, assertion: Assertion, finish: impl FnOnce(&mut Claim,
 }
 
 fn no_claim(id: &str) -> Error {
-    Error::Refused(format!("no claim {}", crate::text::clip(id, 200)))
+    Error::Refused(format!("no claim {}", crate::common::text::clip(id, 200)))
 }

@@ -8,7 +8,7 @@ use rusqlite::Connection;
 use tokio::sync::Semaphore;
 
 use super::file::{Access, Fault, File, Outcome};
-use crate::error::{Context, Result};
+use crate::common::error::{Context, Result};
 
 const READERS: usize = 2;
 

@@ -10,7 +10,7 @@ use serde_json::json;
 use super::claim::Claim;
 use super::file::{Access, Fault};
 use super::{Store, off_thread, rows};
-use crate::error::{Context, Error, Result};
+use crate::common::error::{Context, Error, Result};
 use line::{Line, seal};
 
 /// A line holds a claim's whole history, so it may be far longer than any request.

@@ -11,9 +11,9 @@ use tokio_util::codec::FramedRead;
 
 use super::{Exit, Options, output};
 use crate::claims::Store;
-use crate::error::{Context, Error, Result};
+use crate::common::error::{Context, Error, Result};
+use crate::common::lines::{Line, Lines, MOST_BYTES};
 use crate::guard::Guard;
-use crate::lines::{Line, Lines, MOST_BYTES};
 use crate::proof::{self, SnippetReport};
 use crate::sandbox::Warmth;
 

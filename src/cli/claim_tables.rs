@@ -4,7 +4,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::output::{DIM, DOUBTFUL, paint};
 use crate::claims::{Added, Aged, Conflict, Stale, Version};
-use crate::text::printable;
+use crate::common::text::printable;
 
 pub fn claims(claims: &[Aged]) -> String {
     aged(claims.iter(), "No claims.")

@@ -10,10 +10,10 @@ use serde_json::Value;
 use super::projects::{self, Openings};
 use super::{Exit, Options, claim_tables as tables, output, until_interrupted};
 use crate::claims::{Assertion, Confirmation, ConflictSearch, Page, Retraction, Search, StaleSearch, Window};
-use crate::error::{Context, Result};
-use crate::input::read_bounded;
-use crate::lines::MOST_BYTES;
-use crate::text::{count, printable};
+use crate::common::error::{Context, Result};
+use crate::common::input::read_bounded;
+use crate::common::lines::MOST_BYTES;
+use crate::common::text::{count, printable};
 
 #[derive(clap::Subcommand)]
 pub enum Command {

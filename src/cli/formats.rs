@@ -6,7 +6,7 @@ use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{ArgMatches, Args, Command, FromArgMatches};
 use rustix::fs::{Access, access};
 
-use crate::error::{Context, Error, Result};
+use crate::common::error::{Context, Error, Result};
 use crate::report::source::Sources;
 use crate::report::{Outcome, View, html, junit, markdown};
 

@@ -1,7 +1,7 @@
 //! `claimcheck streamable-http`.
 
 use super::{Exit, Options, serve, stop_signals};
-use crate::error::{Error, Result};
+use crate::common::error::{Error, Result};
 use crate::http::{self, Settings};
 
 #[derive(clap::Args)]

@@ -21,14 +21,14 @@ use futures_util::{Stream, StreamExt, stream};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::claims::Store;
-use crate::error::{Context, Error, Result};
+use crate::common::error::{Context, Error, Result};
+use crate::common::text::printable;
 use crate::guard::Guard;
-use crate::policy::Policy;
+use crate::judge::verdict::Verdict;
 use crate::project::workspace::Control;
 use crate::report::{github, inert};
+use crate::sandbox::policy::Policy;
 use crate::sandbox::{Warmth, warden};
-use crate::text::printable;
-use crate::verdict::Verdict;
 
 /// Checks that a Python test passes with a fix and fails without it, in a kernel sandbox.
 #[derive(Parser)]

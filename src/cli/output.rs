@@ -7,9 +7,9 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
 use super::Options;
-use crate::error::{Context, Result};
+use crate::common::error::{Context, Result};
+use crate::common::text::printable;
 pub use crate::report::terminal::{BAD, DIM, DOUBTFUL, GOOD, paint};
-use crate::text::printable;
 
 pub fn print(text: impl Display) -> Result<()> {
     written(writeln!(anstream::stdout().lock(), "{text}"))

@@ -8,14 +8,15 @@ use serde::Serialize;
 pub use super::formats::Formats;
 use super::{Exit, Options, output};
 use crate::claims::Memory;
-use crate::error::{Context, Error, Result};
+use crate::common::error::{Context, Error, Result};
+use crate::judge::verdict::Verdict;
+use crate::mutation;
+use crate::pr;
 use crate::project::settings::FailOn;
 use crate::proof::ChangesReport;
 use crate::report::saved::{self, Saved};
 use crate::report::source::Sources;
 use crate::report::{Outcome, View, github, inert_json, terminal};
-use crate::verdict::Verdict;
-use crate::{mutation, pr};
 
 #[derive(clap::Args)]
 pub struct ReportArguments {

@@ -10,14 +10,15 @@ use super::output::{self, BAD, DOUBTFUL, GOOD, paint};
 use super::present::{self, Formats};
 use super::{Exit, Options, stop_signals};
 use crate::claims::Subject;
-use crate::error::{Context, Result};
-use crate::policy::Allowance;
+use crate::common::error::{Context, Result};
+use crate::common::text::printable;
+use crate::mutation;
+use crate::pr;
 use crate::project::settings::FailOn;
 use crate::project::workspace::{self, Control, Progress};
 use crate::proof::{self, Rechecked};
 use crate::sandbox::InterpreterChoice;
-use crate::text::printable;
-use crate::{mutation, pr};
+use crate::sandbox::policy::Allowance;
 
 #[derive(clap::Args, Default)]
 #[command(next_help_heading = "Sandbox")]

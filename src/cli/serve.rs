@@ -4,7 +4,7 @@ use futures_util::StreamExt;
 
 use super::projects::Openings;
 use super::{Exit, Options, stop_signals};
-use crate::error::Result;
+use crate::common::error::Result;
 use crate::mcp::{self, Server, Services};
 use crate::sandbox::Warmth;
 

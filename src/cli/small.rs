@@ -2,11 +2,12 @@
 
 use super::output::{self, BAD, DOUBTFUL, GOOD, paint};
 use super::{Exit, Options};
+use crate::common::digest;
+use crate::common::error::Result;
+use crate::common::text::printable;
 use crate::doctor::{self, Status};
-use crate::error::Result;
 use crate::sandbox::Warmth;
-use crate::text::printable;
-use crate::{digest, shape};
+use crate::shape;
 
 #[derive(clap::Args)]
 pub struct ShapeArguments {

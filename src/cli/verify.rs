@@ -8,14 +8,14 @@ use anstyle::Style;
 use super::output::{self, BAD, DIM, DOUBTFUL, GOOD, paint};
 use super::{Exit, Options, batch};
 use crate::claims::Subject;
-use crate::error::{Error, Result};
+use crate::common::error::{Error, Result};
+use crate::common::input::read_bounded;
+use crate::common::text::printable;
 use crate::guard::Request;
-use crate::input::read_bounded;
+use crate::judge::verdict::Verdict;
 use crate::proof::{self, SnippetReport, SnippetRequest};
 use crate::python::source;
 use crate::sandbox::Warmth;
-use crate::text::printable;
-use crate::verdict::Verdict;
 
 #[derive(clap::Args)]
 pub struct Arguments {

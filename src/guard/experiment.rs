@@ -9,13 +9,13 @@ use super::report::{Report, RunReport, Runs, TestReport};
 use super::side::Side;
 use super::tally::Tests;
 use super::{Request, reasons};
-use crate::error::Result;
-use crate::policy::Policy;
+use crate::common::error::Result;
+use crate::judge::verdict::{Finding, Tally};
 use crate::python::chance::Chance;
 use crate::python::changes;
-use crate::sandbox::protocol::{Ending, Job};
+use crate::sandbox::policy::Policy;
+use crate::sandbox::snippet::protocol::{Ending, Job};
 use crate::sandbox::{Flavour, Pool, Preloaded};
-use crate::verdict::{Finding, Tally};
 
 /// A side is resumed after a crash or a hang this often at most, and only until it has taken three time limits.
 const MOST_RESUMPTIONS: usize = 20;

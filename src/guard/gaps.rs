@@ -9,16 +9,16 @@ use serde::{Deserialize, Serialize};
 use super::Guard;
 use super::prepare::Snippet;
 use super::side::Side;
-use crate::error::{Context, Error, Result};
+use crate::common::error::{Context, Error, Result};
+use crate::common::text::{brief, count};
+use crate::judge::verdict::{Outcome, Verdict};
 use crate::mutation::report::Summary;
 use crate::mutation::site::{self, Site};
 use crate::mutation::{self, Judged, MutantReport, Status};
 use crate::python::chance::Chance;
 use crate::python::mutants;
 use crate::sandbox::Flavour;
-use crate::sandbox::protocol::Job;
-use crate::text::{brief, count};
-use crate::verdict::{Outcome, Verdict};
+use crate::sandbox::snippet::protocol::Job;
 
 /// After this long, the remaining mutants are left untried.
 const BUDGET: Duration = Duration::from_secs(20);

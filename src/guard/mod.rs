@@ -17,9 +17,9 @@ use tokio::sync::Semaphore;
 
 pub use report::Report;
 
-use crate::error::{Context, Result};
-use crate::policy::Policy;
+use crate::common::error::{Context, Result};
 use crate::python::chance::Chance;
+use crate::sandbox::policy::Policy;
 use crate::sandbox::{Flavour, Interpreter, Pool, Preloaded, Warmth};
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]

@@ -3,14 +3,14 @@
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
-use crate::policy::{Luck, Policy};
 use crate::python::chance::{self, Chance};
 use crate::python::edits::Edits;
 use crate::python::instrument::{self, Assertions};
 use crate::python::names::Names;
 use crate::python::test_plan::TestPlan;
 use crate::python::{self, Module, Problem, aliases, changes, gate, source, top_package};
-use crate::sandbox::protocol::PreparedTest;
+use crate::sandbox::policy::{Luck, Policy};
+use crate::sandbox::snippet::protocol::PreparedTest;
 use crate::sandbox::{Interpreter, Preloaded};
 
 /// One of the three sources, once it has passed the gate.

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use super::prepare::Snippet;
 use super::tally::Test;
+use crate::common::text::{brief, list};
+use crate::judge::verdict::Finding;
 use crate::python::top_package;
-use crate::sandbox::protocol::TOP_LEVEL;
-use crate::text::{brief, list};
-use crate::verdict::Finding;
+use crate::sandbox::snippet::protocol::TOP_LEVEL;
 
 /// Changed lines that the test never ran.
 pub struct Missed {

@@ -5,9 +5,9 @@ use serde::Serialize;
 
 use super::Request;
 use super::side::Side;
-use crate::digest;
-use crate::text::clip;
-use crate::verdict::{Cause, Outcome, Verdict};
+use crate::common::digest;
+use crate::common::text::clip;
+use crate::judge::verdict::{Cause, Outcome, Verdict};
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Report {

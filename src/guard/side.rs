@@ -4,11 +4,13 @@ use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
 use super::prepare::{Snippet, Source};
-use crate::evidence::{Sources, function_of};
-use crate::policy::Limits;
-use crate::sandbox::protocol::{CODE_FILE, Ending, Event, Exception, Finished, Link, Run, TEST_FILE, TOP_LEVEL};
-use crate::text::{brief, clip};
-use crate::verdict::{self, Cause, Failure, Outcome};
+use crate::common::text::{brief, clip};
+use crate::judge::evidence::{Sources, function_of};
+use crate::judge::verdict::{self, Cause, Failure, Outcome};
+use crate::sandbox::policy::Limits;
+use crate::sandbox::snippet::protocol::{
+    CODE_FILE, Ending, Event, Exception, Finished, Link, Run, TEST_FILE, TOP_LEVEL,
+};
 
 #[derive(Debug, Clone)]
 pub struct Observed {

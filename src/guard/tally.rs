@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 
 use super::side::Side;
-use crate::evidence::function_of;
-use crate::sandbox::protocol::TOP_LEVEL;
-use crate::verdict::{Outcome, Record, Tally, Verdict};
+use crate::judge::evidence::function_of;
+use crate::judge::verdict::{Outcome, Record, Tally, Verdict};
+use crate::sandbox::snippet::protocol::TOP_LEVEL;
 
 #[derive(Default)]
 pub struct Test {

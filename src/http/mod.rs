@@ -29,8 +29,8 @@ use tokio_util::task::TaskTracker;
 
 pub use settings::Settings;
 
+use crate::common::error::{Context, Result};
 use crate::doctor;
-use crate::error::{Context, Result};
 use crate::guard::Guard;
 use crate::mcp::Server;
 use access::Access;

@@ -7,7 +7,7 @@ use std::sync::{Mutex, PoisonError};
 
 use super::access::Identity;
 use crate::claims::Store;
-use crate::error::{Context, Error, Result};
+use crate::common::error::{Context, Error, Result};
 
 /// Each open file takes three descriptors.
 const MOST_OPEN: usize = 48;

@@ -21,7 +21,7 @@ use super::shares::Place;
 use super::telemetry::Record;
 use super::{Service, body};
 use crate::claims::Store;
-use crate::error::{Error, Result};
+use crate::common::error::{Error, Result};
 use crate::mcp::tool::Effect;
 use crate::mcp::{Caller, Pending, Tool};
 

@@ -1,8 +1,9 @@
 //! The tools that check a claim.
 
 use super::tool::{Call, Effect, Tool};
+use crate::common::digest;
 use crate::proof;
-use crate::{digest, shape};
+use crate::shape;
 
 pub fn tools() -> Vec<Tool> {
     vec![

@@ -4,7 +4,7 @@ use rmcp::model::{Resource, ResourceContents};
 
 use super::tool::{Call, Effect, Tool};
 use crate::claims::{Search, off_thread};
-use crate::error::{Context, Result};
+use crate::common::error::{Context, Result};
 
 pub const ALL: &str = "claims://all";
 const JSON: &str = "application/json";

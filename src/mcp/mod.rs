@@ -18,7 +18,7 @@ use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 
 use crate::claims::Store;
-use crate::error::Error;
+use crate::common::error::Error;
 use crate::guard::Guard;
 use crate::project::workspace;
 use tool::Call;

@@ -11,10 +11,11 @@ use tokio::sync::watch;
 
 use super::tool::{Call, Effect, Tool};
 use crate::claims::{Page, Subject};
-use crate::error::{Context, Error, Result};
+use crate::common::error::{Context, Error, Result};
+use crate::common::text::list;
+use crate::pr;
 use crate::project::workspace::{Control, Progress};
-use crate::text::list;
-use crate::{pr, proof};
+use crate::proof;
 
 /// An assistant is waiting, so the mutation stage gets less time than in CI.
 const BUDGET: std::time::Duration = std::time::Duration::from_secs(30);

@@ -15,8 +15,8 @@ use tokio::sync::{Notify, mpsc};
 use tokio_util::codec::FramedRead;
 
 use super::Server;
-use crate::error::Result;
-use crate::lines::{Line, Lines, MOST_BYTES};
+use crate::common::error::Result;
+use crate::common::lines::{Line, Lines, MOST_BYTES};
 
 /// After the client closes its end, calls that are nearly done may still answer. The rest are killed.
 const GRACE: Duration = Duration::from_secs(1);

@@ -14,7 +14,7 @@ use serde_json::Value;
 
 use super::{Caller, Services, schema};
 use crate::claims::{Page, Store, off_thread};
-use crate::error::{Context, Result};
+use crate::common::error::{Context, Result};
 
 const ENCODING: &str = "cannot encode the result";
 /// Up to this many items are encoded sooner than another thread could be woken to do it.

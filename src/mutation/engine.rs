@@ -9,10 +9,10 @@ use super::report::Status;
 use super::rig::Way;
 use super::site::{self, Site};
 use super::{groups, likely};
-use crate::error::Result;
-use crate::project::session::{Session, on_each};
+use crate::common::error::Result;
+use crate::judge::verdict::Cause;
 use crate::project::workspace::Control;
-use crate::verdict::Cause;
+use crate::suite::session::{Session, on_each};
 
 #[derive(Debug, Clone, Default)]
 pub struct Judged {

@@ -6,11 +6,11 @@ use std::sync::atomic::Ordering;
 use super::baseline::Baseline;
 use super::rig::{Rig, Scope, Way};
 use super::site::Site;
-use crate::error::Result;
-use crate::project::session::Session;
-use crate::project::transcript::Transcript;
-use crate::sandbox::protocol::{Ending, Exception, Link, TestResult};
-use crate::verdict::Cause;
+use crate::common::error::Result;
+use crate::judge::verdict::Cause;
+use crate::sandbox::snippet::protocol::{Ending, Exception, Link, TestResult};
+use crate::suite::session::Session;
+use crate::suite::transcript::Transcript;
 
 /// A control may go on for this long beyond the tests that it is needed for.
 const SPARE_SECONDS: f64 = 0.003;

@@ -8,10 +8,10 @@ use super::baseline::Baseline;
 use super::engine::share_out;
 use super::rig::Way;
 use super::site::Site;
-use crate::error::Result;
-use crate::project::session::Session;
+use crate::common::error::Result;
+use crate::judge::verdict::Cause;
 use crate::project::workspace::Control;
-use crate::verdict::Cause;
+use crate::suite::session::Session;
 
 pub struct Trial {
     /// Its position in the baseline.

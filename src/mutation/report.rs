@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::engine::Judged;
 use super::site::Site;
-use crate::error::{Error, Result};
-use crate::text::{brief, list};
+use crate::common::error::{Error, Result};
+use crate::common::text::{brief, list};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -93,8 +93,9 @@ impl MutantReport {
             }
             _ => is_denied.then(|| format!("Untried: when {edit}, the code does something that the sandbox denies.")),
         };
-        let shown =
-            |middle: &str| crate::text::clip(&format!("{head}{middle}{tail}").replace('\r', ""), 2_000).into_owned();
+        let shown = |middle: &str| {
+            crate::common::text::clip(&format!("{head}{middle}{tail}").replace('\r', ""), 2_000).into_owned()
+        };
         Self {
             id: site.id.clone(),
             file: site.file.path.clone(),

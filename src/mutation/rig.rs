@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use super::baseline::Baseline;
 use super::site::{self, Site};
-use crate::error::Result;
-use crate::project::session::{Patience, Session};
-use crate::project::transcript::Transcript;
-use crate::sandbox::project_protocol::{Hold, Step};
+use crate::common::error::Result;
+use crate::sandbox::project::protocol::{Hold, Step};
+use crate::suite::session::{Patience, Session};
+use crate::suite::transcript::Transcript;
 
 /// The CPU seconds after which a test that usually takes `used` is looked at for an endless loop.
 pub fn cpu_allowance(used: f64) -> f64 {

@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use crate::digest;
+use crate::common::digest;
 use crate::project::copy::Overlay;
-use crate::project::git::Blob;
 use crate::project::listing::Listing;
 use crate::python::mutants::{self, Mutant};
 use crate::python::{self, Problem};
-use crate::sandbox::project_protocol::Swap;
+use crate::sandbox::project::protocol::Swap;
+use crate::vcs::git::Blob;
 
 #[derive(Debug)]
 pub struct File {

@@ -5,14 +5,14 @@ use std::collections::{BTreeSet, HashSet};
 use super::check::Check;
 use super::report::{Against, MutantTally, Report, TestReport};
 use super::selection::Selected;
-use crate::error::Result;
+use crate::common::error::Result;
+use crate::common::text::count;
+use crate::judge::verdict::{Cause, Verdict};
 use crate::mutation::baseline::{Baseline, Test};
 use crate::mutation::noticing::{self, Noticed, Trial};
 use crate::mutation::site::{self, Site};
 use crate::mutation::{self, MutantReport, Status, within_budget};
-use crate::project::session::Session;
-use crate::text::count;
-use crate::verdict::{Cause, Verdict};
+use crate::suite::session::Session;
 
 type Ran<'a> = [(&'a Selected, TestReport)];
 

@@ -4,11 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use super::base::{self, Base};
 use super::intent::is_declared_harmless;
-use crate::error::{Context, Error, Result};
+use crate::common::error::{Context, Error, Result};
+use crate::common::text;
 use crate::project::copy::Overlay;
-use crate::project::git::{Blob, Repository};
 use crate::project::layout::Layout;
 use crate::project::listing::Listing;
 use crate::project::paths::{file_name, is_beneath, join, parent, patterns};
@@ -16,7 +15,8 @@ use crate::project::settings::{SETTINGS_FILES, Settings, project_folder};
 use crate::project::workspace::Options;
 use crate::python::names::Names;
 use crate::python::{self, changes, meaning, source};
-use crate::text;
+use crate::vcs::base::{self, Base};
+use crate::vcs::git::{Blob, Repository};
 
 pub struct Change {
     pub base: Base,

@@ -10,17 +10,17 @@ use super::rules::Circumstances;
 use super::selection::{self, Selected};
 use super::side::Tests;
 use super::suite::Suite;
-use crate::error::Result;
-use crate::evidence::function_of;
+use crate::common::error::Result;
+use crate::common::text::{brief, list};
+use crate::judge::evidence::function_of;
+use crate::judge::verdict::{Cause, Finding, Outcome, Record, Verdict};
 use crate::project::copy::Overlay;
-use crate::project::session::{Session, on_each};
-use crate::project::transcript::Transcript;
 use crate::project::workspace::{Control, Workspace};
 use crate::python::chance::{self, Chance};
 use crate::python::{self, changes, statements_in_scope};
-use crate::sandbox::project_protocol::Item;
-use crate::text::{brief, list};
-use crate::verdict::{Cause, Finding, Outcome, Record, Verdict};
+use crate::sandbox::project::protocol::Item;
+use crate::suite::session::{Session, on_each};
+use crate::suite::transcript::Transcript;
 
 pub struct Check<'a> {
     pub workspace: &'a Workspace<'a>,

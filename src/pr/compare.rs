@@ -5,14 +5,14 @@ use std::sync::Mutex;
 use std::time::Instant;
 
 use super::side::{Side, Tests};
-use crate::error::Result;
+use crate::common::error::Result;
+use crate::judge::verdict::{Outcome, Record};
 use crate::project::copy::Overlay;
-use crate::project::provenance;
-use crate::project::session::{Session, on_each};
-use crate::project::transcript::Transcript;
 use crate::python::chance::Chance;
-use crate::sandbox::project_protocol::Item;
-use crate::verdict::{Outcome, Record};
+use crate::sandbox::project::protocol::Item;
+use crate::suite::provenance;
+use crate::suite::session::{Session, on_each};
+use crate::suite::transcript::Transcript;
 
 pub struct Comparison<'a> {
     pub tests: &'a Tests<'a>,

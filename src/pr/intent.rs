@@ -1,9 +1,9 @@
 //! Whether a change claims to fix anything.
 
-use super::base::Base;
-use crate::error::Result;
-use crate::project::git::Repository;
+use crate::common::error::Result;
 use crate::shape;
+use crate::vcs::base::Base;
+use crate::vcs::git::Repository;
 
 /// Whether the change calls itself a refactoring: by a label, by a trailer, or in every commit's subject.
 pub fn is_declared_harmless(repository: &Repository, base: &Base) -> Result<bool> {

@@ -7,7 +7,7 @@ use super::suite::{Suite, resolve};
 use crate::project::paths::{folders, join};
 use crate::python::chance::Chance;
 use crate::python::outline::{Definition, Part};
-use crate::sandbox::project_protocol::Item;
+use crate::sandbox::project::protocol::Item;
 
 /// What pytest and unittest call for a test, without the test naming them.
 const SET_UP: [&str; 19] = [

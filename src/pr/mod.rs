@@ -2,7 +2,6 @@
 
 mod affected;
 mod against_mutants;
-mod base;
 pub mod change;
 mod check;
 pub mod compare;
@@ -20,10 +19,10 @@ use std::time::Duration;
 
 pub use report::Report;
 
-use crate::error::Result;
+use crate::common::error::Result;
+use crate::judge::verdict::Verdict;
 use crate::project::copy::{self, Overlay};
 use crate::project::workspace::{Control, Options, Workspace};
-use crate::verdict::Verdict;
 use change::Found;
 use check::Check;
 use report::Changed;

@@ -3,9 +3,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::base::Base;
+use crate::judge::verdict::{Cause, Verdict};
 use crate::mutation::MutantReport;
-use crate::verdict::{Cause, Verdict};
+use crate::vcs::base::Base;
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Report {

@@ -1,9 +1,9 @@
 //! Which results are errors and which are warnings. A check that cries wolf gets removed.
 
 use super::report::{Against, Finding, Kind, Level, Report, TestReport};
+use crate::common::text::{count, list};
+use crate::judge::verdict::Verdict;
 use crate::project::settings::FailOn;
-use crate::text::{count, list};
-use crate::verdict::Verdict;
 
 /// What the rules need to know besides each test's result.
 #[derive(Debug, Clone, Default)]

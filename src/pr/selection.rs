@@ -5,8 +5,8 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use super::affected::data_names;
 use super::makeup::Makeup;
 use super::suite::Suite;
-use crate::evidence::function_of;
-use crate::sandbox::project_protocol::Item;
+use crate::judge::evidence::function_of;
+use crate::sandbox::project::protocol::Item;
 
 #[derive(Debug, Clone)]
 pub struct Selected {

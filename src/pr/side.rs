@@ -4,16 +4,16 @@ use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
 use super::suite::Suite;
-use crate::error::{Error, Result};
-use crate::evidence::{Sources, function_of};
+use crate::common::error::{Error, Result};
+use crate::common::text::brief;
+use crate::judge::evidence::{Sources, function_of};
+use crate::judge::verdict::{self, Cause, Failure, Outcome};
 use crate::project::copy::Overlay;
-use crate::project::session::{Patience, Session};
-use crate::project::transcript::{Transcript, advice_on_denial};
 use crate::project::workspace::Workspace;
-use crate::sandbox::project_protocol::{Hold, Item, Load, Step};
-use crate::sandbox::protocol::{Ending, Link, TestResult, Total};
-use crate::text::brief;
-use crate::verdict::{self, Cause, Failure, Outcome};
+use crate::sandbox::project::protocol::{Hold, Item, Load, Step};
+use crate::sandbox::snippet::protocol::{Ending, Link, TestResult, Total};
+use crate::suite::session::{Patience, Session};
+use crate::suite::transcript::{Transcript, advice_on_denial};
 
 /// A run without the change gets ten times what the run with it took, and at least this.
 const LEAST_CPU: Duration = Duration::from_secs(5);

@@ -10,7 +10,7 @@ use crate::project::workspace::Workspace;
 use crate::python::edits::Edits;
 use crate::python::outline::{Definition, Import, Outline};
 use crate::python::{self, Module, changes, instrument, temporaries};
-use crate::sandbox::project_protocol::Item;
+use crate::sandbox::project::protocol::Item;
 
 pub struct File {
     text: String,

@@ -13,12 +13,12 @@ use std::time::{Duration, SystemTime};
 use nix::sys::inotify::{AddWatchFlags, InitFlags, Inotify};
 use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
 
-use super::git::Blob;
 use super::installs::Installs;
 use super::listing::Listing;
 use super::paths::folders;
-use crate::error::{Context, Error, Result};
+use crate::common::error::{Context, Error, Result};
 use crate::sandbox::remove_tree;
+use crate::vcs::git::Blob;
 
 /// Files that differ from the checkout. `None` removes one.
 pub type Overlay = BTreeMap<String, Option<Arc<Blob>>>;

@@ -7,7 +7,7 @@ use ignore::gitignore::Gitignore;
 use super::listing::Listing;
 use super::paths::{file_name, folders, is_beneath, join, parent, patterns};
 use super::settings::{SETTINGS_FILES, Settings, pytest_setting};
-use crate::error::Result;
+use crate::common::error::Result;
 
 const TOOLING_FOLDERS: [&str; 9] =
     ["doc", "docs", "example", "examples", "bench", "benchmark", "benchmarks", "build", "dist"];

@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 
 use ignore::gitignore::Gitignore;
 
-use super::git::Repository;
 use super::paths::{file_name, folders, is_beneath, join, parent};
-use crate::error::{Context, Result};
+use crate::common::error::{Context, Result};
+use crate::vcs::git::Repository;
 
 /// A larger source file is generated, and is copied but not read.
 const MOST_SOURCE_BYTES: u64 = 8 << 20;

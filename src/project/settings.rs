@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::listing::Listing;
 use super::paths::{folders, join};
-use crate::error::{Context, Result};
+use crate::common::error::{Context, Result};
 
 /// Where pytest's settings can be.
 pub const SETTINGS_FILES: [&str; 7] =

@@ -9,8 +9,8 @@ use super::installs::Installs;
 use super::layout::Layout;
 use super::listing::Listing;
 use super::paths::{join, patterns};
-use crate::error::{Context, Error, Result};
-use crate::policy::{Allowance, Policy};
+use crate::common::error::{Context, Error, Result};
+use crate::sandbox::policy::{Allowance, Policy};
 use crate::sandbox::{Cancel, Interpreter, InterpreterChoice, Jail};
 
 /// What only the operator can choose: nothing in a repository sets these.

@@ -6,13 +6,13 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::Result;
+use crate::common::error::Result;
+use crate::judge::verdict::Verdict;
 use crate::pr::Checked;
 use crate::pr::report::Against;
 use crate::project::copy::Overlay;
-use crate::project::git::{Blob, Repository};
 use crate::project::listing::Listing;
-use crate::verdict::Verdict;
+use crate::vcs::git::{Blob, Repository};
 
 /// This is stored in the claims file, so fields may be added but never changed.
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -9,12 +9,12 @@ use serde::{Deserialize, Serialize};
 pub use recheck::{Rechecked, recheck};
 
 use crate::claims::{Memory, Store, Subject, naming_fields};
-use crate::digest;
-use crate::error::Result;
+use crate::common::digest;
+use crate::common::error::Result;
 use crate::guard::{self, Guard};
+use crate::judge::verdict::Verdict;
 use crate::pr::{self, Checked};
 use crate::project::workspace::Control;
-use crate::verdict::Verdict;
 use experiment::Experiment;
 
 #[derive(Debug, Deserialize, JsonSchema)]

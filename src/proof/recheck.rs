@@ -9,20 +9,20 @@ use serde::Serialize;
 use super::experiment::{Experiment, Identity};
 use crate::claims::Store;
 use crate::claims::experiments::{Provable, Rerun};
-use crate::digest;
-use crate::error::{Context, Error, Result};
-use crate::evidence::function_of;
+use crate::common::digest;
+use crate::common::error::{Context, Error, Result};
+use crate::common::text::brief;
+use crate::judge::evidence::function_of;
+use crate::judge::verdict::Verdict;
 use crate::pr::compare::Comparison;
 use crate::pr::side::Tests;
 use crate::pr::suite::Suite;
 use crate::project::copy::Overlay;
-use crate::project::git::Repository;
 use crate::project::layout::Layout;
 use crate::project::listing::Listing;
-use crate::project::session::Session;
 use crate::project::workspace::{Control, Options, Workspace};
-use crate::text::brief;
-use crate::verdict::Verdict;
+use crate::suite::session::Session;
+use crate::vcs::git::Repository;
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Rechecked {

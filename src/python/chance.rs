@@ -5,7 +5,7 @@ use ruff_python_ast::visitor::{self, Visitor};
 use ruff_python_ast::{Alias, Expr, Operator, Stmt};
 
 use super::{last_name, top_package};
-use crate::policy::Luck;
+use crate::sandbox::policy::Luck;
 
 /// Each level includes the one before.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::Problem;
 use super::names::Names;
-use crate::policy::Gate;
+use crate::sandbox::policy::Gate;
 
 pub fn check_length(gate: &Gate, text: &str) -> Result<(), Problem> {
     let (length, most) = (text.chars().count(), gate.source_characters);

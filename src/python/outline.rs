@@ -9,7 +9,7 @@ use ruff_text_size::Ranged;
 
 use super::chance::{self, Chance};
 use super::{Module, last_name, meaning, statements_in_scope, top_package};
-use crate::policy::Luck;
+use crate::sandbox::policy::Luck;
 
 /// Some code, without its own name.
 #[derive(Debug, Clone, Default)]

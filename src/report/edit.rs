@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
+use crate::common::text::{brief, count};
 use crate::mutation::MutantReport;
-use crate::text::{brief, count};
 
 const MOST_LINES: usize = 6;
 /// Characters. A report clips a long line, but keeps more than this of its start.

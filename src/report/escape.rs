@@ -1,6 +1,6 @@
 //! Keeps untrusted text from being read as anything but text.
 
-use crate::text::printable;
+use crate::common::text::printable;
 
 pub fn one_line(text: &str) -> String {
     printable(text).replace('\n', "\\n")

@@ -5,9 +5,9 @@ use std::io::Write;
 use super::markdown;
 use super::source::Sources;
 use super::view::{Place, Tone, Unreached, View, level_name};
-use crate::error::{Context, Result};
+use crate::common::error::{Context, Result};
+use crate::common::text::{clip, printable};
 use crate::pr::report::Level;
-use crate::text::{clip, printable};
 
 /// GitHub drops a step's annotations past this many of a level, and the whole of a longer summary.
 const MOST_ANNOTATIONS: usize = 10;

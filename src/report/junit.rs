@@ -7,13 +7,13 @@ use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 use super::edit::Edit;
 use super::escape::one_line;
 use super::{Outcome, of_pr};
-use crate::error::{Context, Result};
+use crate::common::error::{Context, Result};
+use crate::common::text::printable;
 use crate::mutation::{MutantReport, Status};
 use crate::pr::report::{Kind, Level, Report};
 use crate::project::settings::FailOn;
-use crate::text::printable;
 
-use crate::verdict::Verdict;
+use crate::judge::verdict::Verdict;
 
 struct Case<'a> {
     file: &'a str,

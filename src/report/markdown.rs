@@ -2,7 +2,7 @@
 
 use super::escape::one_line;
 use super::view::{FileScore, Finding, Test, Tone, Unreached, View};
-use crate::text::{clip, printable};
+use crate::common::text::{clip, printable};
 
 const CUT: &str = "\n\n*The rest is left out for lack of room. `--html` and `--json` have all of it.*";
 

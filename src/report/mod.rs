@@ -17,8 +17,9 @@ pub use escape::{inert, inert_json};
 use source::Sources;
 pub use view::View;
 
+use crate::mutation;
+use crate::pr;
 use crate::project::settings::FailOn;
-use crate::{mutation, pr};
 
 /// A result, and the line at which it fails.
 #[derive(Clone, Copy)]

@@ -2,10 +2,10 @@
 
 use super::edit::Edit;
 use super::view::{FileScore, Finding, Place, Stretch, Tone, Unreached, View};
+use crate::common::text::count;
 use crate::mutation::report::Summary;
 use crate::mutation::{MutantReport, Report, Status};
 use crate::pr::report::Level;
-use crate::text::count;
 
 /// Past this many, uncovered mutants are given as ranges of lines: each would only say "run this line".
 const MOST_UNCOVERED: usize = 10;

@@ -6,10 +6,10 @@ use std::hash::Hash;
 use super::of_mutation;
 use super::source::Sources;
 use super::view::{Finding, Place, Test, Tone, View};
-use crate::evidence::function_of;
+use crate::common::text::{clip, count, list};
+use crate::judge::evidence::function_of;
+use crate::judge::verdict::Verdict;
 use crate::pr::report::{self, Against, Kind, Level, Report, TestReport};
-use crate::text::{clip, count, list};
-use crate::verdict::Verdict;
 
 /// More parameter rows than this with one result are shown as one.
 const MOST_ROWS: usize = 3;

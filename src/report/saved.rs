@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::error::{Context, Error, Result};
-use crate::input::read_bounded;
-use crate::{mutation, pr};
+use crate::common::error::{Context, Error, Result};
+use crate::common::input::read_bounded;
+use crate::mutation;
+use crate::pr;
 
 const MOST_BYTES: u64 = 256 << 20;
 

@@ -9,7 +9,7 @@ use std::rc::Rc;
 
 use rustix::fs::{Mode, OFlags, ResolveFlags, openat2};
 
-use crate::evidence::function_of;
+use crate::judge::evidence::function_of;
 use crate::python::source::decode;
 
 const MOST_BYTES: u64 = 4 << 20;

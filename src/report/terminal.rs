@@ -7,7 +7,7 @@ use anstyle::{AnsiColor, Style};
 use super::edit::Line;
 use super::escape::{inert, one_line};
 use super::view::{FileScore, Finding, Test, Tone, Unreached, View, level_name};
-use crate::text::{brief, clip, printable};
+use crate::common::text::{brief, clip, printable};
 
 pub const GOOD: Style = AnsiColor::Green.on_default().bold();
 pub const DOUBTFUL: Style = AnsiColor::Yellow.on_default().bold();

@@ -5,9 +5,9 @@ use std::fmt;
 use serde::Serialize;
 
 use super::edit::Edit;
+use crate::common::text::count;
 use crate::mutation::report::Summary;
 use crate::pr::report::Level;
-use crate::text::count;
 
 #[derive(Default, Serialize)]
 pub struct View {

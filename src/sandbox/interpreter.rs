@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
-use crate::error::{Context, Error, Result};
-use crate::program;
-use crate::text::brief;
+use crate::common::error::{Context, Error, Result};
+use crate::common::text::brief;
+use crate::vcs::program;
 
 const PROBE: &str = include_str!("../../runner/probe.py");
 const ADVICE: &str = "Install Python 3.9 or later, or name an interpreter with --python or CLAIMCHECK_PYTHON";

@@ -1,26 +1,19 @@
 //! Runs Python under the kernel's confinement, and returns facts. All `unsafe` code is here.
 
-mod child;
-mod confine;
-mod files;
 mod interpreter;
-mod jail;
+mod kernel;
 mod output;
-mod pool;
-pub mod project_protocol;
-pub mod protocol;
+pub mod policy;
+pub mod project;
 mod scratch;
-mod syscalls;
-mod template;
-mod usage;
-pub mod warden;
-mod worker;
+pub mod snippet;
 
-pub use child::crash;
-pub use confine::kernel_support;
 pub use interpreter::{Interpreter, InterpreterChoice};
-pub use jail::Jail;
-pub use pool::{Pool, Warmth};
+pub use kernel::confine::kernel_support;
+pub use project::jail::Jail;
+pub use project::warden;
+pub use project::worker::{Cancel, Wait, Worker};
 pub use scratch::remove as remove_tree;
-pub use template::{Flavour, Preloaded};
-pub use worker::{Cancel, Wait, Worker};
+pub use snippet::child::crash;
+pub use snippet::pool::{Pool, Warmth};
+pub use snippet::template::{Flavour, Preloaded};

@@ -5,7 +5,7 @@ use std::os::fd::AsFd;
 
 use tokio::net::unix::pipe;
 
-use crate::text::clip;
+use crate::common::text::clip;
 
 pub struct Output {
     characters: usize,

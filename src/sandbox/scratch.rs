@@ -6,7 +6,7 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::error::{Context, Result};
+use crate::common::error::{Context, Result};
 
 const PREFIX: &str = "claimcheck-run-";
 
@@ -16,26 +16,29 @@ macro_rules! runner_files {
 
 const RUNNER: &[(&str, &str)] = &runner_files![
     "__init__.py",
-    "aliases.py",
-    "channel.py",
-    "checks.py",
-    "errors.py",
-    "missing.py",
-    "pytest_reports.py",
-    "project.py",
-    "project_direct.py",
-    "project_imports.py",
-    "project_items.py",
-    "project_loop.py",
-    "project_plugin.py",
-    "project_swap.py",
-    "project_warmth.py",
-    "project_watch.py",
-    "results.py",
-    "snippet.py",
-    "snippet_pytest.py",
-    "snippet_unittest.py",
-    "template.py",
+    "common/__init__.py",
+    "common/channel.py",
+    "common/checks.py",
+    "common/errors.py",
+    "common/missing.py",
+    "common/pytest_reports.py",
+    "common/results.py",
+    "project/__init__.py",
+    "project/direct.py",
+    "project/imports.py",
+    "project/items.py",
+    "project/loop.py",
+    "project/main.py",
+    "project/plugin.py",
+    "project/swap.py",
+    "project/warmth.py",
+    "project/watch.py",
+    "snippet/__init__.py",
+    "snippet/aliases.py",
+    "snippet/run.py",
+    "snippet/template.py",
+    "snippet/with_pytest.py",
+    "snippet/with_unittest.py",
 ];
 
 /// Removed when dropped. It stays locked meanwhile, which tells it from one that a killed process left.
@@ -52,7 +55,9 @@ impl Root {
             let root = Self { _lock: File::open(&path)?, path };
             root._lock.lock()?;
             let package = root.runner().join("_claimcheck");
-            fs::create_dir_all(&package)?;
+            for folder in ["common", "project", "snippet"] {
+                fs::create_dir_all(package.join(folder))?;
+            }
             RUNNER.iter().try_for_each(|(name, source)| fs::write(package.join(name), source))?;
             io::Result::Ok(root)
         };

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use self::rules::RULES;
-use crate::error::{Error, Result};
+use crate::common::error::{Error, Result};
 
 const MOST_CHARACTERS: usize = 2_000;
 

@@ -11,8 +11,8 @@ use crate::claims::assertion::{add_evidence, check_choice, check_evidence, check
 use crate::claims::claim::{Claim, STATES, Verification, stamp, time};
 use crate::claims::file::Outcome;
 use crate::claims::{Assertion, naming_fields, rows};
-use crate::digest;
-use crate::error::{Context, Error, Result};
+use crate::common::digest;
+use crate::common::error::{Context, Error, Result};
 
 /// A line of an export, or one with as little as `claim_add` takes.
 #[derive(Deserialize)]

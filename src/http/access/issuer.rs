@@ -13,7 +13,7 @@ use tokio::sync::{Notify, watch};
 use ureq::Agent;
 use ureq::tls::{RootCerts, TlsConfig};
 
-use crate::error::{Context, Error, Result};
+use crate::common::error::{Context, Error, Result};
 use crate::http::refusal::Refusal;
 use crate::http::settings::{is_loopback, origin_of};
 

@@ -17,7 +17,7 @@ use serde_json::Value;
 use super::connections::Connection;
 use super::refusal::Refusal;
 use super::settings::{Settings, is_loopback, origin_of};
-use crate::error::{Context, Error, Result};
+use crate::common::error::{Context, Error, Result};
 use oauth::OAuth;
 use tokens::Tokens;
 

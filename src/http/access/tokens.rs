@@ -8,7 +8,7 @@ use subtle::ConstantTimeEq;
 use tokio::sync::watch;
 
 use super::Identity;
-use crate::error::{Context, Error, Result};
+use crate::common::error::{Context, Error, Result};
 
 const FEWEST_CHARACTERS: usize = 16;
 const MOST_NAME_CHARACTERS: usize = 64;

@@ -8,16 +8,16 @@ use std::ops::{Range, RangeInclusive};
 use std::sync::atomic::AtomicUsize;
 use std::time::Duration;
 
-use crate::error::Result;
-use crate::evidence::function_of;
+use crate::common::error::Result;
+use crate::common::text::brief;
+use crate::judge::evidence::function_of;
 use crate::project::listing::Listing;
-use crate::project::session::{Session, on_each};
-use crate::project::transcript::advice_on_denial;
 use crate::python;
 use crate::python::state::{self, Keeper};
-use crate::sandbox::project_protocol::{Summary, Warm};
-use crate::sandbox::protocol::{Exception, Lines};
-use crate::text::brief;
+use crate::sandbox::project::protocol::{Summary, Warm};
+use crate::sandbox::snippet::protocol::{Exception, Lines};
+use crate::suite::session::{Session, on_each};
+use crate::suite::transcript::advice_on_denial;
 use survey::{Suite, Survey};
 
 #[derive(Debug, Clone)]

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use super::Baseline;
 use crate::mutation::site::Site;
-use crate::sandbox::protocol::Lines;
+use crate::sandbox::snippet::protocol::Lines;
 
 impl Baseline {
     pub fn has_run(&self, file: &str) -> bool {

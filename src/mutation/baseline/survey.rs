@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use crate::error::Result;
+use crate::common::error::Result;
 use crate::project::copy::Overlay;
-use crate::project::session::{Session, on_each};
-use crate::project::transcript::Transcript;
 use crate::project::workspace::Workspace;
 use crate::python::temporaries;
-use crate::sandbox::project_protocol::{Hold, Load, Step};
+use crate::sandbox::project::protocol::{Hold, Load, Step};
+use crate::suite::session::{Session, on_each};
+use crate::suite::transcript::Transcript;
 
 /// Which tests to load, and how.
 #[derive(Debug, Default)]

@@ -1,6 +1,6 @@
-use super::super::base::Base;
 use super::super::report::Skipped;
 use super::*;
+use crate::vcs::base::Base;
 use Verdict::*;
 
 fn old(verdict: Verdict) -> TestReport {

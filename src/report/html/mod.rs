@@ -11,9 +11,9 @@ use sha2::{Digest, Sha256};
 use super::escape::code_spans;
 use super::source::Sources;
 use super::{Outcome, View};
-use crate::digest;
-use crate::error::{Context, Result};
-use crate::text::printable;
+use crate::common::digest;
+use crate::common::error::{Context, Result};
+use crate::common::text::printable;
 
 const STYLE: &str = include_str!("page.css");
 

@@ -1,0 +1,125 @@
+"""Loads a project's files: instrumented, compiled once, and with stand-ins for missing names."""
+
+from __future__ import annotations
+
+import builtins
+import contextlib
+import functools
+import marshal
+import os
+import sys
+from collections.abc import Callable, Collection, Iterator
+from importlib.machinery import SourceFileLoader
+from importlib.util import source_hash
+from types import CodeType, ModuleType
+from typing import Any
+
+from ..common.missing import stand_in
+
+
+def nested_code(code: CodeType) -> Iterator[CodeType]:
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield constant
+            yield from nested_code(constant)
+
+
+class Files:
+    """The project's copy, and every import from it."""
+
+    def __init__(self, copy: str, cache: str) -> None:
+        self.top = copy + os.sep
+        self.cache = cache
+        self.instrumented: dict[str, str] = {}
+        self.compiled: dict[str, list[CodeType]] = {}
+        self.before_loading: Callable[[], None] = lambda: None
+        self.relative = functools.cache(self._relative)
+        usual = SourceFileLoader.get_code
+
+        def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
+            file = self.relative(loader.path)
+            if file is None:
+                return usual(loader, name)
+            self.before_loading()
+            source = self.instrumented.get(file) or loader.get_data(loader.path)
+            # An import hook, such as a type checker's, may rewrite what it loads.
+            if type(loader).source_to_code is not SourceFileLoader.source_to_code:
+                data = source.encode() if isinstance(source, str) else source
+                return loader.source_to_code(data, loader.path)
+            code = self._compile(loader, source)
+            self.compiled.setdefault(file, []).append(code)
+            return code
+
+        SourceFileLoader.get_code = get_code  # type: ignore[assignment,method-assign]
+
+    def _relative(self, path: str) -> str | None:
+        """The name of a file in the copy, or None for any other."""
+        if path.startswith(os.path.dirname(self.cache)) and not path.startswith(self.top):
+            path = os.path.realpath(path)  # reached through the folder of import names
+        path = os.path.normpath(path)
+        return path[len(self.top) :] if path.startswith(self.top) else None
+
+    def is_test(self, path: str) -> bool:
+        return self.relative(path) in self.instrumented
+
+    def _compile(self, loader: SourceFileLoader, source: str | bytes) -> CodeType:
+        """The cache is keyed by content, so unlike a .pyc it cannot go stale."""
+        key = source_hash(marshal.dumps((loader.path, source), 2)).hex()
+        cached = f"{self.cache}/{key}"
+        with contextlib.suppress(OSError, EOFError, ValueError):
+            return marshal.loads(loader.get_data(cached))  # type: ignore[no-any-return]
+        code = compile(source, loader.path, "exec", dont_inherit=True)
+        with contextlib.suppress(OSError):
+            descriptor = os.open(cached, os.O_WRONLY | os.O_CREAT)
+            os.write(descriptor, marshal.dumps(code))
+            os.close(descriptor)
+        return code
+
+    def loaded_modules(self) -> list[tuple[str, str]]:
+        found = []
+        for name, module in list(sys.modules.items()):
+            # Not getattr, which would make a lazy module load.
+            is_module = issubclass(type(module), ModuleType)
+            path = (
+                object.__getattribute__(module, "__dict__").get("__file__") if is_module else None
+            )
+            if isinstance(path, str) and path.isprintable():
+                found.append((name, self.relative(path) or path))
+        return found
+
+    def stand_in_for(self, new_names: Collection[str]) -> None:
+        """Lets a test file import what only the change defines, so that its other tests run."""
+        usual = builtins.__import__
+
+        def importer(
+            name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
+        ) -> Any:
+            __tracebackhide__ = True
+            if not self.is_test((globals and globals.get("__file__")) or ""):
+                return usual(name, globals, locals, fromlist, level)
+            try:
+                module = usual(name, globals, locals, fromlist, level)
+            except ModuleNotFoundError as error:
+                absent = (error.name or "").rpartition(".")[2]
+                if absent not in new_names or absent not in name.split("."):
+                    raise
+                if fromlist:
+                    return _WithStandIns(None, fromlist)
+                return _WithStandIns(sys.modules.get(name.partition(".")[0]), name.split("."))
+            lacking = [it for it in fromlist or () if it in new_names and not hasattr(module, it)]
+            return _WithStandIns(module, lacking) if lacking else module
+
+        builtins.__import__ = importer
+
+
+class _WithStandIns:
+    __all__ = ()
+
+    def __init__(self, module: object, names: Collection[str]) -> None:
+        self.__module = module
+        self.__names = names
+
+    def __getattr__(self, name: str) -> object:
+        if name in self.__names and not hasattr(self.__module, name):
+            return stand_in(name)
+        return getattr(self.__module, name)

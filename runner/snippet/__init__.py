@@ -1,0 +1,1 @@
+"""Runs snippets, each in a one-use child of a warm template."""

@@ -1,0 +1,7 @@
+//! Small helpers that every layer may use. They know nothing of claimcheck's features.
+
+pub mod digest;
+pub mod error;
+pub mod input;
+pub mod lines;
+pub mod text;

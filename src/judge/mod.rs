@@ -1,0 +1,4 @@
+//! Decides what a run shows.
+
+pub mod evidence;
+pub mod verdict;

@@ -1,0 +1,204 @@
+//! The files in `policies/`, with the operator's overrides.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use toml::{Table, Value};
+
+use crate::common::error::{Context, Error, Result};
+
+const COMMON: &str = include_str!("../../policies/common.toml");
+const PROJECT: &str = include_str!("../../policies/project.toml");
+const SNIPPET: &str = include_str!("../../policies/snippet.toml");
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Policy {
+    pub landlock_abi: u8,
+    pub paths: Paths,
+    pub environment: BTreeMap<String, String>,
+    pub limits: Limits,
+    pub luck: Luck,
+    pub syscalls: BTreeMap<String, SyscallRule>,
+    #[serde(default)]
+    pub gate: Gate,
+    #[serde(default)]
+    pub preload: Preload,
+    #[serde(default)]
+    pub pytest_options: BTreeMap<String, serde_json::Value>,
+    #[serde(default)]
+    pub pytest_unloaded: BTreeMap<String, Vec<String>>,
+    #[serde(default)]
+    pub pytest_bystanders: Vec<String>,
+    #[serde(default)]
+    allow: BTreeMap<Allowance, Opening>,
+    /// What `--allow` has opened.
+    #[serde(skip)]
+    pub allowed: Vec<Allowance>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Paths {
+    pub read: Vec<PathBuf>,
+    #[serde(default)]
+    pub read_also: Vec<PathBuf>,
+    #[serde(default)]
+    pub list: Vec<PathBuf>,
+    pub libraries: Vec<PathBuf>,
+    pub write: Vec<PathBuf>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Gate {
+    pub modules: Vec<String>,
+    pub builtins: Vec<String>,
+    pub source_characters: usize,
+}
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Limits {
+    #[serde(rename = "cpu_seconds", deserialize_with = "seconds")]
+    pub cpu: Duration,
+    #[serde(rename = "wall_seconds", deserialize_with = "seconds")]
+    pub wall: Duration,
+    #[serde(rename = "memory_mib", deserialize_with = "mebibytes")]
+    pub memory: u64,
+    #[serde(rename = "file_mib", deserialize_with = "mebibytes")]
+    pub file: u64,
+    #[serde(rename = "scratch_mib", deserialize_with = "mebibytes")]
+    pub scratch: u64,
+    pub scratch_entries: u64,
+    pub descriptors: u64,
+    pub threads: u64,
+    pub processes: u64,
+    pub output_characters: usize,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Luck {
+    pub steady_modules: Vec<String>,
+    pub chance_names: Vec<String>,
+    pub chance_modules: Vec<String>,
+    pub hash_names: Vec<String>,
+    pub straight_kills: u32,
+    pub most_rounds: u32,
+    #[serde(rename = "seconds", deserialize_with = "seconds")]
+    pub budget: Duration,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Preload {
+    pub common: Vec<String>,
+    pub testing: Vec<String>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SyscallRule {
+    /// Required, so that no rule stands without its reason.
+    #[serde(rename = "why")]
+    _why: String,
+    pub calls: Vec<String>,
+    #[serde(default)]
+    pub action: Action,
+    #[serde(default)]
+    pub child: bool,
+    pub arg: Option<u8>,
+    pub mask: Option<u64>,
+    #[serde(default)]
+    pub is: Vec<i64>,
+    #[serde(default)]
+    pub is_not: Vec<i64>,
+    pub from_abi: Option<u8>,
+    pub below_abi: Option<u8>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Action {
+    #[default]
+    Allow,
+    Refuse,
+    Unsupported,
+    Mediate,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Allowance {
+    /// TCP and UDP, to any host
+    Network,
+    /// Unix sockets and /dev/shm, which multiprocessing needs
+    Ipc,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Opening {
+    socket_families: Vec<i64>,
+    read: Vec<PathBuf>,
+    write: Vec<PathBuf>,
+}
+
+impl Policy {
+    pub fn project(overrides: Option<&Path>, allowed: &[Allowance]) -> Result<Self> {
+        let mut policy = Self::layered(PROJECT, overrides)?;
+        for opening in allowed.iter().filter_map(|allowance| policy.allow.get(allowance)) {
+            policy.paths.read.extend_from_slice(&opening.read);
+            policy.paths.write.extend_from_slice(&opening.write);
+            if let Some(refusal) = policy.syscalls.get_mut("network") {
+                refusal.arg = Some(0);
+                refusal.is_not.extend(&opening.socket_families);
+            }
+        }
+        Ok(Self { allowed: allowed.to_vec(), ..policy })
+    }
+
+    pub fn snippet(overrides: Option<&Path>) -> Result<Self> {
+        Self::layered(SNIPPET, overrides)
+    }
+
+    fn layered(built_in: &str, overrides: Option<&Path>) -> Result<Self> {
+        let mut table: Table = COMMON.parse().or_fail("the built-in policy is invalid")?;
+        merge(&mut table, built_in.parse().or_fail("the built-in policy is invalid")?);
+        if let Some(path) = overrides {
+            let doing = format!("cannot read the policy {}", path.display());
+            let text = std::fs::read_to_string(path).or_refuse(&doing)?;
+            merge(&mut table, text.parse().or_refuse(&doing)?);
+        }
+        let policy: Self = table.try_into().or_refuse("the policy is invalid")?;
+        if policy.landlock_abi == 0 {
+            return Err(Error::Refused(
+                "the policy is invalid: landlock_abi must be 1 or more, since nothing runs unconfined".into(),
+            ));
+        }
+        Ok(policy)
+    }
+}
+
+fn merge(base: &mut Table, overrides: Table) {
+    for (key, value) in overrides {
+        match (base.get_mut(&key), value) {
+            (Some(Value::Table(inner)), Value::Table(more)) => merge(inner, more),
+            (_, value) => drop(base.insert(key, value)),
+        }
+    }
+}
+
+fn seconds<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Duration, D::Error> {
+    match f64::deserialize(input)? {
+        seconds if seconds > 0.0 && seconds <= 1e7 => Ok(Duration::from_secs_f64(seconds)),
+        _ => Err(serde::de::Error::custom("seconds must be above 0 and at most 10,000,000")),
+    }
+}
+
+fn mebibytes<'de, D: serde::Deserializer<'de>>(input: D) -> Result<u64, D::Error> {
+    Ok(u64::from(u32::deserialize(input)?) << 20)
+}

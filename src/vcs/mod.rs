@@ -1,0 +1,5 @@
+//! Every call of git.
+
+pub mod base;
+pub mod git;
+pub mod program;
