@@ -8,23 +8,35 @@ use support::*;
 fn verify(fixed: &[u8], test: &str, more: &[&str]) -> Finished {
     let folder = tempfile::tempdir().unwrap();
     let file = |name, content| write(folder.path(), name, content);
-    let (fixed, broken, test) =
-        (file("fixed.py", fixed), file("broken.py", BROKEN.as_bytes()), file("test.py", test.as_bytes()));
-    run(claimcheck(&["verify", "--fixed", &fixed, "--broken", &broken, "--test", &test]).args(more))
+    let (fixed, broken, test) = (
+        file("fixed.py", fixed),
+        file("broken.py", BROKEN.as_bytes()),
+        file("test.py", test.as_bytes()),
+    );
+    run(claimcheck(&[
+        "verify", "--fixed", &fixed, "--broken", &broken, "--test", &test,
+    ])
+    .args(more))
 }
 
 #[test]
 fn the_readme_shows_what_the_example_prints() {
-    let arguments =
-        "verify --fixed examples/clamp/fixed.py --broken examples/clamp/broken.py --test examples/clamp/test.py";
-    let finished = run(claimcheck(&arguments.split(' ').collect::<Vec<_>>()).current_dir(in_checkout("")));
+    let arguments = "verify --fixed examples/clamp/fixed.py --broken examples/clamp/broken.py --test examples/clamp/test.py";
+    let finished =
+        run(claimcheck(&arguments.split(' ').collect::<Vec<_>>()).current_dir(in_checkout("")));
     assert_eq!(finished.code, 0);
     assert_mentions(include_str!("../README.md"), &finished.stdout);
 }
 
 #[test]
 fn the_exit_status_follows_the_verdict() {
-    for (test, code) in [(GUARD, 0), ("assert clamp(1)", 1), ("assert 0", 1), ("pass", 1), ("import os", 2)] {
+    for (test, code) in [
+        (GUARD, 0),
+        ("assert clamp(1)", 1),
+        ("assert 0", 1),
+        ("pass", 1),
+        ("import os", 2),
+    ] {
         assert_eq!(verify(FIXED.as_bytes(), test, &[]).code, code, "{test}");
     }
     for python in ["/no/such/python", "/bin/true"] {
@@ -38,8 +50,14 @@ fn the_exit_status_follows_the_verdict() {
 fn json_is_the_tools_result() {
     let report = verify(FIXED.as_bytes(), GUARD, &["--json"]).json();
     assert_eq!(report, Client::start().verify(GUARD));
-    assert_eq!(report["runs"]["without_fix"]["error"], "AssertionError: -5 != 0 (test_code line 1)");
-    assert_ne!(report["digest"], verify(FIXED.as_bytes(), &format!("{GUARD} "), &["--json"]).json()["digest"]);
+    assert_eq!(
+        report["runs"]["without_fix"]["error"],
+        "AssertionError: -5 != 0 (test_code line 1)"
+    );
+    assert_ne!(
+        report["digest"],
+        verify(FIXED.as_bytes(), &format!("{GUARD} "), &["--json"]).json()["digest"]
+    );
 }
 
 #[test]
@@ -55,9 +73,16 @@ fn files_are_read_as_python_reads_them() {
     let finished = verify(b"\nword = '\xE9'", test, &[]);
     assert_eq!(finished.code, 2);
     assert_mentions(finished.stderr, "fixed.py line 2 is not valid UTF-8");
-    for (path, cause) in [("/dev/zero", "over the limit"), ("/no/such.py", "No such file"), ("/", "directory")] {
+    for (path, cause) in [
+        ("/dev/zero", "over the limit"),
+        ("/no/such.py", "No such file"),
+        ("/", "directory"),
+    ] {
         assert_mentions(
-            run(&mut claimcheck(&["verify", "--fixed", path, "--broken", path, "--test", path])).stderr,
+            run(&mut claimcheck(&[
+                "verify", "--fixed", path, "--broken", path, "--test", path,
+            ]))
+            .stderr,
             cause,
         );
     }
@@ -67,7 +92,10 @@ fn files_are_read_as_python_reads_them() {
 fn output_cannot_steer_the_terminal() {
     let finished = run(claimcheck(&["shape", "fixed. a\x1b[2Jb"]).env("CLICOLOR_FORCE", "1"));
     assert_mentions(finished.stdout, r"a\u{1b}[2Jb");
-    assert_mentions(verify(FIXED.as_bytes(), r"assert 0, '\x1b[2J'", &[]).stdout, r"\u{1b}[2J");
+    assert_mentions(
+        verify(FIXED.as_bytes(), r"assert 0, '\x1b[2J'", &[]).stdout,
+        r"\u{1b}[2J",
+    );
 }
 
 #[test]
@@ -76,14 +104,33 @@ fn a_batch_keeps_its_order_and_goes_on_after_a_bad_line() {
         json!({"id": id, "fixed_code": FIXED, "broken_code": BROKEN, "test_code": test}).to_string()
     };
     let slow = line(json!("slow"), &format!("sum(range(3_000_000))\n{GUARD}"));
-    let text = format!("\u{FEFF}{slow}\r\n\r\n{{oops\n{{\"id\": 3}}\n{}", line(json!(4), "pass"));
+    let text = format!(
+        "\u{FEFF}{slow}\r\n\r\n{{oops\n{{\"id\": 3}}\n{}",
+        line(json!(4), "pass")
+    );
     let folder = tempfile::tempdir().unwrap();
-    let finished = run(&mut claimcheck(&["verify", "--batch", &write(folder.path(), "batch.jsonl", text)]));
-    let answers: Vec<Value> = finished.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-    let gist: Vec<_> = answers.iter().map(|it| json!([it["id"], it["verdict"], it["line"]])).collect();
+    let finished = run(&mut claimcheck(&[
+        "verify",
+        "--batch",
+        &write(folder.path(), "batch.jsonl", text),
+    ]));
+    let answers: Vec<Value> = finished
+        .stdout
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect();
+    let gist: Vec<_> = answers
+        .iter()
+        .map(|it| json!([it["id"], it["verdict"], it["line"]]))
+        .collect();
     assert_eq!(
         json!(gist),
-        json!([["slow", "KILLED", null], [null, null, 3], [3, null, 4], [4, "NO_ASSERTIONS", null]])
+        json!([
+            ["slow", "KILLED", null],
+            [null, null, 3],
+            [3, null, 4],
+            [4, "NO_ASSERTIONS", null]
+        ])
     );
     assert_mentions(&answers[2]["error"], "fixed_code");
     assert_eq!(finished.code, 2);
@@ -92,13 +139,23 @@ fn a_batch_keeps_its_order_and_goes_on_after_a_bad_line() {
 #[test]
 fn a_policy_overrides_single_keys_and_refuses_unknown_ones() {
     let folder = tempfile::tempdir().unwrap();
-    let with_policy =
-        |policy: &str, test| verify(FIXED.as_bytes(), test, &["--policy", &write(folder.path(), "p.toml", policy)]);
-    assert_eq!(with_policy("gate.modules = []", "import os\nassert clamp(-1) == 0").code, 0);
+    let with_policy = |policy: &str, test| {
+        verify(
+            FIXED.as_bytes(),
+            test,
+            &["--policy", &write(folder.path(), "p.toml", policy)],
+        )
+    };
+    assert_eq!(
+        with_policy("gate.modules = []", "import os\nassert clamp(-1) == 0").code,
+        0
+    );
     assert_eq!(with_policy("gate.modules = []", "eval('1')").code, 2);
-    for (policy, cause) in
-        [("gate.modulez = []", "modulez"), ("landlock_abi = 0", "unconfined"), ("limits.cpu_seconds = -1", "above 0")]
-    {
+    for (policy, cause) in [
+        ("gate.modulez = []", "modulez"),
+        ("landlock_abi = 0", "unconfined"),
+        ("limits.cpu_seconds = -1", "above 0"),
+    ] {
         assert_mentions(with_policy(policy, GUARD).stderr, cause);
     }
 }
@@ -106,7 +163,14 @@ fn a_policy_overrides_single_keys_and_refuses_unknown_ones() {
 #[test]
 fn doctor_runs_a_self_test() {
     let report = run(&mut claimcheck(&["doctor", "--json"])).json();
-    assert!(report["checks"].as_array().unwrap().iter().all(|check| check["status"] == "ok"), "{report}");
+    assert!(
+        report["checks"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .all(|check| check["status"] == "ok"),
+        "{report}"
+    );
     assert_mentions(report, "self-test");
     let finished = run(&mut claimcheck(&["doctor", "--python", "/no/such/python"]));
     assert_eq!(finished.code, 3);
@@ -115,5 +179,8 @@ fn doctor_runs_a_self_test() {
 
 #[test]
 fn completions_know_the_commands() {
-    assert_mentions(run(&mut claimcheck(&["completions", "bash"])).stdout, "streamable-http");
+    assert_mentions(
+        run(&mut claimcheck(&["completions", "bash"])).stdout,
+        "streamable-http",
+    );
 }

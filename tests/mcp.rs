@@ -12,12 +12,20 @@ const VERSIONS: [&str; 4] = ["2025-03-26", "2025-06-18", "2025-11-25", "2026-07-
 
 /// Runs an SDK's script over both transports, and checks the protocol version that it agreed on.
 fn through_sdk(script: impl Fn() -> Command) {
-    let settings = [("CLAIMCHECK_TOKEN", "a-token-for-the-sdks".into()), ("CLAIMCHECK_PYTHON", python())];
+    let settings = [
+        ("CLAIMCHECK_TOKEN", "a-token-for-the-sdks".into()),
+        ("CLAIMCHECK_PYTHON", python()),
+    ];
     let server = HttpServer::of(claimcheck(&["streamable-http"]).envs(settings.clone()));
     for target in [env!("CARGO_BIN_EXE_claimcheck"), &server.url()] {
         for version in VERSIONS {
             let finished = run(script().args([version, target]).envs(settings.clone()));
-            assert_eq!((finished.code, finished.stdout.trim()), (0, version), "{target}: {}", finished.stderr);
+            assert_eq!(
+                (finished.code, finished.stdout.trim()),
+                (0, version),
+                "{target}: {}",
+                finished.stderr
+            );
         }
     }
 }
@@ -40,17 +48,37 @@ fn the_typescript_sdk() {
 fn schemas_are_plain_and_annotations_are_complete() {
     fn check(schema: &Value) {
         assert!(schema["type"].is_string(), "{schema}");
-        assert!(["$ref", "anyOf", "oneOf", "format"].iter().all(|key| schema.get(key).is_none()), "{schema}");
-        let properties = schema["properties"].as_object().into_iter().flat_map(|it| it.values());
+        assert!(
+            ["$ref", "anyOf", "oneOf", "format"]
+                .iter()
+                .all(|key| schema.get(key).is_none()),
+            "{schema}"
+        );
+        let properties = schema["properties"]
+            .as_object()
+            .into_iter()
+            .flat_map(|it| it.values());
         properties
             .chain(schema.get("items"))
-            .chain(schema.get("additionalProperties").filter(|it| **it != false))
+            .chain(
+                schema
+                    .get("additionalProperties")
+                    .filter(|it| **it != false),
+            )
             .for_each(check);
     }
-    for tool in Client::start().request("tools/list", json!({}))["result"]["tools"].as_array().unwrap() {
+    for tool in Client::start().request("tools/list", json!({}))["result"]["tools"]
+        .as_array()
+        .unwrap()
+    {
         check(&tool["inputSchema"]);
         assert_eq!(tool["outputSchema"]["type"], "object");
-        for hint in ["readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint"] {
+        for hint in [
+            "readOnlyHint",
+            "destructiveHint",
+            "idempotentHint",
+            "openWorldHint",
+        ] {
             assert!(tool["annotations"][hint].is_boolean(), "{tool}");
         }
     }
@@ -62,23 +90,57 @@ fn broken_messages_get_an_error_and_the_server_goes_on() {
     let start = r#"{"jsonrpc":"2.0","id":7,"method":"tools/call","params":"#;
     let cases = [
         (b"not json".to_vec(), -32700, Value::Null, "not valid JSON"),
-        (b"[1]".to_vec(), -32600, Value::Null, "not a JSON-RPC message"),
-        ([start.as_bytes(), b"{\"name\":\"\xff\"}}"].concat(), -32700, json!(7), "unicode"),
-        (format!("{start}{}", "[".repeat(9999)).into(), -32700, json!(7), "recursion"),
-        (format!("{start}\"{}\"}}", "x".repeat(17 << 20)).into(), -32600, json!(7), "16 MiB"),
+        (
+            b"[1]".to_vec(),
+            -32600,
+            Value::Null,
+            "not a JSON-RPC message",
+        ),
+        (
+            [start.as_bytes(), b"{\"name\":\"\xff\"}}"].concat(),
+            -32700,
+            json!(7),
+            "unicode",
+        ),
+        (
+            format!("{start}{}", "[".repeat(9999)).into(),
+            -32700,
+            json!(7),
+            "recursion",
+        ),
+        (
+            format!("{start}\"{}\"}}", "x".repeat(17 << 20)).into(),
+            -32600,
+            json!(7),
+            "16 MiB",
+        ),
     ];
     for (line, code, id, cause) in cases {
         client.send_line(line);
         let reply = client.receive();
-        assert_eq!((&reply["error"]["code"], &reply["id"]), (&json!(code), &id), "{reply}");
+        assert_eq!(
+            (&reply["error"]["code"], &reply["id"]),
+            (&json!(code), &id),
+            "{reply}"
+        );
         assert_mentions(&reply["error"]["message"], cause);
     }
-    assert_mentions(client.request("tools/call", json!({"name": "verify"})), "verify_guard");
     assert_mentions(
-        client.call("verify_guard", json!({"fixed_code": "", "broken_code": ""})).unwrap_err(),
+        client.request("tools/call", json!({"name": "verify"})),
+        "verify_guard",
+    );
+    assert_mentions(
+        client
+            .call("verify_guard", json!({"fixed_code": "", "broken_code": ""}))
+            .unwrap_err(),
         "test_code",
     );
-    assert_mentions(client.call("verify_guard", json!({"fixed_code": 1})).unwrap_err(), "fixed_code");
+    assert_mentions(
+        client
+            .call("verify_guard", json!({"fixed_code": 1}))
+            .unwrap_err(),
+        "fixed_code",
+    );
     assert_eq!(client.verify(GUARD)["verdict"], "KILLED");
 }
 
@@ -86,8 +148,18 @@ fn broken_messages_get_an_error_and_the_server_goes_on() {
 fn without_python_the_server_starts_and_says_so() {
     let mut client = Client::of(claimcheck(&["stdio"]).env("CLAIMCHECK_PYTHON", "/no/such/python"));
     assert!(client.request("tools/list", json!({}))["result"]["tools"].is_array());
-    assert_mentions(client.call("verify_guard", sources(FIXED, BROKEN, GUARD)).unwrap_err(), "/no/such/python");
-    assert_eq!(client.call("check_claim_shape", json!({"claim": "it is fixed"})).unwrap()["shape"], "fix");
+    assert_mentions(
+        client
+            .call("verify_guard", sources(FIXED, BROKEN, GUARD))
+            .unwrap_err(),
+        "/no/such/python",
+    );
+    assert_eq!(
+        client
+            .call("check_claim_shape", json!({"claim": "it is fixed"}))
+            .unwrap()["shape"],
+        "fix"
+    );
 }
 
 #[test]
@@ -102,6 +174,9 @@ fn an_endless_call_does_not_hold_up_another() {
 fn a_signal_to_stop_is_no_error() {
     let mut client = Client::of(claimcheck(&["stdio"]).stderr(std::process::Stdio::piped()));
     signal(client.process.id() as i32, nix::sys::signal::SIGTERM);
-    assert_eq!(std::io::read_to_string(client.process.stderr.take().unwrap()).unwrap(), "");
+    assert_eq!(
+        std::io::read_to_string(client.process.stderr.take().unwrap()).unwrap(),
+        ""
+    );
     assert_eq!(client.close().code(), Some(0));
 }

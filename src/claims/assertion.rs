@@ -46,9 +46,10 @@ pub struct Assertion {
 
 impl Assertion {
     pub fn check(&self) -> Result<()> {
-        for (field, text, most) in
-            [("claim", &self.claim, MOST_CLAIM_CHARACTERS), ("entity", &self.entity, MOST_NAME_CHARACTERS)]
-        {
+        for (field, text, most) in [
+            ("claim", &self.claim, MOST_CLAIM_CHARACTERS),
+            ("entity", &self.entity, MOST_NAME_CHARACTERS),
+        ] {
             if text.trim().is_empty() {
                 return Err(Error::Refused(format!("{field} is empty")));
             }
@@ -58,8 +59,15 @@ impl Assertion {
         check_choice("volatility", &self.volatility, &VOLATILITIES)?;
         check_fraction("confidence", &self.confidence)?;
         if let Some(rank) = &self.asserted_rank {
-            if !rank.as_f64().is_some_and(|rank| rank.fract() == 0.0 && (1.0..=LAST_RANK).contains(&rank)) {
-                return Err(must_be("assertedRank", &format!("a whole number from 1 to {LAST_RANK}"), rank));
+            if !rank
+                .as_f64()
+                .is_some_and(|rank| rank.fract() == 0.0 && (1.0..=LAST_RANK).contains(&rank))
+            {
+                return Err(must_be(
+                    "assertedRank",
+                    &format!("a whole number from 1 to {LAST_RANK}"),
+                    rank,
+                ));
             }
             if self.kind != "priority" {
                 return Err(Error::Refused(format!(
@@ -68,8 +76,14 @@ impl Assertion {
                 )));
             }
         }
-        check_length("source", self.source.as_deref().unwrap_or_default(), MOST_NAME_CHARACTERS)?;
-        self.evidence.clone().map_or(Ok(()), |evidence| check_evidence(&Value::Array(evidence).to_string()))
+        check_length(
+            "source",
+            self.source.as_deref().unwrap_or_default(),
+            MOST_NAME_CHARACTERS,
+        )?;
+        self.evidence.clone().map_or(Ok(()), |evidence| {
+            check_evidence(&Value::Array(evidence).to_string())
+        })
     }
 
     /// The claim once this is asserted. A new one has no id yet.
@@ -121,9 +135,9 @@ pub fn check_evidence(json: &str) -> Result<()> {
 
 pub fn check_length(field: &str, text: &str, most: usize) -> Result<()> {
     match text.chars().count() {
-        length if length > most => {
-            Err(Error::Refused(format!("{field} has {length} characters, over the limit of {most}")))
-        }
+        length if length > most => Err(Error::Refused(format!(
+            "{field} has {length} characters, over the limit of {most}"
+        ))),
         _ => Ok(()),
     }
 }
@@ -131,7 +145,11 @@ pub fn check_length(field: &str, text: &str, most: usize) -> Result<()> {
 pub fn check_choice(field: &str, given: &str, choices: &[&str]) -> Result<()> {
     match choices.contains(&given) {
         true => Ok(()),
-        false => Err(must_be(field, &format!("one of {}", choices.join(", ")), &given.into())),
+        false => Err(must_be(
+            field,
+            &format!("one of {}", choices.join(", ")),
+            &given.into(),
+        )),
     }
 }
 
@@ -141,5 +159,8 @@ pub fn check_fraction(field: &str, given: &Value) -> Result<f64> {
 }
 
 pub fn must_be(field: &str, wanted: &str, given: &Value) -> Error {
-    Error::Refused(format!("{field} must be {wanted}, not {}", brief(&given.to_string(), 60)))
+    Error::Refused(format!(
+        "{field} must be {wanted}, not {}",
+        brief(&given.to_string(), 60)
+    ))
 }

@@ -46,17 +46,42 @@ impl Subject {
         let (claim, entity) = match (self.claim, self.entity) {
             (None, None) => return Ok(None),
             (Some(claim), Some(entity)) => (claim, entity),
-            _ => return Err(Error::Refused("claim and entity go together: give both, or neither".into())),
+            _ => {
+                return Err(Error::Refused(
+                    "claim and entity go together: give both, or neither".into(),
+                ));
+            }
         };
         let (kind, volatility, source) = ("fact".into(), "slow".into(), Some(source.into()));
-        let assertion =
-            Assertion { claim, entity, kind, volatility, confidence: 1.into(), source, ..Default::default() };
+        let assertion = Assertion {
+            claim,
+            entity,
+            kind,
+            volatility,
+            confidence: 1.into(),
+            source,
+            ..Default::default()
+        };
         assertion.check()?;
-        let report = shape::check(shape::Request { claim: assertion.claim.clone() })?;
-        let mut shapes = report.parts.iter().flatten().map(|part| part.shape).chain([report.shape]);
-        let unprovable =
-            shapes.find(|it| matches!(it, Shape::Performance | Shape::Security | Shape::Universal | Shape::Opinion));
-        Ok(Some(Candidate { assertion, unprovable }))
+        let report = shape::check(shape::Request {
+            claim: assertion.claim.clone(),
+        })?;
+        let mut shapes = report
+            .parts
+            .iter()
+            .flatten()
+            .map(|part| part.shape)
+            .chain([report.shape]);
+        let unprovable = shapes.find(|it| {
+            matches!(
+                it,
+                Shape::Performance | Shape::Security | Shape::Universal | Shape::Opinion
+            )
+        });
+        Ok(Some(Candidate {
+            assertion,
+            unprovable,
+        }))
     }
 }
 
@@ -71,26 +96,45 @@ impl Candidate {
     ) -> Memory {
         let stored = async {
             if verdict != Verdict::Killed {
-                return Err(Error::Refused(format!("the verdict is {verdict}, and only KILLED proves a claim")));
+                return Err(Error::Refused(format!(
+                    "the verdict is {verdict}, and only KILLED proves a claim"
+                )));
             }
             if let Some(shape) = self.unprovable {
-                return Err(Error::Refused(format!("the claim's shape is {shape}, which no test can prove")));
+                return Err(Error::Refused(format!(
+                    "the claim's shape is {shape}, which no test can prove"
+                )));
             }
             let work = move |db: &_| {
                 super::assert(db, self.assertion, |claim, now| {
                     claim.last_confirmed = Some(stamp(now));
-                    claim.verification = Some(Verification { verdict, at: stamp(now), digest });
+                    claim.verification = Some(Verification {
+                        verdict,
+                        at: stamp(now),
+                        digest,
+                    });
                     claim.experiment = experiment.or(claim.experiment.take());
                 })
             };
-            store?.with_patience(PATIENCE).transact(Access::Create, work).await
+            store?
+                .with_patience(PATIENCE)
+                .transact(Access::Create, work)
+                .await
         };
         match stored.await {
             Ok(added) => {
                 let reason = format!("The claim is stored as {}.", added.claim.claim.id);
-                Memory { stored: true, reason, claim: Some(added) }
+                Memory {
+                    stored: true,
+                    reason,
+                    claim: Some(added),
+                }
             }
-            Err(why) => Memory { stored: false, reason: format!("The claim was not stored: {why}."), claim: None },
+            Err(why) => Memory {
+                stored: false,
+                reason: format!("The claim was not stored: {why}."),
+                claim: None,
+            },
         }
     }
 }

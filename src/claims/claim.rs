@@ -57,7 +57,9 @@ impl Claim {
     }
 
     pub fn rank(&self) -> Option<f64> {
-        self.asserted_rank.as_f64().filter(|_| self.kind == "priority")
+        self.asserted_rank
+            .as_f64()
+            .filter(|_| self.kind == "priority")
     }
 
     pub fn confirm(&mut self, now: Timestamp) {
@@ -68,7 +70,8 @@ impl Claim {
     pub fn set_state(&mut self, state: &str, now: Timestamp) {
         (self.state, self.state_reason) = (state.into(), None);
         // Versions are ordered by this time, so it moves on even if the clock does not.
-        let next = time(&self.updated_at).and_then(|last| Timestamp::from_millisecond(last.as_millisecond() + 1).ok());
+        let next = time(&self.updated_at)
+            .and_then(|last| Timestamp::from_millisecond(last.as_millisecond() + 1).ok());
         self.updated_at = stamp(next.map_or(now, |next| next.max(now)));
     }
 }

@@ -23,8 +23,12 @@ pub enum Rule {
 }
 
 /// The rules that set one claim against another, most severe first.
-pub const SEVERITIES: [(Rule, f64); 4] =
-    [(Rule::Negation, 0.7), (Rule::DuplicateRank, 0.6), (Rule::RankConflict, 0.6), (Rule::StatusConflict, 0.5)];
+pub const SEVERITIES: [(Rule, f64); 4] = [
+    (Rule::Negation, 0.7),
+    (Rule::DuplicateRank, 0.6),
+    (Rule::RankConflict, 0.6),
+    (Rule::StatusConflict, 0.5),
+];
 
 impl fmt::Display for Rule {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -58,7 +62,11 @@ pub fn stances(claim: &Claim) -> Vec<Stance> {
     let entity = plain(&claim.entity);
     let (statement, negations) = affirmative(&claim.claim);
     // "runs if ready" agrees with "does not run if not ready".
-    let mut stances = vec![(Rule::Negation, format!("{entity}\n{statement}"), (negations % 2).to_string())];
+    let mut stances = vec![(
+        Rule::Negation,
+        format!("{entity}\n{statement}"),
+        (negations % 2).to_string(),
+    )];
     if let Some(rank) = claim.rank() {
         stances.push((Rule::DuplicateRank, rank.to_string(), entity.clone()));
         stances.push((Rule::RankConflict, entity.clone(), rank.to_string()));
@@ -66,7 +74,10 @@ pub fn stances(claim: &Claim) -> Vec<Stance> {
     if claim.kind == "status" {
         stances.push((Rule::StatusConflict, entity, plain(&claim.claim)));
     }
-    stances.into_iter().map(|(rule, topic, side)| Stance { rule, topic, side }).collect()
+    stances
+        .into_iter()
+        .map(|(rule, topic, side)| Stance { rule, topic, side })
+        .collect()
 }
 
 impl Conflict {
@@ -75,12 +86,29 @@ impl Conflict {
         let short = |text: &str| brief(text, 120);
         let (entity, rank) = (short(&claim.entity), &claim.asserted_rank);
         let detail = match kind {
-            Rule::DuplicateRank => format!("{entity} and {} both claim rank {rank}", short(&rival.entity)),
-            Rule::RankConflict => format!("{entity} claims both rank {rank} and rank {}", rival.asserted_rank),
-            _ => format!("{entity} has both \"{}\" and \"{}\"", short(&claim.claim), short(&rival.claim)),
+            Rule::DuplicateRank => format!(
+                "{entity} and {} both claim rank {rank}",
+                short(&rival.entity)
+            ),
+            Rule::RankConflict => format!(
+                "{entity} claims both rank {rank} and rank {}",
+                rival.asserted_rank
+            ),
+            _ => format!(
+                "{entity} has both \"{}\" and \"{}\"",
+                short(&claim.claim),
+                short(&rival.claim)
+            ),
         };
         let (entity, claim_id) = (claim.entity.clone(), claim.id.clone());
-        Self { kind, entity, claim_id, other_claim_id: Some(rival.id.clone()), severity, detail }
+        Self {
+            kind,
+            entity,
+            claim_id,
+            other_claim_id: Some(rival.id.clone()),
+            severity,
+            detail,
+        }
     }
 }
 
@@ -104,22 +132,43 @@ pub struct Standings {
 
 impl Standings {
     pub fn new(observed: &Observed) -> Self {
-        let is_valid =
-            |&period: &usize| observed.valid_periods.as_ref().and_then(|all| all.get(period)) != Some(&false);
+        let is_valid = |&period: &usize| {
+            observed
+                .valid_periods
+                .as_ref()
+                .and_then(|all| all.get(period))
+                != Some(&false)
+        };
         let periods: Vec<_> = (0..).filter(is_valid).take(3).collect();
         let signals: Vec<HashMap<_, _>> = (observed.signals.iter())
-            .map(|signal| signal.iter().map(|(entity, ranks)| (plain(entity), ranks)).collect())
+            .map(|signal| {
+                signal
+                    .iter()
+                    .map(|(entity, ranks)| (plain(entity), ranks))
+                    .collect()
+            })
             .collect();
         let range = |entity: &String| {
             let (mut best, mut worst) = (f64::INFINITY, f64::NEG_INFINITY);
-            for (signal, &period) in signals.iter().flat_map(|signal| periods.iter().map(move |it| (signal, it))) {
+            for (signal, &period) in signals
+                .iter()
+                .flat_map(|signal| periods.iter().map(move |it| (signal, it)))
+            {
                 let rank = (*signal.get(entity)?.get(period)?)?;
                 (best, worst) = (best.min(rank), worst.max(rank));
             }
             Some((entity.clone(), (best, worst)))
         };
-        let ranges = signals.first().into_iter().flat_map(HashMap::keys).filter_map(range).collect();
-        Self { ranges, entities: signals.iter().map(HashMap::len).max().unwrap_or(0) }
+        let ranges = signals
+            .first()
+            .into_iter()
+            .flat_map(HashMap::keys)
+            .filter_map(range)
+            .collect();
+        Self {
+            ranges,
+            entities: signals.iter().map(HashMap::len).max().unwrap_or(0),
+        }
     }
 
     /// In their plain form.

@@ -28,8 +28,15 @@ impl Clock {
             "volatile" => volatile,
             _ => slow,
         };
-        let fresh_at = claim.last_confirmed.as_deref().and_then(time).or_else(|| time(&claim.created_at));
-        Self { half_life, fresh_at: fresh_at.unwrap_or_default().as_millisecond() }
+        let fresh_at = claim
+            .last_confirmed
+            .as_deref()
+            .and_then(time)
+            .or_else(|| time(&claim.created_at));
+        Self {
+            half_life,
+            fresh_at: fresh_at.unwrap_or_default().as_millisecond(),
+        }
     }
 
     /// Negative for a date in the future.
@@ -60,11 +67,19 @@ pub struct Aged {
 impl Aged {
     /// Leaves out the experiment, which is long and of no use to a reader.
     pub fn new(claim: Claim, now: Timestamp) -> Self {
-        let (clock, confidence) = (Clock::of(&claim), claim.confidence.as_f64().unwrap_or(0.0).clamp(0.0, 1.0));
+        let (clock, confidence) = (
+            Clock::of(&claim),
+            claim.confidence.as_f64().unwrap_or(0.0).clamp(0.0, 1.0),
+        );
         Self {
-            decayed: (confidence * clock.freshness(now)).max(FLOOR).min(confidence),
+            decayed: (confidence * clock.freshness(now))
+                .max(FLOOR)
+                .min(confidence),
             staleness: clock.staleness(now),
-            claim: Claim { experiment: None, ..claim },
+            claim: Claim {
+                experiment: None,
+                ..claim
+            },
         }
     }
 }
@@ -81,8 +96,17 @@ mod tests {
 
     fn aged(volatility: &str, confidence: f64, age: i64) -> Aged {
         let at = |time| Timestamp::from_millisecond(20_000 * DAY + time).unwrap();
-        let (volatility, confidence, last_confirmed) = (volatility.into(), confidence.into(), Some(stamp(at(0))));
-        Aged::new(Claim { volatility, confidence, last_confirmed, ..Claim::default() }, at(age))
+        let (volatility, confidence, last_confirmed) =
+            (volatility.into(), confidence.into(), Some(stamp(at(0))));
+        Aged::new(
+            Claim {
+                volatility,
+                confidence,
+                last_confirmed,
+                ..Claim::default()
+            },
+            at(age),
+        )
     }
 
     proptest! {

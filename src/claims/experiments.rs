@@ -36,16 +36,29 @@ impl Store {
             };
             Ok(claims
                 .into_iter()
-                .map(|it| Provable { id: it.id, claim: it.claim, state: it.state, experiment: it.experiment })
+                .map(|it| Provable {
+                    id: it.id,
+                    claim: it.claim,
+                    state: it.state,
+                    experiment: it.experiment,
+                })
                 .collect())
         })
         .await
     }
 
     /// Returns the claim's state. One that was retired or proved anew during the run is left alone.
-    pub async fn record_rerun(&self, id: String, experiment: Value, rerun: Rerun) -> Result<String> {
+    pub async fn record_rerun(
+        &self,
+        id: String,
+        experiment: Value,
+        rerun: Rerun,
+    ) -> Result<String> {
         self.transact(Access::Change, move |db| {
-            let (mut claim, now) = (rows::by_id(db, &id)?.ok_or_else(|| no_claim(&id))?, Timestamp::now());
+            let (mut claim, now) = (
+                rows::by_id(db, &id)?.ok_or_else(|| no_claim(&id))?,
+                Timestamp::now(),
+            );
             if claim.state != "retired" && claim.experiment == Some(experiment) {
                 if rerun.state == "active" {
                     claim.confirm(now);
@@ -53,8 +66,11 @@ impl Store {
                     claim.set_state(rerun.state, now);
                     claim.state_reason = Some(rerun.reason);
                 }
-                claim.verification =
-                    Some(Verification { verdict: rerun.verdict, at: stamp(now), digest: rerun.digest });
+                claim.verification = Some(Verification {
+                    verdict: rerun.verdict,
+                    at: stamp(now),
+                    digest: rerun.digest,
+                });
                 rows::update(db, &claim)?;
             }
             Ok(claim.state)

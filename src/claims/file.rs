@@ -43,14 +43,23 @@ impl Fault {
                 Some(ErrorCode::DatabaseCorrupt) => Self::Corrupt(error.to_string()).to_string(),
                 Some(ErrorCode::DatabaseBusy) => Self::Busy.to_string(),
                 Some(ErrorCode::ReadOnly) => Self::ReadOnly.to_string(),
-                Some(ErrorCode::DiskFull) => "the disk is full. Free some space and try again".into(),
-                Some(ErrorCode::SystemIoFailure) => format!("{error}. Check whether the disk is full"),
-                Some(ErrorCode::CannotOpen) => "it cannot be opened. Check its permissions and its folder's".into(),
+                Some(ErrorCode::DiskFull) => {
+                    "the disk is full. Free some space and try again".into()
+                }
+                Some(ErrorCode::SystemIoFailure) => {
+                    format!("{error}. Check whether the disk is full")
+                }
+                Some(ErrorCode::CannotOpen) => {
+                    "it cannot be opened. Check its permissions and its folder's".into()
+                }
                 _ => error.to_string(),
             },
             other => other.to_string(),
         };
-        Error::Failed(format!("cannot use the claims file {}: {cause}", path.display()))
+        Error::Failed(format!(
+            "cannot use the claims file {}: {cause}",
+            path.display()
+        ))
     }
 }
 
@@ -78,8 +87,15 @@ impl File {
                 if access != Access::Create {
                     return Self::stand_in();
                 }
-                DirBuilder::new().recursive(true).mode(0o700).create(path.parent().unwrap_or(path))?;
-                OpenOptions::new().append(true).create(true).mode(0o600).open(path)?;
+                DirBuilder::new()
+                    .recursive(true)
+                    .mode(0o700)
+                    .create(path.parent().unwrap_or(path))?;
+                OpenOptions::new()
+                    .append(true)
+                    .create(true)
+                    .mode(0o600)
+                    .open(path)?;
             }
             path.metadata()?
         };
@@ -87,8 +103,10 @@ impl File {
         if !metadata.is_file() || metadata.len() == 1 {
             return Err(Fault::Foreign);
         }
-        let mut db =
-            Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+        let mut db = Connection::open_with_flags(
+            path,
+            OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX,
+        )?;
         let (is_read_only, has_log) = (db.is_readonly(MAIN_DB)?, has_log(path)?);
         if is_read_only && access != Access::Read {
             return Err(Fault::ReadOnly);
@@ -117,7 +135,10 @@ impl File {
                 _ => return Err(error.into()),
             }
         }
-        Ok(Self { db, identity: Some((metadata.dev(), metadata.ino())) })
+        Ok(Self {
+            db,
+            identity: Some((metadata.dev(), metadata.ino())),
+        })
     }
 
     fn stand_in() -> Outcome<Self> {
@@ -129,7 +150,8 @@ impl File {
 
     /// False once the file has been deleted or replaced, when a write to it would be lost.
     pub fn is_at(&self, path: &Path) -> bool {
-        path.metadata().is_ok_and(|now| self.identity == Some((now.dev(), now.ino())))
+        path.metadata()
+            .is_ok_and(|now| self.identity == Some((now.dev(), now.ino())))
     }
 
     /// Runs `work` in one transaction, with the index up to date before it and after it.
@@ -139,7 +161,8 @@ impl File {
         deadline: Instant,
         work: impl FnOnce(&Connection) -> Outcome<T>,
     ) -> Outcome<T> {
-        self.db.busy_timeout(deadline.saturating_duration_since(Instant::now()))?;
+        self.db
+            .busy_timeout(deadline.saturating_duration_since(Instant::now()))?;
         if access != Access::Read {
             return self.write(work);
         }
@@ -183,7 +206,15 @@ fn has_log(path: &Path) -> Outcome<bool> {
 
 /// The side files of a read-only file would be read-only too, and would refuse writes once the file allowed them.
 fn open_without_side_files(path: &Path) -> Outcome<Connection> {
-    let escaped: Vec<_> = path.as_os_str().as_encoded_bytes().iter().map(|byte| format!("%{byte:02x}")).collect();
+    let escaped: Vec<_> = path
+        .as_os_str()
+        .as_encoded_bytes()
+        .iter()
+        .map(|byte| format!("%{byte:02x}"))
+        .collect();
     let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
-    Ok(Connection::open_with_flags(format!("file:{}?immutable=1", escaped.concat()), flags)?)
+    Ok(Connection::open_with_flags(
+        format!("file:{}?immutable=1", escaped.concat()),
+        flags,
+    )?)
 }

@@ -24,7 +24,10 @@ enum Format {
 }
 
 pub fn version(db: &Connection) -> Outcome<i64> {
-    match db.prepare_cached("PRAGMA user_version")?.query_row([], |row| row.get(0))? {
+    match db
+        .prepare_cached("PRAGMA user_version")?
+        .query_row([], |row| row.get(0))?
+    {
         version if version > VERSION => Err(Fault::Newer(version)),
         version => Ok(version),
     }
@@ -41,7 +44,9 @@ fn recognise(db: &Connection) -> Outcome<Format> {
         (APPLICATION, VERSION) => Ok(Format::Current),
         (0, 0) if objects == 0 => Ok(Format::Empty),
         (0, 0) if has_claims => Ok(Format::ClaimsMcp),
-        _ if version > VERSION && (application == APPLICATION || has_claims) => Err(Fault::Newer(version)),
+        _ if version > VERSION && (application == APPLICATION || has_claims) => {
+            Err(Fault::Newer(version))
+        }
         _ => Err(Fault::Foreign),
     }
 }
@@ -86,8 +91,15 @@ fn copy(path: &Path) -> Outcome<TempPath> {
     for leftover in ["partial", "partial-journal"] {
         let _ = fs::remove_file(path.with_added_extension(leftover));
     }
-    let file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(&copy)?;
-    source.execute("VACUUM INTO CAST(? AS TEXT)", [copy.as_os_str().as_encoded_bytes()])?;
+    let file = OpenOptions::new()
+        .write(true)
+        .create_new(true)
+        .mode(0o600)
+        .open(&copy)?;
+    source.execute(
+        "VACUUM INTO CAST(? AS TEXT)",
+        [copy.as_os_str().as_encoded_bytes()],
+    )?;
     file.sync_all()?;
     Ok(copy)
 }
@@ -95,8 +107,12 @@ fn copy(path: &Path) -> Outcome<TempPath> {
 /// Names the copy `FILE.bak`, or `FILE.2.bak` and so on, so that no earlier backup is lost.
 fn keep(copy: TempPath, path: &Path) -> Outcome<PathBuf> {
     let numbered = (2..).map(|number| format!("{number}.bak"));
-    let mut names = std::iter::once("bak".into()).chain(numbered).map(|end| path.with_added_extension(end));
-    let free = names.find(|name| name.symlink_metadata().is_err()).expect("the names never end");
+    let mut names = std::iter::once("bak".into())
+        .chain(numbered)
+        .map(|end| path.with_added_extension(end));
+    let free = names
+        .find(|name| name.symlink_metadata().is_err())
+        .expect("the names never end");
     copy.persist(&free).map_err(std::io::Error::from)?;
     fs::File::open(path.parent().unwrap_or(path))?.sync_all()?;
     Ok(free)

@@ -16,14 +16,23 @@ const FRAGMENT: usize = 4;
 const MOST_FRAGMENTS_ASKED: usize = 8;
 
 pub fn hash(text: &str) -> i64 {
-    i64::from_be_bytes(*Sha256::digest(text).first_chunk().expect("a digest has 32 bytes"))
+    i64::from_be_bytes(
+        *Sha256::digest(text)
+            .first_chunk()
+            .expect("a digest has 32 bytes"),
+    )
 }
 
 /// In hex, so that the tokenizer and the query language see only letters and digits.
 fn fragments(folded: &str) -> impl Iterator<Item = String> {
     let starts = folded.char_indices().map(|(at, _)| at);
-    let ends = starts.clone().skip(FRAGMENT).chain(std::iter::repeat(folded.len()));
-    starts.zip(ends).map(|(start, end)| hex::encode(&folded[start..end]))
+    let ends = starts
+        .clone()
+        .skip(FRAGMENT)
+        .chain(std::iter::repeat(folded.len()));
+    starts
+        .zip(ends)
+        .map(|(start, end)| hex::encode(&folded[start..end]))
 }
 
 /// An FTS5 query that matches every claim that contains `folded`, and perhaps a few more.
@@ -32,8 +41,14 @@ pub fn candidates(folded: &str) -> String {
         return format!("{}*", hex::encode(folded));
     };
     let step = last.div_ceil(MOST_FRAGMENTS_ASKED - 1).max(FRAGMENT - 1);
-    let asked = fragments(folded).take(last + 1).enumerate().filter(|(at, _)| at % step == 0 || *at == last);
-    asked.map(|(_, fragment)| fragment).collect::<Vec<_>>().join(" ")
+    let asked = fragments(folded)
+        .take(last + 1)
+        .enumerate()
+        .filter(|(at, _)| at % step == 0 || *at == last);
+    asked
+        .map(|(_, fragment)| fragment)
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 pub fn is_behind(db: &Connection) -> Outcome<bool> {
@@ -45,7 +60,11 @@ pub fn take_in_outside_writes(db: &Connection) -> Outcome<()> {
     if !is_behind(db)? {
         return Ok(());
     }
-    execute(db, "INSERT INTO unindexed SELECT id FROM entries EXCEPT SELECT id FROM claims", [])?;
+    execute(
+        db,
+        "INSERT INTO unindexed SELECT id FROM entries EXCEPT SELECT id FROM claims",
+        [],
+    )?;
     catch_up(db)
 }
 
@@ -59,8 +78,14 @@ pub fn catch_up(db: &Connection) -> Outcome<()> {
     }
     // Apart from the other writes, each of which would make FTS5 flush a segment.
     for entry in new_entries {
-        let tokens = fragments(&searchable(&rows::by_entry(db, entry)?)).collect::<Vec<_>>().join(" ");
-        execute(db, "INSERT INTO fragments (rowid, tokens) VALUES (?, ?)", (entry, tokens))?;
+        let tokens = fragments(&searchable(&rows::by_entry(db, entry)?))
+            .collect::<Vec<_>>()
+            .join(" ");
+        execute(
+            db,
+            "INSERT INTO fragments (rowid, tokens) VALUES (?, ?)",
+            (entry, tokens),
+        )?;
     }
     execute(db, "DELETE FROM unindexed", []).map(drop)
 }
@@ -72,9 +97,10 @@ fn searchable(claim: &Claim) -> String {
 /// Returns the claim's entry if that is new, and so has no fragments yet.
 fn reindex(db: &Connection, id: &str, claim: Option<&Claim>) -> Outcome<Option<i64>> {
     let text_hash = claim.map(|claim| hash(&searchable(claim)));
-    let mut known: Option<(i64, i64)> = (db.prepare_cached("SELECT entry, text_hash FROM entries WHERE id = ?")?)
-        .query_row([id], |row| row.try_into())
-        .optional()?;
+    let mut known: Option<(i64, i64)> = (db
+        .prepare_cached("SELECT entry, text_hash FROM entries WHERE id = ?")?)
+    .query_row([id], |row| row.try_into())
+    .optional()?;
     if let Some((entry, indexed_hash)) = known {
         withdraw_stances(db, entry)?;
         if Some(indexed_hash) != text_hash {
@@ -86,27 +112,46 @@ fn reindex(db: &Connection, id: &str, claim: Option<&Claim>) -> Outcome<Option<i
     let Some(claim) = claim else { return Ok(None) };
     let clock = Clock::of(claim);
     let half_life = claim.is_active().then_some(clock.half_life);
-    let row = (known.map(|(entry, _)| entry), id, text_hash, half_life, clock.fresh_at);
+    let row = (
+        known.map(|(entry, _)| entry),
+        id,
+        text_hash,
+        half_life,
+        clock.fresh_at,
+    );
     execute(db, "REPLACE INTO entries VALUES (?, ?, ?, ?, ?)", row)?;
     let entry = db.last_insert_rowid();
     for stance in stances(claim) {
         let (rule, topic) = (stance.rule as i64, hash(&stance.topic));
-        execute(db, "INSERT INTO stances VALUES (?, ?, ?, ?)", [rule, topic, hash(&stance.side), entry])?;
+        execute(
+            db,
+            "INSERT INTO stances VALUES (?, ?, ?, ?)",
+            [rule, topic, hash(&stance.side), entry],
+        )?;
         if is_disputed(db, rule, topic)? {
-            execute(db, "INSERT OR IGNORE INTO disputes VALUES (?, ?)", [rule, topic])?;
+            execute(
+                db,
+                "INSERT OR IGNORE INTO disputes VALUES (?, ?)",
+                [rule, topic],
+            )?;
         }
     }
     Ok(known.is_none().then_some(entry))
 }
 
 fn withdraw_stances(db: &Connection, entry: i64) -> Outcome<()> {
-    let topics: Vec<(i64, i64)> = (db.prepare_cached("SELECT rule, topic FROM stances WHERE entry = ?")?)
-        .query_map([entry], |row| row.try_into())?
-        .collect::<Result<_, _>>()?;
+    let topics: Vec<(i64, i64)> = (db
+        .prepare_cached("SELECT rule, topic FROM stances WHERE entry = ?")?)
+    .query_map([entry], |row| row.try_into())?
+    .collect::<Result<_, _>>()?;
     execute(db, "DELETE FROM stances WHERE entry = ?", [entry])?;
     for (rule, topic) in topics {
         if !is_disputed(db, rule, topic)? {
-            execute(db, "DELETE FROM disputes WHERE rule = ? AND topic = ?", [rule, topic])?;
+            execute(
+                db,
+                "DELETE FROM disputes WHERE rule = ? AND topic = ?",
+                [rule, topic],
+            )?;
         }
     }
     Ok(())

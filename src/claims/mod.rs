@@ -97,18 +97,24 @@ pub struct Done {
 }
 
 /// An error in a flattened struct would not otherwise say which field is wrong.
-pub fn naming_fields<'de, D: Deserializer<'de>, T: Deserialize<'de>>(fields: D) -> Result<T, D::Error> {
+pub fn naming_fields<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    fields: D,
+) -> Result<T, D::Error> {
     serde_path_to_error::deserialize(fields).map_err(serde::de::Error::custom)
 }
 
 impl Store {
     pub async fn add(&self, assertion: Assertion) -> Result<Added> {
         assertion.check()?;
-        self.transact(Access::Create, |db| assert(db, assertion, |_, _| ())).await
+        self.transact(Access::Create, |db| assert(db, assertion, |_, _| ()))
+            .await
     }
 
     pub async fn confirm(&self, Confirmation { id, confidence }: Confirmation) -> Result<Done> {
-        confidence.as_ref().map(|given| check_fraction("confidence", given)).transpose()?;
+        confidence
+            .as_ref()
+            .map(|given| check_fraction("confidence", given))
+            .transpose()?;
         self.change(id, |claim, now| {
             claim.confidence = confidence.unwrap_or(claim.confidence.take());
             claim.confirm(now);
@@ -117,10 +123,15 @@ impl Store {
     }
 
     pub async fn retract(&self, Retraction { id }: Retraction) -> Result<Done> {
-        self.change(id, |claim, now| claim.set_state("retired", now)).await
+        self.change(id, |claim, now| claim.set_state("retired", now))
+            .await
     }
 
-    async fn change(&self, id: String, edit: impl FnOnce(&mut Claim, Timestamp) + Send + 'static) -> Result<Done> {
+    async fn change(
+        &self,
+        id: String,
+        edit: impl FnOnce(&mut Claim, Timestamp) + Send + 'static,
+    ) -> Result<Done> {
         self.transact(Access::Change, move |db| {
             let mut claim = rows::by_id(db, &id)?.ok_or_else(|| no_claim(&id))?;
             edit(&mut claim, Timestamp::now());
@@ -129,19 +140,44 @@ impl Store {
         .await
     }
 
-    pub async fn search(&self, Search { query, state, window }: Search) -> Result<Page<Aged>> {
+    pub async fn search(
+        &self,
+        Search {
+            query,
+            state,
+            window,
+        }: Search,
+    ) -> Result<Page<Aged>> {
         check_length("query", &query, MOST_CLAIM_CHARACTERS)?;
-        state.as_ref().map(|state| check_choice("state", state, &STATES)).transpose()?;
-        self.transact(Access::Read, move |db| query::search(db, &query, state.as_deref(), window, Timestamp::now()))
-            .await
+        state
+            .as_ref()
+            .map(|state| check_choice("state", state, &STATES))
+            .transpose()?;
+        self.transact(Access::Read, move |db| {
+            query::search(db, &query, state.as_deref(), window, Timestamp::now())
+        })
+        .await
     }
 
-    pub async fn stale(&self, StaleSearch { min_staleness, window }: StaleSearch) -> Result<Page<Stale>> {
-        let least = min_staleness.map_or(Ok(0.5), |given| check_fraction("minStaleness", &given))?;
-        self.transact(Access::Read, move |db| query::stale(db, least, window, Timestamp::now())).await
+    pub async fn stale(
+        &self,
+        StaleSearch {
+            min_staleness,
+            window,
+        }: StaleSearch,
+    ) -> Result<Page<Stale>> {
+        let least =
+            min_staleness.map_or(Ok(0.5), |given| check_fraction("minStaleness", &given))?;
+        self.transact(Access::Read, move |db| {
+            query::stale(db, least, window, Timestamp::now())
+        })
+        .await
     }
 
-    pub async fn conflicts(&self, ConflictSearch { observed, window }: ConflictSearch) -> Result<Page<Conflict>> {
+    pub async fn conflicts(
+        &self,
+        ConflictSearch { observed, window }: ConflictSearch,
+    ) -> Result<Page<Conflict>> {
         self.transact(Access::Read, move |db| {
             query::conflicts(db, &Standings::new(&observed.unwrap_or_default()), window)
         })
@@ -153,16 +189,27 @@ impl Store {
         self.transact(Access::Read, move |db| {
             let mut versions: Vec<Version> = Vec::new();
             for claim in rows::versions(db, &id, rows::by_id(db, &id)?)? {
-                versions.push(Version { change: Change::between(versions.last().map(|it| &it.claim), &claim), claim });
+                versions.push(Version {
+                    change: Change::between(versions.last().map(|it| &it.claim), &claim),
+                    claim,
+                });
             }
-            if versions.is_empty() { Err(no_claim(&id).into()) } else { Ok(versions) }
+            if versions.is_empty() {
+                Err(no_claim(&id).into())
+            } else {
+                Ok(versions)
+            }
         })
         .await
     }
 }
 
 /// Adds or confirms a claim, with whatever `finish` puts on it.
-fn assert(db: &Connection, assertion: Assertion, finish: impl FnOnce(&mut Claim, Timestamp)) -> Outcome<Added> {
+fn assert(
+    db: &Connection,
+    assertion: Assertion,
+    finish: impl FnOnce(&mut Claim, Timestamp),
+) -> Outcome<Added> {
     let now = Timestamp::now();
     let earlier = rows::by_identity(db, &assertion.entity, &assertion.kind, &assertion.claim)?;
     let previous_state = earlier.as_ref().map(|claim| claim.state.clone());
@@ -174,7 +221,11 @@ fn assert(db: &Connection, assertion: Assertion, finish: impl FnOnce(&mut Claim,
     };
     index::catch_up(db)?;
     let stored = rows::by_id(db, &id)?.ok_or_else(|| no_claim(&id))?;
-    Ok(Added { conflicts: query::conflicts_of(db, &stored)?, claim: Aged::new(stored, now), previous_state })
+    Ok(Added {
+        conflicts: query::conflicts_of(db, &stored)?,
+        claim: Aged::new(stored, now),
+        previous_state,
+    })
 }
 
 fn no_claim(id: &str) -> Error {

@@ -48,7 +48,10 @@ impl Window {
     fn page<T>(self, items: impl Iterator<Item = Outcome<T>>) -> Outcome<Page<T>> {
         let mut items = items.take(self.wanted()).collect::<Outcome<Vec<_>>>()?;
         let more = items.len() == self.wanted() && items.pop().is_some();
-        Ok(Page { next_offset: more.then_some(self.start() + items.len()), items })
+        Ok(Page {
+            next_offset: more.then_some(self.start() + items.len()),
+            items,
+        })
     }
 }
 
@@ -78,25 +81,40 @@ pub fn search(
     let rest = "(?1 IS NULL OR state = ?1) ORDER BY entity, kind, claim LIMIT ?2 + 0 OFFSET ?3 + 0";
     // SQLite compiles a statement anew for each value of a bare LIMIT parameter, hence the sums.
     let claims = if folded.is_empty() {
-        rows::all(db, &format!("SELECT * FROM whole_claims WHERE {rest}"), (state, limit, offset))?
+        rows::all(
+            db,
+            &format!("SELECT * FROM whole_claims WHERE {rest}"),
+            (state, limit, offset),
+        )?
     } else {
         let sql = format!(
             "SELECT whole_claims.* FROM fragments(?4) CROSS JOIN entries ON entry = fragments.rowid
             CROSS JOIN whole_claims USING (id) WHERE (holds(claim, ?5) OR holds(entity, ?5)) AND {rest}"
         );
-        rows::all(db, &sql, (state, limit, offset, index::candidates(&folded), &folded))?
+        rows::all(
+            db,
+            &sql,
+            (state, limit, offset, index::candidates(&folded), &folded),
+        )?
     };
     window.page(claims.into_iter().map(|claim| Ok(Aged::new(claim, now))))
 }
 
 /// Among claims of one half-life the oldest are the stalest, so only the front of each list is read.
 pub fn stale(db: &Connection, least: f64, window: Window, now: Timestamp) -> Outcome<Page<Stale>> {
-    let mut oldest = db.prepare_cached("SELECT fresh_at, entry FROM entries WHERE half_life = ? ORDER BY 1, 2")?;
+    let mut oldest =
+        db.prepare_cached("SELECT fresh_at, entry FROM entries WHERE half_life = ? ORDER BY 1, 2")?;
     let mut found = Vec::new();
     for half_life in HALF_LIVES {
-        for row in oldest.query_map([half_life], |row| row.try_into())?.take(window.start() + window.wanted()) {
+        for row in oldest
+            .query_map([half_life], |row| row.try_into())?
+            .take(window.start() + window.wanted())
+        {
             let (fresh_at, entry): (i64, i64) = row?;
-            let clock = Clock { half_life, fresh_at };
+            let clock = Clock {
+                half_life,
+                fresh_at,
+            };
             if clock.staleness(now) < least {
                 break;
             }
@@ -106,13 +124,18 @@ pub fn stale(db: &Connection, least: f64, window: Window, now: Timestamp) -> Out
     found.sort_by(|one, other| other.0.total_cmp(&one.0));
     window.page(found.into_iter().skip(window.start()).map(|(_, entry)| {
         let claim = Aged::new(by_entry(db, entry)?, now);
-        Ok(Stale { decayed: claim.decayed, staleness: claim.staleness, claim })
+        Ok(Stale {
+            decayed: claim.decayed,
+            staleness: claim.staleness,
+            claim,
+        })
     }))
 }
 
 /// A claim on another side of the topic.
 fn rival(db: &Connection, rule: Rule, topic: i64, side: i64) -> Outcome<Option<Claim>> {
-    let sql = "SELECT whole_claims.* FROM entries JOIN whole_claims USING (id) WHERE entry = coalesce(
+    let sql =
+        "SELECT whole_claims.* FROM entries JOIN whole_claims USING (id) WHERE entry = coalesce(
         (SELECT entry FROM stances WHERE rule = ?1 AND topic = ?2 AND side < ?3),
         (SELECT entry FROM stances WHERE rule = ?1 AND topic = ?2 AND side > ?3))";
     rows::one(db, sql, [rule as i64, topic, side])
@@ -122,15 +145,26 @@ pub fn conflicts_of(db: &Connection, claim: &Claim) -> Outcome<Vec<Conflict>> {
     let mut conflicts = Vec::new();
     for stance in stances(claim) {
         let rival = rival(db, stance.rule, hash(&stance.topic), hash(&stance.side))?;
-        conflicts.extend(rival.map(|rival| Conflict::between(SEVERITIES[stance.rule as usize], claim, &rival)));
+        conflicts.extend(
+            rival.map(|rival| Conflict::between(SEVERITIES[stance.rule as usize], claim, &rival)),
+        );
     }
     Ok(conflicts)
 }
 
-pub fn conflicts(db: &Connection, standings: &Standings, window: Window) -> Outcome<Page<Conflict>> {
+pub fn conflicts(
+    db: &Connection,
+    standings: &Standings,
+    window: Window,
+) -> Outcome<Page<Conflict>> {
     /// A row is written out only if it falls in the window.
     enum Found {
-        Dispute { rule: (Rule, f64), topic: i64, side: i64, entry: i64 },
+        Dispute {
+            rule: (Rule, f64),
+            topic: i64,
+            side: i64,
+            entry: i64,
+        },
         Drop(Box<Conflict>),
     }
     let mut found = Vec::new();
@@ -139,9 +173,20 @@ pub fn conflicts(db: &Connection, standings: &Standings, window: Window) -> Outc
     )?;
     for rule in SEVERITIES {
         let room = window.start() + window.wanted() - found.len();
-        for row in parties.query_map([rule.0 as i64], |row| row.try_into())?.take(room) {
+        for row in parties
+            .query_map([rule.0 as i64], |row| row.try_into())?
+            .take(room)
+        {
             let (topic, side, entry) = row?;
-            found.push((rule.1, Found::Dispute { rule, topic, side, entry }));
+            found.push((
+                rule.1,
+                Found::Dispute {
+                    rule,
+                    topic,
+                    side,
+                    entry,
+                },
+            ));
         }
     }
     for entity in standings.entities() {
@@ -152,11 +197,22 @@ pub fn conflicts(db: &Connection, standings: &Standings, window: Window) -> Outc
         found.extend(drops.map(|drop| (drop.severity, Found::Drop(drop.into()))));
     }
     found.sort_by(|one, other| other.0.total_cmp(&one.0));
-    window.page(found.into_iter().skip(window.start()).map(|(_, found)| match found {
-        Found::Drop(conflict) => Ok(*conflict),
-        Found::Dispute { rule, topic, side, entry } => {
-            let rival = rival(db, rule.0, topic, side)?.ok_or(rusqlite::Error::QueryReturnedNoRows)?;
-            Ok(Conflict::between(rule, &by_entry(db, entry)?, &rival))
-        }
-    }))
+    window.page(
+        found
+            .into_iter()
+            .skip(window.start())
+            .map(|(_, found)| match found {
+                Found::Drop(conflict) => Ok(*conflict),
+                Found::Dispute {
+                    rule,
+                    topic,
+                    side,
+                    entry,
+                } => {
+                    let rival = rival(db, rule.0, topic, side)?
+                        .ok_or(rusqlite::Error::QueryReturnedNoRows)?;
+                    Ok(Conflict::between(rule, &by_entry(db, entry)?, &rival))
+                }
+            }),
+    )
 }

@@ -54,7 +54,9 @@ fn cells(claim: &Claim) -> [Cell; 16] {
     let text = |text: &String| Cell::Text(text.clone());
     let number = |value: &Value| match value {
         Value::Null => Cell::Null,
-        Value::Number(number) => number.as_i64().map_or_else(|| number.as_f64().into(), Cell::Integer),
+        Value::Number(number) => number
+            .as_i64()
+            .map_or_else(|| number.as_f64().into(), Cell::Integer),
         Value::String(other) => text(other),
         other => Cell::Text(other.to_string()),
     };
@@ -72,18 +74,28 @@ fn cells(claim: &Claim) -> [Cell; 16] {
         text(&claim.state),
         text(&claim.created_at),
         text(&claim.updated_at),
-        claim.verification.as_ref().map(|verification| serde_json::json!(verification).to_string()).into(),
+        claim
+            .verification
+            .as_ref()
+            .map(|verification| serde_json::json!(verification).to_string())
+            .into(),
         claim.experiment.as_ref().map(Value::to_string).into(),
         claim.state_reason.clone().into(),
     ]
 }
 
 pub fn one(db: &Connection, sql: &str, parameters: impl Params) -> Outcome<Option<Claim>> {
-    Ok(db.prepare_cached(sql)?.query_row(parameters, claim).optional()?)
+    Ok(db
+        .prepare_cached(sql)?
+        .query_row(parameters, claim)
+        .optional()?)
 }
 
 pub fn all(db: &Connection, sql: &str, parameters: impl Params) -> Outcome<Vec<Claim>> {
-    Ok(db.prepare_cached(sql)?.query_map(parameters, claim)?.collect::<Result<_, _>>()?)
+    Ok(db
+        .prepare_cached(sql)?
+        .query_map(parameters, claim)?
+        .collect::<Result<_, _>>()?)
 }
 
 pub fn execute(db: &Connection, sql: &str, parameters: impl Params) -> Outcome<usize> {
@@ -94,8 +106,17 @@ pub fn by_id(db: &Connection, id: &str) -> Outcome<Option<Claim>> {
     one(db, "SELECT * FROM whole_claims WHERE id = ?", [id])
 }
 
-pub fn by_identity(db: &Connection, entity: &str, kind: &str, claim: &str) -> Outcome<Option<Claim>> {
-    one(db, "SELECT * FROM whole_claims WHERE entity = ? AND kind = ? AND claim = ?", [entity, kind, claim])
+pub fn by_identity(
+    db: &Connection,
+    entity: &str,
+    kind: &str,
+    claim: &str,
+) -> Outcome<Option<Claim>> {
+    one(
+        db,
+        "SELECT * FROM whole_claims WHERE entity = ? AND kind = ? AND claim = ?",
+        [entity, kind, claim],
+    )
 }
 
 pub fn by_entry(db: &Connection, entry: i64) -> Outcome<Claim> {
@@ -111,7 +132,11 @@ pub fn insert(db: &Connection, mut claim: Claim) -> Outcome<String> {
         (claim.id, hashed) = (format!("cl_{}", hex::encode(&digest[..8])), digest.to_vec());
     }
     let cells = cells(&claim);
-    execute(db, "INSERT INTO claims VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", params_from_iter(&cells[..13]))?;
+    execute(
+        db,
+        "INSERT INTO claims VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        params_from_iter(&cells[..13]),
+    )?;
     if claim.verification.is_some() {
         save_proof(db, &cells)?;
     }
@@ -131,14 +156,22 @@ fn save_proof(db: &Connection, cells: &[Cell; 16]) -> Outcome<()> {
     let [id, .., verification, experiment, reason] = cells;
     match verification {
         Cell::Null => execute(db, "DELETE FROM proofs WHERE id = ?", [id])?,
-        _ => execute(db, "REPLACE INTO proofs VALUES (?, ?, ?, ?)", [id, verification, experiment, reason])?,
+        _ => execute(
+            db,
+            "REPLACE INTO proofs VALUES (?, ?, ?, ?)",
+            [id, verification, experiment, reason],
+        )?,
     };
     Ok(())
 }
 
 /// Every version of a claim, oldest first, ending with `current`.
 pub fn versions(db: &Connection, id: &str, current: Option<Claim>) -> Outcome<Vec<Claim>> {
-    let mut versions = all(db, "SELECT * FROM history WHERE id = ? ORDER BY sequence", [id])?;
+    let mut versions = all(
+        db,
+        "SELECT * FROM history WHERE id = ? ORDER BY sequence",
+        [id],
+    )?;
     versions.extend(current);
     // An upsert by another program fires two triggers.
     versions.dedup();
@@ -148,7 +181,8 @@ pub fn versions(db: &Connection, id: &str, current: Option<Claim>) -> Outcome<Ve
 pub fn replace_history(db: &Connection, id: &str, earlier: &[Claim]) -> Outcome<()> {
     execute(db, "DELETE FROM history WHERE id = ?", [id])?;
     for version in earlier {
-        let sql = "INSERT INTO history VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)";
+        let sql =
+            "INSERT INTO history VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)";
         execute(db, sql, params_from_iter(cells(version)))?;
     }
     Ok(())

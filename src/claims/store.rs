@@ -35,7 +35,13 @@ impl Store {
         let path = std::path::absolute(path).unwrap_or_else(|_| Path::new(".").join(path));
         let (writing, reading) = (Semaphore::new(1).into(), Semaphore::new(READERS).into());
         Self {
-            shared: Shared { path, idle: Mutex::default(), writing, reading }.into(),
+            shared: Shared {
+                path,
+                idle: Mutex::default(),
+                writing,
+                reading,
+            }
+            .into(),
             patience: Duration::from_secs(60),
         }
     }
@@ -51,13 +57,21 @@ impl Store {
         work: impl FnOnce(&Connection) -> Outcome<T> + Send + 'static,
     ) -> Result<T> {
         let (shared, deadline) = (self.shared.clone(), Instant::now() + self.patience);
-        let queue = if access == Access::Read { &shared.reading } else { &shared.writing };
-        let Ok(turn) = tokio::time::timeout_at(deadline.into(), queue.clone().acquire_owned()).await else {
+        let queue = if access == Access::Read {
+            &shared.reading
+        } else {
+            &shared.writing
+        };
+        let Ok(turn) =
+            tokio::time::timeout_at(deadline.into(), queue.clone().acquire_owned()).await
+        else {
             return Err(Fault::Busy.explain(&shared.path));
         };
         off_thread(move || {
             let _turn = turn;
-            shared.transact(access, deadline, work).map_err(|fault| fault.explain(&shared.path))
+            shared
+                .transact(access, deadline, work)
+                .map_err(|fault| fault.explain(&shared.path))
         })
         .await
     }
@@ -70,7 +84,12 @@ impl Shared {
         deadline: Instant,
         work: impl FnOnce(&Connection) -> Outcome<T>,
     ) -> Outcome<T> {
-        let swap = |file| std::mem::replace(&mut *self.idle.lock().unwrap_or_else(PoisonError::into_inner), file);
+        let swap = |file| {
+            std::mem::replace(
+                &mut *self.idle.lock().unwrap_or_else(PoisonError::into_inner),
+                file,
+            )
+        };
         let file = match swap(None).filter(|file| file.is_at(&self.path)) {
             Some(file) => file,
             None => File::open(&self.path, access, deadline)?,
@@ -84,6 +103,10 @@ impl Shared {
 }
 
 /// For work long enough to delay a verdict.
-pub async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(work).await.or_fail("the work on the claims stopped")?
+pub async fn off_thread<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    tokio::task::spawn_blocking(work)
+        .await
+        .or_fail("the work on the claims stopped")?
 }

@@ -40,14 +40,29 @@ impl Store {
     pub async fn export(&self, output: impl Write + Send + 'static) -> Result<()> {
         self.transact(Access::Read, |db| {
             let (mut output, doing) = (BufWriter::new(output), "cannot write the export");
-            let mut claims = db.prepare("SELECT * FROM whole_claims ORDER BY entity, kind, claim")?;
+            let mut claims =
+                db.prepare("SELECT * FROM whole_claims ORDER BY entity, kind, claim")?;
             for claim in claims.query_map([], rows::claim)? {
                 let claim = claim?;
                 let mut history = rows::versions(db, &claim.id, Some(claim.clone()))?;
                 history.pop();
-                let legacy = !Line::deserialize(json!(claim)).is_ok_and(|mut line| line.is_in_todays_form());
-                let seal = seal([&claim.entity, &claim.kind, &claim.claim], &claim.verification, &claim.experiment);
-                serde_json::to_writer(&mut output, &Exported { claim, seal, legacy, history }).or_fail(doing)?;
+                let legacy =
+                    !Line::deserialize(json!(claim)).is_ok_and(|mut line| line.is_in_todays_form());
+                let seal = seal(
+                    [&claim.entity, &claim.kind, &claim.claim],
+                    &claim.verification,
+                    &claim.experiment,
+                );
+                serde_json::to_writer(
+                    &mut output,
+                    &Exported {
+                        claim,
+                        seal,
+                        legacy,
+                        history,
+                    },
+                )
+                .or_fail(doing)?;
                 output.write_all(b"\n").or_fail(doing)?;
             }
             Ok(output.flush().or_fail(doing)?)
@@ -59,10 +74,16 @@ impl Store {
     pub async fn import(&self, input: impl Read + Send + 'static) -> Result<Imported> {
         let (copy, access) = off_thread(|| {
             let doing = "cannot set the input aside in a temporary file";
-            let (mut copy, mut access) = (BufWriter::new(tempfile::tempfile().or_fail(doing)?), Access::Change);
+            let (mut copy, mut access) = (
+                BufWriter::new(tempfile::tempfile().or_fail(doing)?),
+                Access::Change,
+            );
             for (number, text) in (1..).zip(lines(input)) {
                 let text = text.map_err(|error| on_line(number, error))?;
-                if Line::parse(&text).map_err(|error| on_line(number, error))?.is_some() {
+                if Line::parse(&text)
+                    .map_err(|error| on_line(number, error))?
+                    .is_some()
+                {
                     access = Access::Create;
                 }
                 copy.write_all(&text).or_fail(doing)?;
@@ -96,11 +117,16 @@ fn lines(input: impl Read) -> impl Iterator<Item = Result<Vec<u8>>> {
     let mut input = BufReader::new(input);
     std::iter::from_fn(move || {
         let mut line = Vec::new();
-        match input.by_ref().take(MOST_LINE_BYTES + 1).read_until(b'\n', &mut line) {
+        match input
+            .by_ref()
+            .take(MOST_LINE_BYTES + 1)
+            .read_until(b'\n', &mut line)
+        {
             Ok(0) => None,
-            Ok(length) if length as u64 > MOST_LINE_BYTES => {
-                Some(Err(Error::Refused(format!("it is over the limit of {} MiB", MOST_LINE_BYTES >> 20))))
-            }
+            Ok(length) if length as u64 > MOST_LINE_BYTES => Some(Err(Error::Refused(format!(
+                "it is over the limit of {} MiB",
+                MOST_LINE_BYTES >> 20
+            )))),
             read => Some(read.map(|_| line).or_refuse("cannot read it")),
         }
     })

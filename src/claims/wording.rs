@@ -9,8 +9,16 @@ pub fn fold(text: &str) -> String {
         return text.to_ascii_lowercase();
     }
     // Passing through upper case joins ß with ss, ς with σ and ı with i.
-    let letters = text.nfd().flat_map(char::to_lowercase).flat_map(char::to_uppercase).flat_map(char::to_lowercase);
-    letters.collect::<String>().replace("i\u{307}", "i").nfc().collect()
+    let letters = text
+        .nfd()
+        .flat_map(char::to_lowercase)
+        .flat_map(char::to_uppercase)
+        .flat_map(char::to_lowercase);
+    letters
+        .collect::<String>()
+        .replace("i\u{307}", "i")
+        .nfc()
+        .collect()
 }
 
 const FINAL_PUNCTUATION: &str = ".!?,;:…‼⁇⁈⁉。．｡、！？，；：،؛؟۔।॥։።။។";
@@ -18,14 +26,19 @@ const FINAL_PUNCTUATION: &str = ".!?,;:…‼⁇⁈⁉。．｡、！？，；�
 /// `text` without letter case, extra spacing or final punctuation.
 pub fn plain(text: &str) -> String {
     let folded = fold(text).replace(['’', 'ʼ'], "'");
-    let trimmed = folded.trim_end_matches(|last: char| last.is_whitespace() || FINAL_PUNCTUATION.contains(last));
+    let trimmed = folded
+        .trim_end_matches(|last: char| last.is_whitespace() || FINAL_PUNCTUATION.contains(last));
     trimmed.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 /// An English statement with its negations taken out, and how many there were.
 pub fn affirmative(text: &str) -> (String, usize) {
     let plain = plain(text);
-    let mut words = plain.split(' ').flat_map(without_contraction).flatten().peekable();
+    let mut words = plain
+        .split(' ')
+        .flat_map(without_contraction)
+        .flatten()
+        .peekable();
     let (mut kept, mut negations) = (Vec::<String>::new(), 0);
     while let Some(word) = words.next() {
         match word {
@@ -41,9 +54,11 @@ pub fn affirmative(text: &str) -> (String, usize) {
             "yet" | "anymore" | "ever" => {}
             _ if ADVERBS.contains(&word) => kept.push(word.into()),
             _ => {
-                let auxiliary = (kept.iter().rposition(|earlier| !ADVERBS.contains(&earlier.as_str())))
-                    .filter(|&at| matches!(kept[at].as_str(), "do" | "does" | "did"))
-                    .map(|at| kept.remove(at));
+                let auxiliary = (kept
+                    .iter()
+                    .rposition(|earlier| !ADVERBS.contains(&earlier.as_str())))
+                .filter(|&at| matches!(kept[at].as_str(), "do" | "does" | "did"))
+                .map(|at| kept.remove(at));
                 kept.push(single_consonant(match auxiliary.as_deref() {
                     Some("does") => third_person(word),
                     Some("did") => past(word),
@@ -81,9 +96,11 @@ fn without_contraction(word: &str) -> [Option<&str>; 2] {
         ("cannot" | "can't", _) => ("can", "not"),
         ("won't", _) => ("will", "not"),
         ("shan't", _) => ("shall", "not"),
-        ("isnt" | "arent" | "wasnt" | "werent" | "dont" | "doesnt" | "didnt" | "hasnt" | "havent", _) => {
-            (word.trim_end_matches("nt"), "not")
-        }
+        (
+            "isnt" | "arent" | "wasnt" | "werent" | "dont" | "doesnt" | "didnt" | "hasnt"
+            | "havent",
+            _,
+        ) => (word.trim_end_matches("nt"), "not"),
         (_, Some((verb, "t"))) if verb.ends_with('n') => (&verb[..verb.len() - 1], "not"),
         (_, Some((subject @ ("it" | "that" | "there" | "he" | "she"), "s"))) => (subject, "is"),
         (_, Some((subject, "m"))) => (subject, "am"),
@@ -97,14 +114,20 @@ fn without_contraction(word: &str) -> [Option<&str>; 2] {
 
 /// "tr" for "try", and nothing for "play".
 fn before_final_y(verb: &str) -> Option<&str> {
-    verb.strip_suffix('y').filter(|stem| !stem.ends_with(['a', 'e', 'o', 'u']))
+    verb.strip_suffix('y')
+        .filter(|stem| !stem.ends_with(['a', 'e', 'o', 'u']))
 }
 
 fn third_person(verb: &str) -> String {
     match before_final_y(verb) {
         Some(stem) => format!("{stem}ies"),
         None if verb == "have" => "has".into(),
-        None if ["s", "x", "z", "ch", "sh", "o"].iter().any(|end| verb.ends_with(end)) => format!("{verb}es"),
+        None if ["s", "x", "z", "ch", "sh", "o"]
+            .iter()
+            .any(|end| verb.ends_with(end)) =>
+        {
+            format!("{verb}es")
+        }
         None => format!("{verb}s"),
     }
 }
@@ -121,10 +144,15 @@ const IRREGULAR: &str = "become:became begin:began bind:bound break:broke bring:
 const PREFIXES: [&str; 9] = ["", "for", "mis", "out", "over", "re", "un", "under", "with"];
 
 fn past(verb: &str) -> String {
-    let irregular = IRREGULAR.split(' ').filter_map(|pair| pair.split_once(':')).find_map(|(present, past)| {
-        let prefix = verb.strip_suffix(present).filter(|prefix| PREFIXES.contains(prefix))?;
-        Some(format!("{prefix}{past}"))
-    });
+    let irregular = IRREGULAR
+        .split(' ')
+        .filter_map(|pair| pair.split_once(':'))
+        .find_map(|(present, past)| {
+            let prefix = verb
+                .strip_suffix(present)
+                .filter(|prefix| PREFIXES.contains(prefix))?;
+            Some(format!("{prefix}{past}"))
+        });
     match (irregular, before_final_y(verb)) {
         (Some(past), _) => past,
         (_, Some(stem)) => format!("{stem}ied"),

@@ -39,7 +39,10 @@ pub async fn run(path: &Path, options: &Options) -> Result<Exit> {
     let doing = format!("cannot read {}", path.display());
     let (input, total): (Box<dyn AsyncRead + Unpin>, _) = match path == Path::new("-") {
         true => (Box::new(tokio::io::stdin()), None),
-        false => (Box::new(tokio::fs::File::open(path).await.or_refuse(&doing)?), count_lines(path)),
+        false => (
+            Box::new(tokio::fs::File::open(path).await.or_refuse(&doing)?),
+            count_lines(path),
+        ),
     };
     let guard = options.guard(Warmth::Ahead)?;
     let claims = options.claims();
@@ -49,7 +52,10 @@ pub async fn run(path: &Path, options: &Options) -> Result<Exit> {
     let mut answers = (FramedRead::new(input, Lines::default()).zip(stream::iter(1..)))
         .filter(|(line, _)| std::future::ready(!is_blank(line)))
         .map(async |(line, number)| {
-            Ok::<_, Error>((number, answer(&guard, claims.clone(), line.or_refuse(&doing)?, number).await))
+            Ok::<_, Error>((
+                number,
+                answer(&guard, claims.clone(), line.or_refuse(&doing)?, number).await,
+            ))
         })
         .buffered(WINDOW);
     let mut gravest = None;
@@ -70,15 +76,32 @@ async fn answer(guard: &Guard, claims: Result<Store>, line: Line, number: usize)
         Line::Whole(text) => serde_json::from_slice::<serde_json::Map<_, _>>(text.trim_ascii_end())
             .map(Value::Object)
             .or_refuse("not a JSON object"),
-        Line::TooLong { .. } => Err(Error::Refused(format!("the line is over the limit of {} MiB", MOST_BYTES >> 20))),
+        Line::TooLong { .. } => Err(Error::Refused(format!(
+            "the line is over the limit of {} MiB",
+            MOST_BYTES >> 20
+        ))),
     };
-    let id = value.as_ref().ok().and_then(|value| value.get("id").cloned());
+    let id = value
+        .as_ref()
+        .ok()
+        .and_then(|value| value.get("id").cloned());
     let verify = async {
-        proof::of_snippet(guard, claims, serde_path_to_error::deserialize(value?).or_refuse("invalid request")?).await
+        proof::of_snippet(
+            guard,
+            claims,
+            serde_path_to_error::deserialize(value?).or_refuse("invalid request")?,
+        )
+        .await
     };
     let (exit, result) = match verify.await {
         Ok(report) => (report.run.verdict.into(), Judged::Report(report.into())),
-        Err(error) => ((&error).into(), Judged::Error { line: number, error: error.to_string() }),
+        Err(error) => (
+            (&error).into(),
+            Judged::Error {
+                line: number,
+                error: error.to_string(),
+            },
+        ),
     };
     (Answer { id, result }, exit)
 }
@@ -86,5 +109,10 @@ async fn answer(guard: &Guard, claims: Result<Store>, line: Line, number: usize)
 /// Only for a regular file, since reading a pipe would use it up.
 fn count_lines(path: &Path) -> Option<u64> {
     let file = std::io::BufReader::new(std::fs::File::open(path.is_file().then_some(path)?).ok()?);
-    Some(file.bytes().map_while(Result::ok).filter(|&byte| byte == b'\n').count() as u64)
+    Some(
+        file.bytes()
+            .map_while(Result::ok)
+            .filter(|&byte| byte == b'\n')
+            .count() as u64,
+    )
 }

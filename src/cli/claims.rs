@@ -9,7 +9,9 @@ use serde_json::Value;
 
 use super::projects::{self, Openings};
 use super::{Exit, Options, claim_tables as tables, output, until_interrupted};
-use crate::claims::{Assertion, Confirmation, ConflictSearch, Page, Retraction, Search, StaleSearch, Window};
+use crate::claims::{
+    Assertion, Confirmation, ConflictSearch, Page, Retraction, Search, StaleSearch, Window,
+};
 use crate::common::error::{Context, Result};
 use crate::common::input::read_bounded;
 use crate::common::lines::MOST_BYTES;
@@ -122,14 +124,37 @@ pub async fn run(command: Command, options: &Options) -> Result<Exit> {
     let store = options.claims()?;
     let path = options.claims_path()?;
     if !path.exists() && !matches!(command, Command::Add { .. } | Command::Import { .. }) {
-        eprintln!("There is no claims file at {} yet.", printable(&path.display().to_string()));
+        eprintln!(
+            "There is no claims file at {} yet.",
+            printable(&path.display().to_string())
+        );
     }
-    let printer = Printer { json: options.json || !std::io::stdout().is_terminal() };
+    let printer = Printer {
+        json: options.json || !std::io::stdout().is_terminal(),
+    };
     let search = async |query, Filter { state, paging }| {
-        printer.page(store.search(Search { query, state, window: paging.into() }).await?, tables::claims)
+        printer.page(
+            store
+                .search(Search {
+                    query,
+                    state,
+                    window: paging.into(),
+                })
+                .await?,
+            tables::claims,
+        )
     };
     match command {
-        Command::Add { entity, kind, volatility, confidence, claim, rank, source, evidence } => {
+        Command::Add {
+            entity,
+            kind,
+            volatility,
+            confidence,
+            claim,
+            rank,
+            source,
+            evidence,
+        } => {
             let assertion = Assertion {
                 claim: claim.join(" "),
                 entity,
@@ -145,26 +170,53 @@ pub async fn run(command: Command, options: &Options) -> Result<Exit> {
         }
         Command::Search { query, filter } => search(query.join(" "), filter).await,
         Command::List(filter) => search(String::new(), filter).await,
-        Command::Stale { min_staleness, paging } => {
-            let search = StaleSearch { min_staleness: min_staleness.map(number), window: paging.into() };
+        Command::Stale {
+            min_staleness,
+            paging,
+        } => {
+            let search = StaleSearch {
+                min_staleness: min_staleness.map(number),
+                window: paging.into(),
+            };
             printer.page(store.stale(search).await?, tables::stale)
         }
         Command::Contradictions { observed, paging } => {
             let observed = observed.map(|path| read_json(&path)).transpose()?;
-            printer.page(store.conflicts(ConflictSearch { observed, window: paging.into() }).await?, tables::conflicts)
+            printer.page(
+                store
+                    .conflicts(ConflictSearch {
+                        observed,
+                        window: paging.into(),
+                    })
+                    .await?,
+                tables::conflicts,
+            )
         }
         Command::Confirm { id, confidence } => {
-            let done = store.confirm(Confirmation { id, confidence: confidence.map(number) }).await?;
+            let done = store
+                .confirm(Confirmation {
+                    id,
+                    confidence: confidence.map(number),
+                })
+                .await?;
             printer.show(&done, |_| "Confirmed.".into())
         }
-        Command::Retract { id } => printer.show(&store.retract(Retraction { id }).await?, |_| "Retracted.".into()),
+        Command::Retract { id } => printer.show(&store.retract(Retraction { id }).await?, |_| {
+            "Retracted.".into()
+        }),
         Command::Recheck { id, openings } => {
             return until_interrupted(projects::recheck(id, openings, printer.json, options)).await;
         }
-        Command::History { id } => printer.show(&store.history(id).await?, |versions| tables::history(versions)),
+        Command::History { id } => printer.show(&store.history(id).await?, |versions| {
+            tables::history(versions)
+        }),
         Command::Export => store.export(std::io::stdout()).await,
         Command::Import { file } => printer.show(&store.import(open(&file)?).await?, |counts| {
-            format!("Imported {}; {} unchanged.", count(counts.imported, "claim"), counts.unchanged)
+            format!(
+                "Imported {}; {} unchanged.",
+                count(counts.imported, "claim"),
+                counts.unchanged
+            )
         }),
     }?;
     Ok(Exit::Holds)
@@ -173,21 +225,32 @@ pub async fn run(command: Command, options: &Options) -> Result<Exit> {
 /// Anything else is passed on as text, for the memory to refuse in its own words.
 fn number(text: String) -> Value {
     let fraction = || text.parse().ok().and_then(serde_json::Number::from_f64);
-    text.parse().ok().or_else(fraction).map_or(Value::String(text), Value::Number)
+    text.parse()
+        .ok()
+        .or_else(fraction)
+        .map_or(Value::String(text), Value::Number)
 }
 
 fn open(path: &Path) -> Result<Box<dyn Read + Send>> {
     Ok(match path == Path::new("-") {
         true => Box::new(std::io::stdin()),
-        false => Box::new(std::fs::File::open(path).or_refuse(format!("cannot read {}", path.display()))?),
+        false => Box::new(
+            std::fs::File::open(path).or_refuse(format!("cannot read {}", path.display()))?,
+        ),
     })
 }
 
 fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
     let doing = format!("cannot read {}", path.display());
-    let bytes = read_bounded(Ok(open(path)?), path.display(), MOST_BYTES as u64, format!("{} MiB", MOST_BYTES >> 20))?;
+    let bytes = read_bounded(
+        Ok(open(path)?),
+        path.display(),
+        MOST_BYTES as u64,
+        format!("{} MiB", MOST_BYTES >> 20),
+    )?;
     let text = String::from_utf8(bytes).or_refuse(&doing)?;
-    let value: Value = serde_json::from_str(text.trim_start_matches('\u{FEFF}')).or_refuse(&doing)?;
+    let value: Value =
+        serde_json::from_str(text.trim_start_matches('\u{FEFF}')).or_refuse(&doing)?;
     serde_path_to_error::deserialize(value).or_refuse(doing)
 }
 
@@ -198,7 +261,11 @@ struct Printer {
 
 impl Printer {
     fn show<T: Serialize>(&self, answer: &T, for_people: impl FnOnce(&T) -> String) -> Result<()> {
-        if self.json { output::print_json(answer) } else { output::print(for_people(answer)) }
+        if self.json {
+            output::print_json(answer)
+        } else {
+            output::print(for_people(answer))
+        }
     }
 
     fn page<T: Serialize>(&self, page: Page<T>, table: fn(&[T]) -> String) -> Result<()> {

@@ -30,10 +30,20 @@ pub struct Formats(Flags);
 impl FromArgMatches for Formats {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let formats = Self(Flags::from_arg_matches(matches)?);
-        let paths: Vec<_> = formats.paths().into_iter().flatten().map(identity).collect();
-        let Some(at) = (0..paths.len()).find(|&at| paths[..at].contains(&paths[at])) else { return Ok(formats) };
+        let paths: Vec<_> = formats
+            .paths()
+            .into_iter()
+            .flatten()
+            .map(identity)
+            .collect();
+        let Some(at) = (0..paths.len()).find(|&at| paths[..at].contains(&paths[at])) else {
+            return Ok(formats);
+        };
         let message = format!("two reports would be written to {}", paths[at].display());
-        Err(clap::Error::raw(clap::error::ErrorKind::ArgumentConflict, message))
+        Err(clap::Error::raw(
+            clap::error::ErrorKind::ArgumentConflict,
+            message,
+        ))
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
@@ -59,24 +69,40 @@ impl Formats {
     /// Refuses to write over one of `inputs`.
     pub fn spare(&self, inputs: &[PathBuf]) -> Result<()> {
         let inputs: Vec<_> = inputs.iter().map(|path| identity(path)).collect();
-        self.paths().into_iter().flatten().find(|path| inputs.contains(&identity(path))).map_or(Ok(()), |path| {
-            Err(Error::Refused(format!("{} is being read. Write the report to another file", path.display())))
-        })
+        self.paths()
+            .into_iter()
+            .flatten()
+            .find(|path| inputs.contains(&identity(path)))
+            .map_or(Ok(()), |path| {
+                Err(Error::Refused(format!(
+                    "{} is being read. Write the report to another file",
+                    path.display()
+                )))
+            })
     }
 
     /// What became of each report that was asked for.
     pub fn write(&self, outcome: Outcome, view: &View, sources: &Sources) -> Vec<Result<()>> {
-        let renderers: [&dyn Fn() -> Result<String>; _] =
-            [&|| html::render(outcome, view, sources), &|| Ok(markdown::render(view, usize::MAX)), &|| {
-                junit::render(outcome)
-            }];
-        let wanted = self.paths().into_iter().zip(renderers).filter_map(|(path, render)| Some((path?, render)));
-        wanted.map(|(path, render)| save(path, &render()?)).collect()
+        let renderers: [&dyn Fn() -> Result<String>; _] = [
+            &|| html::render(outcome, view, sources),
+            &|| Ok(markdown::render(view, usize::MAX)),
+            &|| junit::render(outcome),
+        ];
+        let wanted = self
+            .paths()
+            .into_iter()
+            .zip(renderers)
+            .filter_map(|(path, render)| Some((path?, render)));
+        wanted
+            .map(|(path, render)| save(path, &render()?))
+            .collect()
     }
 }
 
 fn identity(path: &Path) -> PathBuf {
-    path.canonicalize().or_else(|_| std::path::absolute(path)).unwrap_or_else(|_| path.to_owned())
+    path.canonicalize()
+        .or_else(|_| std::path::absolute(path))
+        .unwrap_or_else(|_| path.to_owned())
 }
 
 /// Touches nothing: a new file in the checkout would count as part of the change.
@@ -91,12 +117,15 @@ fn writable(path: PathBuf) -> Result<PathBuf, String> {
     } else if nearest != whole && !nearest.is_dir() {
         Err(format!("{} is not a folder", nearest.display()))
     } else {
-        access(nearest, Access::WRITE_OK).map_err(|error| format!("cannot write to {}: {error}", nearest.display()))?;
+        access(nearest, Access::WRITE_OK)
+            .map_err(|error| format!("cannot write to {}: {error}", nearest.display()))?;
         Ok(path)
     }
 }
 
 fn save(path: &Path, text: &str) -> Result<()> {
     let folder = path.parent().map_or(Ok(()), std::fs::create_dir_all);
-    folder.and_then(|()| std::fs::write(path, text)).or_fail(format!("cannot write {}", path.display()))
+    folder
+        .and_then(|()| std::fs::write(path, text))
+        .or_fail(format!("cannot write {}", path.display()))
 }

@@ -17,12 +17,30 @@ pub struct Arguments {
     settings: Settings,
 }
 
-pub async fn run(Arguments { settings, no_claims }: Arguments, options: &Options) -> Result<Exit> {
+pub async fn run(
+    Arguments {
+        settings,
+        no_claims,
+    }: Arguments,
+    options: &Options,
+) -> Result<Exit> {
     let token = match std::env::var("CLAIMCHECK_TOKEN") {
         Ok(token) => Some(token),
         Err(std::env::VarError::NotPresent) => None,
         Err(_) => return Err(Error::Refused("CLAIMCHECK_TOKEN is not valid UTF-8".into())),
     };
-    let claims = if no_claims { None } else { Some(options.claims_path()?) };
-    http::serve(settings, token, serve::server(options)?, claims, stop_signals()?).await.map(|()| Exit::Holds)
+    let claims = if no_claims {
+        None
+    } else {
+        Some(options.claims_path()?)
+    };
+    http::serve(
+        settings,
+        token,
+        serve::server(options)?,
+        claims,
+        stop_signals()?,
+    )
+    .await
+    .map(|()| Exit::Holds)
 }

@@ -119,7 +119,11 @@ impl From<&Error> for Exit {
 impl Options {
     fn guard(&self, warmth: Warmth) -> Result<Guard> {
         let python = self.interpreter().for_snippets();
-        Ok(Guard::new(Policy::snippet(self.policy.as_deref())?, python, warmth))
+        Ok(Guard::new(
+            Policy::snippet(self.policy.as_deref())?,
+            python,
+            warmth,
+        ))
     }
 
     fn claims(&self) -> Result<Store> {
@@ -127,21 +131,38 @@ impl Options {
     }
 
     fn claims_path(&self) -> Result<PathBuf> {
-        let given = self.db.clone().filter(|path| !path.is_empty()).map(PathBuf::from);
+        let given = self
+            .db
+            .clone()
+            .filter(|path| !path.is_empty())
+            .map(PathBuf::from);
         let path = given.or_else(|| Some(std::env::home_dir()?.join(".claims-mcp/claims.db")));
-        let no_home = || Error::Failed("there is no home folder for the claims file. Name a file with --db".into());
+        let no_home = || {
+            Error::Failed(
+                "there is no home folder for the claims file. Name a file with --db".into(),
+            )
+        };
         path.ok_or_else(no_home)
     }
 }
 
 pub fn main() -> ExitCode {
     // claimcheck starts itself like this, to keep a project's tests.
-    if std::env::args_os().next().is_some_and(|name| name == warden::NAME) {
-        return if warden::main().is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
+    if std::env::args_os()
+        .next()
+        .is_some_and(|name| name == warden::NAME)
+    {
+        return if warden::main().is_ok() {
+            ExitCode::SUCCESS
+        } else {
+            ExitCode::FAILURE
+        };
     }
     let Cli { command, options } = Cli::parse();
     // The supervisor's share of a call is small, and one thread spares it every hand-over.
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build();
     let result = runtime.or_fail("cannot start").and_then(|runtime| {
         let result = runtime.block_on(run(command, &options));
         // This drops every task, which ends every sandbox. A blocked read of stdin is not waited for.
@@ -197,6 +218,12 @@ fn stop_signals() -> Result<impl Stream<Item = ()> + Unpin> {
         let mut signals = signal(kind).or_fail("cannot listen for signals")?;
         Ok(stream::poll_fn(move |context| signals.poll_recv(context)))
     };
-    let kinds = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()];
-    Ok(stream::select_all(kinds.into_iter().map(listen).collect::<Result<Vec<_>>>()?))
+    let kinds = [
+        SignalKind::interrupt(),
+        SignalKind::terminate(),
+        SignalKind::hangup(),
+    ];
+    Ok(stream::select_all(
+        kinds.into_iter().map(listen).collect::<Result<Vec<_>>>()?,
+    ))
 }

@@ -24,17 +24,36 @@ pub fn print_json(value: &impl Serialize) -> Result<()> {
 /// A reader that has seen enough, as `head` has, is no error.
 fn written(result: std::io::Result<()>) -> Result<()> {
     result
-        .or_else(|error| if error.kind() == std::io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
+        .or_else(|error| {
+            if error.kind() == std::io::ErrorKind::BrokenPipe {
+                Ok(())
+            } else {
+                Err(error)
+            }
+        })
         .or_fail("cannot write the result")
 }
 
 /// Prints `report` as JSON or for people, as the options ask.
-pub fn show<T: Serialize>(options: &Options, report: &T, for_people: impl FnOnce(&T) -> String) -> Result<()> {
-    if options.json { print_json(report) } else { print(for_people(report)) }
+pub fn show<T: Serialize>(
+    options: &Options,
+    report: &T,
+    for_people: impl FnOnce(&T) -> String,
+) -> Result<()> {
+    if options.json {
+        print_json(report)
+    } else {
+        print(for_people(report))
+    }
 }
 
 pub fn error(error: &dyn Display) {
-    let _ = writeln!(anstream::stderr(), "{} {}", paint(BAD, "error:"), printable(&error.to_string()));
+    let _ = writeln!(
+        anstream::stderr(),
+        "{} {}",
+        paint(BAD, "error:"),
+        printable(&error.to_string())
+    );
 }
 
 /// A bar on stderr, if that is a terminal.
@@ -46,7 +65,11 @@ pub fn progress(total: Option<u64>) -> ProgressBar {
 
 /// `total` is 0 if it is not known.
 pub fn begin_stage(bar: &ProgressBar, stage: &'static str, total: u64) {
-    let template = if total > 0 { "{msg} {wide_bar} {pos}/{len}, {eta} left" } else { "{spinner} {msg} ({elapsed})" };
+    let template = if total > 0 {
+        "{msg} {wide_bar} {pos}/{len}, {eta} left"
+    } else {
+        "{spinner} {msg} ({elapsed})"
+    };
     bar.set_style(ProgressStyle::with_template(template).expect("the template is valid"));
     bar.reset();
     bar.set_length(total);

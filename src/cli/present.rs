@@ -35,7 +35,9 @@ pub struct ReportArguments {
 
 pub fn percentage(text: &str) -> Result<f64, String> {
     let number = text.trim_end_matches('%').parse().ok();
-    number.filter(|number| (0.0..=100.0).contains(number)).ok_or_else(|| "give a percentage from 0 to 100".into())
+    number
+        .filter(|number| (0.0..=100.0).contains(number))
+        .ok_or_else(|| "give a percentage from 0 to 100".into())
 }
 
 pub fn pr(
@@ -48,7 +50,17 @@ pub fn pr(
 ) -> Result<Exit> {
     let whole = ChangesReport { run, memory };
     let memory = whole.memory.as_ref().map(|memory| &*memory.reason);
-    show(Outcome::Pr { report: &whole.run, memory, fail_on }, &whole, &Sources::beneath(top), formats, options)
+    show(
+        Outcome::Pr {
+            report: &whole.run,
+            memory,
+            fail_on,
+        },
+        &whole,
+        &Sources::beneath(top),
+        formats,
+        options,
+    )
 }
 
 pub fn mutation(
@@ -60,28 +72,61 @@ pub fn mutation(
 ) -> Result<Exit> {
     // One shard's score says little about the whole run's.
     let min_score = min_score.filter(|_| report.shard.is_none());
-    show(Outcome::Mutation { report, min_score }, report, &Sources::beneath(top), formats, options)
+    show(
+        Outcome::Mutation { report, min_score },
+        report,
+        &Sources::beneath(top),
+        formats,
+        options,
+    )
 }
 
 pub fn saved(
-    ReportArguments { files, min_score, fail_on, formats }: ReportArguments,
+    ReportArguments {
+        files,
+        min_score,
+        fail_on,
+        formats,
+    }: ReportArguments,
     options: &Options,
 ) -> Result<Exit> {
     formats.spare(&files)?;
     let saved = saved::read(&files)?;
-    let sources = Sources::around(&std::env::current_dir().or_fail("cannot find the current folder")?, &saved.files());
+    let sources = Sources::around(
+        &std::env::current_dir().or_fail("cannot find the current folder")?,
+        &saved.files(),
+    );
     match &saved {
-        Saved::Pr { .. } if min_score.is_some() => {
-            Err(Error::Refused("a result of `pr` has no score. Use --fail-on".into()))
-        }
-        Saved::Mutation(_) if fail_on.is_some() => {
-            Err(Error::Refused("--fail-on is for a result of `pr`. Use --min-score".into()))
-        }
+        Saved::Pr { .. } if min_score.is_some() => Err(Error::Refused(
+            "a result of `pr` has no score. Use --fail-on".into(),
+        )),
+        Saved::Mutation(_) if fail_on.is_some() => Err(Error::Refused(
+            "--fail-on is for a result of `pr`. Use --min-score".into(),
+        )),
         Saved::Pr { report, json } => {
-            let (memory, fail_on) = (json["memory"]["reason"].as_str(), fail_on.unwrap_or_default());
-            show(Outcome::Pr { report, memory, fail_on }, json, &sources, &formats, options)
+            let (memory, fail_on) = (
+                json["memory"]["reason"].as_str(),
+                fail_on.unwrap_or_default(),
+            );
+            show(
+                Outcome::Pr {
+                    report,
+                    memory,
+                    fail_on,
+                },
+                json,
+                &sources,
+                &formats,
+                options,
+            )
         }
-        Saved::Mutation(report) => show(Outcome::Mutation { report, min_score }, report, &sources, &formats, options),
+        Saved::Mutation(report) => show(
+            Outcome::Mutation { report, min_score },
+            report,
+            &sources,
+            &formats,
+            options,
+        ),
     }
 }
 
@@ -95,43 +140,70 @@ fn show(
 ) -> Result<Exit> {
     let view = outcome.view(sources);
     let printed = match options.json {
-        true => serde_json::to_string(json).or_fail("cannot encode the result").map(|json| inert_json(&json)),
+        true => serde_json::to_string(json)
+            .or_fail("cannot encode the result")
+            .map(|json| inert_json(&json)),
         false => Ok(terminal::render(&view)),
     };
     let mut results = vec![printed.and_then(output::print)];
     results.extend(formats.write(outcome, &view, sources));
     // The job that joins the shards speaks for them.
-    if github::is_detected() && !matches!(outcome, Outcome::Mutation { report, .. } if report.shard.is_some()) {
-        results.extend([annotate(&view, sources, options), github::add_summary(&view)]);
+    if github::is_detected()
+        && !matches!(outcome, Outcome::Mutation { report, .. } if report.shard.is_some())
+    {
+        results.extend([
+            annotate(&view, sources, options),
+            github::add_summary(&view),
+        ]);
     }
-    let problems: Vec<_> = results.iter().filter_map(|result| Some(result.as_ref().err()?.to_string())).collect();
-    if problems.is_empty() { exit(outcome) } else { Err(Error::Failed(problems.join("; "))) }
+    let problems: Vec<_> = results
+        .iter()
+        .filter_map(|result| Some(result.as_ref().err()?.to_string()))
+        .collect();
+    if problems.is_empty() {
+        exit(outcome)
+    } else {
+        Err(Error::Failed(problems.join("; ")))
+    }
 }
 
 /// The runner reads both streams, and standard output may be taken by the JSON.
 fn annotate(view: &View, sources: &Sources, options: &Options) -> Result<()> {
-    github::annotations(view, sources).iter().try_for_each(|command| match options.json {
-        true => writeln!(std::io::stderr(), "{command}").or_fail("cannot write an annotation"),
-        false => output::print(command),
-    })
+    github::annotations(view, sources)
+        .iter()
+        .try_for_each(|command| match options.json {
+            true => writeln!(std::io::stderr(), "{command}").or_fail("cannot write an annotation"),
+            false => output::print(command),
+        })
 }
 
 fn exit(outcome: Outcome) -> Result<Exit> {
     match outcome {
-        Outcome::Pr { report, .. } if report.verdict == Some(Verdict::Rejected) => Ok(Exit::CouldNotRun),
-        Outcome::Pr { report, fail_on, .. } => Ok(if report.fails(fail_on) { Exit::Finding } else { Exit::Holds }),
-        Outcome::Mutation { report, min_score } => match report.summary.reaches(min_score.unwrap_or(0.0)) {
-            _ if report.summary.tried() == 0 && report.summary.untried > 0 => {
-                Err(Error::Failed("no mutant was tried".into()))
+        Outcome::Pr { report, .. } if report.verdict == Some(Verdict::Rejected) => {
+            Ok(Exit::CouldNotRun)
+        }
+        Outcome::Pr {
+            report, fail_on, ..
+        } => Ok(if report.fails(fail_on) {
+            Exit::Finding
+        } else {
+            Exit::Holds
+        }),
+        Outcome::Mutation { report, min_score } => {
+            match report.summary.reaches(min_score.unwrap_or(0.0)) {
+                _ if report.summary.tried() == 0 && report.summary.untried > 0 => {
+                    Err(Error::Failed("no mutant was tried".into()))
+                }
+                _ if report.mutants.is_empty() && min_score.is_some() => {
+                    Err(Error::Failed("there is no mutant, and so no score".into()))
+                }
+                Some(true) => Ok(Exit::Holds),
+                Some(false) => Ok(Exit::Finding),
+                None => Err(Error::Failed(
+                    "too many mutants were left untried to tell whether the score is high enough"
+                        .into(),
+                )),
             }
-            _ if report.mutants.is_empty() && min_score.is_some() => {
-                Err(Error::Failed("there is no mutant, and so no score".into()))
-            }
-            Some(true) => Ok(Exit::Holds),
-            Some(false) => Ok(Exit::Finding),
-            None => {
-                Err(Error::Failed("too many mutants were left untried to tell whether the score is high enough".into()))
-            }
-        },
+        }
     }
 }

@@ -90,17 +90,30 @@ pub struct MutateArguments {
 /// A bare number is seconds.
 fn duration(text: &str) -> Result<Duration, String> {
     let with_unit = || text.parse::<jiff::SignedDuration>().ok()?.try_into().ok();
-    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    seconds.or_else(with_unit).ok_or_else(|| "give a time such as 90s, 10m or 1h".into())
+    let seconds = text
+        .parse()
+        .ok()
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    seconds
+        .or_else(with_unit)
+        .ok_or_else(|| "give a time such as 90s, 10m or 1h".into())
 }
 
 fn shard(text: &str) -> Result<(usize, usize), String> {
-    let parts = text.split_once('/').and_then(|(index, count)| Some((index.parse().ok()?, count.parse().ok()?)));
-    parts.filter(|(index, count)| (1..=*count).contains(index)).ok_or_else(|| "give K/N, with K from 1 to N".into())
+    let parts = text
+        .split_once('/')
+        .and_then(|(index, count)| Some((index.parse().ok()?, count.parse().ok()?)));
+    parts
+        .filter(|(index, count)| (1..=*count).contains(index))
+        .ok_or_else(|| "give K/N, with K from 1 to N".into())
 }
 
 impl Options {
-    pub(super) fn for_projects(&self, openings: Openings, pytest_arguments: Vec<String>) -> workspace::Options {
+    pub(super) fn for_projects(
+        &self,
+        openings: Openings,
+        pytest_arguments: Vec<String>,
+    ) -> workspace::Options {
         let variable = |given: String| match given.split_once('=') {
             Some((name, value)) => Some((name.to_owned(), value.into())),
             None => std::env::var_os(&given).map(|value| (given, value)),
@@ -109,7 +122,11 @@ impl Options {
             python: self.interpreter(),
             policy: self.policy.clone(),
             allow: openings.allow,
-            variables: openings.variables.into_iter().filter_map(variable).collect(),
+            variables: openings
+                .variables
+                .into_iter()
+                .filter_map(variable)
+                .collect(),
             include: openings.include,
             pytest_arguments,
             private: self.claims_path().ok(),
@@ -117,7 +134,12 @@ impl Options {
     }
 
     pub(super) fn interpreter(&self) -> InterpreterChoice {
-        InterpreterChoice(self.python.clone().filter(|python| !python.is_empty()).map(PathBuf::from))
+        InterpreterChoice(
+            self.python
+                .clone()
+                .filter(|python| !python.is_empty())
+                .map(PathBuf::from),
+        )
     }
 }
 
@@ -130,25 +152,72 @@ fn control() -> Control {
     let (bar, shown) = (output::progress(None), std::sync::Mutex::new(""));
     bar.enable_steady_tick(Duration::from_millis(120));
     let show = move |Progress { stage, done, total }| {
-        if shown.lock().is_ok_and(|mut shown| std::mem::replace(&mut *shown, stage) != stage) {
+        if shown
+            .lock()
+            .is_ok_and(|mut shown| std::mem::replace(&mut *shown, stage) != stage)
+        {
             output::begin_stage(&bar, stage, total as u64);
         }
         bar.set_position(done as u64);
     };
-    Control { progress: Arc::new(show), ..Control::quiet() }
+    Control {
+        progress: Arc::new(show),
+        ..Control::quiet()
+    }
 }
 
 pub async fn pr(arguments: PrArguments, options: &Options) -> Result<Exit> {
-    let PrArguments { base, fail_on, budget, claim, entity, common: Common { pytest, formats, openings } } = arguments;
-    let request = pr::Request { start: here()?, base, budget, options: options.for_projects(openings, pytest) };
-    let (checked, memory) = proof::of_changes(request, Subject { claim, entity }, options.claims(), control()).await?;
-    let fail_on = fail_on.or(checked.found.layout.settings.fail_on).unwrap_or_default();
-    present::pr(checked.report, memory, &checked.found.listing.top, fail_on, &formats, options)
+    let PrArguments {
+        base,
+        fail_on,
+        budget,
+        claim,
+        entity,
+        common: Common {
+            pytest,
+            formats,
+            openings,
+        },
+    } = arguments;
+    let request = pr::Request {
+        start: here()?,
+        base,
+        budget,
+        options: options.for_projects(openings, pytest),
+    };
+    let (checked, memory) = proof::of_changes(
+        request,
+        Subject { claim, entity },
+        options.claims(),
+        control(),
+    )
+    .await?;
+    let fail_on = fail_on
+        .or(checked.found.layout.settings.fail_on)
+        .unwrap_or_default();
+    present::pr(
+        checked.report,
+        memory,
+        &checked.found.listing.top,
+        fail_on,
+        &formats,
+        options,
+    )
 }
 
 pub async fn mutate(arguments: MutateArguments, options: &Options) -> Result<Exit> {
-    let MutateArguments { paths, only, min_score, budget, shard, common: Common { pytest, formats, openings } } =
-        arguments;
+    let MutateArguments {
+        paths,
+        only,
+        min_score,
+        budget,
+        shard,
+        common: Common {
+            pytest,
+            formats,
+            openings,
+        },
+    } = arguments;
     let request = mutation::Request {
         start: here()?,
         paths,
@@ -168,8 +237,13 @@ pub async fn mutate(arguments: MutateArguments, options: &Options) -> Result<Exi
             (run.await?, true)
         }
     };
-    let exit =
-        present::mutation(&mutated.report, &mutated.top, min_score.or(mutated.settings.min_score), &formats, options);
+    let exit = present::mutation(
+        &mutated.report,
+        &mutated.top,
+        min_score.or(mutated.settings.min_score),
+        &formats,
+        options,
+    );
     if is_interrupted {
         output::error(&"interrupted");
         return Ok(Exit::Interrupted);
@@ -177,17 +251,45 @@ pub async fn mutate(arguments: MutateArguments, options: &Options) -> Result<Exi
     exit
 }
 
-pub async fn recheck(id: Option<String>, openings: Openings, as_json: bool, options: &Options) -> Result<Exit> {
-    let results =
-        proof::recheck(here()?, id, options.claims()?, options.for_projects(openings, Vec::new()), control()).await?;
+pub async fn recheck(
+    id: Option<String>,
+    openings: Openings,
+    as_json: bool,
+    options: &Options,
+) -> Result<Exit> {
+    let results = proof::recheck(
+        here()?,
+        id,
+        options.claims()?,
+        options.for_projects(openings, Vec::new()),
+        control(),
+    )
+    .await?;
     let line = |result: &Rechecked| {
         let (style, state) = match (&result.error, result.state.as_str()) {
             (Some(_), _) => (BAD, "not checked"),
             (None, "active") => (GOOD, "active"),
-            (None, state) => (if state == "contradicted" { BAD } else { DOUBTFUL }, state),
+            (None, state) => (
+                if state == "contradicted" {
+                    BAD
+                } else {
+                    DOUBTFUL
+                },
+                state,
+            ),
         };
-        let why = result.error.as_ref().or(result.reason.as_ref()).map_or("", String::as_str);
-        format!("{} {} {}\n  {}", paint(style, state), printable(&result.id), printable(&result.claim), printable(why))
+        let why = result
+            .error
+            .as_ref()
+            .or(result.reason.as_ref())
+            .map_or("", String::as_str);
+        format!(
+            "{} {} {}\n  {}",
+            paint(style, state),
+            printable(&result.id),
+            printable(&result.claim),
+            printable(why)
+        )
     };
     match (as_json, &results[..]) {
         (true, _) => output::print_json(&results),

@@ -14,7 +14,11 @@ pub fn server(options: &Options) -> Result<Server> {
 
 fn server_for(options: &Options, openings: Openings) -> Result<Server> {
     let projects = options.for_projects(openings, Vec::new());
-    Ok(Server::start(Services { guard: options.guard(Warmth::Ahead)?, claims: options.claims(), projects }))
+    Ok(Server::start(Services {
+        guard: options.guard(Warmth::Ahead)?,
+        claims: options.claims(),
+        projects,
+    }))
 }
 
 /// A signal is the usual way to stop a server, so it is no error.

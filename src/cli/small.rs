@@ -28,33 +28,58 @@ pub struct DigestArguments {
 }
 
 pub fn shape(arguments: ShapeArguments, options: &Options) -> Result<Exit> {
-    let report = shape::check(shape::Request { claim: arguments.claim })?;
+    let report = shape::check(shape::Request {
+        claim: arguments.claim,
+    })?;
     output::show(options, &report, |report| {
-        let answer = if report.checkable_here { paint(GOOD, "checkable") } else { paint(DOUBTFUL, "not checkable") };
+        let answer = if report.checkable_here {
+            paint(GOOD, "checkable")
+        } else {
+            paint(DOUBTFUL, "not checkable")
+        };
         let parts = report
             .parts
             .iter()
             .flatten()
             .map(|part| format!("  {:12}{}", part.shape.to_string(), printable(&part.claim)));
         let lines = [format!("{}: {answer}", report.shape), report.reason.into()].into_iter();
-        lines.chain(report.measurement.map(String::from)).chain(parts).collect::<Vec<_>>().join("\n")
+        lines
+            .chain(report.measurement.map(String::from))
+            .chain(parts)
+            .collect::<Vec<_>>()
+            .join("\n")
     })?;
     Ok(Exit::Holds)
 }
 
 pub fn digest(arguments: DigestArguments, options: &Options) -> Result<Exit> {
-    let DigestArguments { label, measurement, expected } = arguments;
-    let report = digest::evidence(digest::Request { label, measurement, expected })?;
+    let DigestArguments {
+        label,
+        measurement,
+        expected,
+    } = arguments;
+    let report = digest::evidence(digest::Request {
+        label,
+        measurement,
+        expected,
+    })?;
     output::show(options, &report, |report| match report.matches {
         None => report.digest.clone(),
         Some(true) => format!("{} {}", report.digest, paint(GOOD, "matches")),
         Some(false) => format!("{} {}", report.digest, paint(BAD, "does not match")),
     })?;
-    Ok(if report.matches == Some(false) { Exit::Finding } else { Exit::Holds })
+    Ok(if report.matches == Some(false) {
+        Exit::Finding
+    } else {
+        Exit::Holds
+    })
 }
 
 pub async fn doctor(options: &Options) -> Result<Exit> {
-    let policy = options.policy.as_ref().map_or("built-in".into(), |path| path.display().to_string());
+    let policy = options
+        .policy
+        .as_ref()
+        .map_or("built-in".into(), |path| path.display().to_string());
     let report = doctor::examine(
         &options.guard(Warmth::OnDemand)?,
         &policy,
@@ -72,5 +97,9 @@ pub async fn doctor(options: &Options) -> Result<Exit> {
         });
         lines.collect::<Vec<_>>().join("\n")
     })?;
-    Ok(if report.ok { Exit::Holds } else { Exit::CouldNotRun })
+    Ok(if report.ok {
+        Exit::Holds
+    } else {
+        Exit::CouldNotRun
+    })
 }

@@ -40,13 +40,28 @@ pub struct Arguments {
 }
 
 pub async fn run(arguments: Arguments, options: &Options) -> Result<Exit> {
-    let Arguments { fixed: Some(fixed), broken: Some(broken), test: Some(test), claim, entity, .. } = arguments else {
+    let Arguments {
+        fixed: Some(fixed),
+        broken: Some(broken),
+        test: Some(test),
+        claim,
+        entity,
+        ..
+    } = arguments
+    else {
         return batch::run(&arguments.batch.unwrap_or_default(), options).await;
     };
     let guard = options.guard(Warmth::OnDemand)?;
     let read = |path| read_source(path, guard.policy().gate.source_characters);
-    let sources = Request { fixed_code: read(&fixed)?, broken_code: read(&broken)?, test_code: read(&test)? };
-    let request = SnippetRequest { sources, subject: Subject { claim, entity } };
+    let sources = Request {
+        fixed_code: read(&fixed)?,
+        broken_code: read(&broken)?,
+        test_code: read(&test)?,
+    };
+    let request = SnippetRequest {
+        sources,
+        subject: Subject { claim, entity },
+    };
     let report = proof::of_snippet(&guard, options.claims(), request).await?;
     output::show(options, &report, for_people)?;
     Ok(report.run.verdict.into())
@@ -54,8 +69,14 @@ pub async fn run(arguments: Arguments, options: &Options) -> Result<Exit> {
 
 fn read_source(path: &Path, most_characters: usize) -> Result<String> {
     let most_bytes = (most_characters as u64).saturating_mul(4).saturating_add(4);
-    let bytes = read_bounded(File::open(path), path.display(), most_bytes, format!("{most_characters} characters"))?;
-    source::decode(&bytes).map_err(|problem| Error::Refused(problem.in_source(&path.display().to_string())))
+    let bytes = read_bounded(
+        File::open(path),
+        path.display(),
+        most_bytes,
+        format!("{most_characters} characters"),
+    )?;
+    source::decode(&bytes)
+        .map_err(|problem| Error::Refused(problem.in_source(&path.display().to_string())))
 }
 
 pub fn style(verdict: Verdict) -> Style {
@@ -66,7 +87,12 @@ pub fn style(verdict: Verdict) -> Style {
     }
 }
 
-fn for_people(SnippetReport { run: report, memory }: &SnippetReport) -> String {
+fn for_people(
+    SnippetReport {
+        run: report,
+        memory,
+    }: &SnippetReport,
+) -> String {
     let meaning = match report.verdict {
         Verdict::Killed => "the test guards the fix",
         Verdict::Decorative => "the test does not guard the fix",
@@ -74,19 +100,45 @@ fn for_people(SnippetReport { run: report, memory }: &SnippetReport) -> String {
         Verdict::BrokenTest => "the test cannot be relied on",
         Verdict::Rejected => "no experiment was possible",
     };
-    let mut lines =
-        vec![format!("{}: {meaning}", paint(style(report.verdict), report.verdict)), printable(&report.reason)];
+    let mut lines = vec![
+        format!(
+            "{}: {meaning}",
+            paint(style(report.verdict), report.verdict)
+        ),
+        printable(&report.reason),
+    ];
     if report.tests.len() > 1 {
         lines.push(String::new());
         for test in &report.tests {
-            let verdict = paint(style(test.verdict), format!("{:13}", test.verdict.to_string()));
-            lines.push(format!("  {verdict} {}  {}", printable(&test.id), paint(DIM, &test.reason)));
+            let verdict = paint(
+                style(test.verdict),
+                format!("{:13}", test.verdict.to_string()),
+            );
+            lines.push(format!(
+                "  {verdict} {}  {}",
+                printable(&test.id),
+                paint(DIM, &test.reason)
+            ));
         }
     }
-    if let Some(runs) = report.runs.as_ref().filter(|runs| !runs.with_fix.ok && !runs.with_fix.output.is_empty()) {
+    if let Some(runs) = report
+        .runs
+        .as_ref()
+        .filter(|runs| !runs.with_fix.ok && !runs.with_fix.output.is_empty())
+    {
         lines.push("\nOutput with the fix:".into());
-        lines.extend(runs.with_fix.output.trim_end().split('\n').map(|line| paint(DIM, line)));
+        lines.extend(
+            runs.with_fix
+                .output
+                .trim_end()
+                .split('\n')
+                .map(|line| paint(DIM, line)),
+        );
     }
-    lines.extend(memory.iter().map(|memory| format!("\n{}", printable(&memory.reason))));
+    lines.extend(
+        memory
+            .iter()
+            .map(|memory| format!("\n{}", printable(&memory.reason))),
+    );
     lines.join("\n")
 }

@@ -27,14 +27,21 @@ pub struct Report {
 
 pub fn evidence(request: Request) -> Result<Report> {
     if request.label.contains('\0') {
-        return Err(Error::Refused("label must not contain NUL, which separates it from the measurement".into()));
+        return Err(Error::Refused(
+            "label must not contain NUL, which separates it from the measurement".into(),
+        ));
     }
     let digest = of_parts(&[&request.label, &request.measurement]);
     let matches = request.expected.map(|expected| {
         let expected = expected.trim().to_ascii_lowercase();
         expected == digest || format!("sha256:{expected}") == digest
     });
-    Ok(Report { label: request.label, algorithm: "sha256", digest, matches })
+    Ok(Report {
+        label: request.label,
+        algorithm: "sha256",
+        digest,
+        matches,
+    })
 }
 
 /// The SHA-256 of the parts, joined by NUL.

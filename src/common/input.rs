@@ -13,9 +13,15 @@ pub fn read_bounded(
     limit: impl Display,
 ) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    let read = input.and_then(|input| input.take(most_bytes.saturating_add(1)).read_to_end(&mut bytes));
+    let read = input.and_then(|input| {
+        input
+            .take(most_bytes.saturating_add(1))
+            .read_to_end(&mut bytes)
+    });
     match read.or_refuse(format!("cannot read {name}"))? as u64 > most_bytes {
-        true => Err(Error::Refused(format!("{name} is over the limit of {limit}"))),
+        true => Err(Error::Refused(format!(
+            "{name} is over the limit of {limit}"
+        ))),
         false => Ok(bytes),
     }
 }

@@ -23,10 +23,19 @@ impl Decoder for Lines {
     type Error = std::io::Error;
 
     fn decode(&mut self, buffer: &mut BytesMut) -> std::io::Result<Option<Line>> {
-        while let Some(at) = buffer[self.searched..].iter().position(|&byte| byte == b'\n') {
-            let mut line = buffer.split_to(std::mem::take(&mut self.searched) + at + 1).freeze();
+        while let Some(at) = buffer[self.searched..]
+            .iter()
+            .position(|&byte| byte == b'\n')
+        {
+            let mut line = buffer
+                .split_to(std::mem::take(&mut self.searched) + at + 1)
+                .freeze();
             if !std::mem::take(&mut self.discarding) {
-                line.advance(if line.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 });
+                line.advance(if line.starts_with(BYTE_ORDER_MARK) {
+                    BYTE_ORDER_MARK.len()
+                } else {
+                    0
+                });
                 return Ok(Some(if line.len() > MOST_BYTES {
                     Line::TooLong { start: line }
                 } else {
@@ -38,7 +47,9 @@ impl Decoder for Lines {
         if self.discarding || buffer.len() > MOST_BYTES {
             let start = std::mem::take(buffer).freeze();
             self.searched = 0;
-            return Ok((!std::mem::replace(&mut self.discarding, true)).then_some(Line::TooLong { start }));
+            return Ok(
+                (!std::mem::replace(&mut self.discarding, true)).then_some(Line::TooLong { start })
+            );
         }
         Ok(None)
     }

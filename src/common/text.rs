@@ -15,12 +15,18 @@ pub fn clip(text: &str, most: usize) -> Cow<'_, str> {
         return text.chars().take(most).collect();
     };
     let head = text.chars().take(kept.div_ceil(2));
-    head.chain(GAP.chars()).chain(text.chars().skip(length - kept / 2)).collect()
+    head.chain(GAP.chars())
+        .chain(text.chars().skip(length - kept / 2))
+        .collect()
 }
 
 /// `text` on one line, short enough to stand in a sentence.
 pub fn brief(text: &str, most: usize) -> String {
-    let lines: Vec<_> = text.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
+    let lines: Vec<_> = text
+        .lines()
+        .map(str::trim)
+        .filter(|line| !line.is_empty())
+        .collect();
     clip(&lines.join(" "), most).into_owned()
 }
 

@@ -35,8 +35,16 @@ pub struct Report {
 impl Check {
     fn new(name: &'static str, result: Result<String>, otherwise: Status) -> Self {
         match result {
-            Ok(detail) => Self { name, status: Status::Ok, detail },
-            Err(error) => Self { name, status: otherwise, detail: error.to_string() },
+            Ok(detail) => Self {
+                name,
+                status: Status::Ok,
+                detail,
+            },
+            Err(error) => Self {
+                name,
+                status: otherwise,
+                detail: error.to_string(),
+            },
         }
     }
 }
@@ -44,7 +52,11 @@ impl Check {
 pub async fn examine(guard: &Guard, policy_name: &str, for_projects: Options) -> Report {
     let policy = guard.policy();
     let kernel = sandbox::kernel_support().map(|kernel| {
-        format!("Landlock ABI {} (using {}) and seccomp filters", kernel.landlock_abi, kernel.abi(policy))
+        format!(
+            "Landlock ABI {} (using {}) and seccomp filters",
+            kernel.landlock_abi,
+            kernel.abi(policy)
+        )
     });
     let mut checks = vec![Check::new("kernel", kernel, Status::Failed)];
     let listener = match sandbox::warden::can_mediate() {
@@ -55,43 +67,75 @@ pub async fn examine(guard: &Guard, policy_name: &str, for_projects: Options) ->
     };
     checks.push(Check::new("listener", listener, Status::Warning));
     let limits = &policy.limits;
-    let summary =
-        format!("{policy_name}: {:?} of CPU, {:?} in all, {} MiB", limits.cpu, limits.wall, limits.memory >> 20);
+    let summary = format!(
+        "{policy_name}: {:?} of CPU, {:?} in all, {} MiB",
+        limits.cpu,
+        limits.wall,
+        limits.memory >> 20
+    );
     checks.push(Check::new("policy", Ok(summary), Status::Failed));
     if checks[0].status == Status::Ok {
         let interpreter = guard.interpreter().await;
-        let found = interpreter
-            .clone()
-            .map(|python| format!("{} at {}, for snippets", python.version, python.executable.display()));
+        let found = interpreter.clone().map(|python| {
+            format!(
+                "{} at {}, for snippets",
+                python.version,
+                python.executable.display()
+            )
+        });
         checks.push(Check::new("python", found, Status::Failed));
         if let Ok(python) = interpreter {
-            checks.push(Check::new("self-test", self_test(guard).await, Status::Failed));
+            checks.push(Check::new(
+                "self-test",
+                self_test(guard).await,
+                Status::Failed,
+            ));
             checks.push(match python.provides("_pytest") {
                 true => {
-                    let version = python.installed_version("pytest").unwrap_or_else(|| "installed".into());
-                    let works =
-                        expect_kill(guard, "import pytest\ndef test(): assert answer == pytest.approx(1)").await;
+                    let version = python
+                        .installed_version("pytest")
+                        .unwrap_or_else(|| "installed".into());
+                    let works = expect_kill(
+                        guard,
+                        "import pytest\ndef test(): assert answer == pytest.approx(1)",
+                    )
+                    .await;
                     Check::new("pytest", works.map(|()| version), Status::Warning)
                 }
                 false => {
-                    let advice =
-                        format!("not installed, so snippets that need it are rejected. {}", python.how_to_get_pytest());
+                    let advice = format!(
+                        "not installed, so snippets that need it are rejected. {}",
+                        python.how_to_get_pytest()
+                    );
                     Check::new("pytest", Err(Error::Failed(advice)), Status::Warning)
                 }
             });
         }
     }
-    let project = Control::quiet().run(move |_| project(&for_projects)).await.transpose();
+    let project = Control::quiet()
+        .run(move |_| project(&for_projects))
+        .await
+        .transpose();
     checks.extend(project.map(|found| Check::new("project", found, Status::Warning)));
-    Report { ok: checks.iter().all(|check| check.status != Status::Failed), checks }
+    Report {
+        ok: checks.iter().all(|check| check.status != Status::Failed),
+        checks,
+    }
 }
 
 /// What `pr` and `mutate` would use, if the current folder is in a project.
 fn project(options: &Options) -> Result<Option<String>> {
     let here = std::env::current_dir().or_fail("cannot find the current folder")?;
-    let Some(top) = project_top(&here) else { return Ok(None) };
+    let Some(top) = project_top(&here) else {
+        return Ok(None);
+    };
     let python = options.interpreter(&Listing::of(top)?, "")?;
-    Ok(Some(format!("{} at {}, with pytest, for {}", python.version, python.executable.display(), top.display())))
+    Ok(Some(format!(
+        "{} at {}, with pytest, for {}",
+        python.version,
+        python.executable.display(),
+        top.display()
+    )))
 }
 
 /// A real experiment, whose test also fails unless the sandbox denies what it should.
@@ -111,10 +155,17 @@ pub async fn self_test(guard: &Guard) -> Result<String> {
 }
 
 async fn expect_kill(guard: &Guard, test: &str) -> Result<()> {
-    let request = Request { fixed_code: "answer = 1".into(), broken_code: "answer = 0".into(), test_code: test.into() };
+    let request = Request {
+        fixed_code: "answer = 1".into(),
+        broken_code: "answer = 0".into(),
+        test_code: test.into(),
+    };
     let report = guard.verify(&request).await?;
     match report.verdict {
         Verdict::Killed => Ok(()),
-        other => Err(Error::Failed(format!("a known guard got {other}: {}", report.reason))),
+        other => Err(Error::Failed(format!(
+            "a known guard got {other}: {}",
+            report.reason
+        ))),
     }
 }

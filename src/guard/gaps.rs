@@ -45,17 +45,37 @@ pub struct Report {
 
 impl Guard {
     pub async fn find_gaps(&self, request: &Request) -> Result<Report> {
-        let without_mutants =
-            |verdict, reason| Ok(Report { verdict, reason, summary: Summary::default(), gaps: Vec::new() });
-        let sources = [("code", &request.code), ("code", &request.code), ("test_code", &request.test_code)];
+        let without_mutants = |verdict, reason| {
+            Ok(Report {
+                verdict,
+                reason,
+                summary: Summary::default(),
+                gaps: Vec::new(),
+            })
+        };
+        let sources = [
+            ("code", &request.code),
+            ("code", &request.code),
+            ("test_code", &request.test_code),
+        ];
         let (snippet, chance) = match self.prepare(sources).await? {
             Ok(prepared) => prepared,
             Err(reason) => return without_mutants(Verdict::Rejected, reason),
         };
-        let _slot = self.slots.acquire().await.or_fail("the server is stopping")?;
+        let _slot = self
+            .slots
+            .acquire()
+            .await
+            .or_fail("the server is stopping")?;
         let (mut used, mut assertions) = (0.0_f64, 0);
-        for _ in 0..if chance == Chance::None { 1 } else { STEADY_ROUNDS } {
-            let side = self.try_code(&snippet, &snippet.fixed.text, None, false).await?;
+        for _ in 0..if chance == Chance::None {
+            1
+        } else {
+            STEADY_ROUNDS
+        } {
+            let side = self
+                .try_code(&snippet, &snippet.fixed.text, None, false)
+                .await?;
             match side.first_fault() {
                 Some((_, Outcome::Void(why))) => return without_mutants(Verdict::Rejected, why),
                 Some((test, Outcome::Failed(failure))) => {
@@ -71,9 +91,17 @@ impl Guard {
             used = used.max(side.finished.as_ref().map_or(0.0, |it| it.cpu_seconds));
             assertions = side.tests.iter().map(|test| test.assertions).sum();
         }
-        let traced = self.try_code(&snippet, &snippet.fixed.text, None, true).await?.finished;
+        let traced = self
+            .try_code(&snippet, &snippet.fixed.text, None, true)
+            .await?
+            .finished;
         let is_run = |site: &Site| {
-            traced.as_ref().is_none_or(|it| it.lines_run.range(site.mutant.statement.clone()).next().is_some())
+            traced.as_ref().is_none_or(|it| {
+                it.lines_run
+                    .range(site.mutant.statement.clone())
+                    .next()
+                    .is_some()
+            })
         };
 
         let sites = site::of_text("code", snippet.fixed.text.clone(), false)
@@ -83,19 +111,34 @@ impl Guard {
             let (site, is_run) = (&sites[index], is_run(&sites[index]));
             async move {
                 // Only a `while` loop makes a mutant likelier to be endless than slow.
-                let limit = (site.file.loops.iter().any(|lines| site.may_make_endless(*lines.start())))
-                    .then(|| Duration::from_secs_f64(mutation::cpu_allowance(used)));
+                let limit = (site
+                    .file
+                    .loops
+                    .iter()
+                    .any(|lines| site.may_make_endless(*lines.start())))
+                .then(|| Duration::from_secs_f64(mutation::cpu_allowance(used)));
                 let judged = match (is_run, started.elapsed() < BUDGET) {
                     (false, _) => Judged::new(Status::Uncovered, None),
                     (true, true) => judge(
-                        &self.try_code(snippet, &mutants::apply(&site.file.text, [&site.mutant]), limit, false).await?,
+                        &self
+                            .try_code(
+                                snippet,
+                                &mutants::apply(&site.file.text, [&site.mutant]),
+                                limit,
+                                false,
+                            )
+                            .await?,
                     ),
                     (true, false) => Judged::default(),
                 };
                 Ok::<_, Error>(MutantReport::new(site, judged))
             }
         };
-        let all: Vec<_> = stream::iter(0..sites.len()).map(judge).buffered(2).try_collect().await?;
+        let all: Vec<_> = stream::iter(0..sites.len())
+            .map(judge)
+            .buffered(2)
+            .try_collect()
+            .await?;
         Ok(conclude(all, assertions))
     }
 
@@ -106,8 +149,23 @@ impl Guard {
         cpu: Option<Duration>,
         trace: bool,
     ) -> Result<Side<'a>> {
-        let flavour = Flavour { preloaded: snippet.preloaded, hash_seed: Flavour::USUAL_SEED };
-        let [run] = self.pool.run(flavour, [Job { code, test: &snippet.prepared, skip: &[], trace, cpu }]).await?;
+        let flavour = Flavour {
+            preloaded: snippet.preloaded,
+            hash_seed: Flavour::USUAL_SEED,
+        };
+        let [run] = self
+            .pool
+            .run(
+                flavour,
+                [Job {
+                    code,
+                    test: &snippet.prepared,
+                    skip: &[],
+                    trace,
+                    cpu,
+                }],
+            )
+            .await?;
         let mut side = Side::new(snippet, &snippet.fixed, &self.policy.limits);
         side.absorb(run);
         Ok(side)
@@ -125,20 +183,40 @@ fn judge(side: &Side<'_>) -> Judged {
 
 fn conclude(all: Vec<MutantReport>, assertions: u64) -> Report {
     let summary = Summary::of(&all);
-    let gaps: Vec<_> = all.into_iter().filter(|mutant| mutant.status.is_gap()).collect();
+    let gaps: Vec<_> = all
+        .into_iter()
+        .filter(|mutant| mutant.status.is_gap())
+        .collect();
     let verdict = match (summary.noticed(), assertions) {
         (1.., _) => Verdict::Killed,
         (0, 0) => Verdict::NoAssertions,
         (0, _) => Verdict::Decorative,
     };
-    let noticed = format!("The tests notice {} of {}", summary.noticed(), count(summary.tried(), "mutant"));
-    let untried = if summary.untried > 0 { format!(", and {} were not tried", summary.untried) } else { String::new() };
+    let noticed = format!(
+        "The tests notice {} of {}",
+        summary.noticed(),
+        count(summary.tried(), "mutant")
+    );
+    let untried = if summary.untried > 0 {
+        format!(", and {} were not tried", summary.untried)
+    } else {
+        String::new()
+    };
     let reason = match gaps.first() {
         None if summary.tried() + summary.untried == 0 => "The code has nothing to mutate.".into(),
         None => format!("{noticed}{untried}."),
         Some(gap) => {
-            format!("{noticed}{untried}. Start at line {}: {}", gap.line, gap.reason.as_deref().unwrap_or_default())
+            format!(
+                "{noticed}{untried}. Start at line {}: {}",
+                gap.line,
+                gap.reason.as_deref().unwrap_or_default()
+            )
         }
     };
-    Report { verdict, reason, summary, gaps }
+    Report {
+        verdict,
+        reason,
+        summary,
+        gaps,
+    }
 }

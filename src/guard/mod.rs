@@ -41,7 +41,11 @@ pub struct Guard {
 impl Guard {
     pub fn new(policy: Policy, python: PathBuf, warmth: Warmth) -> Self {
         let policy = Arc::new(policy);
-        Self { pool: Pool::new(policy.clone(), python, warmth), policy, slots: Semaphore::new(Self::concurrency()) }
+        Self {
+            pool: Pool::new(policy.clone(), python, warmth),
+            policy,
+            slots: Semaphore::new(Self::concurrency()),
+        }
     }
 
     /// How many experiments run at once. With more, endless loops would starve each other of CPU.
@@ -59,7 +63,13 @@ impl Guard {
 
     /// Starts the interpreter ahead of the first call, which reports any failure to do so.
     pub async fn warm(&self) {
-        let _ = self.pool.warm(Flavour { preloaded: Preloaded::Nothing, hash_seed: Flavour::USUAL_SEED }).await;
+        let _ = self
+            .pool
+            .warm(Flavour {
+                preloaded: Preloaded::Nothing,
+                hash_seed: Flavour::USUAL_SEED,
+            })
+            .await;
     }
 
     /// Every verdict is `Ok`, `REJECTED` included. Dropping the future kills the runs.
@@ -73,8 +83,14 @@ impl Guard {
             Ok(prepared) => prepared,
             Err(reason) => return Ok(Report::rejected(request, reason)),
         };
-        let _slot = self.slots.acquire().await.or_fail("the server is stopping")?;
-        experiment::Experiment::new(&self.pool, &self.policy, &snippet, chance).conduct(request).await
+        let _slot = self
+            .slots
+            .acquire()
+            .await
+            .or_fail("the server is stopping")?;
+        experiment::Experiment::new(&self.pool, &self.policy, &snippet, chance)
+            .conduct(request)
+            .await
     }
 
     /// Takes each source with its argument's name. The inner error is the reason for `REJECTED`.
@@ -89,7 +105,9 @@ impl Guard {
         let interpreter = self.interpreter().await?;
         if snippet.preloaded == Preloaded::Pytest && !interpreter.provides("_pytest") {
             let advice = interpreter.how_to_get_pytest();
-            return Ok(Err(format!("test_code needs pytest, which is not installed. {advice}.")));
+            return Ok(Err(format!(
+                "test_code needs pytest, which is not installed. {advice}."
+            )));
         }
         let chance = snippet.chance(&self.policy.luck, interpreter);
         Ok(Ok((snippet, chance)))

@@ -44,13 +44,19 @@ impl Source {
         inspect: impl FnOnce(&Module<'_>, &Names) -> T,
     ) -> Result<(Self, T), String> {
         let read = || {
-            gate::check_length(&policy.gate, &pasted.trim_start_matches('\u{FEFF}').replace("\r\n", "\n"))?;
+            gate::check_length(
+                &policy.gate,
+                &pasted.trim_start_matches('\u{FEFF}').replace("\r\n", "\n"),
+            )?;
             let text = source::unpaste(pasted);
             python::with_module(&text, |module| {
                 let names = Names::of(module);
                 gate::check(&policy.gate, &names, inherited)?;
                 let found = inspect(module, &names);
-                let (statements, chance) = (changes::statement_lines(module), chance::of(module.body, &policy.luck));
+                let (statements, chance) = (
+                    changes::statement_lines(module),
+                    chance::of(module.body, &policy.luck),
+                );
                 Ok((
                     Self {
                         name,
@@ -73,21 +79,33 @@ impl Source {
 }
 
 impl Snippet {
-    pub fn new([fixed, broken, test]: [(&'static str, &String); 3], policy: &Policy) -> Result<Self, String> {
+    pub fn new(
+        [fixed, broken, test]: [(&'static str, &String); 3],
+        policy: &Policy,
+    ) -> Result<Self, String> {
         let nothing = BTreeSet::new();
         let (fixed, ()) = Source::read(fixed, policy, &nothing, |_, _| ())?;
         let (broken, ()) = Source::read(broken, policy, &nothing, |_, _| ())?;
         let code_names = &fixed.names.globals | &broken.names.globals;
-        let (test, (plan, aliases, assertions, edits)) = Source::read(test, policy, &code_names, |module, names| {
-            let mut edits = Edits::default();
-            let assertions = instrument::count_assertions(module, &mut edits);
-            let aliases = aliases::candidates(module, names, &code_names, &mut edits);
-            (TestPlan::of(module, names), aliases, assertions, edits)
-        })?;
+        let (test, (plan, aliases, assertions, edits)) =
+            Source::read(test, policy, &code_names, |module, names| {
+                let mut edits = Edits::default();
+                let assertions = instrument::count_assertions(module, &mut edits);
+                let aliases = aliases::candidates(module, names, &code_names, &mut edits);
+                (TestPlan::of(module, names), aliases, assertions, edits)
+            })?;
 
         let sources = [&fixed, &broken, &test];
-        let imports: BTreeSet<_> = sources.iter().flat_map(|it| it.names.packages()).map(str::to_owned).collect();
-        let imports_any = |modules: &[String]| modules.iter().any(|module| imports.contains(top_package(module)));
+        let imports: BTreeSet<_> = sources
+            .iter()
+            .flat_map(|it| it.names.packages())
+            .map(str::to_owned)
+            .collect();
+        let imports_any = |modules: &[String]| {
+            modules
+                .iter()
+                .any(|module| imports.contains(top_package(module)))
+        };
         let preloaded = if plan.needs_pytest {
             Preloaded::Pytest
         } else if imports_any(&policy.preload.testing) || test.text.contains("async def") {
@@ -108,20 +126,43 @@ impl Snippet {
             imports,
         };
         let new_names = &fixed.names.defined - &broken.names.defined;
-        Ok(Self { fixed, broken, test, prepared, assertions, preloaded, new_names })
+        Ok(Self {
+            fixed,
+            broken,
+            test,
+            prepared,
+            assertions,
+            preloaded,
+            new_names,
+        })
     }
 
     pub fn chance(&self, luck: &Luck, interpreter: &Interpreter) -> Chance {
         let stands_for_code = |package: &String| {
-            self.prepared.aliases.keys().any(|alias| top_package(alias) == package) && !interpreter.provides(package)
+            self.prepared
+                .aliases
+                .keys()
+                .any(|alias| top_package(alias) == package)
+                && !interpreter.provides(package)
         };
-        let unsteady =
-            self.prepared.imports.iter().filter(|it| !luck.steady_modules.contains(it) && !stands_for_code(it));
+        let unsteady = self
+            .prepared
+            .imports
+            .iter()
+            .filter(|it| !luck.steady_modules.contains(it) && !stands_for_code(it));
         // Nothing is known of another's library, not even whether it hands out sets.
-        let of_import =
-            |package: &String| if interpreter.has_installed(package) { Chance::HashOrder } else { Chance::Runtime };
+        let of_import = |package: &String| {
+            if interpreter.has_installed(package) {
+                Chance::HashOrder
+            } else {
+                Chance::Runtime
+            }
+        };
         let of_imports = unsteady.map(of_import).max().unwrap_or_default();
-        of_imports.max(self.fixed.chance).max(self.broken.chance).max(self.test.chance)
+        of_imports
+            .max(self.fixed.chance)
+            .max(self.broken.chance)
+            .max(self.test.chance)
     }
 
     pub fn is_unchanged(&self) -> bool {

@@ -39,27 +39,57 @@ impl Setting<'_> {
     pub fn explain(&self, deciding: &Test) -> String {
         let named = |sentence: String| match deciding.id.as_str() {
             TOP_LEVEL => sentence,
-            id => format!("`{}` {}{}", brief(id, 120), sentence[..1].to_lowercase(), &sentence[1..]),
+            id => format!(
+                "`{}` {}{}",
+                brief(id, 120),
+                sentence[..1].to_lowercase(),
+                &sentence[1..]
+            ),
         };
         match deciding.record.tally.finding() {
             _ if deciding.unreached => named(for_test(deciding)),
             Finding::Void(why) => why.to_owned(),
-            Finding::NoAssertions => format!("No assertion ran with the fix{}", self.why_no_assertions(deciding)),
-            Finding::PassesBothWays if deciding.record.skipped_without_fix => named(for_test(deciding)),
-            Finding::PassesBothWays if self.tests > 1 => {
-                format!("No test fails without the fix{}", self.why_decorative(deciding))
+            Finding::NoAssertions => format!(
+                "No assertion ran with the fix{}",
+                self.why_no_assertions(deciding)
+            ),
+            Finding::PassesBothWays if deciding.record.skipped_without_fix => {
+                named(for_test(deciding))
             }
-            Finding::PassesBothWays => named("Passes without the fix too".into()) + &self.why_decorative(deciding),
-            Finding::FailsWithFix(_) => named(for_test(deciding)) + &self.note_on(&self.snippet.test.names.globals),
+            Finding::PassesBothWays if self.tests > 1 => {
+                format!(
+                    "No test fails without the fix{}",
+                    self.why_decorative(deciding)
+                )
+            }
+            Finding::PassesBothWays => {
+                named("Passes without the fix too".into()) + &self.why_decorative(deciding)
+            }
+            Finding::FailsWithFix(_) => {
+                named(for_test(deciding)) + &self.note_on(&self.snippet.test.names.globals)
+            }
             _ => named(for_test(deciding)) + &self.note_on(&self.snippet.prepared.definitions),
         }
     }
 
     /// Those of `names` that replace something of the code's.
     fn rebound<'a>(&'a self, names: &'a BTreeSet<String>) -> Option<String> {
-        let Snippet { fixed, test, prepared, .. } = self.snippet;
-        let is_same_import = |name: &str| [fixed, test].iter().all(|source| source.names.plain_imports.contains(name));
-        quoted(names.intersection(&prepared.code_names).filter(|name| *name != "main" && !is_same_import(name)))
+        let Snippet {
+            fixed,
+            test,
+            prepared,
+            ..
+        } = self.snippet;
+        let is_same_import = |name: &str| {
+            [fixed, test]
+                .iter()
+                .all(|source| source.names.plain_imports.contains(name))
+        };
+        quoted(
+            names
+                .intersection(&prepared.code_names)
+                .filter(|name| *name != "main" && !is_same_import(name)),
+        )
     }
 
     fn note_on(&self, names: &BTreeSet<String>) -> String {
@@ -84,7 +114,12 @@ impl Setting<'_> {
     fn why_decorative(&self, test: &Test) -> String {
         let snippet = self.snippet;
         let is_real = |module: &String| {
-            !self.aliases.contains(module) && snippet.fixed.names.packages().all(|it| it != top_package(module))
+            !self.aliases.contains(module)
+                && snippet
+                    .fixed
+                    .names
+                    .packages()
+                    .all(|it| it != top_package(module))
         };
         let shadow = snippet
             .prepared
@@ -92,24 +127,38 @@ impl Setting<'_> {
             .iter()
             .filter(|(module, _)| is_real(module))
             .find_map(|(module, names)| Some((module, quoted(names)?)));
-        let always_true =
-            snippet.assertions.always_true.first().and_then(|&line| Some((line, snippet.test.statement(line)?)));
+        let always_true = snippet
+            .assertions
+            .always_true
+            .first()
+            .and_then(|&line| Some((line, snippet.test.statement(line)?)));
         if snippet.is_unchanged() {
             ", because fixed_code and broken_code are the same code. Pass the version from before the fix as broken_code.".into()
         } else if test.swallowed {
             ": an assertion does fail, but the error is swallowed. Remove the `except`, or assert outside the thread or callback.".into()
         } else if let Some(names) = self.rebound(&snippet.prepared.definitions) {
-            format!(", because test_code defines its own copy of {names}. Remove that, so that it tests the code.")
+            format!(
+                ", because test_code defines its own copy of {names}. Remove that, so that it tests the code."
+            )
         } else if let Some((line, statement)) = always_true {
             format!(
                 ": `{}` (test_code line {line}) is always true. Compare a result with the right value.",
                 brief(&statement, 120)
             )
         } else if let (Some((module, names)), Some(_)) = (shadow, &self.missed) {
-            format!(": it takes {names} from the real module `{module}`, not from the code. Remove that import.")
+            format!(
+                ": it takes {names} from the real module `{module}`, not from the code. Remove that import."
+            )
         } else if let Some(Missed { source, lines }) = &self.missed {
-            let (noun, pronoun) = if lines.len() == 1 { ("line", "it") } else { ("lines", "them") };
-            format!(": changed {noun} {} of {source} never ran. Add an input that reaches {pronoun}.", list(lines))
+            let (noun, pronoun) = if lines.len() == 1 {
+                ("line", "it")
+            } else {
+                ("lines", "them")
+            };
+            format!(
+                ": changed {noun} {} of {source} never ran. Add an input that reaches {pronoun}.",
+                list(lines)
+            )
         } else {
             ". Assert on an input for which the two versions give different results.".into()
         }

@@ -54,8 +54,12 @@ pub struct RunReport {
 
 impl Report {
     pub(super) fn new(request: &Request, verdict: Verdict, reason: String) -> Self {
-        let digest =
-            digest::of_parts(&[&request.fixed_code, &request.broken_code, &request.test_code, &verdict.to_string()]);
+        let digest = digest::of_parts(&[
+            &request.fixed_code,
+            &request.broken_code,
+            &request.test_code,
+            &verdict.to_string(),
+        ]);
         Self {
             verdict,
             reason,
@@ -88,10 +92,17 @@ impl RunReport {
     pub(super) fn of(side: &Side<'_>) -> Self {
         let error = side.first_fault().map(|(_, outcome)| match outcome {
             Outcome::Failed(failure) => failure.error,
-            Outcome::Void(why) | Outcome::Skipped(why) => clip(&why, side.limits.output_characters).into_owned(),
+            Outcome::Void(why) | Outcome::Skipped(why) => {
+                clip(&why, side.limits.output_characters).into_owned()
+            }
             Outcome::Passed => String::new(),
         });
         let assertions_run = side.tests.iter().map(|test| test.assertions).sum();
-        Self { ok: error.is_none(), error, assertions_run, output: side.output.clone() }
+        Self {
+            ok: error.is_none(),
+            error,
+            assertions_run,
+            output: side.output.clone(),
+        }
     }
 }

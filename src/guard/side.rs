@@ -73,19 +73,25 @@ impl<'a> Side<'a> {
         let mut running = None;
         for event in run.events {
             match event {
-                Event::Unloadable { file, error } => self.unloadable = Some(self.load_failure(&file, &error)),
+                Event::Unloadable { file, error } => {
+                    self.unloadable = Some(self.load_failure(&file, &error))
+                }
                 Event::Started(id) => running = Some(id),
                 Event::Ended(result) => {
                     let outcome = match result.outcome(self, self.limits.output_characters) {
                         // As `pytest.importorskip` puts it.
                         Outcome::Skipped(why) if why.starts_with("could not import") => {
-                            Outcome::Void(format!("test_code needs a library that is not installed: {why}."))
+                            Outcome::Void(format!(
+                                "test_code needs a library that is not installed: {why}."
+                            ))
                         }
                         outcome => outcome,
                     };
                     let limit =
-                        matches!(&outcome, Outcome::Failed(it) if it.cause == Cause::Memory).then_some(Limit::Memory);
-                    let (assertions, failed_assertions) = (result.assertions.min(1 << 40), result.failed_assertions);
+                        matches!(&outcome, Outcome::Failed(it) if it.cause == Cause::Memory)
+                            .then_some(Limit::Memory);
+                    let (assertions, failed_assertions) =
+                        (result.assertions.min(1 << 40), result.failed_assertions);
                     self.add(Observed {
                         id: result.id,
                         outcome,
@@ -103,25 +109,45 @@ impl<'a> Side<'a> {
             Ending::OutOfCpu => (
                 Some(Cause::Timeout),
                 Some(Limit::Cpu),
-                format!("it is still running after {:?} of CPU time", self.limits.cpu),
+                format!(
+                    "it is still running after {:?} of CPU time",
+                    self.limits.cpu
+                ),
             ),
-            Ending::OutOfTime => {
-                (Some(Cause::Timeout), Some(Limit::Wall), format!("it is still waiting after {:?}", self.limits.wall))
-            }
+            Ending::OutOfTime => (
+                Some(Cause::Timeout),
+                Some(Limit::Wall),
+                format!("it is still waiting after {:?}", self.limits.wall),
+            ),
             Ending::Crashed(how) => (Some(Cause::Crash), None, how),
-            Ending::Over(total) => (None, None, format!("it passed the sandbox's limit on {total}")),
+            Ending::Over(total) => (
+                None,
+                None,
+                format!("it passed the sandbox's limit on {total}"),
+            ),
         };
         let Some(id) = running else {
             return self.unloadable = Some(format!("{} does not load: {what}.", self.code.name));
         };
         let outcome = match cause {
-            Some(cause) => Outcome::Failed(Failure { cause, error: format!("Stopped: {what}"), clause: what }),
+            Some(cause) => Outcome::Failed(Failure {
+                cause,
+                error: format!("Stopped: {what}"),
+                clause: what,
+            }),
             None => Outcome::Void(format!(
                 "The run of test_code on {} was stopped because {what}. Make the test smaller.",
                 self.code.name
             )),
         };
-        self.add(Observed { id, outcome, assertions: 0, failed_assertions: 0, from_test: false, limit });
+        self.add(Observed {
+            id,
+            outcome,
+            assertions: 0,
+            failed_assertions: 0,
+            from_test: false,
+            limit,
+        });
     }
 
     /// A test can be reported twice, as the top level is by a second run. Its first fault stands.
@@ -129,7 +155,10 @@ impl<'a> Side<'a> {
         test.id = clip(&test.id, 500).into_owned();
         match self.positions.get(&test.id).map(|&at| &mut self.tests[at]) {
             Some(known) if known.outcome == Outcome::Passed => {
-                *known = Observed { assertions: known.assertions.max(test.assertions), ..test }
+                *known = Observed {
+                    assertions: known.assertions.max(test.assertions),
+                    ..test
+                }
             }
             Some(_) => {}
             None => {
@@ -141,11 +170,23 @@ impl<'a> Side<'a> {
 
     fn load_failure(&self, file: &str, error: &Exception) -> String {
         let (name, head) = (self.label(file), error.head());
-        let line = error.places.last().map(|(_, line)| format!(" line {line}")).unwrap_or_default();
-        error.obstacle(self).unwrap_or_else(|| match head.is("SyntaxError") || file == TEST_FILE {
-            true => format!("{name}{line} does not compile: {}.", brief(&head.summary(), 200)),
-            false => format!("{name}{line} fails before the test can start: {}.", brief(&head.summary(), 200)),
-        })
+        let line = error
+            .places
+            .last()
+            .map(|(_, line)| format!(" line {line}"))
+            .unwrap_or_default();
+        error
+            .obstacle(self)
+            .unwrap_or_else(|| match head.is("SyntaxError") || file == TEST_FILE {
+                true => format!(
+                    "{name}{line} does not compile: {}.",
+                    brief(&head.summary(), 200)
+                ),
+                false => format!(
+                    "{name}{line} fails before the test can start: {}.",
+                    brief(&head.summary(), 200)
+                ),
+            })
     }
 
     pub fn get(&self, id: &str) -> Option<&Observed> {
@@ -154,8 +195,14 @@ impl<'a> Side<'a> {
 
     /// The first test that failed or was void, or the top level if the code did not load.
     pub fn first_fault(&self) -> Option<(String, Outcome)> {
-        let fault = self.tests.iter().find(|test| matches!(test.outcome, Outcome::Failed(_) | Outcome::Void(_)));
-        let of_loading = self.unloadable.clone().map(|why| (TOP_LEVEL.to_owned(), Outcome::Void(why)));
+        let fault = self
+            .tests
+            .iter()
+            .find(|test| matches!(test.outcome, Outcome::Failed(_) | Outcome::Void(_)));
+        let of_loading = self
+            .unloadable
+            .clone()
+            .map(|why| (TOP_LEVEL.to_owned(), Outcome::Void(why)));
         of_loading.or_else(|| fault.map(|test| (test.id.clone(), test.outcome.clone())))
     }
 
@@ -171,26 +218,42 @@ impl<'a> Side<'a> {
         let id = &test.id;
         // The parameters of a test can come from the code, or from chance, and so differ between sides.
         let other_case = || {
-            let cases =
-                self.tests.iter().filter(|it| function_of(&it.id) == function_of(id) && with_fix.get(&it.id).is_none());
+            let cases = self.tests.iter().filter(|it| {
+                function_of(&it.id) == function_of(id) && with_fix.get(&it.id).is_none()
+            });
             cases.min_by_key(|it| it.outcome == Outcome::Passed)
         };
-        let top_level_failed = self.get(TOP_LEVEL).is_some_and(|top| top.outcome.passed() == Some(false));
+        let top_level_failed = self
+            .get(TOP_LEVEL)
+            .is_some_and(|top| top.outcome.passed() == Some(false));
         match self.get(id).or_else(other_case) {
             Some(other) if test.outcome == Outcome::Passed => Some(self.weigh(other, with_fix)),
             Some(other) => Some(other.outcome.clone()),
             None if top_level_failed => None,
-            None => self.finished.as_ref().map(|_| Outcome::Skipped("it does not exist without the fix".into())),
+            None => self
+                .finished
+                .as_ref()
+                .map(|_| Outcome::Skipped("it does not exist without the fix".into())),
         }
     }
 
     /// Hitting a limit is evidence only if the run with the fix stayed far from it.
     fn weigh(&self, test: &Observed, with_fix: &Side<'_>) -> Outcome {
-        let (Some(limit), Some(used)) = (test.limit, &with_fix.finished) else { return test.outcome.clone() };
+        let (Some(limit), Some(used)) = (test.limit, &with_fix.finished) else {
+            return test.outcome.clone();
+        };
         let (used, most, what) = match limit {
             Limit::Cpu => (used.cpu_seconds, self.limits.cpu.as_secs_f64(), "time"),
-            Limit::Wall => (with_fix.elapsed.as_secs_f64(), self.limits.wall.as_secs_f64(), "time"),
-            Limit::Memory => (with_fix.address_space as f64, self.limits.memory as f64, "memory"),
+            Limit::Wall => (
+                with_fix.elapsed.as_secs_f64(),
+                self.limits.wall.as_secs_f64(),
+                "time",
+            ),
+            Limit::Memory => (
+                with_fix.address_space as f64,
+                self.limits.memory as f64,
+                "memory",
+            ),
         };
         if verdict::has_wide_margin(used, most) {
             return test.outcome.clone();
@@ -205,7 +268,12 @@ impl<'a> Side<'a> {
 
 impl Sources for Side<'_> {
     fn label(&self, file: &str) -> String {
-        if file == CODE_FILE { self.code.name } else { self.snippet.test.name }.to_owned()
+        if file == CODE_FILE {
+            self.code.name
+        } else {
+            self.snippet.test.name
+        }
+        .to_owned()
     }
 
     fn is_test(&self, file: &str) -> bool {
@@ -213,7 +281,10 @@ impl Sources for Side<'_> {
     }
 
     fn statement(&self, file: &str, line: u32) -> Option<String> {
-        self.snippet.test.statement(line).filter(|_| self.is_test(file))
+        self.snippet
+            .test
+            .statement(line)
+            .filter(|_| self.is_test(file))
     }
 
     fn new_names(&self) -> &BTreeSet<String> {

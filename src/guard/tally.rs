@@ -21,7 +21,11 @@ pub struct Test {
 
 impl Test {
     pub fn verdict(&self) -> Verdict {
-        if self.unreached { Verdict::Rejected } else { self.record.tally.finding().verdict() }
+        if self.unreached {
+            Verdict::Rejected
+        } else {
+            self.record.tally.finding().verdict()
+        }
     }
 }
 
@@ -39,24 +43,36 @@ impl Tests {
         let mut cases_seen: HashMap<&str, usize> = HashMap::new();
         for seen in &with_fix.tests {
             let function = function_of(&seen.id);
-            let case = cases_seen.entry(function).and_modify(|cases| *cases += 1).or_default();
-            let position = *self.positions.entry((function.to_owned(), *case)).or_insert(self.all.len());
+            let case = cases_seen
+                .entry(function)
+                .and_modify(|cases| *cases += 1)
+                .or_default();
+            let position = *self
+                .positions
+                .entry((function.to_owned(), *case))
+                .or_insert(self.all.len());
             if position == self.all.len() {
-                self.all.push(Test { id: seen.id.clone(), ..Test::default() });
+                self.all.push(Test {
+                    id: seen.id.clone(),
+                    ..Test::default()
+                });
             }
             let (test, other) = (&mut self.all[position], without_fix.get(&seen.id));
             let counterpart = without_fix.counterpart(seen, with_fix);
             test.unreached |= counterpart.is_none() && seen.outcome == Outcome::Passed;
             let counterpart = counterpart.unwrap_or_else(|| Outcome::Skipped(String::new()));
-            let is_fault = |outcome: &Outcome| matches!(outcome, Outcome::Failed(_) | Outcome::Void(_));
+            let is_fault =
+                |outcome: &Outcome| matches!(outcome, Outcome::Failed(_) | Outcome::Void(_));
             test.counts |= seen.id != TOP_LEVEL
                 || seen.assertions > 0
                 || with_fix.tests.len() == 1
                 || (is_fault(&seen.outcome) && !seen.from_test)
                 || (is_fault(&counterpart) && !other.is_some_and(|it| it.from_test));
-            test.swallowed |=
-                other.is_some_and(|it| it.outcome == Outcome::Passed && it.failed_assertions > seen.failed_assertions);
-            test.record.add(&seen.outcome, &counterpart, seen.assertions);
+            test.swallowed |= other.is_some_and(|it| {
+                it.outcome == Outcome::Passed && it.failed_assertions > seen.failed_assertions
+            });
+            test.record
+                .add(&seen.outcome, &counterpart, seen.assertions);
         }
         // A case that chance brings into only some rounds has not been killed in the others.
         for tally in self.all.iter_mut().map(|test| &mut test.record.tally) {
@@ -78,7 +94,12 @@ impl Tests {
     pub fn deciding(&self) -> Option<&Test> {
         self.iter().min_by_key(|test| {
             let finding = test.record.tally.finding();
-            (test.unreached, finding.verdict(), finding.killed_by(), !test.swallowed)
+            (
+                test.unreached,
+                finding.verdict(),
+                finding.killed_by(),
+                !test.swallowed,
+            )
         })
     }
 }

@@ -39,27 +39,49 @@ impl Admission {
     }
 
     pub fn enter(&self, identity: &Identity) -> Result<Place, Refusal> {
-        let refuse = || overload(&self.requests, identity, "too many requests are in progress");
+        let refuse = || {
+            overload(
+                &self.requests,
+                identity,
+                "too many requests are in progress",
+            )
+        };
         self.requests.try_take(identity).ok_or_else(refuse)
     }
 
     pub fn charge(&self, identity: &Identity, bytes: usize) -> Result<(), Refusal> {
         let extra = u32::try_from(bytes / BYTES_A_REQUEST).unwrap_or(u32::MAX);
-        match self.rates.check_key_n(identity, NonZeroU32::MIN.saturating_add(extra).min(self.burst)) {
+        match self.rates.check_key_n(
+            identity,
+            NonZeroU32::MIN.saturating_add(extra).min(self.burst),
+        ) {
             Ok(Ok(())) => Ok(()),
-            _ => Err(Refusal::too_many(format!("over the limit of {} requests a second", self.limits.rate))),
+            _ => Err(Refusal::too_many(format!(
+                "over the limit of {} requests a second",
+                self.limits.rate
+            ))),
         }
     }
 
     pub async fn turn(&self, identity: &Identity) -> Result<Place, Refusal> {
         match tokio::time::timeout(self.limits.queue_time, self.turns.take(identity)).await {
             Ok(Ok(place)) => Ok(place),
-            _ => Err(overload(&self.turns, identity, "the call waited too long for its turn, and did not run")),
+            _ => Err(overload(
+                &self.turns,
+                identity,
+                "the call waited too long for its turn, and did not run",
+            )),
         }
     }
 
     pub fn send_large_reply(&self, identity: &Identity) -> Result<Place, Refusal> {
-        let refuse = || overload(&self.large_replies, identity, "too many large replies are still being read");
+        let refuse = || {
+            overload(
+                &self.large_replies,
+                identity,
+                "too many large replies are still being read",
+            )
+        };
         self.large_replies.try_take(identity).ok_or_else(refuse)
     }
 
@@ -72,5 +94,9 @@ impl Admission {
 
 /// A caller that holds no place is kept out by others alone.
 fn overload(shares: &Shares, identity: &Identity, reason: &str) -> Refusal {
-    if shares.holds_any(identity) { Refusal::too_many(reason) } else { Refusal::unavailable(reason) }
+    if shares.holds_any(identity) {
+        Refusal::too_many(reason)
+    } else {
+        Refusal::unavailable(reason)
+    }
 }

@@ -15,16 +15,30 @@ const LARGE_REPLY_BYTES: u64 = 1 << 20;
 /// Checks the limits before anything is parsed.
 pub async fn read(body: Body, limits: &Limits) -> Result<Bytes, Refusal> {
     let most_bytes = (limits.max_body_kib.get() as usize) << 10;
-    let too_large =
-        |limit| Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, format!("the body is over the limit of {limit}"));
+    let too_large = |limit| {
+        Refusal::new(
+            StatusCode::PAYLOAD_TOO_LARGE,
+            format!("the body is over the limit of {limit}"),
+        )
+    };
     let too_long = || too_large(format!("{} KiB", limits.max_body_kib));
     if body.size_hint().lower() > most_bytes as u64 {
         return Err(too_long());
     }
-    let bytes = match tokio::time::timeout(limits.read_time, Limited::new(body, most_bytes).collect()).await {
+    let bytes = match tokio::time::timeout(
+        limits.read_time,
+        Limited::new(body, most_bytes).collect(),
+    )
+    .await
+    {
         Ok(Ok(collected)) => collected.to_bytes(),
         Ok(Err(fault)) if fault.is::<LengthLimitError>() => return Err(too_long()),
-        Ok(Err(_)) => return Err(Refusal::new(StatusCode::BAD_REQUEST, "the body is cut short or badly framed")),
+        Ok(Err(_)) => {
+            return Err(Refusal::new(
+                StatusCode::BAD_REQUEST,
+                "the body is cut short or badly framed",
+            ));
+        }
         Err(_) => {
             let reason = format!("the body took over {:?} to arrive", limits.read_time);
             return Err(Refusal::new(StatusCode::REQUEST_TIMEOUT, reason));
@@ -37,7 +51,10 @@ pub async fn read(body: Body, limits: &Limits) -> Result<Bytes, Refusal> {
 }
 
 /// A large reply must get a `place`, which it holds until its last byte has been sent.
-pub async fn reply(body: Body, place: impl FnOnce() -> Result<Place, Refusal>) -> Result<Body, Refusal> {
+pub async fn reply(
+    body: Body,
+    place: impl FnOnce() -> Result<Place, Refusal>,
+) -> Result<Body, Refusal> {
     struct Unsent {
         bytes: Bytes,
         _place: Place,
@@ -52,7 +69,11 @@ pub async fn reply(body: Body, place: impl FnOnce() -> Result<Place, Refusal>) -
         return Ok(body);
     }
     let _place = place()?;
-    let bytes = body.collect().await.map_err(|_| Refusal::unavailable("the reply broke off"))?.to_bytes();
+    let bytes = body
+        .collect()
+        .await
+        .map_err(|_| Refusal::unavailable("the reply broke off"))?
+        .to_bytes();
     Ok(Bytes::from_owner(Unsent { bytes, _place }).into())
 }
 

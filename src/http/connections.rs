@@ -82,7 +82,14 @@ pub struct Connections {
 impl Connections {
     pub fn new(limits: Limits) -> Arc<Self> {
         let (open, tasks, closing) = Default::default();
-        Self { most: limits.max_connections.get() as usize, read_time: limits.read_time, open, tasks, closing }.into()
+        Self {
+            most: limits.max_connections.get() as usize,
+            read_time: limits.read_time,
+            open,
+            tasks,
+            closing,
+        }
+        .into()
     }
 
     /// Connections are not kept alive past this point, or one caller could hold them all by using each now and then.
@@ -99,8 +106,11 @@ impl Connections {
         let refusing = Arc::new(Semaphore::new(MOST_BEING_REFUSED));
         for id in 0.. {
             // This waits out a lack of descriptors.
-            let (mut stream, client): (TcpStream, SocketAddr) = Listener::accept(&mut listener).await;
-            let Ok(server) = stream.local_addr() else { continue };
+            let (mut stream, client): (TcpStream, SocketAddr) =
+                Listener::accept(&mut listener).await;
+            let Ok(server) = stream.local_addr() else {
+                continue;
+            };
             if !self.make_room() {
                 let permit = refusing.clone().acquire_owned().await;
                 tokio::spawn(async move {
@@ -111,8 +121,18 @@ impl Connections {
                 continue;
             }
             let activity = Mutex::new((Instant::now(), Weak::new()));
-            let connection = Arc::new(Connection { ends: Ends { client, server }, is_known: false.into(), activity });
-            let serving = serve(stream, connection.clone(), router.clone(), self.read_time, self.closing.clone());
+            let connection = Arc::new(Connection {
+                ends: Ends { client, server },
+                is_known: false.into(),
+                activity,
+            });
+            let serving = serve(
+                stream,
+                connection.clone(),
+                router.clone(),
+                self.read_time,
+                self.closing.clone(),
+            );
             let (this, mut open) = (self.clone(), lock(&self.open));
             let task = self.tasks.spawn(async move {
                 serving.await;
@@ -125,7 +145,10 @@ impl Connections {
     fn make_room(&self) -> bool {
         let mut open = lock(&self.open);
         if open.len() >= self.most {
-            let spare = open.iter().filter_map(|(id, (connection, _))| Some((connection.expendability()?, *id))).min();
+            let spare = open
+                .iter()
+                .filter_map(|(id, (connection, _))| Some((connection.expendability()?, *id)))
+                .min();
             if let Some((_, task)) = spare.and_then(|(_, id)| open.remove(&id)) {
                 task.abort();
             }

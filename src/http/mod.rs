@@ -68,12 +68,21 @@ pub async fn serve(
 ) -> Result<()> {
     access::check_exposure(&settings, token.is_some())?;
     let (listener, address) = listen(settings.bind).await?;
-    let metrics = futures_util::future::OptionFuture::from(settings.metrics_bind.map(listen)).await.transpose()?;
+    let metrics = futures_util::future::OptionFuture::from(settings.metrics_bind.map(listen))
+        .await
+        .transpose()?;
     let (access, limits) = (Access::new(&settings, token, address)?, settings.limits);
-    let server = if claims.is_some() { server } else { server.without_memory() };
+    let server = if claims.is_some() {
+        server
+    } else {
+        server.without_memory()
+    };
     let tenants = Tenants::new(claims, limits.max_claims_mib)?;
     let _logging = telemetry::start_logging();
-    tracing::info!(version = env!("CARGO_PKG_VERSION"), "claimcheck is listening on http://{address}/mcp");
+    tracing::info!(
+        version = env!("CARGO_PKG_VERSION"),
+        "claimcheck is listening on http://{address}/mcp"
+    );
 
     let (results, self_test) = watch::channel(None);
     let services = server.services.clone();
@@ -89,15 +98,25 @@ pub async fn serve(
     });
     if let Some((listener, address)) = metrics {
         tracing::info!("metrics are at http://{address}/metrics");
-        tokio::spawn(Connections::new(limits).accept(listener, routes::metrics_only(service.clone())));
+        tokio::spawn(
+            Connections::new(limits).accept(listener, routes::metrics_only(service.clone())),
+        );
     }
-    let accepting = tokio::spawn(service.connections.clone().accept(listener, routes::main(service.clone())));
+    let accepting = tokio::spawn(
+        service
+            .connections
+            .clone()
+            .accept(listener, routes::main(service.clone())),
+    );
     tokio::select! {
         () = service.watch_over(&services.guard, results) => {}
         _ = stops.next() => {}
     }
 
-    tracing::info!(requests = service.calls.len(), "stopping, once the accepted requests are answered");
+    tracing::info!(
+        requests = service.calls.len(),
+        "stopping, once the accepted requests are answered"
+    );
     let drain = async {
         service.drain().await;
         accepting.abort();
@@ -113,8 +132,12 @@ pub async fn serve(
 }
 
 async fn listen(bind: SocketAddr) -> Result<(TcpListener, SocketAddr)> {
-    let listener = TcpListener::bind(bind).await.or_fail(format!("cannot listen on {bind}"))?;
-    let address = listener.local_addr().or_fail("cannot read the listening address")?;
+    let listener = TcpListener::bind(bind)
+        .await
+        .or_fail(format!("cannot listen on {bind}"))?;
+    let address = listener
+        .local_addr()
+        .or_fail("cannot read the listening address")?;
     Ok((listener, address))
 }
 
@@ -131,7 +154,11 @@ fn stateless(server: Server) -> StreamableHttpService<Server, NeverSessionManage
 
 impl Service {
     fn check_open(&self) -> Result<(), Refusal> {
-        if self.calls.is_closed() { Err(Refusal::unavailable("the server is stopping")) } else { Ok(()) }
+        if self.calls.is_closed() {
+            Err(Refusal::unavailable("the server is stopping"))
+        } else {
+            Ok(())
+        }
     }
 
     /// Keeps proving that a confined run works. It never ends.

@@ -16,7 +16,11 @@ pub struct Refusal {
 
 impl Refusal {
     pub fn new(status: StatusCode, reason: impl Into<String>) -> Self {
-        Self { status, reason: reason.into(), challenge: None }
+        Self {
+            status,
+            reason: reason.into(),
+            challenge: None,
+        }
     }
 
     pub fn unauthorized(reason: impl Into<String>) -> Self {
@@ -42,10 +46,18 @@ impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
         let error = json!({"jsonrpc": "2.0", "id": null, "error": {"code": -32000, "message": self.reason}});
         let mut response = (self.status, Json(error)).into_response();
-        if matches!(self.status, StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE) {
-            response.headers_mut().insert(RETRY_AFTER, HeaderValue::from_static("1"));
+        if matches!(
+            self.status,
+            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE
+        ) {
+            response
+                .headers_mut()
+                .insert(RETRY_AFTER, HeaderValue::from_static("1"));
         }
-        response.headers_mut().extend(self.challenge.map(|challenge| (WWW_AUTHENTICATE, challenge)));
+        response.headers_mut().extend(
+            self.challenge
+                .map(|challenge| (WWW_AUTHENTICATE, challenge)),
+        );
         response
     }
 }

@@ -26,26 +26,45 @@ pub fn main(service: Arc<Service>) -> Router {
         .route("/metrics", get(operators_metrics))
         .route(METADATA_PATH, get(metadata))
         .route(&format!("{METADATA_PATH}/{{*resource}}"), get(metadata))
-        .fallback(async || Refusal::new(StatusCode::NOT_FOUND, "there is nothing here. MCP is served at /mcp"))
+        .fallback(async || {
+            Refusal::new(
+                StatusCode::NOT_FOUND,
+                "there is nothing here. MCP is served at /mcp",
+            )
+        })
         .with_state(service)
 }
 
 /// For an address that only the operator's monitoring can reach.
 pub fn metrics_only(service: Arc<Service>) -> Router {
-    Router::new().route("/metrics", get(metrics)).with_state(service)
+    Router::new()
+        .route("/metrics", get(metrics))
+        .with_state(service)
 }
 
 /// Anyone may ask, so it runs nothing itself, and the cause of a failure is only in the log.
 async fn ready(State(service): Shared) -> Result<&'static str, Refusal> {
     service.check_open()?;
-    match service.self_test.clone().wait_for(Option::is_some).await.is_ok_and(|passed| *passed == Some(true)) {
+    match service
+        .self_test
+        .clone()
+        .wait_for(Option::is_some)
+        .await
+        .is_ok_and(|passed| *passed == Some(true))
+    {
         true => Ok("ready\n"),
-        false => Err(Refusal::unavailable("the self-test failed. The log says why")),
+        false => Err(Refusal::unavailable(
+            "the self-test failed. The log says why",
+        )),
     }
 }
 
 async fn metadata(State(service): Shared) -> Result<impl IntoResponse, Refusal> {
-    service.access.metadata().map(Json).ok_or_else(|| Refusal::new(StatusCode::NOT_FOUND, "this server has no issuer"))
+    service
+        .access
+        .metadata()
+        .map(Json)
+        .ok_or_else(|| Refusal::new(StatusCode::NOT_FOUND, "this server has no issuer"))
 }
 
 async fn operators_metrics(
@@ -67,5 +86,12 @@ async fn metrics(State(service): Shared) -> Response {
         running: service.admission.turns.taken(),
         queued: service.admission.turns.waiting(),
     });
-    ([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text).into_response()
+    (
+        [(
+            CONTENT_TYPE,
+            "application/openmetrics-text; version=1.0.0; charset=utf-8",
+        )],
+        text,
+    )
+        .into_response()
 }

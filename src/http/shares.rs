@@ -29,7 +29,12 @@ pub struct Place {
 
 impl Shares {
     pub fn new(places: usize, is_shared: bool) -> Self {
-        Self(Arc::new(Mutex::new(State { free: places, is_shared, held: HashMap::new(), lines: VecDeque::new() })))
+        Self(Arc::new(Mutex::new(State {
+            free: places,
+            is_shared,
+            held: HashMap::new(),
+            lines: VecDeque::new(),
+        })))
     }
 
     fn lock(&self) -> MutexGuard<'_, State> {
@@ -45,12 +50,19 @@ impl Shares {
     }
 
     pub fn waiting(&self) -> usize {
-        self.lock().lines.iter().flat_map(|(_, line)| line).filter(|waiter| !waiter.is_closed()).count()
+        self.lock()
+            .lines
+            .iter()
+            .flat_map(|(_, line)| line)
+            .filter(|waiter| !waiter.is_closed())
+            .count()
     }
 
     pub fn try_take(&self, identity: &Identity) -> Option<Place> {
         let mut state = self.lock();
-        state.has_room_for(identity).then(|| self.grant(&mut state, identity))
+        state
+            .has_room_for(identity)
+            .then(|| self.grant(&mut state, identity))
     }
 
     /// Joins the identity's line at once. Dropping the receiver leaves it.
@@ -68,7 +80,10 @@ impl Shares {
     fn grant(&self, state: &mut State, identity: &Identity) -> Place {
         state.free -= 1;
         *state.held.entry(identity.clone()).or_default() += 1;
-        Place { shares: self.clone(), identity: identity.clone() }
+        Place {
+            shares: self.clone(),
+            identity: identity.clone(),
+        }
     }
 
     fn serve_lines(&self, mut state: MutexGuard<'_, State>) {
@@ -77,23 +92,37 @@ impl Shares {
             !line.is_empty()
         });
         let mut served = Vec::new();
-        while let Some(at) = state.lines.iter().position(|(identity, _)| state.has_room_for(identity))
+        while let Some(at) = state
+            .lines
+            .iter()
+            .position(|(identity, _)| state.has_room_for(identity))
             && let Some((identity, mut line)) = state.lines.remove(at)
         {
-            served.extend(line.pop_front().map(|waiter| (waiter, self.grant(&mut state, &identity))));
+            served.extend(
+                line.pop_front()
+                    .map(|waiter| (waiter, self.grant(&mut state, &identity))),
+            );
             if !line.is_empty() {
                 state.lines.push_back((identity, line));
             }
         }
         // A place that cannot be delivered is dropped, which takes the lock.
         drop(state);
-        served.into_iter().for_each(|(waiter, place)| drop(waiter.send(place)));
+        served
+            .into_iter()
+            .for_each(|(waiter, place)| drop(waiter.send(place)));
     }
 }
 
 impl State {
     fn has_room_for(&self, identity: &Identity) -> bool {
-        self.free > self.held.get(identity).copied().filter(|_| self.is_shared).unwrap_or(0)
+        self.free
+            > self
+                .held
+                .get(identity)
+                .copied()
+                .filter(|_| self.is_shared)
+                .unwrap_or(0)
     }
 }
 
@@ -122,7 +151,9 @@ mod tests {
     fn a_newcomer_waits_for_one_call_of_each_other_identity_at_most() {
         let shares = Shares::new(1, true);
         let mut running = shares.try_take(&tenant(0));
-        let mut waiters: Vec<_> = [0, 0, 0, 1, 1, 1, 2].map(|number| shares.take(&tenant(number))).into();
+        let mut waiters: Vec<_> = [0, 0, 0, 1, 1, 1, 2]
+            .map(|number| shares.take(&tenant(number)))
+            .into();
         let order = [(); 7].map(|()| {
             running = None;
             running = waiters.iter_mut().find_map(|waiter| waiter.try_recv().ok());

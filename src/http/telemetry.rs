@@ -25,12 +25,20 @@ const CLIENT_LEFT: u16 = 499;
 /// JSON lines on stderr, from a thread of their own: a reader that stalls loses lines, and stops no call.
 /// Dropping the guard writes what remains.
 pub fn start_logging() -> WorkerGuard {
-    let (writer, guard) =
-        NonBlockingBuilder::default().buffered_lines_limit(MOST_UNWRITTEN_LINES).finish(std::io::stderr());
-    let format = tracing_subscriber::fmt::layer().json().flatten_event(true).with_target(false).with_writer(writer);
+    let (writer, guard) = NonBlockingBuilder::default()
+        .buffered_lines_limit(MOST_UNWRITTEN_LINES)
+        .finish(std::io::stderr());
+    let format = tracing_subscriber::fmt::layer()
+        .json()
+        .flatten_event(true)
+        .with_target(false)
+        .with_writer(writer);
     // Libraries log whole messages.
     let only_ours = Targets::new().with_target(env!("CARGO_CRATE_NAME"), Level::INFO);
-    tracing_subscriber::registry().with(format).with(only_ours).init();
+    tracing_subscriber::registry()
+        .with(format)
+        .with(only_ours)
+        .init();
     guard
 }
 
@@ -43,9 +51,15 @@ pub struct Metrics {
 }
 
 const GAUGES: [(&str, &str); 5] = [
-    ("ready", "1 if the last self-test passed and the service is not stopping"),
+    (
+        "ready",
+        "1 if the last self-test passed and the service is not stopping",
+    ),
     ("connections", "Open connections"),
-    ("requests_in_progress", "Admitted requests that have not ended"),
+    (
+        "requests_in_progress",
+        "Admitted requests that have not ended",
+    ),
     ("calls_running", "Calls that are running code"),
     ("calls_queued", "Calls that wait for their turn to run code"),
 ];
@@ -65,22 +79,50 @@ impl Metrics {
         let seconds: Family<_, _> =
             Family::new_with_constructor(|| Histogram::new(exponential_buckets(0.001, 2.0, 16)));
         registry.register("requests", "Requests to /mcp, by status", requests.clone());
-        registry.register("calls", "Tool calls, by verdict or other outcome", calls.clone());
-        registry.register("call_seconds", "The time that tool calls took, with their wait", seconds.clone());
+        registry.register(
+            "calls",
+            "Tool calls, by verdict or other outcome",
+            calls.clone(),
+        );
+        registry.register(
+            "call_seconds",
+            "The time that tool calls took, with their wait",
+            seconds.clone(),
+        );
         let gauges = GAUGES.map(|(name, help)| {
             let gauge = Gauge::default();
             registry.register(name, help, gauge.clone());
             gauge
         });
-        Self { registry, requests, calls, seconds, gauges }
+        Self {
+            registry,
+            requests,
+            calls,
+            seconds,
+            gauges,
+        }
     }
 
-    pub fn render(&self, Levels { ready, connections, requests, running, queued }: Levels) -> String {
-        for (gauge, level) in self.gauges.iter().zip([ready.into(), connections, requests, running, queued]) {
+    pub fn render(
+        &self,
+        Levels {
+            ready,
+            connections,
+            requests,
+            running,
+            queued,
+        }: Levels,
+    ) -> String {
+        for (gauge, level) in
+            self.gauges
+                .iter()
+                .zip([ready.into(), connections, requests, running, queued])
+        {
             gauge.set(level as i64);
         }
         let mut text = String::new();
-        prometheus_client::encoding::text::encode(&mut text, &self.registry).expect("a string takes any text");
+        prometheus_client::encoding::text::encode(&mut text, &self.registry)
+            .expect("a string takes any text");
         text
     }
 }
@@ -100,19 +142,40 @@ pub struct Record {
 impl Record {
     pub fn new(metrics: Arc<Metrics>, client: IpAddr) -> Self {
         let (identity, tool, outcome, refusal, status) = Default::default();
-        Self { metrics, started: Instant::now(), client, identity, tool, outcome, refusal, status }
+        Self {
+            metrics,
+            started: Instant::now(),
+            client,
+            identity,
+            tool,
+            outcome,
+            refusal,
+            status,
+        }
     }
 }
 
 impl Drop for Record {
     fn drop(&mut self) {
-        let (status, elapsed) = (self.status.get().map_or(CLIENT_LEFT, StatusCode::as_u16), self.started.elapsed());
+        let (status, elapsed) = (
+            self.status.get().map_or(CLIENT_LEFT, StatusCode::as_u16),
+            self.started.elapsed(),
+        );
         let tool = self.tool.get().copied();
         let outcome = tool.map(|_| self.outcome.get().map_or("cancelled", String::as_str));
-        self.metrics.requests.get_or_create(&[("status", status)]).inc();
+        self.metrics
+            .requests
+            .get_or_create(&[("status", status)])
+            .inc();
         if let Some((tool, outcome)) = tool.zip(outcome) {
-            self.metrics.calls.get_or_create(&[("tool", tool.into()), ("outcome", outcome.into())]).inc();
-            self.metrics.seconds.get_or_create(&[("tool", tool)]).observe(elapsed.as_secs_f64());
+            self.metrics
+                .calls
+                .get_or_create(&[("tool", tool.into()), ("outcome", outcome.into())])
+                .inc();
+            self.metrics
+                .seconds
+                .get_or_create(&[("tool", tool)])
+                .observe(elapsed.as_secs_f64());
         }
         tracing::info!(
             status,

@@ -23,21 +23,35 @@ pub struct Tenants {
 impl Tenants {
     pub fn new(own: Option<PathBuf>, most_mib: NonZeroU32) -> Result<Self> {
         own.as_deref().map(check_writable).transpose()?;
-        Ok(Self { own, most_mib, open: Mutex::default() })
+        Ok(Self {
+            own,
+            most_mib,
+            open: Mutex::default(),
+        })
     }
 
     pub fn claims(&self, identity: &Identity, may_add: bool) -> Result<Store> {
-        let own = self.own.as_ref().ok_or_else(|| Error::Refused("this server keeps no claims".into()))?;
+        let own = self
+            .own
+            .as_ref()
+            .ok_or_else(|| Error::Refused("this server keeps no claims".into()))?;
         let path = match identity {
             Identity::Operator => own.clone(),
-            Identity::Tenant(name) => own.with_added_extension("tenants").join(format!("{name}.db")),
+            Identity::Tenant(name) => own
+                .with_added_extension("tenants")
+                .join(format!("{name}.db")),
         };
         if may_add && *identity != Identity::Operator && self.is_full(&path) {
             let limit = self.most_mib;
-            return Err(Error::Refused(format!("your claims have reached this server's limit of {limit} MiB")));
+            return Err(Error::Refused(format!(
+                "your claims have reached this server's limit of {limit} MiB"
+            )));
         }
         let mut open = self.open.lock().unwrap_or_else(PoisonError::into_inner);
-        let known = open.iter().position(|(whose, _)| whose == identity).and_then(|at| open.remove(at));
+        let known = open
+            .iter()
+            .position(|(whose, _)| whose == identity)
+            .and_then(|at| open.remove(at));
         let store = known.map_or_else(|| Store::new(&path), |(_, store)| store);
         open.push_front((identity.clone(), store.clone()));
         if open.len() > MOST_OPEN {
@@ -49,14 +63,19 @@ impl Tenants {
     }
 
     fn is_full(&self, path: &Path) -> bool {
-        path.metadata().is_ok_and(|file| file.len() >= u64::from(self.most_mib.get()) << 20)
+        path.metadata()
+            .is_ok_and(|file| file.len() >= u64::from(self.most_mib.get()) << 20)
     }
 }
 
 /// A server that could store nothing must not pass for ready. This leaves nothing behind.
 fn check_writable(file: &Path) -> Result<()> {
     let file = std::path::absolute(file).or_refuse("cannot find the claims file")?;
-    let folder = file.ancestors().skip(1).find(|folder| folder.exists()).unwrap_or(&file);
+    let folder = file
+        .ancestors()
+        .skip(1)
+        .find(|folder| folder.exists())
+        .unwrap_or(&file);
     tempfile::tempfile_in(folder).map(drop).map_err(|cause| {
         Error::Refused(format!(
             "cannot keep claims in {}: {}. Name another file with --db or CLAIMS_MCP_DB, or give --no-claims",

@@ -41,15 +41,26 @@ pub async fn handle(
     Extension(connection): Extension<Arc<Connection>>,
     request: Request,
 ) -> Response {
-    let record = Arc::new(Record::new(service.metrics.clone(), connection.ends.client.ip()));
+    let record = Arc::new(Record::new(
+        service.metrics.clone(),
+        connection.ends.client.ip(),
+    ));
     let (answer, is_read) = match admit(&service, &connection, &record, request).await {
         Ok((visit, request)) => (visit.answer(request).await, true),
         Err(refusal) => (Err(refusal), false),
     };
-    let mut response = answer.unwrap_or_else(|refusal| record.refusal.get_or_init(|| refusal).clone().into_response());
+    let mut response = answer.unwrap_or_else(|refusal| {
+        record
+            .refusal
+            .get_or_init(|| refusal)
+            .clone()
+            .into_response()
+    });
     // A connection cannot be used again if a body on it is unread, and the client should know.
     if !is_read || service.calls.is_closed() || service.connections.is_crowded() {
-        response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+        response
+            .headers_mut()
+            .insert(CONNECTION, HeaderValue::from_static("close"));
     }
     let _ = record.status.set(response.status());
     // The reply goes first.
@@ -68,9 +79,19 @@ async fn admit(
     let identity = service.access.identify(connection, &parts.headers).await?;
     let _ = record.identity.set(identity.clone());
     service.check_open()?;
-    let _held = (service.admission.enter(&identity)?, connection.keep(), service.calls.token());
+    let _held = (
+        service.admission.enter(&identity)?,
+        connection.keep(),
+        service.calls.token(),
+    );
     let bytes = body::read(body, &service.admission.limits).await?;
-    let visit = Visit { service: service.clone(), identity, record: record.clone(), may_add: false.into(), _held };
+    let visit = Visit {
+        service: service.clone(),
+        identity,
+        record: record.clone(),
+        may_add: false.into(),
+        _held,
+    };
     Ok((visit.into(), Request::from_parts(parts, bytes)))
 }
 
@@ -79,20 +100,30 @@ impl Visit {
         let Service { admission, mcp, .. } = &*self.service;
         admission.charge(&self.identity, request.body().len())?;
         // Every reply is JSON, but rmcp refuses a client that does not also ask for a stream by name.
-        request.headers_mut().insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
-        request.extensions_mut().insert::<Arc<dyn Caller>>(self.clone());
+        request.headers_mut().insert(
+            ACCEPT,
+            HeaderValue::from_static("application/json, text/event-stream"),
+        );
+        request
+            .extensions_mut()
+            .insert::<Arc<dyn Caller>>(self.clone());
         let (parts, reply) = mcp.handle(request.map(Body::from)).await.into_parts();
         if let Some(refusal) = self.record.refusal.get() {
             return Err(refusal.clone());
         }
-        let reply = body::reply(Body::new(reply), || admission.send_large_reply(&self.identity)).await?;
+        let reply = body::reply(Body::new(reply), || {
+            admission.send_large_reply(&self.identity)
+        })
+        .await?;
         Ok(Response::from_parts(parts, reply))
     }
 }
 
 impl Caller for Visit {
     fn claims(&self) -> Result<Store> {
-        self.service.tenants.claims(&self.identity, self.may_add.load(Ordering::Relaxed))
+        self.service
+            .tenants
+            .claims(&self.identity, self.may_add.load(Ordering::Relaxed))
     }
 
     fn in_turn<'a>(&'a self, work: Pending<'a>) -> Pending<'a> {
@@ -100,7 +131,9 @@ impl Caller for Visit {
             match self.service.admission.turn(&self.identity).await {
                 Ok(_turn) => work.await,
                 // The refusal takes the place of the tool's result.
-                Err(refusal) => Err(Error::Failed(self.record.refusal.get_or_init(|| refusal).reason.clone())),
+                Err(refusal) => Err(Error::Failed(
+                    self.record.refusal.get_or_init(|| refusal).reason.clone(),
+                )),
             }
         })
     }
@@ -108,7 +141,9 @@ impl Caller for Visit {
     fn one_list_at_a_time<'a>(&'a self, work: Pending<'a>) -> Pending<'a> {
         // Identities share a few lanes, which also bounds the lists that are being built in all.
         static LANES: [Mutex<()>; 4] = [const { Mutex::const_new(()) }; 4];
-        let lane = BuildHasherDefault::<DefaultHasher>::new().hash_one(self.identity.name()) as usize % LANES.len();
+        let lane = BuildHasherDefault::<DefaultHasher>::new().hash_one(self.identity.name())
+            as usize
+            % LANES.len();
         Box::pin(async move {
             let _alone = LANES[lane].lock().await;
             work.await
@@ -117,13 +152,22 @@ impl Caller for Visit {
 
     fn observe<'a>(&'a self, tool: &'a Tool, work: Pending<'a>) -> Pending<'a> {
         let _ = self.record.tool.set(tool.name);
-        self.may_add.store(tool.effect == Effect::Adds, Ordering::Relaxed);
+        self.may_add
+            .store(tool.effect == Effect::Adds, Ordering::Relaxed);
         Box::pin(async move {
             let result = work.await;
-            let outcome = if self.record.refusal.get().is_some() { "overload" } else { outcome(&result) };
+            let outcome = if self.record.refusal.get().is_some() {
+                "overload"
+            } else {
+                outcome(&result)
+            };
             if outcome == FAILED {
                 // The cause can quote a run's output, so only the caller gets it.
-                tracing::error!(identity = self.identity.name(), tool = tool.name, "the server could not do a call");
+                tracing::error!(
+                    identity = self.identity.name(),
+                    tool = tool.name,
+                    "the server could not do a call"
+                );
             }
             let _ = self.record.outcome.set(outcome.into());
             result
@@ -133,7 +177,11 @@ impl Caller for Visit {
 
 fn outcome(result: &Result<CallToolResult>) -> &str {
     match result {
-        Ok(result) => result.structured_content.as_ref().and_then(|it| it["verdict"].as_str()).unwrap_or("ok"),
+        Ok(result) => result
+            .structured_content
+            .as_ref()
+            .and_then(|it| it["verdict"].as_str())
+            .unwrap_or("ok"),
         Err(Error::Refused(_)) => "refused",
         Err(Error::Failed(_)) => FAILED,
     }

@@ -6,7 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// In order of precedence: the verdict on several tests is the least of theirs.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 pub enum Verdict {
     Rejected,
@@ -23,7 +25,9 @@ impl fmt::Display for Verdict {
 }
 
 /// How a test failed, from the strongest evidence to the weakest.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "kebab-case")]
 pub enum Cause {
     Assertion,
@@ -97,7 +101,9 @@ impl Finding<'_> {
     pub fn verdict(self) -> Verdict {
         match self {
             Self::Void(_) => Verdict::Rejected,
-            Self::FailsWithFix(_) | Self::FlakyWithFix(_) | Self::FlakyWithoutFix => Verdict::BrokenTest,
+            Self::FailsWithFix(_) | Self::FlakyWithFix(_) | Self::FlakyWithoutFix => {
+                Verdict::BrokenTest
+            }
             Self::Killed(_) => Verdict::Killed,
             Self::NoAssertions => Verdict::NoAssertions,
             Self::PassesBothWays => Verdict::Decorative,
@@ -129,7 +135,8 @@ impl Tally {
             (Outcome::Passed, Outcome::Failed(failure)) => {
                 self.passes_with_fix += 1;
                 self.kills += 1;
-                self.failure_without_fix.get_or_insert_with(|| failure.clone());
+                self.failure_without_fix
+                    .get_or_insert_with(|| failure.clone());
             }
             (Outcome::Passed, _) => self.passes_with_fix += 1,
             _ => {}
@@ -145,14 +152,21 @@ impl Tally {
             (Some(failure), _) => Finding::FailsWithFix(failure),
             (None, Some(failure)) if self.kills * 2 >= self.rounds => Finding::Killed(failure),
             (None, Some(_)) => Finding::FlakyWithoutFix,
-            (None, None) if self.assertions == 0 || self.passes_with_fix == 0 => Finding::NoAssertions,
+            (None, None) if self.assertions == 0 || self.passes_with_fix == 0 => {
+                Finding::NoAssertions
+            }
             (None, None) => Finding::PassesBothWays,
         }
     }
 
     /// The finding in a sentence or two, whose subject is the test. `fix` is what to call the difference.
     fn explain(&self, fix: &str) -> String {
-        let Self { rounds, kills, passes_with_fix: passes, .. } = self;
+        let Self {
+            rounds,
+            kills,
+            passes_with_fix: passes,
+            ..
+        } = self;
         let ended = |failure: &Failure| failure.clause.trim_end_matches('.').to_owned();
         const STEADY: &str = "Fix the seed, the clock or the order that it depends on.";
         match self.finding() {
@@ -172,15 +186,26 @@ impl Tally {
                 )
             }
             Finding::FlakyWithoutFix => {
-                format!("Is unreliable: without the {fix} it failed only {kills} of {rounds} rounds. {STEADY}")
+                format!(
+                    "Is unreliable: without the {fix} it failed only {kills} of {rounds} rounds. {STEADY}"
+                )
             }
             Finding::Killed(failure) => {
-                let repeats = if *rounds > 1 { format!(" (in {kills} of {rounds} rounds)") } else { String::new() };
+                let repeats = if *rounds > 1 {
+                    format!(" (in {kills} of {rounds} rounds)")
+                } else {
+                    String::new()
+                };
                 let weak = match failure.cause {
-                    Cause::MissingName => ", which is weak evidence: it shows only that the name is new",
+                    Cause::MissingName => {
+                        ", which is weak evidence: it shows only that the name is new"
+                    }
                     _ => "",
                 };
-                format!("Passes with the {fix}. Without it{repeats}, {}{weak}.", ended(failure))
+                format!(
+                    "Passes with the {fix}. Without it{repeats}, {}{weak}.",
+                    ended(failure)
+                )
             }
             Finding::NoAssertions => "Runs no assertion.".into(),
             Finding::PassesBothWays => format!("Passes without the {fix} too."),
@@ -218,7 +243,11 @@ pub struct Record {
 impl Record {
     pub fn add(&mut self, with_fix: &Outcome, without_fix: &Outcome, assertions: u64) {
         self.with_fix = self.with_fix.into_iter().chain(with_fix.passed()).min();
-        self.without_fix = self.without_fix.into_iter().chain(without_fix.passed()).min();
+        self.without_fix = self
+            .without_fix
+            .into_iter()
+            .chain(without_fix.passed())
+            .min();
         if let Outcome::Skipped(why) = with_fix {
             self.skipped = Some(why.clone());
         }
@@ -233,9 +262,13 @@ impl Record {
 
     pub fn explain(&self, fix: &str) -> String {
         match (&self.skipped, self.tally.finding()) {
-            (Some(why), Finding::NoAssertions) => format!("Is skipped ({why}), so it checks nothing."),
+            (Some(why), Finding::NoAssertions) => {
+                format!("Is skipped ({why}), so it checks nothing.")
+            }
             (_, Finding::PassesBothWays) if self.skipped_without_fix => {
-                format!("Passes with the {fix}, and is skipped without it. A skip is not a failure.")
+                format!(
+                    "Passes with the {fix}, and is skipped without it. A skip is not a failure."
+                )
             }
             _ => self.tally.explain(fix),
         }

@@ -52,11 +52,15 @@ pub fn tools() -> Vec<Tool> {
 }
 
 pub fn resource() -> Resource {
-    Resource::new(ALL, "claims").with_description("Every claim, in every state.").with_mime_type(JSON)
+    Resource::new(ALL, "claims")
+        .with_description("Every claim, in every state.")
+        .with_mime_type(JSON)
 }
 
 pub async fn read_all(call: &Call) -> Result<ResourceContents> {
     let claims = call.claims()?.search(Search::default()).await?.items;
-    let text = off_thread(move || serde_json::to_string(&claims).or_fail("cannot encode the claims")).await?;
+    let text =
+        off_thread(move || serde_json::to_string(&claims).or_fail("cannot encode the claims"))
+            .await?;
     Ok(ResourceContents::text(text, ALL).with_mime_type(JSON))
 }

@@ -11,8 +11,8 @@ use std::sync::Arc;
 
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, Implementation, ListResourcesResult, ListToolsResult,
-    PaginatedRequestParams, ReadResourceRequestParams, ReadResourceResponse, ReadResourceResult, ServerCapabilities,
-    ServerConfig,
+    PaginatedRequestParams, ReadResourceRequestParams, ReadResourceResponse, ReadResourceResult,
+    ServerCapabilities, ServerConfig,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
@@ -67,26 +67,53 @@ impl Server {
         let services = Arc::new(services);
         let warming = services.clone();
         tokio::spawn(async move { warming.guard.warm().await });
-        Self { services, tools: checks::tools().into_iter().chain(memory::tools()).collect(), remembers: true }
+        Self {
+            services,
+            tools: checks::tools().into_iter().chain(memory::tools()).collect(),
+            remembers: true,
+        }
     }
 
     /// Adds the tools that read this machine's files, which only its own user may have.
     pub fn with_projects(self) -> Self {
-        let tools = checks::tools().into_iter().chain(projects::tools()).chain(memory::tools()).collect();
+        let tools = checks::tools()
+            .into_iter()
+            .chain(projects::tools())
+            .chain(memory::tools())
+            .collect();
         Self { tools, ..self }
     }
 
     /// Hides the memory's tools and its resource.
     pub fn without_memory(self) -> Self {
-        Self { tools: checks::tools().into(), remembers: false, ..self }
+        Self {
+            tools: checks::tools().into(),
+            remembers: false,
+            ..self
+        }
     }
 }
 
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().enable_resources().build())
-            .with_server_info(Implementation::new("claimcheck", env!("CARGO_PKG_VERSION")))
-            .with_instructions([INSTRUCTIONS, if self.remembers { MEMORY_INSTRUCTIONS } else { "" }].concat())
+        ServerConfig::new(
+            ServerCapabilities::builder()
+                .enable_tools()
+                .enable_resources()
+                .build(),
+        )
+        .with_server_info(Implementation::new("claimcheck", env!("CARGO_PKG_VERSION")))
+        .with_instructions(
+            [
+                INSTRUCTIONS,
+                if self.remembers {
+                    MEMORY_INSTRUCTIONS
+                } else {
+                    ""
+                },
+            ]
+            .concat(),
+        )
     }
 
     async fn list_tools(
@@ -94,7 +121,9 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(self.tools.iter().map(Tool::definition).collect()))
+        Ok(ListToolsResult::with_all_items(
+            self.tools.iter().map(Tool::definition).collect(),
+        ))
     }
 
     async fn list_resources(
@@ -102,7 +131,9 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListResourcesResult, ErrorData> {
-        Ok(ListResourcesResult::with_all_items(self.remembers.then(memory::resource).into_iter().collect()))
+        Ok(ListResourcesResult::with_all_items(
+            self.remembers.then(memory::resource).into_iter().collect(),
+        ))
     }
 
     async fn read_resource(
@@ -111,12 +142,21 @@ impl ServerHandler for Server {
         context: RequestContext<RoleServer>,
     ) -> Result<ReadResourceResponse, ErrorData> {
         if request.uri != memory::ALL || !self.remembers {
-            let known =
-                if self.remembers { format!("The only one is {}", memory::ALL) } else { "There are none".into() };
+            let known = if self.remembers {
+                format!("The only one is {}", memory::ALL)
+            } else {
+                "There are none".into()
+            };
             let message = format!("no resource {}. {known}", request.uri);
-            return Err(ErrorData::resource_not_found(message, Some(serde_json::json!({"uri": request.uri}))));
+            return Err(ErrorData::resource_not_found(
+                message,
+                Some(serde_json::json!({"uri": request.uri})),
+            ));
         }
-        let call = Call { services: self.services.clone(), context };
+        let call = Call {
+            services: self.services.clone(),
+            context,
+        };
         match call.one_list_at_a_time(memory::read_all(&call)).await {
             Ok(contents) => Ok(ReadResourceResult::new(vec![contents]).into()),
             Err(error) => Err(ErrorData::internal_error(error.to_string(), None)),
@@ -129,16 +169,27 @@ impl ServerHandler for Server {
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let Some(tool) = self.tools.iter().find(|tool| tool.name == request.name) else {
-            let names = self.tools.iter().map(|tool| tool.name).collect::<Vec<_>>().join(", ");
+            let names = self
+                .tools
+                .iter()
+                .map(|tool| tool.name)
+                .collect::<Vec<_>>()
+                .join(", ");
             return Err(ErrorData::invalid_params(
                 format!("no tool named {}. The tools are {names}", request.name),
                 None,
             ));
         };
         let cancelled = context.ct.clone();
-        let call = Call { services: self.services.clone(), context };
+        let call = Call {
+            services: self.services.clone(),
+            context,
+        };
         // Dropping a tool's future kills its children.
-        match cancelled.run_until_cancelled(tool.call(call, request.arguments.unwrap_or_default())).await {
+        match cancelled
+            .run_until_cancelled(tool.call(call, request.arguments.unwrap_or_default()))
+            .await
+        {
             Some(result) => Ok(result.into()),
             None => Err(ErrorData::internal_error("the call was cancelled", None)),
         }

@@ -71,8 +71,14 @@ pub fn tools() -> Vec<Tool> {
 async fn folder(call: &Call, asked: Option<String>) -> Result<PathBuf> {
     let mut allowed = roots(call).await;
     allowed.extend(std::env::current_dir());
-    let allowed: Vec<_> = allowed.iter().flat_map(|folder| folder.canonicalize()).collect();
-    let asked = allowed.first().map_or(Path::new(""), PathBuf::as_path).join(asked.unwrap_or_default());
+    let allowed: Vec<_> = allowed
+        .iter()
+        .flat_map(|folder| folder.canonicalize())
+        .collect();
+    let asked = allowed
+        .first()
+        .map_or(Path::new(""), PathBuf::as_path)
+        .join(asked.unwrap_or_default());
     let outside = || {
         Error::Refused(format!(
             "{} is not beneath the client's roots or the folder that the server started in ({}). \
@@ -81,43 +87,85 @@ async fn folder(call: &Call, asked: Option<String>) -> Result<PathBuf> {
             list(allowed.iter().map(|folder| folder.display()))
         ))
     };
-    let real = asked.canonicalize().or_refuse(format!("cannot read {}", asked.display()))?;
-    let real = if real.is_dir() { &real } else { real.parent().ok_or_else(outside)? };
-    if allowed.iter().any(|folder| real.starts_with(folder)) { Ok(real.to_owned()) } else { Err(outside()) }
+    let real = asked
+        .canonicalize()
+        .or_refuse(format!("cannot read {}", asked.display()))?;
+    let real = if real.is_dir() {
+        &real
+    } else {
+        real.parent().ok_or_else(outside)?
+    };
+    if allowed.iter().any(|folder| real.starts_with(folder)) {
+        Ok(real.to_owned())
+    } else {
+        Err(outside())
+    }
 }
 
 /// Protocol versions from 2026 have no request for roots, and so give none.
 #[expect(deprecated)]
 async fn roots(call: &Call) -> Vec<PathBuf> {
-    if call.context.client_capabilities().is_none_or(|client| client.roots.is_none()) {
+    if call
+        .context
+        .client_capabilities()
+        .is_none_or(|client| client.roots.is_none())
+    {
         return Vec::new();
     }
-    let answer = tokio::time::timeout(std::time::Duration::from_secs(5), call.context.peer.list_roots()).await;
-    let uris = answer.into_iter().flatten().flat_map(|answer| answer.roots).map(|root| root.uri);
+    let answer = tokio::time::timeout(
+        std::time::Duration::from_secs(5),
+        call.context.peer.list_roots(),
+    )
+    .await;
+    let uris = answer
+        .into_iter()
+        .flatten()
+        .flat_map(|answer| answer.roots)
+        .map(|root| root.uri);
     uris.filter_map(|uri| path_of(&uri)).collect()
 }
 
 fn path_of(uri: &str) -> Option<PathBuf> {
-    let path = percent_decode_str(uri.strip_prefix("file://")?).decode_utf8().ok()?;
+    let path = percent_decode_str(uri.strip_prefix("file://")?)
+        .decode_utf8()
+        .ok()?;
     Some(path.into_owned().into())
 }
 
 /// Sends the check's progress to the client, if it has asked for that, a few times a second.
 fn control(call: &Call) -> Control {
-    let Some(token) = call.context.meta.get_progress_token() else { return Control::quiet() };
-    let (sender, mut updates) = watch::channel(Progress { stage: "", done: 0, total: 0 });
+    let Some(token) = call.context.meta.get_progress_token() else {
+        return Control::quiet();
+    };
+    let (sender, mut updates) = watch::channel(Progress {
+        stage: "",
+        done: 0,
+        total: 0,
+    });
     let peer = call.context.peer.clone();
     tokio::spawn(async move {
         // The count must rise with every notification, whereas each stage counts from zero.
         for sent in 1.. {
-            let Ok(()) = updates.changed().await else { return };
+            let Ok(()) = updates.changed().await else {
+                return;
+            };
             let Progress { stage, done, total } = *updates.borrow_and_update();
-            let message = if total > 0 { format!("{stage}: {done} of {total}") } else { stage.to_owned() };
+            let message = if total > 0 {
+                format!("{stage}: {done} of {total}")
+            } else {
+                stage.to_owned()
+            };
             let _ = peer
-                .notify_progress(ProgressNotificationParam::new(token.clone(), f64::from(sent)).with_message(message))
+                .notify_progress(
+                    ProgressNotificationParam::new(token.clone(), f64::from(sent))
+                        .with_message(message),
+                )
                 .await;
             tokio::time::sleep(std::time::Duration::from_millis(200)).await;
         }
     });
-    Control { progress: Arc::new(move |progress| _ = sender.send_replace(progress)), ..Control::quiet() }
+    Control {
+        progress: Arc::new(move |progress| _ = sender.send_replace(progress)),
+        ..Control::quiet()
+    }
 }

@@ -8,7 +8,11 @@ use serde_json::Value;
 
 /// An optional argument is one that may be left out, so its type is not also `null`.
 pub fn input<T: JsonSchema>() -> JsonObject {
-    generate::<T>(SchemaSettings::draft2020_12().for_deserialize().with_transform(RecursiveTransform(drop_null)))
+    generate::<T>(
+        SchemaSettings::draft2020_12()
+            .for_deserialize()
+            .with_transform(RecursiveTransform(drop_null)),
+    )
 }
 
 pub fn output<T: JsonSchema>() -> JsonObject {
@@ -17,14 +21,23 @@ pub fn output<T: JsonSchema>() -> JsonObject {
 
 fn generate<T: JsonSchema>(settings: SchemaSettings) -> JsonObject {
     let drop_format = |schema: &mut Schema| drop(schema.remove("format"));
-    let settings = settings.with_transform(RecursiveTransform(drop_format)).with(|settings| {
-        settings.inline_subschemas = true;
-        settings.meta_schema = None;
-    });
-    let mut schema = std::mem::take(settings.into_generator().into_root_schema_for::<T>().ensure_object());
+    let settings = settings
+        .with_transform(RecursiveTransform(drop_format))
+        .with(|settings| {
+            settings.inline_subschemas = true;
+            settings.meta_schema = None;
+        });
+    let mut schema = std::mem::take(
+        settings
+            .into_generator()
+            .into_root_schema_for::<T>()
+            .ensure_object(),
+    );
     schema.remove("title");
     schema.remove("description");
-    schema.entry("properties").or_insert_with(|| JsonObject::new().into());
+    schema
+        .entry("properties")
+        .or_insert_with(|| JsonObject::new().into());
     schema
 }
 

@@ -25,7 +25,11 @@ pub async fn serve(server: Server) -> Result<()> {
     let (input, mut output) = stdio_pipes();
     let (outbox, mut outgoing) = mpsc::channel::<Vec<u8>>(16);
     let closed = Arc::new(Notify::new());
-    let transport = Stdio { lines: FramedRead::new(input, Lines::default()), outbox, closed: closed.clone() };
+    let transport = Stdio {
+        lines: FramedRead::new(input, Lines::default()),
+        outbox,
+        closed: closed.clone(),
+    };
     // One writer takes whole messages, so a cancelled call cannot leave half of one on the wire.
     let write = async {
         while let Some(message) = outgoing.recv().await {
@@ -56,13 +60,19 @@ struct Stdio {
 impl Transport<RoleServer> for Stdio {
     type Error = io::Error;
 
-    fn send(&mut self, message: ServerJsonRpcMessage) -> impl Future<Output = io::Result<()>> + Send + 'static {
+    fn send(
+        &mut self,
+        message: ServerJsonRpcMessage,
+    ) -> impl Future<Output = io::Result<()>> + Send + 'static {
         let outbox = self.outbox.clone();
         async move {
             let mut line = serde_json::to_vec(&message)?;
             line.push(b'\n');
             drop(message);
-            outbox.send(line).await.map_err(|_| io::ErrorKind::BrokenPipe.into())
+            outbox
+                .send(line)
+                .await
+                .map_err(|_| io::ErrorKind::BrokenPipe.into())
         }
     }
 
@@ -89,8 +99,10 @@ fn read_message(line: Line) -> Result<Option<ClientJsonRpcMessage>, Box<ServerJs
         Line::Whole(text) if text.trim_ascii().is_empty() => return Ok(None),
         Line::Whole(text) => text,
         Line::TooLong { start } => {
-            let error =
-                ErrorData::invalid_request(format!("the message is over the limit of {} MiB", MOST_BYTES >> 20), None);
+            let error = ErrorData::invalid_request(
+                format!("the message is over the limit of {} MiB", MOST_BYTES >> 20),
+                None,
+            );
             return Err(ServerJsonRpcMessage::error(error, find_id(&start)).into());
         }
     };
@@ -124,6 +136,9 @@ fn find_id(text: &[u8]) -> Option<RequestId> {
     }
 
     let mut id = None;
-    let _ = serde::Deserializer::deserialize_map(&mut serde_json::Deserializer::from_slice(text), Finder(&mut id));
+    let _ = serde::Deserializer::deserialize_map(
+        &mut serde_json::Deserializer::from_slice(text),
+        Finder(&mut id),
+    );
     id
 }

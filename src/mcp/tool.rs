@@ -31,19 +31,27 @@ pub struct Call {
 impl Call {
     /// The caller's memory. Every tool and resource gets it here.
     pub fn claims(&self) -> Result<Store> {
-        self.caller().map_or_else(|| self.services.claims.clone(), |caller| caller.claims())
+        self.caller()
+            .map_or_else(|| self.services.claims.clone(), |caller| caller.claims())
     }
 
     /// On a shared server, this bounds how many long lists are in memory at once.
-    pub async fn one_list_at_a_time<T: Send>(&self, work: impl Future<Output = Result<T>> + Send) -> Result<T> {
-        let Some(caller) = self.caller() else { return work.await };
+    pub async fn one_list_at_a_time<T: Send>(
+        &self,
+        work: impl Future<Output = Result<T>> + Send,
+    ) -> Result<T> {
+        let Some(caller) = self.caller() else {
+            return work.await;
+        };
         let mut answer = None;
         let keep = async {
             answer = Some(work.await?);
             Ok(CallToolResult::default())
         };
         caller.one_list_at_a_time(Box::pin(keep)).await?;
-        answer.ok_or("it was not done").or_fail("the call gave no result")
+        answer
+            .ok_or("it was not done")
+            .or_fail("the call gave no result")
     }
 
     /// None on stdio, where the server has one caller.
@@ -91,7 +99,9 @@ impl Tool {
         Work: Future<Output = Result<Answer>> + Send + 'static,
     {
         Self::encoding(name, effect, description, work, |answer| async move {
-            Ok(CallToolResult::structured(serde_json::to_value(answer).or_fail(ENCODING)?))
+            Ok(CallToolResult::structured(
+                serde_json::to_value(answer).or_fail(ENCODING)?,
+            ))
         })
     }
 
@@ -106,10 +116,23 @@ impl Tool {
         Item: Serialize + JsonSchema + Send + 'static,
         Work: Future<Output = Result<Page<Item>>> + Send + 'static,
     {
-        let tool = Self::encoding(name, Effect::ReadOnly, description, work, |page| async move {
-            if page.items.len() <= SHORT_LIST { list_result(page) } else { off_thread(|| list_result(page)).await }
-        });
-        Self { is_listing: true, ..tool }
+        let tool = Self::encoding(
+            name,
+            Effect::ReadOnly,
+            description,
+            work,
+            |page| async move {
+                if page.items.len() <= SHORT_LIST {
+                    list_result(page)
+                } else {
+                    off_thread(|| list_result(page)).await
+                }
+            },
+        );
+        Self {
+            is_listing: true,
+            ..tool
+        }
     }
 
     fn encoding<Arguments, Answer, Work, Encoded>(
@@ -127,19 +150,30 @@ impl Tool {
     {
         let handler = move |call, arguments| -> BoxFuture<'static, _> {
             Box::pin(async move {
-                let arguments =
-                    serde_path_to_error::deserialize(Value::Object(arguments)).or_refuse("invalid arguments")?;
+                let arguments = serde_path_to_error::deserialize(Value::Object(arguments))
+                    .or_refuse("invalid arguments")?;
                 encode(work(call, arguments).await?).await
             })
         };
         let schemas = || (schema::input::<Arguments>(), schema::output::<Answer>());
-        Self { name, description, effect, runs_code: false, is_listing: false, schemas, handler: Box::new(handler) }
+        Self {
+            name,
+            description,
+            effect,
+            runs_code: false,
+            is_listing: false,
+            schemas,
+            handler: Box::new(handler),
+        }
     }
 
     /// Marks a tool that uses the sandbox. On a shared server it waits for its caller's turn, which is worth one of the
     /// guard's slots.
     pub fn running_code(self) -> Self {
-        Self { runs_code: true, ..self }
+        Self {
+            runs_code: true,
+            ..self
+        }
     }
 
     pub fn with_effect(self, effect: Effect) -> Self {
@@ -161,23 +195,38 @@ impl Tool {
     /// An error comes back as a result with `isError`, which the model gets to read.
     pub async fn call(&self, call: Call, arguments: JsonObject) -> CallToolResult {
         let caller = call.caller().cloned();
-        let is_paged = arguments.get("limit").and_then(Value::as_u64).is_some_and(|limit| limit <= PAGE);
+        let is_paged = arguments
+            .get("limit")
+            .and_then(Value::as_u64)
+            .is_some_and(|limit| limit <= PAGE);
 
         let work = (self.handler)(call, arguments);
         let result = match &caller {
             Some(caller) if self.runs_code => caller.observe(self, caller.in_turn(work)).await,
-            Some(caller) if self.is_listing && !is_paged => caller.observe(self, caller.one_list_at_a_time(work)).await,
+            Some(caller) if self.is_listing && !is_paged => {
+                caller.observe(self, caller.one_list_at_a_time(work)).await
+            }
             Some(caller) => caller.observe(self, work).await,
             None => work.await,
         };
-        result.unwrap_or_else(|error| CallToolResult::error(vec![ContentBlock::text(error.to_string())]))
+        result.unwrap_or_else(|error| {
+            CallToolResult::error(vec![ContentBlock::text(error.to_string())])
+        })
     }
 }
 
 fn list_result<Item: Serialize>(page: Page<Item>) -> Result<CallToolResult> {
     let list = serde_json::to_string(&page.items).or_fail(ENCODING)?;
-    let more = page.next_offset.map(|offset| format!("More remain. Call again with offset {offset}."));
-    let mut result = CallToolResult::success([list].into_iter().chain(more).map(ContentBlock::text).collect());
+    let more = page
+        .next_offset
+        .map(|offset| format!("More remain. Call again with offset {offset}."));
+    let mut result = CallToolResult::success(
+        [list]
+            .into_iter()
+            .chain(more)
+            .map(ContentBlock::text)
+            .collect(),
+    );
     result.structured_content = Some(serde_json::to_value(page).or_fail(ENCODING)?);
     Ok(result)
 }

@@ -24,15 +24,29 @@ pub struct Judged {
 
 impl Judged {
     pub fn new(status: Status, test: Option<String>) -> Self {
-        Self { status, test, is_denied: false }
+        Self {
+            status,
+            test,
+            is_denied: false,
+        }
     }
 
     pub fn denied() -> Self {
-        Self { is_denied: true, ..Self::default() }
+        Self {
+            is_denied: true,
+            ..Self::default()
+        }
     }
 
     pub fn noticed(cause: Cause, test: Option<String>) -> Self {
-        Self::new(if cause == Cause::Timeout { Status::Timeout } else { Status::Killed }, test)
+        Self::new(
+            if cause == Cause::Timeout {
+                Status::Timeout
+            } else {
+                Status::Killed
+            },
+            test,
+        )
     }
 }
 
@@ -56,9 +70,16 @@ pub fn share_out<T: Send>(
     let drain = |_, session: &mut Session<'_>| {
         let cancel = session.cancel.clone();
         let mut lab = Lab::new(session, baseline);
-        let mut next = std::iter::from_fn(|| tasks.lock().ok().filter(|_| !cancel.is_cancelled())?.next());
+        let mut next =
+            std::iter::from_fn(|| tasks.lock().ok().filter(|_| !cancel.is_cancelled())?.next());
         next.try_for_each(|task| work(&mut lab, task))
-            .or_else(|error| if cancel.is_cancelled() { Ok(()) } else { Err(error) })
+            .or_else(|error| {
+                if cancel.is_cancelled() {
+                    Ok(())
+                } else {
+                    Err(error)
+                }
+            })
     };
     on_each(sessions, drain).map(drop)
 }
@@ -78,13 +99,23 @@ pub fn judge(
         let survivors = Mutex::new(Vec::new());
         // One worker takes a whole function, so that a test which has killed one mutant goes first for the
         // next, and the result does not depend on how the work is divided.
-        share_out(sessions, baseline, site::by_unit(suited, |&at| sites[at]), |lab, unit| {
-            let found = engine.hunt(lab, way, &unit)?;
-            survivors.lock().into_iter().for_each(|mut all| all.extend(&found));
-            Ok(())
-        })?;
+        share_out(
+            sessions,
+            baseline,
+            site::by_unit(suited, |&at| sites[at]),
+            |lab, unit| {
+                let found = engine.hunt(lab, way, &unit)?;
+                survivors
+                    .lock()
+                    .into_iter()
+                    .for_each(|mut all| all.extend(&found));
+                Ok(())
+            },
+        )?;
         let groups = groups::form(baseline, sites, survivors.into_inner().unwrap_or_default());
-        share_out(sessions, baseline, groups, |lab, group| engine.confirm(lab, way, &group))?;
+        share_out(sessions, baseline, groups, |lab, group| {
+            engine.confirm(lab, way, &group)
+        })?;
     }
     Ok(engine.results())
 }
@@ -97,17 +128,28 @@ pub fn judge_plainly(
     control: &Control,
 ) -> Result<Vec<Judged>> {
     let engine = Engine::new(baseline, sites, control);
-    share_out(sessions, baseline, 0..sites.len(), |lab, at| engine.confirm(lab, Way::Plain, &[at]))?;
+    share_out(sessions, baseline, 0..sites.len(), |lab, at| {
+        engine.confirm(lab, Way::Plain, &[at])
+    })?;
     Ok(engine.results())
 }
 
 impl<'a> Engine<'a> {
     fn new(baseline: &'a Baseline, sites: &'a [&'a Site], control: &'a Control) -> Self {
-        Self { baseline, control, sites, judged: vec![OnceLock::new(); sites.len()], done: 0.into() }
+        Self {
+            baseline,
+            control,
+            sites,
+            judged: vec![OnceLock::new(); sites.len()],
+            done: 0.into(),
+        }
     }
 
     fn results(self) -> Vec<Judged> {
-        self.judged.into_iter().map(|judged| judged.into_inner().unwrap_or_default()).collect()
+        self.judged
+            .into_iter()
+            .map(|judged| judged.into_inner().unwrap_or_default())
+            .collect()
     }
 
     /// Tries each of a unit's mutants on its likely killers. Returns those that can be confirmed along with others.
@@ -120,12 +162,18 @@ impl<'a> Engine<'a> {
                 _ => lab.try_until_noticed(way, self.sites[at], &likely.tests)?,
             };
             match shown.as_deref() {
-                Some([notice, ..]) => self.settle(at, Judged::noticed(notice.cause, notice.test.clone())),
+                Some([notice, ..]) => {
+                    self.settle(at, Judged::noticed(notice.cause, notice.test.clone()))
+                }
                 Some([]) if likely.are_all => survivors.push(at),
                 None if way == Way::Swap => {}
                 _ => self.confirm(lab, way, &[at])?,
             }
-            killers.extend(self.judged[at].get().and_then(|judged| self.baseline.position(judged.test.as_ref()?)));
+            killers.extend(
+                self.judged[at]
+                    .get()
+                    .and_then(|judged| self.baseline.position(judged.test.as_ref()?)),
+            );
         }
         Ok(survivors)
     }
@@ -135,14 +183,21 @@ impl<'a> Engine<'a> {
         match (lab.try_suite(way, &sites)?.as_deref(), group) {
             (Some([]), _) => {
                 for (&at, site) in group.iter().zip(sites) {
-                    let status = if self.baseline.is_run(site) { Status::Survived } else { Status::Uncovered };
+                    let status = if self.baseline.is_run(site) {
+                        Status::Survived
+                    } else {
+                        Status::Uncovered
+                    };
                     self.settle(at, Judged::new(status, None));
                 }
             }
-            (Some([notice, ..]), &[only]) => self.settle(only, Judged::noticed(notice.cause, notice.test.clone())),
+            (Some([notice, ..]), &[only]) => {
+                self.settle(only, Judged::noticed(notice.cause, notice.test.clone()))
+            }
             (None, &[only]) => self.settle(only, Judged::denied()),
             (shown, _) => {
-                let failed = shown.and_then(|notices| self.baseline.position(notices.first()?.test.as_ref()?));
+                let failed = shown
+                    .and_then(|notices| self.baseline.position(notices.first()?.test.as_ref()?));
                 for part in groups::split(self.baseline, self.sites, group, failed) {
                     self.confirm(lab, way, &part)?;
                 }
@@ -153,6 +208,10 @@ impl<'a> Engine<'a> {
 
     fn settle(&self, at: usize, judged: Judged) {
         self.judged[at].get_or_init(|| judged);
-        self.control.report("Trying mutants", self.done.fetch_add(1, Ordering::Relaxed) + 1, self.sites.len());
+        self.control.report(
+            "Trying mutants",
+            self.done.fetch_add(1, Ordering::Relaxed) + 1,
+            self.sites.len(),
+        );
     }
 }

@@ -43,18 +43,29 @@ struct Control {
 
 impl<'a, 'w> Lab<'a, 'w> {
     pub fn new(session: &'a mut Session<'w>, baseline: &'a Baseline) -> Self {
-        Self { rig: Rig { session, baseline }, baseline, controls: BTreeMap::new() }
+        Self {
+            rig: Rig { session, baseline },
+            baseline,
+            controls: BTreeMap::new(),
+        }
     }
 
     /// Runs `tests` in that order, up to the first that fails.
     pub fn try_until_noticed(&mut self, way: Way, site: &Site, tests: &[usize]) -> Result<Shown> {
-        let Some((notices, control)) = self.try_against_control(way, site, tests)? else { return Ok(None) };
+        let Some((notices, control)) = self.try_against_control(way, site, tests)? else {
+            return Ok(None);
+        };
         // In the suite, an earlier test may have done what the mutant keeps this one from doing.
-        match control.company.filter(|company| *company != tests[..self.reached(tests, &notices)]) {
+        match control
+            .company
+            .filter(|company| *company != tests[..self.reached(tests, &notices)])
+        {
             None => Ok(Some(notices)),
             Some(company) => {
                 let again = self.try_against_control(way, site, &company)?;
-                Ok(again.map(|(notices, _)| notices).filter(|notices| !notices.is_empty()))
+                Ok(again
+                    .map(|(notices, _)| notices)
+                    .filter(|notices| !notices.is_empty()))
             }
         }
     }
@@ -65,7 +76,9 @@ impl<'a, 'w> Lab<'a, 'w> {
         site: &Site,
         tests: &[usize],
     ) -> Result<Option<(Vec<Notice>, Control)>> {
-        let Some(notices) = self.try_once(way, &[site], Scope::First(tests))? else { return Ok(None) };
+        let Some(notices) = self.try_once(way, &[site], Scope::First(tests))? else {
+            return Ok(None);
+        };
         let control = match notices.is_empty() {
             true => Some(Control::default()),
             false => self.control(way, tests, self.reached(tests, &notices))?,
@@ -77,13 +90,21 @@ impl<'a, 'w> Lab<'a, 'w> {
     pub fn try_each(&mut self, way: Way, site: &Site, mut tests: &[usize]) -> Result<Shown> {
         let mut notices = Vec::new();
         while !tests.is_empty() {
-            let Some(found) = self.try_once(way, &[site], Scope::Each(tests))? else { return Ok(None) };
+            let Some(found) = self.try_once(way, &[site], Scope::Each(tests))? else {
+                return Ok(None);
+            };
             let reached = self.reached(tests, &found);
             if !found.is_empty() && self.control(way, tests, reached)?.is_none() {
                 return Ok(None);
             }
-            let was_cut = found.last().is_some_and(|it| matches!(it.cause, Cause::Timeout | Cause::Crash));
-            tests = if was_cut && reached > 0 { &tests[reached..] } else { &[] };
+            let was_cut = found
+                .last()
+                .is_some_and(|it| matches!(it.cause, Cause::Timeout | Cause::Crash));
+            tests = if was_cut && reached > 0 {
+                &tests[reached..]
+            } else {
+                &[]
+            };
             notices.extend(found);
         }
         Ok(Some(notices))
@@ -92,8 +113,15 @@ impl<'a, 'w> Lab<'a, 'w> {
     /// Runs the suite with all of `sites`, up to the first failure, in the first way from `quickest` that shows anything.
     pub fn try_suite(&mut self, quickest: Way, sites: &[&Site]) -> Result<Shown> {
         // A process that loading has started may have run any of the code.
-        let quickest = if self.baseline.summary.shared_spawned { quickest.max(Way::Import) } else { quickest };
-        for way in [Way::Swap, Way::Import, Way::Plain].into_iter().filter(|&way| way >= quickest) {
+        let quickest = if self.baseline.summary.shared_spawned {
+            quickest.max(Way::Import)
+        } else {
+            quickest
+        };
+        for way in [Way::Swap, Way::Import, Way::Plain]
+            .into_iter()
+            .filter(|&way| way >= quickest)
+        {
             // The failure of a group is laid on nobody yet, so it needs no control.
             if let Some(notices) = self.try_once(way, sites, Scope::Suite(usize::MAX))?
                 && (notices.is_empty()
@@ -114,16 +142,22 @@ impl<'a, 'w> Lab<'a, 'w> {
     /// How many of `tests` there are, up to the last that has noticed something.
     fn reached(&self, tests: &[usize], notices: &[Notice]) -> usize {
         let last = self.position_of_last(notices);
-        tests.iter().position(|&test| Some(test) == last).map_or(0, |at| at + 1)
+        tests
+            .iter()
+            .position(|&test| Some(test) == last)
+            .map_or(0, |at| at + 1)
     }
 
     /// A failure counts only if the same run passes without the mutant: here, the first `reached` of `tests`.
     fn control(&mut self, way: Way, tests: &[usize], reached: usize) -> Result<Option<Control>> {
         let needed = &tests[..reached];
         let after = self.controls.range((way, needed.to_vec())..);
-        let mut longer = after.take_while(|((its_way, ran), _)| *its_way == way && ran.starts_with(needed));
+        let mut longer =
+            after.take_while(|((its_way, ran), _)| *its_way == way && ran.starts_with(needed));
         let of_last = |passed: &[Control], count: usize| {
-            count.checked_sub(1).map_or(Some(Control::default()), |last| passed.get(last).cloned())
+            count
+                .checked_sub(1)
+                .map_or(Some(Control::default()), |last| passed.get(last).cloned())
         };
         if let Some((_, passed)) = longer.next() {
             return Ok(passed.as_ref().and_then(|passed| of_last(passed, reached)));
@@ -137,14 +171,18 @@ impl<'a, 'w> Lab<'a, 'w> {
         let tried = &tests[..reached + tests[reached..].iter().take_while(is_free).count()];
         let ran = self.rig.run(way, &[], Scope::Control(tried))?;
         let of_test = |(&test, result): (&usize, &TestResult)| {
-            (result.error.is_none() && result.id == self.baseline.tests[test].id)
-                .then(|| Control { company: self.baseline.company(test, &result.lines) })
+            (result.error.is_none() && result.id == self.baseline.tests[test].id).then(|| Control {
+                company: self.baseline.company(test, &result.lines),
+            })
         };
         let has_loaded = |ran: &Transcript| {
-            ran.uncollectable.is_empty() && ran.refusal.is_none() && !matches!(ran.cut, Some((None, _)))
+            ran.uncollectable.is_empty()
+                && ran.refusal.is_none()
+                && !matches!(ran.cut, Some((None, _)))
         };
         let passed = ran.filter(has_loaded);
-        let passed: Option<Vec<_>> = passed.map(|ran| tried.iter().zip(&ran.results).map_while(of_test).collect());
+        let passed: Option<Vec<_>> =
+            passed.map(|ran| tried.iter().zip(&ran.results).map_while(of_test).collect());
         let control = passed.as_ref().and_then(|passed| of_last(passed, reached));
         self.controls.insert((way, tried.to_vec()), passed);
         Ok(control)
@@ -153,7 +191,9 @@ impl<'a, 'w> Lab<'a, 'w> {
     /// The same for the suite, which a warm or forked start could fail by itself.
     fn suite_passes_unchanged(&mut self, way: Way, notices: &[Notice]) -> Result<bool> {
         let known = &self.baseline.seen_passing[way as usize];
-        let needed = self.position_of_last(notices).map_or(usize::MAX, |position| position + 1);
+        let needed = self
+            .position_of_last(notices)
+            .map_or(usize::MAX, |position| position + 1);
         let passing = known.load(Ordering::Relaxed);
         if passing < needed {
             // Doubling keeps all these runs together within twice the suite.
@@ -163,7 +203,10 @@ impl<'a, 'w> Lab<'a, 'w> {
     }
 
     fn try_once(&mut self, way: Way, sites: &[&Site], scope: Scope<'_>) -> Result<Shown> {
-        let shown = self.rig.run(way, sites, scope)?.and_then(|ran| notices(&ran));
+        let shown = self
+            .rig
+            .run(way, sites, scope)?
+            .and_then(|ran| notices(&ran));
         if let (Scope::Suite(most), Some([])) = (scope, shown.as_deref()) {
             self.baseline.seen_passing[way as usize].fetch_max(most, Ordering::Relaxed);
         }
@@ -177,15 +220,44 @@ fn notices(ran: &Transcript) -> Shown {
         head if head.is("AssertionError") || head.is("Failed") => Some(Cause::Assertion),
         _ => Some(Cause::Exception),
     };
-    let of_loading = ran.uncollectable.iter().map(|(_, error)| Some(Notice { test: None, cause: cause(error)? }));
-    let of_tests = ran.results.iter().filter_map(|it| Some((&it.id, it.error.as_ref()?)));
-    let of_tests = of_tests.map(|(id, error)| Some(Notice { test: Some(id.clone()), cause: cause(error)? }));
-    let ended_badly = ran.summary.as_ref().is_some_and(|summary| summary.exit_status != 0);
-    let of_refusal =
-        (ran.refusal.is_some() || ended_badly).then_some(Some(Notice { test: None, cause: Cause::Exception }));
-    let of_cut = ran.cut.iter().map(|(test, ending)| {
-        let cause = if matches!(ending, Ending::Crashed(_)) { Cause::Crash } else { Cause::Timeout };
-        Some(Notice { test: test.clone(), cause })
+    let of_loading = ran.uncollectable.iter().map(|(_, error)| {
+        Some(Notice {
+            test: None,
+            cause: cause(error)?,
+        })
     });
-    of_loading.chain(of_tests).chain(of_refusal).chain(of_cut).collect()
+    let of_tests = ran
+        .results
+        .iter()
+        .filter_map(|it| Some((&it.id, it.error.as_ref()?)));
+    let of_tests = of_tests.map(|(id, error)| {
+        Some(Notice {
+            test: Some(id.clone()),
+            cause: cause(error)?,
+        })
+    });
+    let ended_badly = ran
+        .summary
+        .as_ref()
+        .is_some_and(|summary| summary.exit_status != 0);
+    let of_refusal = (ran.refusal.is_some() || ended_badly).then_some(Some(Notice {
+        test: None,
+        cause: Cause::Exception,
+    }));
+    let of_cut = ran.cut.iter().map(|(test, ending)| {
+        let cause = if matches!(ending, Ending::Crashed(_)) {
+            Cause::Crash
+        } else {
+            Cause::Timeout
+        };
+        Some(Notice {
+            test: test.clone(),
+            cause,
+        })
+    });
+    of_loading
+        .chain(of_tests)
+        .chain(of_refusal)
+        .chain(of_cut)
+        .collect()
 }

@@ -51,8 +51,12 @@ pub fn try_each(
 ) -> Result<Vec<Noticed>> {
     let progress = Mutex::new(vec![Progress::default(); trials.len()]);
     let lock = || progress.lock().unwrap_or_else(PoisonError::into_inner);
-    let mut order: Vec<_> =
-        trials.iter().flat_map(|trial| trial.mutants.iter().copied()).collect::<BTreeSet<_>>().into_iter().collect();
+    let mut order: Vec<_> = trials
+        .iter()
+        .flat_map(|trial| trial.mutants.iter().copied())
+        .collect::<BTreeSet<_>>()
+        .into_iter()
+        .collect();
     // Ids are hashes, so whatever the budget allows is a fair sample.
     order.sort_by_key(|&at| &sites[at].id);
     for way in [Way::Swap, Way::Import] {
@@ -61,8 +65,10 @@ pub fn try_each(
             let is_wanted = |index: &usize| {
                 let (trial, known) = (&trials[*index], &lock()[*index]);
                 let suits = way == Way::Import
-                    || (Way::of(&sites[at], baseline) == way && baseline.runs(trial.test, &sites[at]));
-                let is_open = known.noticed.is_empty() || !(trial.one_is_enough || known.tried.contains(&at));
+                    || (Way::of(&sites[at], baseline) == way
+                        && baseline.runs(trial.test, &sites[at]));
+                let is_open =
+                    known.noticed.is_empty() || !(trial.one_is_enough || known.tried.contains(&at));
                 trial.mutants.contains(&at) && suits && is_open
             };
             let wanted: Vec<_> = (0..trials.len()).filter(is_wanted).collect();
@@ -75,11 +81,17 @@ pub fn try_each(
             );
             for (&index, notices) in wanted.iter().zip(shown.iter().cycle()) {
                 let known = &mut lock()[index];
-                let own =
-                    notices.iter().find(|notice| notice.test.as_ref() == Some(&baseline.tests[trials[index].test].id));
+                let own = notices.iter().find(|notice| {
+                    notice.test.as_ref() == Some(&baseline.tests[trials[index].test].id)
+                });
                 known.noticed.extend(own.map(|notice| (at, notice.cause)));
                 // A mutant that breaks the import says nothing about any one test.
-                known.tried.extend(notices.iter().all(|notice| notice.test.is_some()).then_some(at));
+                known.tried.extend(
+                    notices
+                        .iter()
+                        .all(|notice| notice.test.is_some())
+                        .then_some(at),
+                );
                 known.confirmed.extend((way == Way::Import).then_some(at));
             }
             Ok(())

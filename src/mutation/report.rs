@@ -80,21 +80,34 @@ pub struct Report {
 }
 
 impl MutantReport {
-    pub fn new(site: &Site, Judged { status, test, is_denied }: Judged) -> Self {
+    pub fn new(
+        site: &Site,
+        Judged {
+            status,
+            test,
+            is_denied,
+        }: Judged,
+    ) -> Self {
         let (mutant, from, (head, tail)) = (&site.mutant, site.original(), site.context());
         let edit = match mutant.to.trim() {
             "pass" => format!("`{}` is removed", brief(from, 80)),
             to => format!("`{}` becomes `{}`", brief(from, 80), brief(to, 80)),
         };
         let reason = match status {
-            Status::Survived => Some(format!("No test notices when {edit}. To catch it, {}.", mutant.hint)),
-            Status::Uncovered => {
-                Some(format!("No test runs this line, so none notices when {edit}. Add one that reaches it."))
-            }
-            _ => is_denied.then(|| format!("Untried: when {edit}, the code does something that the sandbox denies.")),
+            Status::Survived => Some(format!(
+                "No test notices when {edit}. To catch it, {}.",
+                mutant.hint
+            )),
+            Status::Uncovered => Some(format!(
+                "No test runs this line, so none notices when {edit}. Add one that reaches it."
+            )),
+            _ => is_denied.then(|| {
+                format!("Untried: when {edit}, the code does something that the sandbox denies.")
+            }),
         };
         let shown = |middle: &str| {
-            crate::common::text::clip(&format!("{head}{middle}{tail}").replace('\r', ""), 2_000).into_owned()
+            crate::common::text::clip(&format!("{head}{middle}{tail}").replace('\r', ""), 2_000)
+                .into_owned()
         };
         Self {
             id: site.id.clone(),
@@ -115,10 +128,27 @@ impl MutantReport {
 
 impl Summary {
     pub fn of(mutants: &[MutantReport]) -> Self {
-        let count = |status| mutants.iter().filter(|mutant| mutant.status == status).count();
-        let [killed, timeout, survived, uncovered, untried] =
-            [Status::Killed, Status::Timeout, Status::Survived, Status::Uncovered, Status::Untried].map(count);
-        Self { killed, timeout, survived, uncovered, untried }
+        let count = |status| {
+            mutants
+                .iter()
+                .filter(|mutant| mutant.status == status)
+                .count()
+        };
+        let [killed, timeout, survived, uncovered, untried] = [
+            Status::Killed,
+            Status::Timeout,
+            Status::Survived,
+            Status::Uncovered,
+            Status::Untried,
+        ]
+        .map(count);
+        Self {
+            killed,
+            timeout,
+            survived,
+            uncovered,
+            untried,
+        }
     }
 
     pub fn noticed(self) -> usize {
@@ -131,42 +161,70 @@ impl Summary {
 
     /// Whether the score reaches `least` percent. `None` if the untried mutants could decide it either way.
     pub fn reaches(self, least: f64) -> Option<bool> {
-        let reaches = |noticed: usize| noticed as f64 * 100.0 >= least * (self.tried() + self.untried) as f64;
-        Some(reaches(self.noticed())).filter(|&at_worst| at_worst == reaches(self.noticed() + self.untried))
+        let reaches =
+            |noticed: usize| noticed as f64 * 100.0 >= least * (self.tried() + self.untried) as f64;
+        Some(reaches(self.noticed()))
+            .filter(|&at_worst| at_worst == reaches(self.noticed() + self.untried))
     }
 }
 
 impl Report {
     pub fn new(mut mutants: Vec<MutantReport>, notes: Vec<String>, shard: Option<Shard>) -> Self {
-        mutants.sort_by(|a, b| (&a.file, a.start, a.end, &a.to).cmp(&(&b.file, b.start, b.end, &b.to)));
+        mutants.sort_by(|a, b| {
+            (&a.file, a.start, a.end, &a.to).cmp(&(&b.file, b.start, b.end, &b.to))
+        });
         let summary = Summary::of(&mutants);
-        let score = (summary.tried() > 0).then(|| (summary.noticed() * 1000 / summary.tried()) as f64 / 10.0);
-        Self { summary, score, mutants, notes, shard }
+        let score = (summary.tried() > 0)
+            .then(|| (summary.noticed() * 1000 / summary.tried()) as f64 / 10.0);
+        Self {
+            summary,
+            score,
+            mutants,
+            notes,
+            shard,
+        }
     }
 
     /// The whole run that `parts` are the shards of. One whole run stands for itself.
     pub fn join(mut parts: Vec<Self>) -> Result<Self> {
-        let Some(shards) =
-            parts.iter().map(|part| part.shard.as_ref()).collect::<Option<Vec<_>>>().filter(|it| !it.is_empty())
+        let Some(shards) = parts
+            .iter()
+            .map(|part| part.shard.as_ref())
+            .collect::<Option<Vec<_>>>()
+            .filter(|it| !it.is_empty())
         else {
-            return parts
-                .pop()
-                .filter(|_| parts.is_empty())
-                .ok_or_else(|| Error::Refused("only shards can be joined, and one of these is a whole run".into()));
+            return parts.pop().filter(|_| parts.is_empty()).ok_or_else(|| {
+                Error::Refused("only shards can be joined, and one of these is a whole run".into())
+            });
         };
-        if shards.iter().any(|shard| (shard.count, &shard.digest) != (shards[0].count, &shards[0].digest)) {
+        if shards
+            .iter()
+            .any(|shard| (shard.count, &shard.digest) != (shards[0].count, &shards[0].digest))
+        {
             return Err(Error::Refused(
-                "these shards are of different runs: their code, paths or number of shards differ".into(),
+                "these shards are of different runs: their code, paths or number of shards differ"
+                    .into(),
             ));
         }
         let present: BTreeSet<_> = shards.iter().map(|shard| shard.index).collect();
-        let missing: Vec<_> = (1..=shards[0].count).filter(|index| !present.contains(index)).take(1000).collect();
+        let missing: Vec<_> = (1..=shards[0].count)
+            .filter(|index| !present.contains(index))
+            .take(1000)
+            .collect();
         if !missing.is_empty() {
-            return Err(Error::Refused(format!("of {} shards, these are missing: {}", shards[0].count, list(missing))));
+            return Err(Error::Refused(format!(
+                "of {} shards, these are missing: {}",
+                shards[0].count,
+                list(missing)
+            )));
         } else if present.len() < shards.len() {
             return Err(Error::Refused("a shard is given twice".into()));
         }
         let notes = parts[0].notes.clone();
-        Ok(Self::new(parts.into_iter().flat_map(|part| part.mutants).collect(), notes, None))
+        Ok(Self::new(
+            parts.into_iter().flat_map(|part| part.mutants).collect(),
+            notes,
+            None,
+        ))
     }
 }

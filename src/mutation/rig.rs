@@ -34,7 +34,11 @@ impl Way {
     /// The quickest that can show all that `site` does.
     pub fn of(site: &Site, baseline: &Baseline) -> Self {
         let is_blind = baseline.is_shared(site) || baseline.starts_threads;
-        if site.mutant.function.is_none() || is_blind { Self::Import } else { Self::Swap }
+        if site.mutant.function.is_none() || is_blind {
+            Self::Import
+        } else {
+            Self::Swap
+        }
     }
 }
 
@@ -64,14 +68,21 @@ impl Limits<'_> {
 
 impl Patience for Limits<'_> {
     fn wall_limit(&self, test: Option<&str>) -> Duration {
-        let known =
-            test.and_then(|id| self.baseline.position(id)).map(|position| self.baseline.tests[position].wall_seconds);
-        GRACE + Duration::from_secs_f64(self.cpu_seconds(known.unwrap_or(self.baseline.loading.as_secs_f64())))
+        let known = test
+            .and_then(|id| self.baseline.position(id))
+            .map(|position| self.baseline.tests[position].wall_seconds);
+        GRACE
+            + Duration::from_secs_f64(
+                self.cpu_seconds(known.unwrap_or(self.baseline.loading.as_secs_f64())),
+            )
     }
 
     fn gives_up_at(&self, loops: &[(String, u32)]) -> bool {
-        let is_suspect =
-            |site: &&Site| loops.iter().any(|(file, line)| *file != site.file.path || site.may_make_endless(*line));
+        let is_suspect = |site: &&Site| {
+            loops
+                .iter()
+                .any(|(file, line)| *file != site.file.path || site.may_make_endless(*line))
+        };
         // A test that is this slow in this order without a mutant must not count against one.
         self.sites.iter().any(is_suspect) || (self.sites.is_empty() && !loops.is_empty())
     }
@@ -85,12 +96,21 @@ pub struct Rig<'a, 'w> {
 
 impl Rig<'_, '_> {
     /// `None` if it cannot be run this way.
-    pub fn run(&mut self, way: Way, sites: &[&Site], scope: Scope<'_>) -> Result<Option<Transcript>> {
+    pub fn run(
+        &mut self,
+        way: Way,
+        sites: &[&Site],
+        scope: Scope<'_>,
+    ) -> Result<Option<Transcript>> {
         let baseline = self.baseline;
         let limits = Limits {
             baseline,
             sites,
-            slowdown: if matches!(scope, Scope::Control(_)) { TRACING_SLOWDOWN } else { 1.0 },
+            slowdown: if matches!(scope, Scope::Control(_)) {
+                TRACING_SLOWDOWN
+            } else {
+                1.0
+            },
         };
         let tests: Vec<_> = match scope {
             Scope::First(tests) | Scope::Control(tests) | Scope::Each(tests) => {
@@ -100,10 +120,17 @@ impl Rig<'_, '_> {
         };
         let collects_all = matches!(scope, Scope::Suite(_)) && baseline.is_whole;
         let is_whole = collects_all && matches!(scope, Scope::Suite(most) if most > tests.len());
-        let plan: Vec<_> = tests.iter().map(|test| (test.id.as_str(), limits.cpu_seconds(test.cpu_seconds))).collect();
-        let files: Option<BTreeSet<_>> =
-            (way != Way::Swap && !collects_all).then(|| tests.iter().map(|test| test.file.clone()).collect());
-        let Some(swaps) = (if way == Way::Swap { site::swaps(sites) } else { Some(Vec::new()) }) else {
+        let plan: Vec<_> = tests
+            .iter()
+            .map(|test| (test.id.as_str(), limits.cpu_seconds(test.cpu_seconds)))
+            .collect();
+        let files: Option<BTreeSet<_>> = (way != Way::Swap && !collects_all)
+            .then(|| tests.iter().map(|test| test.file.clone()).collect());
+        let Some(swaps) = (if way == Way::Swap {
+            site::swaps(sites)
+        } else {
+            Some(Vec::new())
+        }) else {
             return Ok(None);
         };
         let step = Step {
@@ -137,7 +164,9 @@ impl Rig<'_, '_> {
 
     /// Brings the session to where runs of this kind fork from.
     fn reach(&mut self, way: Way) -> Result<bool> {
-        let Self { session, baseline, .. } = self;
+        let Self {
+            session, baseline, ..
+        } = self;
         let wanted = match way {
             Way::Swap => Some(Hold::Collected),
             Way::Import => Some(Hold::BeforeImport),
@@ -147,10 +176,26 @@ impl Rig<'_, '_> {
             session.return_to(wanted)?;
             session.warm_up(&baseline.warm)?;
         }
-        let (load, files, warm) = (Some(&baseline.suite.load), baseline.suite.files.as_ref(), Some(&baseline.warm));
-        for (from, to) in [(None, Hold::BeforeImport), (Some(Hold::BeforeImport), Hold::Collected)] {
+        let (load, files, warm) = (
+            Some(&baseline.suite.load),
+            baseline.suite.files.as_ref(),
+            Some(&baseline.warm),
+        );
+        for (from, to) in [
+            (None, Hold::BeforeImport),
+            (Some(Hold::BeforeImport), Hold::Collected),
+        ] {
             if session.held_at() == from && from < wanted {
-                session.advance(to, &Step { load, files, warm, trace: true, ..Step::default() })?;
+                session.advance(
+                    to,
+                    &Step {
+                        load,
+                        files,
+                        warm,
+                        trace: true,
+                        ..Step::default()
+                    },
+                )?;
             }
         }
         Ok(session.held_at() == wanted)

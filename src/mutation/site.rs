@@ -30,14 +30,33 @@ pub struct Site {
 
 pub fn of_text(path: &str, text: String, is_executable: bool) -> Result<Vec<Site>, Problem> {
     let found = python::with_module(&text, mutants::of)?;
-    let file = Arc::new(File { path: path.to_owned(), text, loops: found.loops, is_executable });
+    let file = Arc::new(File {
+        path: path.to_owned(),
+        text,
+        loops: found.loops,
+        is_executable,
+    });
     let mut repeats: HashMap<String, usize> = HashMap::new();
     let site = |mutant: Mutant| {
-        let mut site = Site { id: String::new(), file: file.clone(), mutant };
+        let mut site = Site {
+            id: String::new(),
+            file: file.clone(),
+            mutant,
+        };
         let (before, after) = site.context();
-        let key =
-            [path, &site.mutant.scope, before.trim(), site.original(), site.mutant.to.trim(), after.trim()].join("\0");
-        let repeat = repeats.entry(key.clone()).and_modify(|seen| *seen += 1).or_default();
+        let key = [
+            path,
+            &site.mutant.scope,
+            before.trim(),
+            site.original(),
+            site.mutant.to.trim(),
+            after.trim(),
+        ]
+        .join("\0");
+        let repeat = repeats
+            .entry(key.clone())
+            .and_modify(|seen| *seen += 1)
+            .or_default();
         site.id = digest::short(&[&key, &repeat.to_string()]);
         site
     };
@@ -45,15 +64,29 @@ pub fn of_text(path: &str, text: String, is_executable: bool) -> Result<Vec<Site
 }
 
 /// The mutants of `paths`, and a sentence on each file that has to be left out.
-pub fn read_all<'a>(listing: &Listing, paths: impl Iterator<Item = &'a String>) -> (Vec<Site>, Vec<String>) {
+pub fn read_all<'a>(
+    listing: &Listing,
+    paths: impl Iterator<Item = &'a String>,
+) -> (Vec<Site>, Vec<String>) {
     let (mut sites, mut left_out) = (Vec::new(), Vec::new());
     for path in paths {
-        let Some(bytes) = listing.read(path) else { continue };
+        let Some(bytes) = listing.read(path) else {
+            continue;
+        };
         let is_executable = listing.is_executable(path);
-        let not_utf8 = |_| Problem { line: None, message: "is not UTF-8".into() };
-        match String::from_utf8(bytes).map_err(not_utf8).and_then(|text| of_text(path, text, is_executable)) {
+        let not_utf8 = |_| Problem {
+            line: None,
+            message: "is not UTF-8".into(),
+        };
+        match String::from_utf8(bytes)
+            .map_err(not_utf8)
+            .and_then(|text| of_text(path, text, is_executable))
+        {
             Ok(found) => sites.extend(found),
-            Err(problem) => left_out.push(format!("{}, so it was not mutated.", problem.in_source(path))),
+            Err(problem) => left_out.push(format!(
+                "{}, so it was not mutated.",
+                problem.in_source(path)
+            )),
         }
     }
     (sites, left_out)
@@ -66,8 +99,14 @@ impl Site {
 
     /// The rest of its first line and of its last.
     pub fn context(&self) -> (&str, &str) {
-        let (before, after) = (&self.file.text[..self.mutant.range.start], &self.file.text[self.mutant.range.end..]);
-        (python::last_line(before), after.split(['\n', '\r']).next().unwrap_or(after))
+        let (before, after) = (
+            &self.file.text[..self.mutant.range.start],
+            &self.file.text[self.mutant.range.end..],
+        );
+        (
+            python::last_line(before),
+            after.split(['\n', '\r']).next().unwrap_or(after),
+        )
     }
 
     /// Whether a `while` loop around `line` may never end with this mutant. If the mutant is beside the loop in
@@ -75,9 +114,16 @@ impl Site {
     pub fn may_make_endless(&self, line: u32) -> bool {
         let is_beside = |lines: &RangeInclusive<u32>| {
             !lines.contains(&self.mutant.line)
-                && self.mutant.function.as_ref().is_none_or(|it| it.lines.contains(lines.start()))
+                && self
+                    .mutant
+                    .function
+                    .as_ref()
+                    .is_none_or(|it| it.lines.contains(lines.start()))
         };
-        self.file.loops.iter().any(|lines| lines.contains(&line) && !is_beside(lines))
+        self.file
+            .loops
+            .iter()
+            .any(|lines| lines.contains(&line) && !is_beside(lines))
     }
 
     /// Its function, or whatever else its scope is.
@@ -87,7 +133,10 @@ impl Site {
 }
 
 /// `items` by the unit of their sites, the largest unit first.
-pub fn by_unit<'a, T>(items: impl IntoIterator<Item = T>, site: impl Fn(&T) -> &'a Site) -> Vec<Vec<T>> {
+pub fn by_unit<'a, T>(
+    items: impl IntoIterator<Item = T>,
+    site: impl Fn(&T) -> &'a Site,
+) -> Vec<Vec<T>> {
     let mut units = grouped(items, |item| site(item).unit());
     units.sort_by_key(|unit| std::cmp::Reverse(unit.len()));
     units
@@ -96,25 +145,50 @@ pub fn by_unit<'a, T>(items: impl IntoIterator<Item = T>, site: impl Fn(&T) -> &
 /// The project's files with all of `sites` in them.
 pub fn overlay(sites: &[&Site]) -> Overlay {
     let edited = |sites: Vec<&&Site>| {
-        let File { path, text, is_executable, .. } = &*sites[0].file;
+        let File {
+            path,
+            text,
+            is_executable,
+            ..
+        } = &*sites[0].file;
         let bytes = mutants::apply(text, sites.iter().map(|site| &site.mutant)).into_bytes();
-        (path.clone(), Some(Arc::new(Blob { bytes, is_link: false, is_executable: *is_executable })))
+        (
+            path.clone(),
+            Some(Arc::new(Blob {
+                bytes,
+                is_link: false,
+                is_executable: *is_executable,
+            })),
+        )
     };
-    grouped(sites, |site| &site.file.path).into_iter().map(edited).collect()
+    grouped(sites, |site| &site.file.path)
+        .into_iter()
+        .map(edited)
+        .collect()
 }
 
 /// The functions that `sites` are in, with all of them in place. `None` if one is in no function.
 pub fn swaps(sites: &[&Site]) -> Option<Vec<Swap>> {
     let swap = |sites: Vec<&&Site>| {
         let (file, function) = (&sites[0].file, sites[0].mutant.function.as_ref()?);
-        Some(Swap { file: file.path.clone(), source: function.with(&file.text, sites.iter().map(|site| &site.mutant)) })
+        Some(Swap {
+            file: file.path.clone(),
+            source: function.with(&file.text, sites.iter().map(|site| &site.mutant)),
+        })
     };
-    let functions = grouped(sites, |site| (&site.file.path, site.mutant.function.as_ref().map(|it| *it.lines.start())));
+    let functions = grouped(sites, |site| {
+        (
+            &site.file.path,
+            site.mutant.function.as_ref().map(|it| *it.lines.start()),
+        )
+    });
     functions.into_iter().map(swap).collect()
 }
 
 fn grouped<T, K: Ord>(items: impl IntoIterator<Item = T>, key: impl Fn(&T) -> K) -> Vec<Vec<T>> {
     let mut groups: BTreeMap<K, Vec<T>> = BTreeMap::new();
-    items.into_iter().for_each(|item| groups.entry(key(&item)).or_default().push(item));
+    items
+        .into_iter()
+        .for_each(|item| groups.entry(key(&item)).or_default().push(item));
     groups.into_values().collect()
 }

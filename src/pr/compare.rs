@@ -34,23 +34,42 @@ enum Company {
 
 impl Comparison<'_> {
     /// A record for each judged test. `held` says, for each session, which collected tests it already holds.
-    pub fn conduct(&self, sessions: &mut [Session<'_>], mut held: Vec<Transcript>) -> Result<Vec<Record>> {
+    pub fn conduct(
+        &self,
+        sessions: &mut [Session<'_>],
+        mut held: Vec<Transcript>,
+    ) -> Result<Vec<Record>> {
         let mut records = vec![Record::default(); self.judged.len()];
         let mut open: Vec<_> = (0..self.judged.len()).collect();
         for company in [Company::None, Company::ItsFile, Company::WholeSuite] {
-            let whole = Tests { files: None, load: self.tests.load.clone(), ..*self.tests };
+            let whole = Tests {
+                files: None,
+                load: self.tests.load.clone(),
+                ..*self.tests
+            };
             let everything;
             let (tests, collected) = match company {
                 Company::WholeSuite => {
-                    let Some(found) = whole.collect(&mut sessions[0], &Overlay::new())?.collection else { break };
+                    let Some(found) = whole.collect(&mut sessions[0], &Overlay::new())?.collection
+                    else {
+                        break;
+                    };
                     everything = found.items;
                     (&whole, &everything[..])
                 }
                 _ => (self.tests, self.collected),
             };
-            if company == Company::None || self.to_run(&open, collected, company).len() > open.len() {
-                open.iter().for_each(|&index| records[index] = Record::default());
-                self.rounds(sessions, (tests, collected), (&open, company), std::mem::take(&mut held), &mut records)?;
+            if company == Company::None || self.to_run(&open, collected, company).len() > open.len()
+            {
+                open.iter()
+                    .for_each(|&index| records[index] = Record::default());
+                self.rounds(
+                    sessions,
+                    (tests, collected),
+                    (&open, company),
+                    std::mem::take(&mut held),
+                    &mut records,
+                )?;
             }
             open.retain(|&index| records[index].may_need_company());
             if open.is_empty() {
@@ -87,17 +106,25 @@ impl Comparison<'_> {
         held: Vec<Transcript>,
         records: &mut [Record],
     ) -> Result<()> {
-        let (luck, started, held) = (&tests.workspace.policy.luck, Instant::now(), Mutex::new(held));
+        let (luck, started, held) = (
+            &tests.workspace.policy.luck,
+            Instant::now(),
+            Mutex::new(held),
+        );
         let (mut open, mut rounds) = (open.to_vec(), 0);
         while !open.is_empty() {
             let wanted = self.to_run(&open, collected, company);
-            let needs_seeds =
-                open.iter().any(|&index| self.judged[index].1 == Chance::HashOrder || records[index].tally.wavers());
+            let needs_seeds = open.iter().any(|&index| {
+                self.judged[index].1 == Chance::HashOrder || records[index].tally.wavers()
+            });
             let sides = on_each(sessions, |index, session| {
                 if rounds > 0 && needs_seeds {
                     session.reseed(rounds + index as u32 + 1);
                 }
-                let held = held.lock().ok().and_then(|mut held| held.get_mut(index).map(std::mem::take));
+                let held = held
+                    .lock()
+                    .ok()
+                    .and_then(|mut held| held.get_mut(index).map(std::mem::take));
                 let held = held.filter(|loaded| loaded.collection.is_some());
                 let with = tests.run(session, &Overlay::new(), (&wanted, collected), held, None)?;
                 let without = self
@@ -114,17 +141,23 @@ impl Comparison<'_> {
                         self.undo.into_iter().flat_map(Overlay::keys),
                     )?;
                 }
-                open.iter().for_each(|&index| record(&mut records[index], &self.judged[index].0.id, with, without));
+                open.iter().for_each(|&index| {
+                    record(&mut records[index], &self.judged[index].0.id, with, without)
+                });
                 rounds += 1;
             }
-            let has_guard = records.iter().any(|record| record.tally.has_straight_kills(2));
+            let has_guard = records
+                .iter()
+                .any(|record| record.tally.has_straight_kills(2));
             open.retain(|&index| {
                 let tally = &records[index].tally;
                 // Beside a steady guard, it matters little whether another test fails now and then without the change.
                 let may_be_luck = self.judged[index].1 != Chance::None
                     && (tally.has_straight_kills(1) || !has_guard)
                     && self.undo.is_some();
-                !tally.is_spoiled() && !tally.has_straight_kills(luck.straight_kills) && (tally.wavers() || may_be_luck)
+                !tally.is_spoiled()
+                    && !tally.has_straight_kills(luck.straight_kills)
+                    && (tally.wavers() || may_be_luck)
             });
             if rounds >= luck.most_rounds || started.elapsed() > luck.budget {
                 break;
@@ -136,6 +169,11 @@ impl Comparison<'_> {
 
 fn record(record: &mut Record, id: &str, with: &Side, without: &Side) {
     let not_run = Outcome::Skipped("it was not run".into());
-    let [ours, theirs] = [with, without].map(|side| side.seen.get(id).map_or(&not_run, |seen| &seen.outcome));
-    record.add(ours, theirs, with.seen.get(id).map_or(0, |seen| seen.assertions));
+    let [ours, theirs] =
+        [with, without].map(|side| side.seen.get(id).map_or(&not_run, |seen| &seen.outcome));
+    record.add(
+        ours,
+        theirs,
+        with.seen.get(id).map_or(0, |seen| seen.assertions),
+    );
 }

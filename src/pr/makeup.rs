@@ -57,22 +57,47 @@ impl Suite {
             rows: Vec::new(),
             makeup: Makeup::default(),
         };
-        for (file, name) in item.function.iter().chain(&item.classes).chain(&item.fixtures) {
+        for (file, name) in item
+            .function
+            .iter()
+            .chain(&item.classes)
+            .chain(&item.fixtures)
+        {
             // A function made by another is as good as its maker.
-            walk.name(file, name.split(".<locals>").next().unwrap_or(name), false, &BTreeSet::new());
+            walk.name(
+                file,
+                name.split(".<locals>").next().unwrap_or(name),
+                false,
+                &BTreeSet::new(),
+            );
         }
         for name in SET_UP {
             walk.member(name, false);
             walk.name(&item.file, name, false, &BTreeSet::new());
         }
-        let own = |(file, name): &(String, String)| self.files.get(file)?.outline.definitions.get(name)?.last();
+        let own = |(file, name): &(String, String)| {
+            self.files.get(file)?.outline.definitions.get(name)?.last()
+        };
         let is_here = |place: &&(String, String)| place.0 == item.file;
-        let Walk { code, rows, makeup, .. } = walk;
+        let Walk {
+            code, rows, makeup, ..
+        } = walk;
         Makeup {
             code: combine(code),
             rows: combine(rows),
-            line: item.function.iter().chain(&item.classes).filter(is_here).find_map(own).map(|it| it.line),
-            ignored: item.function.iter().chain(item.classes.first()).filter_map(own).any(|it| it.ignored),
+            line: item
+                .function
+                .iter()
+                .chain(&item.classes)
+                .filter(is_here)
+                .find_map(own)
+                .map(|it| it.line),
+            ignored: item
+                .function
+                .iter()
+                .chain(item.classes.first())
+                .filter_map(own)
+                .any(|it| it.ignored),
             ..makeup
         }
     }
@@ -99,28 +124,51 @@ impl Walk<'_> {
     /// `attributes` are those that the code which uses the name also uses, in case it names a module.
     fn name(&mut self, path: &str, name: &str, for_rows: bool, attributes: &BTreeSet<String>) {
         let suite = self.suite;
-        let Some(file) = suite.files.get(path) else { return };
-        let is_first = self.seen.insert((path.to_owned(), name.to_owned(), for_rows));
-        for Definition { code, rows, .. } in
-            file.outline.definitions.get(name).into_iter().flatten().filter(|_| is_first)
+        let Some(file) = suite.files.get(path) else {
+            return;
+        };
+        let is_first = self
+            .seen
+            .insert((path.to_owned(), name.to_owned(), for_rows));
+        for Definition { code, rows, .. } in file
+            .outline
+            .definitions
+            .get(name)
+            .into_iter()
+            .flatten()
+            .filter(|_| is_first)
         {
             self.part(path, code, for_rows);
             self.part(path, rows, true);
         }
         let bare = name.trim_end_matches("()");
-        for (bound, import) in file.outline.imports.iter().filter(|(bound, _)| bound == bare || bound == "*") {
+        for (bound, import) in file
+            .outline
+            .imports
+            .iter()
+            .filter(|(bound, _)| bound == bare || bound == "*")
+        {
             let original = import.name.as_deref().filter(|_| bound != "*");
-            let as_module = resolve(suite.files.keys(), path, import, original).filter(|_| bound != "*");
+            let as_module =
+                resolve(suite.files.keys(), path, import, original).filter(|_| bound != "*");
             if let Some(module) = as_module {
-                attributes.iter().for_each(|attribute| self.helper(module, attribute, for_rows, &BTreeSet::new()));
-            } else if let Some(module) = resolve(suite.files.keys(), path, import, None).filter(|_| is_first) {
+                attributes.iter().for_each(|attribute| {
+                    self.helper(module, attribute, for_rows, &BTreeSet::new())
+                });
+            } else if let Some(module) =
+                resolve(suite.files.keys(), path, import, None).filter(|_| is_first)
+            {
                 self.helper(module, original.unwrap_or(bare), for_rows, attributes);
             }
         }
     }
 
     fn helper(&mut self, path: &str, name: &str, for_rows: bool, attributes: &BTreeSet<String>) {
-        let is_own_class = self.item.classes.iter().any(|(file, class)| file == path && class == name);
+        let is_own_class = self
+            .item
+            .classes
+            .iter()
+            .any(|(file, class)| file == path && class == name);
         self.name(path, name, for_rows, attributes);
         if !is_own_class {
             self.name(path, &format!("{name}()"), for_rows, &BTreeSet::new());
@@ -138,10 +186,17 @@ impl Walk<'_> {
         if !part.is_present {
             return;
         }
-        if for_rows { &mut self.rows } else { &mut self.code }.push(part.fingerprint);
+        if for_rows {
+            &mut self.rows
+        } else {
+            &mut self.code
+        }
+        .push(part.fingerprint);
         self.makeup.chance = self.makeup.chance.max(part.chance);
         self.makeup.strings.extend(part.strings.iter().cloned());
-        self.makeup.words.extend(part.names.iter().chain(&part.attributes).cloned());
+        self.makeup
+            .words
+            .extend(part.names.iter().chain(&part.attributes).cloned());
         for name in &part.names {
             self.helper(path, name, for_rows, &part.attributes);
         }
@@ -151,12 +206,19 @@ impl Walk<'_> {
                 .map(|folder| join(folder, "conftest.py"))
                 .chain([path.to_owned()])
                 .collect();
-            for (home, fixture) in homes.iter().flat_map(|home| part.strings.iter().map(move |name| (home, name))) {
+            for (home, fixture) in homes
+                .iter()
+                .flat_map(|home| part.strings.iter().map(move |name| (home, name)))
+            {
                 self.name(home, fixture, for_rows, &BTreeSet::new());
             }
         }
         // A decorator in a class sees the class's names bare.
-        for name in part.attributes.iter().chain(part.names.iter().filter(|_| for_rows)) {
+        for name in part
+            .attributes
+            .iter()
+            .chain(part.names.iter().filter(|_| for_rows))
+        {
             self.member(name, for_rows);
         }
     }

@@ -49,30 +49,60 @@ pub struct Checked {
 pub fn check(request: &Request, control: &Control) -> Result<Checked> {
     control.report("Finding the change", 0, 0);
     let found = change::find(&request.start, request.base.as_deref(), &request.options)?;
-    let Found { change, listing, layout } = &found;
+    let Found {
+        change,
+        listing,
+        layout,
+    } = &found;
     let ranges = |lines: &BTreeSet<u32>| {
         let lines: Vec<_> = lines.iter().copied().collect();
-        lines.chunk_by(|line, next| line + 1 == *next).map(|run| [run[0], run[run.len() - 1]]).collect()
+        lines
+            .chunk_by(|line, next| line + 1 == *next)
+            .map(|run| [run[0], run[run.len() - 1]])
+            .collect()
     };
-    let changed =
-        change.lines.iter().map(|(file, lines)| Changed { file: file.clone(), lines: ranges(lines) }).collect();
+    let changed = change
+        .lines
+        .iter()
+        .map(|(file, lines)| Changed {
+            file: file.clone(),
+            lines: ranges(lines),
+        })
+        .collect();
     let empty = Report::new(change.base.clone(), changed);
-    let budget = request.budget.or(layout.settings.budget()).unwrap_or(USUAL_BUDGET);
+    let budget = request
+        .budget
+        .or(layout.settings.budget())
+        .unwrap_or(USUAL_BUDGET);
     let (mut report, mut circumstances) = (empty.clone(), Circumstances::default());
     if change.tests.keys().any(|path| !layout.is_settings(path)) {
         for may_share in [true, false] {
             let mut workspace = Workspace::new(listing, layout, &request.options, control)?;
             let files = affected::files(&workspace, &change.tests);
-            let suites =
-                (Suite::read(&workspace, &files, &change.tests), Suite::read(&workspace, &files, &Overlay::new()));
+            let suites = (
+                Suite::read(&workspace, &files, &change.tests),
+                Suite::read(&workspace, &files, &Overlay::new()),
+            );
             if may_share {
-                workspace.share(copy::shareable(listing, change.rest.keys().chain(&files).chain(suites.1.paths())));
+                workspace.share(copy::shareable(
+                    listing,
+                    change.rest.keys().chain(&files).chain(suites.1.paths()),
+                ));
             }
             report = empty.clone();
-            let check = Check { workspace: &workspace, change, control, budget };
+            let check = Check {
+                workspace: &workspace,
+                change,
+                control,
+                budget,
+            };
             let result = check.run(files, &suites, &mut report);
             // A test may need to write where the copy only links to the checkout.
-            let is_sound = result.is_ok() && report.tests.iter().all(|test| test.verdict > Verdict::BrokenTest);
+            let is_sound = result.is_ok()
+                && report
+                    .tests
+                    .iter()
+                    .all(|test| test.verdict > Verdict::BrokenTest);
             if is_sound || !workspace.is_sharing() || control.cancel.is_cancelled() {
                 circumstances = result?;
                 break;

@@ -90,7 +90,9 @@ pub struct Finding {
     pub test: Option<String>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Level {
     Error,
@@ -119,14 +121,25 @@ impl Report {
     /// Of a change that has yet to be checked.
     pub(super) fn new(base: Base, changed: Vec<Changed>) -> Self {
         let (verdict, reason, findings, tests, skipped, gaps, untried) = Default::default();
-        Self { verdict, reason, base, findings, tests, skipped, gaps, untried, changed }
+        Self {
+            verdict,
+            reason,
+            base,
+            findings,
+            tests,
+            skipped,
+            gaps,
+            untried,
+            changed,
+        }
     }
 }
 
 impl TestReport {
     pub(super) fn new(id: &str, file: &str, line: u32, verdict: Verdict, reason: String) -> Self {
         let (id, file, against) = (id.to_owned(), file.to_owned(), Against::Change);
-        let (killed_by, with_fix, without_fix, assertions_run, rounds, new, weak, hollow, mutants) = Default::default();
+        let (killed_by, with_fix, without_fix, assertions_run, rounds, new, weak, hollow, mutants) =
+            Default::default();
         Self {
             id,
             file,

@@ -38,11 +38,28 @@ pub fn conclude(report: &mut Report, circumstances: &Circumstances) {
         match test.verdict {
             // It always passes with the change, as a test of a bug that shows only now and then does.
             Verdict::BrokenTest if test.with_fix == Some(true) && has(Verdict::Killed) => {
-                findings.push(about(test, Level::Warning, Kind::Broken, test.reason.clone()));
+                findings.push(about(
+                    test,
+                    Level::Warning,
+                    Kind::Broken,
+                    test.reason.clone(),
+                ));
             }
-            Verdict::BrokenTest => findings.push(about(test, Level::Error, Kind::Broken, test.reason.clone())),
-            Verdict::Rejected => findings.push(about(test, Level::Warning, Kind::Rejected, test.reason.clone())),
-            _ if test.hollow => findings.push(about(test, Level::Warning, Kind::Hollow, test.reason.clone())),
+            Verdict::BrokenTest => {
+                findings.push(about(test, Level::Error, Kind::Broken, test.reason.clone()))
+            }
+            Verdict::Rejected => findings.push(about(
+                test,
+                Level::Warning,
+                Kind::Rejected,
+                test.reason.clone(),
+            )),
+            _ if test.hollow => findings.push(about(
+                test,
+                Level::Warning,
+                Kind::Hollow,
+                test.reason.clone(),
+            )),
             _ => {}
         }
     }
@@ -52,11 +69,15 @@ pub fn conclude(report: &mut Report, circumstances: &Circumstances) {
         .find(|test| circumstances.loosened.contains(&test.id))
         .or(tests.first())
         .filter(|_| !circumstances.loosened.is_empty());
-    let suspect = new().find(|test| matches!(test.verdict, Verdict::Decorative | Verdict::NoAssertions)).or(loosened);
+    let suspect = new()
+        .find(|test| matches!(test.verdict, Verdict::Decorative | Verdict::NoAssertions))
+        .or(loosened);
     if let Some(test) = suspect.filter(|_| circumstances.code_changed && !has(Verdict::Killed)) {
         let excuse = if !circumstances.claims_a_fix {
             Some("The change claims no fix, so that may be right.")
-        } else if circumstances.skipped_a_new_test || new().any(|test| test.verdict == Verdict::Rejected) {
+        } else if circumstances.skipped_a_new_test
+            || new().any(|test| test.verdict == Verdict::Rejected)
+        {
             Some("A new test was skipped or could not be judged, and may be the guard.")
         } else if circumstances.dependencies_changed {
             Some("Dependencies changed too, which cannot be undone here.")
@@ -73,12 +94,28 @@ pub fn conclude(report: &mut Report, circumstances: &Circumstances) {
             ),
         };
         let advice = "Add a test that does. If behaviour is meant to stay the same, add the trailer `Claimcheck: refactor` to a commit.";
-        let level = if excuse.is_some() { Level::Warning } else { Level::Error };
-        findings.push(about(test, level, Kind::Unguarded, format!("{what} {}", excuse.unwrap_or(advice))));
+        let level = if excuse.is_some() {
+            Level::Warning
+        } else {
+            Level::Error
+        };
+        findings.push(about(
+            test,
+            level,
+            Kind::Unguarded,
+            format!("{what} {}", excuse.unwrap_or(advice)),
+        ));
     }
-    if let Some(test) = new().next().filter(|_| !circumstances.code_changed && new().all(|test| test.hollow)) {
+    if let Some(test) = new()
+        .next()
+        .filter(|_| !circumstances.code_changed && new().all(|test| test.hollow))
+    {
         let message = "Only tests changed, and none of the new ones can notice a fault in the code. Assert on what the code returns or does.";
-        let level = if circumstances.settings_changed { Level::Warning } else { Level::Error };
+        let level = if circumstances.settings_changed {
+            Level::Warning
+        } else {
+            Level::Error
+        };
         findings.push(about(test, level, Kind::Empty, message.into()));
     }
     findings.extend(report.gaps.iter().map(|gap| Finding {
@@ -89,19 +126,32 @@ pub fn conclude(report: &mut Report, circumstances: &Circumstances) {
         line: Some(gap.line),
         test: None,
     }));
-    let untried = (report.untried > 0)
-        .then(|| format!("The budget left {} untried. Raise it with --budget.", count(report.untried, "mutant")));
-    findings.extend(circumstances.notes.iter().cloned().chain(untried).map(|message| Finding {
-        level: Level::Note,
-        kind: Kind::Incomplete,
-        message,
-        file: None,
-        line: None,
-        test: None,
-    }));
+    let untried = (report.untried > 0).then(|| {
+        format!(
+            "The budget left {} untried. Raise it with --budget.",
+            count(report.untried, "mutant")
+        )
+    });
+    findings.extend(
+        circumstances
+            .notes
+            .iter()
+            .cloned()
+            .chain(untried)
+            .map(|message| Finding {
+                level: Level::Note,
+                kind: Kind::Incomplete,
+                message,
+                file: None,
+                line: None,
+                test: None,
+            }),
+    );
     findings.sort_by_key(|finding| finding.level);
-    report.verdict =
-        tests.iter().map(|test| test.verdict).min_by_key(|&verdict| (verdict == Verdict::Rejected, verdict));
+    report.verdict = tests
+        .iter()
+        .map(|test| test.verdict)
+        .min_by_key(|&verdict| (verdict == Verdict::Rejected, verdict));
     report.reason = summary(report);
     report.findings = findings;
 }
@@ -110,19 +160,44 @@ fn summary(report: &Report) -> String {
     let all = report.tests.len();
     let of = |is_counted: &dyn Fn(&TestReport) -> bool, one: &str, many: &str| {
         let number = report.tests.iter().filter(|test| is_counted(test)).count();
-        (number > 0)
-            .then(|| format!("{number} of {} {}", count(all, "changed test"), if number == 1 { one } else { many }))
+        (number > 0).then(|| {
+            format!(
+                "{number} of {} {}",
+                count(all, "changed test"),
+                if number == 1 { one } else { many }
+            )
+        })
     };
-    let guards = |against| move |test: &TestReport| test.verdict == Verdict::Killed && test.against == against;
+    let guards = |against| {
+        move |test: &TestReport| test.verdict == Verdict::Killed && test.against == against
+    };
     let clauses = [
-        of(&|test| test.verdict == Verdict::BrokenTest, "is broken", "are broken"),
-        of(&guards(Against::Change), "fails without the change", "fail without the change"),
-        of(&guards(Against::Mutants), "notices faults put into the code", "notice faults put into the code"),
-        of(&|test| test.verdict == Verdict::Rejected, "could not be judged", "could not be judged"),
+        of(
+            &|test| test.verdict == Verdict::BrokenTest,
+            "is broken",
+            "are broken",
+        ),
+        of(
+            &guards(Against::Change),
+            "fails without the change",
+            "fail without the change",
+        ),
+        of(
+            &guards(Against::Mutants),
+            "notices faults put into the code",
+            "notice faults put into the code",
+        ),
+        of(
+            &|test| test.verdict == Verdict::Rejected,
+            "could not be judged",
+            "could not be judged",
+        ),
     ];
     let clauses: Vec<_> = clauses.into_iter().flatten().collect();
     match report.tests.first() {
-        None if report.skipped.is_empty() => "The change adds or alters no test, so nothing was claimed.".into(),
+        None if report.skipped.is_empty() => {
+            "The change adds or alters no test, so nothing was claimed.".into()
+        }
         None => "Every changed test was skipped, so nothing was shown.".into(),
         Some(test) if clauses.is_empty() && test.against == Against::Mutants => {
             "No changed test notices a fault put into the code.".into()

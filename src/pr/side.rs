@@ -56,7 +56,9 @@ struct Allowance<'a> {
 
 impl Allowance<'_> {
     fn limit(&self, test: Option<&str>, least: Duration, used: fn(&Seen) -> Duration) -> Duration {
-        let Some(baseline) = self.baseline else { return self.most };
+        let Some(baseline) = self.baseline else {
+            return self.most;
+        };
         let seen = test.and_then(|test| baseline.seen.get(*self.asked_as.get(test)?));
         least.max(seen.map_or(baseline.loading, used) * 10)
     }
@@ -83,12 +85,21 @@ impl<'a> Tests<'a> {
             workspace,
             suite,
             files,
-            load: Load { instrumented: suite.instrumented(), new_names, describe: true, ..Load::default() },
+            load: Load {
+                instrumented: suite.instrumented(),
+                new_names,
+                describe: true,
+                ..Load::default()
+            },
         }
     }
 
     fn allowance<'b>(&self, baseline: Option<&'b Side>) -> Allowance<'b> {
-        Allowance { most: self.workspace.policy.limits.wall, baseline, asked_as: HashMap::new() }
+        Allowance {
+            most: self.workspace.policy.limits.wall,
+            baseline,
+            asked_as: HashMap::new(),
+        }
     }
 
     /// Leaves `session` holding the collected tests, if it got that far.
@@ -106,10 +117,18 @@ impl<'a> Tests<'a> {
     ) -> Result<Transcript> {
         let named: Vec<_> = wanted.iter().map(|item| item.id.as_str()).collect();
         let loaded = self.collect_some(session, overlay, &named, baseline)?;
-        let found: BTreeSet<_> =
-            loaded.collection.iter().flat_map(|it| &it.items).map(|it| function_of(&it.id)).collect();
+        let found: BTreeSet<_> = loaded
+            .collection
+            .iter()
+            .flat_map(|it| &it.items)
+            .map(|it| function_of(&it.id))
+            .collect();
         let is_accounted_for = |item: &&Item| {
-            found.contains(function_of(&item.id)) || loaded.uncollectable.iter().any(|(file, _)| *file == item.file)
+            found.contains(function_of(&item.id))
+                || loaded
+                    .uncollectable
+                    .iter()
+                    .any(|(file, _)| *file == item.file)
         };
         // A plugin may give a test another name than its function's.
         if wanted.iter().all(is_accounted_for) {
@@ -151,21 +170,31 @@ impl<'a> Tests<'a> {
     ) -> Result<Side> {
         let mut side = Side::default();
         for _ in 0..=MOST_RESUMPTIONS {
-            let remaining: Vec<_> = wanted.iter().copied().filter(|item| !side.seen.contains_key(&item.id)).collect();
+            let remaining: Vec<_> = wanted
+                .iter()
+                .copied()
+                .filter(|item| !side.seen.contains_key(&item.id))
+                .collect();
             if remaining.is_empty() {
                 return Ok(side);
             }
-            let loaded =
-                collected.take().map_or_else(|| self.collect_for(session, overlay, &remaining, baseline), Ok)?;
+            let loaded = collected.take().map_or_else(
+                || self.collect_for(session, overlay, &remaining, baseline),
+                Ok,
+            )?;
             side.loading = loaded.elapsed;
-            let present = counterparts(reference, loaded.collection.as_ref().map_or(&[], |it| &it.items));
+            let present = counterparts(
+                reference,
+                loaded.collection.as_ref().map_or(&[], |it| &it.items),
+            );
             let mut allowance = self.allowance(baseline);
             let mut plan = Vec::new();
             for item in remaining {
                 match present.get(item.id.as_str()) {
-                    _ if item.is_deselected => {
-                        side.add(&item.id, Outcome::Skipped("pytest's options deselect it".into()))
-                    }
+                    _ if item.is_deselected => side.add(
+                        &item.id,
+                        Outcome::Skipped("pytest's options deselect it".into()),
+                    ),
                     Some(&id) => {
                         allowance.asked_as.insert(id.to_owned(), &item.id);
                         plan.push((id, allowance.cpu_seconds(Some(id))));
@@ -174,45 +203,84 @@ impl<'a> Tests<'a> {
                 }
             }
             // Forking leaves the collected tests for another run, but would lose any thread that loading has started.
-            let can_fork = baseline.is_some() && loaded.collection.as_ref().is_some_and(|it| it.threads == 1);
-            let step = Step { in_place: !can_fork, tests: &plan, measure: true, ..Step::default() };
-            let Some(ran) =
-                loaded.collection.as_ref().map(|_| session.take(&step, overlay, &allowance)).transpose()?.flatten()
+            let can_fork =
+                baseline.is_some() && loaded.collection.as_ref().is_some_and(|it| it.threads == 1);
+            let step = Step {
+                in_place: !can_fork,
+                tests: &plan,
+                measure: true,
+                ..Step::default()
+            };
+            let Some(ran) = loaded
+                .collection
+                .as_ref()
+                .map(|_| session.take(&step, overlay, &allowance))
+                .transpose()?
+                .flatten()
             else {
                 continue;
             };
             let mut has_failed = false;
             for mut result in ran.results {
                 // What a failed test leaves half done can fail the next, which must not pass for a guard.
-                if result.error.is_some() && std::mem::replace(&mut has_failed, true) && baseline.is_some() {
-                    let alone = self.run_alone(session, overlay, &result.id, &allowance, can_fork)?;
-                    result = alone.filter(|alone| alone.error.is_none()).unwrap_or(result);
+                if result.error.is_some()
+                    && std::mem::replace(&mut has_failed, true)
+                    && baseline.is_some()
+                {
+                    let alone =
+                        self.run_alone(session, overlay, &result.id, &allowance, can_fork)?;
+                    result = alone
+                        .filter(|alone| alone.error.is_none())
+                        .unwrap_or(result);
                 }
                 if let Some(&id) = allowance.asked_as.get(&result.id) {
-                    let seconds =
-                        |seconds| Duration::try_from_secs_f64(seconds).unwrap_or_default().min(allowance.most);
+                    let seconds = |seconds| {
+                        Duration::try_from_secs_f64(seconds)
+                            .unwrap_or_default()
+                            .min(allowance.most)
+                    };
                     let (cpu, wall) = (seconds(result.cpu_seconds), seconds(result.wall_seconds));
                     side.seen.insert(
                         id.to_owned(),
-                        Seen { outcome: self.outcome(&result, baseline), assertions: result.assertions, cpu, wall },
+                        Seen {
+                            outcome: self.outcome(&result, baseline),
+                            assertions: result.assertions,
+                            cpu,
+                            wall,
+                        },
                     );
                 }
             }
             if let Some((Some(test), ending)) = &ran.cut
                 && let Some(&id) = allowance.asked_as.get(test)
             {
-                side.add(id, stopped(ending, baseline.is_some_and(|it| !self.has_memory_to_spare(it))));
+                side.add(
+                    id,
+                    stopped(
+                        ending,
+                        baseline.is_some_and(|it| !self.has_memory_to_spare(it)),
+                    ),
+                );
             } else if let Some(refusal) = ran.refusal {
-                return Err(Error::Failed(format!("pytest stopped in mid-run: {}", brief(&refusal, 600))));
+                return Err(Error::Failed(format!(
+                    "pytest stopped in mid-run: {}",
+                    brief(&refusal, 600)
+                )));
             }
             if let Some(summary) = ran.summary {
                 (side.modules, side.memory_bytes) = (summary.modules, summary.memory_bytes);
             }
         }
-        for item in wanted.iter().filter(|item| !side.seen.contains_key(&item.id)).collect::<Vec<_>>() {
+        for item in wanted
+            .iter()
+            .filter(|item| !side.seen.contains_key(&item.id))
+            .collect::<Vec<_>>()
+        {
             side.add(
                 &item.id,
-                Outcome::Void("It was not run, because too many tests before it hung or crashed.".into()),
+                Outcome::Void(
+                    "It was not run, because too many tests before it hung or crashed.".into(),
+                ),
             );
         }
         Ok(side)
@@ -227,7 +295,10 @@ impl<'a> Tests<'a> {
         can_fork: bool,
     ) -> Result<Option<TestResult>> {
         if session.held_at().is_none()
-            && self.collect_some(session, overlay, &[], allowance.baseline)?.collection.is_none()
+            && self
+                .collect_some(session, overlay, &[], allowance.baseline)?
+                .collection
+                .is_none()
         {
             return Ok(None);
         }
@@ -237,18 +308,29 @@ impl<'a> Tests<'a> {
             measure: true,
             ..Step::default()
         };
-        Ok(session.take(&step, overlay, allowance)?.and_then(|mut ran| ran.results.pop()))
+        Ok(session
+            .take(&step, overlay, allowance)?
+            .and_then(|mut ran| ran.results.pop()))
     }
 
     fn has_memory_to_spare(&self, baseline: &Side) -> bool {
-        verdict::has_wide_margin(baseline.memory_bytes as f64, self.workspace.policy.limits.memory as f64)
+        verdict::has_wide_margin(
+            baseline.memory_bytes as f64,
+            self.workspace.policy.limits.memory as f64,
+        )
     }
 
     fn outcome(&self, result: &TestResult, baseline: Option<&Side>) -> Outcome {
         let outcome = result.outcome(self, self.workspace.policy.limits.output_characters);
-        let Outcome::Failed(failure) = &outcome else { return outcome };
+        let Outcome::Failed(failure) = &outcome else {
+            return outcome;
+        };
         // A denial in another process reaches the test only as text.
-        let denial = ["[Errno 1] Operation not permitted", "[Errno 13] Permission denied", "[Errno 38]"];
+        let denial = [
+            "[Errno 1] Operation not permitted",
+            "[Errno 13] Permission denied",
+            "[Errno 38]",
+        ];
         let said = result
             .stderr
             .lines()
@@ -260,7 +342,9 @@ impl<'a> Tests<'a> {
                 brief(line, 200),
                 "If that is the network or multiprocessing, pass `--allow network` or `--allow ipc`."
             )),
-            (_, Some(baseline)) if failure.cause == Cause::Memory && !self.has_memory_to_spare(baseline) => {
+            (_, Some(baseline))
+                if failure.cause == Cause::Memory && !self.has_memory_to_spare(baseline) =>
+            {
                 stopped(&Ending::Over(Total::Memory), true)
             }
             _ => outcome,
@@ -269,9 +353,17 @@ impl<'a> Tests<'a> {
 
     /// What it means that `item` was not among the tests collected.
     fn absence(&self, item: &Item, loaded: &Transcript) -> Outcome {
-        let failure =
-            |clause: String| Outcome::Failed(Failure { cause: Cause::MissingName, error: clause.clone(), clause });
-        let error = loaded.uncollectable.iter().find(|(file, _)| crate::project::paths::is_beneath(&item.file, file));
+        let failure = |clause: String| {
+            Outcome::Failed(Failure {
+                cause: Cause::MissingName,
+                error: clause.clone(),
+                clause,
+            })
+        };
+        let error = loaded
+            .uncollectable
+            .iter()
+            .find(|(file, _)| crate::project::paths::is_beneath(&item.file, file));
         match (error, &loaded.collection) {
             (Some((_, error)), _) => match error.obstacle(self) {
                 Some(obstacle) => Outcome::Void(obstacle),
@@ -283,7 +375,10 @@ impl<'a> Tests<'a> {
             },
             (None, None) => failure("pytest cannot load the tests".into()),
             (None, Some(collection))
-                if collection.items.iter().any(|it| function_of(&it.id) == function_of(&item.id)) =>
+                if collection
+                    .items
+                    .iter()
+                    .any(|it| function_of(&it.id) == function_of(&item.id)) =>
             {
                 failure("the code does not provide this parameter".into())
             }
@@ -294,21 +389,39 @@ impl<'a> Tests<'a> {
 
 impl Side {
     fn add(&mut self, id: &str, outcome: Outcome) {
-        self.seen.insert(id.to_owned(), Seen { outcome, assertions: 0, cpu: Duration::ZERO, wall: Duration::ZERO });
+        self.seen.insert(
+            id.to_owned(),
+            Seen {
+                outcome,
+                assertions: 0,
+                cpu: Duration::ZERO,
+                wall: Duration::ZERO,
+            },
+        );
     }
 }
 
 fn stopped(ending: &Ending, is_short_of_memory: bool) -> Outcome {
     let (cause, clause) = match ending {
-        Ending::OutOfCpu | Ending::OutOfTime => (Cause::Timeout, "it does not finish in time".to_owned()),
+        Ending::OutOfCpu | Ending::OutOfTime => {
+            (Cause::Timeout, "it does not finish in time".to_owned())
+        }
         Ending::Crashed(how) => (Cause::Crash, how.clone()),
-        Ending::Over(Total::Memory) if !is_short_of_memory => (Cause::Memory, "it runs out of memory".to_owned()),
+        Ending::Over(Total::Memory) if !is_short_of_memory => {
+            (Cause::Memory, "it runs out of memory".to_owned())
+        }
         Ending::Over(total) => {
-            return Outcome::Void(format!("It passed the sandbox's limit on {total}, which `--policy` can raise."));
+            return Outcome::Void(format!(
+                "It passed the sandbox's limit on {total}, which `--policy` can raise."
+            ));
         }
         Ending::Finished(_) => return Outcome::Passed,
     };
-    Outcome::Failed(Failure { cause, error: clause.clone(), clause })
+    Outcome::Failed(Failure {
+        cause,
+        error: clause.clone(),
+        clause,
+    })
 }
 
 /// Each reference item's id among `items`. Ids that hold the time or an address differ in every process, so
@@ -316,16 +429,29 @@ fn stopped(ending: &Ending, is_short_of_memory: bool) -> Outcome {
 fn counterparts<'a, 'b>(reference: &'a [Item], items: &'b [Item]) -> HashMap<&'a str, &'b str> {
     fn by_function(items: &[Item]) -> HashMap<&str, Vec<&str>> {
         let mut cases: HashMap<_, Vec<_>> = HashMap::new();
-        items.iter().for_each(|item| cases.entry(function_of(&item.id)).or_default().push(item.id.as_str()));
+        items.iter().for_each(|item| {
+            cases
+                .entry(function_of(&item.id))
+                .or_default()
+                .push(item.id.as_str())
+        });
         cases
     }
     let (mut present, mut found) = (by_function(items), HashMap::new());
     for (function, wanted) in by_function(reference) {
         let cases = present.remove(function).unwrap_or_default();
-        let (known, ids): (BTreeSet<&str>, BTreeSet<&str>) =
-            (wanted.iter().copied().collect(), cases.iter().copied().collect());
-        let mut others = cases.iter().filter(|id| cases.len() == wanted.len() && !known.contains(*id));
-        found.extend(wanted.iter().filter_map(|&id| Some((id, *ids.get(id).or_else(|| others.next())?))));
+        let (known, ids): (BTreeSet<&str>, BTreeSet<&str>) = (
+            wanted.iter().copied().collect(),
+            cases.iter().copied().collect(),
+        );
+        let mut others = cases
+            .iter()
+            .filter(|id| cases.len() == wanted.len() && !known.contains(*id));
+        found.extend(
+            wanted
+                .iter()
+                .filter_map(|&id| Some((id, *ids.get(id).or_else(|| others.next())?))),
+        );
     }
     found
 }

@@ -9,12 +9,30 @@ use super::paths::{file_name, folders, is_beneath, join, parent, patterns};
 use super::settings::{SETTINGS_FILES, Settings, pytest_setting};
 use crate::common::error::Result;
 
-const TOOLING_FOLDERS: [&str; 9] =
-    ["doc", "docs", "example", "examples", "bench", "benchmark", "benchmarks", "build", "dist"];
-const TOOLING_FILES: [&str; 6] = ["setup.py", "noxfile.py", "toxfile.py", "tasks.py", "dodo.py", "versioneer.py"];
+const TOOLING_FOLDERS: [&str; 9] = [
+    "doc",
+    "docs",
+    "example",
+    "examples",
+    "bench",
+    "benchmark",
+    "benchmarks",
+    "build",
+    "dist",
+];
+const TOOLING_FILES: [&str; 6] = [
+    "setup.py",
+    "noxfile.py",
+    "toxfile.py",
+    "tasks.py",
+    "dodo.py",
+    "versioneer.py",
+];
 const RUNTIME_FOLDERS: [&str; 5] = ["templates", "bin", "sql", "locale", "locales"];
 const PROSE: [&str; 4] = [".md", ".rst", ".pyi", "py.typed"];
-const COMPILED: [&str; 11] = [".c", ".cc", ".cpp", ".h", ".hpp", ".pyx", ".pxd", ".rs", ".f90", ".go", ".cu"];
+const COMPILED: [&str; 11] = [
+    ".c", ".cc", ".cpp", ".h", ".hpp", ".pyx", ".pxd", ".rs", ".f90", ".go", ".cu",
+];
 
 pub struct Layout {
     /// The project's folder, in which pytest runs.
@@ -31,7 +49,12 @@ pub struct Layout {
 
 impl Layout {
     pub fn read(listing: &Listing, folder: &str) -> Result<Self> {
-        Self::new(listing, folder, Settings::read(listing, folder)?, std::iter::empty())
+        Self::new(
+            listing,
+            folder,
+            Settings::read(listing, folder)?,
+            std::iter::empty(),
+        )
     }
 
     /// `former` holds the files that a change has removed.
@@ -41,15 +64,19 @@ impl Layout {
         settings: Settings,
         former: impl Iterator<Item = &'a String>,
     ) -> Result<Self> {
-        let names = ["test_*.py", "*_test.py", "tests.py"].map(String::from).into_iter().chain(pytest_setting(
-            listing,
-            folder,
-            "python_files",
-        ));
+        let names = ["test_*.py", "*_test.py", "tests.py"]
+            .map(String::from)
+            .into_iter()
+            .chain(pytest_setting(listing, folder, "python_files"));
         let mut layout = Self {
             folder: folder.to_owned(),
             // `python_files = *.py` is for a folder of tests, and does not make all code a test.
-            test_names: patterns("", names.filter(|name| name != "*.py").map(|name| format!("**/{name}")))?,
+            test_names: patterns(
+                "",
+                names
+                    .filter(|name| name != "*.py")
+                    .map(|name| format!("**/{name}")),
+            )?,
             more_tests: patterns(folder, &settings.tests)?,
             excluded: patterns(folder, &settings.exclude)?,
             test_folders: BTreeSet::new(),
@@ -62,11 +89,14 @@ impl Layout {
             .collect();
         let is_for_tests = |folder: &&str| {
             let name = file_name(folder);
-            ["test", "testing", "spec", "specs"].contains(&name) || name.split(['_', '-']).any(|word| word == "tests")
+            ["test", "testing", "spec", "specs"].contains(&name)
+                || name.split(['_', '-']).any(|word| word == "tests")
         };
         let has_own_names = !pytest_setting(listing, folder, "python_functions").is_empty();
         let holds_tests = |text: String| {
-            ["def test", "class Test", "TestCase", "pytest", "import *"].iter().any(|sign| text.contains(sign))
+            ["def test", "class Test", "TestCase", "pytest", "import *"]
+                .iter()
+                .any(|sign| text.contains(sign))
         };
         let modules: Vec<_> = listing
             .files
@@ -91,10 +121,20 @@ impl Layout {
                 .filter(is_for_tests)
                 .map(str::to_owned)
                 .next()
-                .or_else(|| test_paths.iter().filter(|it| *it != folder).find(holds_no_code).cloned())
+                .or_else(|| {
+                    test_paths
+                        .iter()
+                        .filter(|it| *it != folder)
+                        .find(holds_no_code)
+                        .cloned()
+                })
             {
                 layout.test_folders.insert(tests);
-            } else if !has_own_names && listing.read_text(module).is_some_and(|text| !holds_tests(text)) {
+            } else if !has_own_names
+                && listing
+                    .read_text(module)
+                    .is_some_and(|text| !holds_tests(text))
+            {
                 layout.lookalikes.insert(module.clone());
             }
         }
@@ -102,7 +142,9 @@ impl Layout {
     }
 
     pub fn is_test_module(&self, path: &str) -> bool {
-        path.ends_with(".py") && self.test_names.matched(path, false).is_ignore() && !self.lookalikes.contains(path)
+        path.ends_with(".py")
+            && self.test_names.matched(path, false).is_ignore()
+            && !self.lookalikes.contains(path)
     }
 
     pub fn is_settings(&self, path: &str) -> bool {
@@ -121,7 +163,11 @@ impl Layout {
             || self.is_settings(path)
             || folders(path).any(is_for_tests)
             || self.is_test_module(path)
-            || (is_beneath(path, &self.folder) && self.more_tests.matched_path_or_any_parents(path, false).is_ignore())
+            || (is_beneath(path, &self.folder)
+                && self
+                    .more_tests
+                    .matched_path_or_any_parents(path, false)
+                    .is_ignore())
     }
 
     /// Whether a file is part of the product, rather than its tests, documentation or tooling.
@@ -136,7 +182,8 @@ impl Layout {
         let is_product = match path.ends_with(".py") {
             true => parent(path) != self.folder || !TOOLING_FILES.contains(&file_name(path)),
             false => {
-                folders(path).any(|it| listing.is_package(it) || RUNTIME_FOLDERS.contains(&file_name(it)))
+                folders(path)
+                    .any(|it| listing.is_package(it) || RUNTIME_FOLDERS.contains(&file_name(it)))
                     && !PROSE.iter().any(|ending| path.ends_with(ending))
             }
         };
@@ -147,7 +194,10 @@ impl Layout {
         path.ends_with(".py")
             && is_beneath(path, &self.folder)
             && self.is_code(listing, path)
-            && !self.excluded.matched_path_or_any_parents(path, false).is_ignore()
+            && !self
+                .excluded
+                .matched_path_or_any_parents(path, false)
+                .is_ignore()
     }
 
     /// Source that is built before it runs, so that copying it back undoes nothing.

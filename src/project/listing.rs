@@ -39,27 +39,51 @@ fn is_test_data(path: &str) -> bool {
 
 impl Listing {
     pub fn is_executable(&self, path: &str) -> bool {
-        self.top.join(path).metadata().is_ok_and(|about| about.permissions().mode() & 0o100 != 0)
+        self.top
+            .join(path)
+            .metadata()
+            .is_ok_and(|about| about.permissions().mode() & 0o100 != 0)
     }
 
     pub fn of(top: &Path) -> Result<Self> {
-        if top.join(".git").exists() { Self::of_repository(&Repository::around(top)?) } else { Self::of_folder(top) }
+        if top.join(".git").exists() {
+            Self::of_repository(&Repository::around(top)?)
+        } else {
+            Self::of_folder(top)
+        }
     }
 
     pub fn of_repository(repository: &Repository) -> Result<Self> {
-        let status = ["status", "--porcelain", "-z", "--untracked-files=all", "--ignored=matching", "--no-renames"];
+        let status = [
+            "status",
+            "--porcelain",
+            "-z",
+            "--untracked-files=all",
+            "--ignored=matching",
+            "--no-renames",
+        ];
         let (tracked, status) = std::thread::scope(|scope| {
-            let tracked = scope.spawn(|| repository.list(&["ls-files", "-z", "--cached", "--recurse-submodules"]));
+            let tracked = scope
+                .spawn(|| repository.list(&["ls-files", "-z", "--cached", "--recurse-submodules"]));
             let status = repository.list(&status);
-            (tracked.join().expect("listing files does not panic"), status)
+            (
+                tracked.join().expect("listing files does not panic"),
+                status,
+            )
         });
-        let mut listing =
-            Self { top: repository.top.clone(), files: tracked?.into_iter().collect(), ..Self::default() };
+        let mut listing = Self {
+            top: repository.top.clone(),
+            files: tracked?.into_iter().collect(),
+            ..Self::default()
+        };
         let mut new = BTreeSet::new();
         for entry in status? {
             let (state, path) = entry.split_at(3);
             // A new dotfile is more likely to hold a secret than to belong to the change.
-            if state == "!! " || (state == "?? " && ((is_dotted(path) && !is_test_data(path)) || path.ends_with('/'))) {
+            if state == "!! "
+                || (state == "?? "
+                    && ((is_dotted(path) && !is_test_data(path)) || path.ends_with('/')))
+            {
                 listing.hidden.insert(path.trim_end_matches('/').to_owned());
                 continue;
             } else if state == "?? " {
@@ -69,25 +93,42 @@ impl Listing {
             }
             listing.uncommitted.insert(path.to_owned());
         }
-        let environments: Vec<_> =
-            new.iter().filter(|path| file_name(path) == "pyvenv.cfg").map(|path| parent(path).to_owned()).collect();
+        let environments: Vec<_> = new
+            .iter()
+            .filter(|path| file_name(path) == "pyvenv.cfg")
+            .map(|path| parent(path).to_owned())
+            .collect();
         listing.files.extend(new.iter().cloned());
         listing.untracked = new.clone();
-        let is_litter =
-            |path: &String| path.contains("__pycache__/") || environments.iter().any(|folder| is_beneath(path, folder));
-        new.iter().filter(|path| is_litter(path)).for_each(|path| listing.hide(path));
+        let is_litter = |path: &String| {
+            path.contains("__pycache__/")
+                || environments.iter().any(|folder| is_beneath(path, folder))
+        };
+        new.iter()
+            .filter(|path| is_litter(path))
+            .for_each(|path| listing.hide(path));
         // What a submodule ignores is not listed, so none may be shared whole.
         let modules = listing.read_text(".gitmodules").unwrap_or_default();
-        let modules = modules.lines().filter_map(|line| line.trim().strip_prefix("path")?.trim().strip_prefix('='));
-        let inside: Vec<_> =
-            modules.flat_map(|module| listing.beneath(module.trim()).map(|file| join(parent(file), ".git"))).collect();
+        let modules = modules
+            .lines()
+            .filter_map(|line| line.trim().strip_prefix("path")?.trim().strip_prefix('='));
+        let inside: Vec<_> = modules
+            .flat_map(|module| {
+                listing
+                    .beneath(module.trim())
+                    .map(|file| join(parent(file), ".git"))
+            })
+            .collect();
         listing.hidden.extend(inside);
         Ok(listing)
     }
 
     /// For a project that has no repository. `.gitignore` files still hold.
     fn of_folder(top: &Path) -> Result<Self> {
-        let mut listing = Self { top: top.into(), ..Self::default() };
+        let mut listing = Self {
+            top: top.into(),
+            ..Self::default()
+        };
         let is_wanted = |entry: &ignore::DirEntry| {
             let name = entry.file_name().to_string_lossy();
             (!name.starts_with('.') || name == ".pytest.ini" || name == ".pytest.toml")
@@ -110,7 +151,12 @@ impl Listing {
             }
         }
         let seen: BTreeSet<_> = folders.iter().collect();
-        let entries = folders.iter().flat_map(|folder| folder.read_dir()).flatten().flatten().map(|entry| entry.path());
+        let entries = folders
+            .iter()
+            .flat_map(|folder| folder.read_dir())
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path());
         listing.hidden = entries
             .filter(|path| !seen.contains(path))
             .filter_map(|path| listing.name_of(&path))
@@ -131,8 +177,14 @@ impl Listing {
     }
 
     pub fn beneath<'a>(&'a self, folder: &str) -> impl Iterator<Item = &'a String> + use<'a> {
-        let prefix = if folder.is_empty() { String::new() } else { format!("{folder}/") };
-        self.files.range(prefix.clone()..).take_while(move |file| file.starts_with(&prefix))
+        let prefix = if folder.is_empty() {
+            String::new()
+        } else {
+            format!("{folder}/")
+        };
+        self.files
+            .range(prefix.clone()..)
+            .take_while(move |file| file.starts_with(&prefix))
     }
 
     pub fn is_package(&self, folder: &str) -> bool {
@@ -151,19 +203,31 @@ impl Listing {
                 continue;
             }
             let mut walk = ignore::WalkBuilder::new(self.top.join(hidden));
-            walk.standard_filters(false)
-                .filter_entry(|entry| entry.file_name() != "__pycache__" && entry.file_name() != ".git");
+            walk.standard_filters(false).filter_entry(|entry| {
+                entry.file_name() != "__pycache__" && entry.file_name() != ".git"
+            });
             // The walk would follow a link at its start.
             let is_link = self.top.join(hidden).is_symlink();
-            for entry in
-                walk.build().flatten().filter(|entry| !is_link && entry.file_type().is_some_and(|kind| kind.is_file()))
+            for entry in walk
+                .build()
+                .flatten()
+                .filter(|entry| !is_link && entry.file_type().is_some_and(|kind| kind.is_file()))
             {
-                let Some(name) = self.name_of(entry.path()) else { continue };
-                let is_module = ["version.py", "_pb2.py", ".so", ".mo"].iter().any(|ending| name.ends_with(ending));
-                let is_needed =
-                    is_metadata || hidden.ends_with(".so") || package.is_some_and(|it| is_module || !is_new(it));
+                let Some(name) = self.name_of(entry.path()) else {
+                    continue;
+                };
+                let is_module = ["version.py", "_pb2.py", ".so", ".mo"]
+                    .iter()
+                    .any(|ending| name.ends_with(ending));
+                let is_needed = is_metadata
+                    || hidden.ends_with(".so")
+                    || package.is_some_and(|it| is_module || !is_new(it));
                 let is_litter = is_dotted(&name) || name.ends_with(".pyc");
-                if (is_needed && !is_litter) || include.matched_path_or_any_parents(&name, false).is_ignore() {
+                if (is_needed && !is_litter)
+                    || include
+                        .matched_path_or_any_parents(&name, false)
+                        .is_ignore()
+                {
                     generated.insert(name, entry.into_path());
                 }
             }
@@ -174,9 +238,13 @@ impl Listing {
     /// A listed regular file's bytes. A link is not followed, since a change could aim it at a secret.
     pub fn read(&self, path: &str) -> Option<Vec<u8>> {
         let mut options = std::fs::File::options();
-        options.read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK);
+        options
+            .read(true)
+            .custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK);
         let mut file = options.open(self.top.join(self.files.get(path)?)).ok()?;
-        file.metadata().ok().filter(|about| about.is_file() && about.len() <= MOST_SOURCE_BYTES)?;
+        file.metadata()
+            .ok()
+            .filter(|about| about.is_file() && about.len() <= MOST_SOURCE_BYTES)?;
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes).ok().map(|_| bytes)
     }

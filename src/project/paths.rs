@@ -16,7 +16,8 @@ pub fn file_name(path: &str) -> &str {
 
 /// The folders around `path`, nearest first, without the top.
 pub fn folders(path: &str) -> impl Iterator<Item = &str> {
-    std::iter::successors(Some(parent(path)), |folder| Some(parent(folder))).take_while(|folder| !folder.is_empty())
+    std::iter::successors(Some(parent(path)), |folder| Some(parent(folder)))
+        .take_while(|folder| !folder.is_empty())
 }
 
 pub fn join(folder: &str, name: &str) -> String {
@@ -27,10 +28,15 @@ pub fn is_beneath(path: &str, folder: &str) -> bool {
     Path::new(path).starts_with(folder)
 }
 
-pub fn patterns<S: AsRef<str>>(folder: &str, lines: impl IntoIterator<Item = S>) -> Result<Gitignore> {
+pub fn patterns<S: AsRef<str>>(
+    folder: &str,
+    lines: impl IntoIterator<Item = S>,
+) -> Result<Gitignore> {
     let mut builder = GitignoreBuilder::new(folder);
     for line in lines {
-        builder.add_line(None, line.as_ref()).or_refuse("not a valid pattern")?;
+        builder
+            .add_line(None, line.as_ref())
+            .or_refuse("not a valid pattern")?;
     }
     builder.build().or_refuse("not a valid pattern")
 }

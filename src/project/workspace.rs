@@ -31,7 +31,12 @@ pub struct Options {
 impl Options {
     /// Adds to `listing` the ignored files that the tests need, and takes the claims file out of it. `folder` is where
     /// the patterns to include start from, and `is_new` is as for [`Listing::add_generated`].
-    pub fn adjust(&self, listing: &mut Listing, folder: &str, is_new: impl Fn(&str) -> bool) -> Result<()> {
+    pub fn adjust(
+        &self,
+        listing: &mut Listing,
+        folder: &str,
+        is_new: impl Fn(&str) -> bool,
+    ) -> Result<()> {
         listing.add_generated(&patterns(folder, &self.include)?, is_new);
         self.hide_private_files(listing);
         Ok(())
@@ -39,9 +44,18 @@ impl Options {
 
     /// The one that runs the tests of the project in `folder`. It has pytest.
     pub fn interpreter(&self, listing: &Listing, folder: &str) -> Result<Interpreter> {
-        let (python, place) = (self.python.or_environment(own_environment(listing, folder)), listing.top.join(folder));
-        let interpreter = tokio::runtime::Handle::current().block_on(Interpreter::probe(&python, Some(&place)))?;
-        if interpreter.provides("_pytest") || listing.files.iter().any(|file| file.ends_with("_pytest/main.py")) {
+        let (python, place) = (
+            self.python.or_environment(own_environment(listing, folder)),
+            listing.top.join(folder),
+        );
+        let interpreter = tokio::runtime::Handle::current()
+            .block_on(Interpreter::probe(&python, Some(&place)))?;
+        if interpreter.provides("_pytest")
+            || listing
+                .files
+                .iter()
+                .any(|file| file.ends_with("_pytest/main.py"))
+        {
             return Ok(interpreter);
         }
         Err(Error::Failed(format!(
@@ -54,11 +68,20 @@ impl Options {
 
     /// Its journals and backups have names that start with its own.
     fn hide_private_files(&self, listing: &mut Listing) {
-        let Some(name) = self.private.as_ref().and_then(|path| listing.name_of(&path.canonicalize().ok()?)) else {
+        let Some(name) = self
+            .private
+            .as_ref()
+            .and_then(|path| listing.name_of(&path.canonicalize().ok()?))
+        else {
             return;
         };
-        let files: Vec<_> =
-            listing.files.iter().chain(listing.generated.keys()).filter(|it| it.starts_with(&name)).cloned().collect();
+        let files: Vec<_> = listing
+            .files
+            .iter()
+            .chain(listing.generated.keys())
+            .filter(|it| it.starts_with(&name))
+            .cloned()
+            .collect();
         files.iter().for_each(|file| listing.hide(file));
     }
 }
@@ -83,11 +106,17 @@ static RUNNING: RwLock<()> = RwLock::new(());
 
 impl Control {
     pub fn quiet() -> Self {
-        Self { cancel: Cancel::new(), progress: Arc::new(drop) }
+        Self {
+            cancel: Cancel::new(),
+            progress: Arc::new(drop),
+        }
     }
 
     /// Runs a check on a thread of its own. Dropping the future cancels it.
-    pub async fn run<T: Send + 'static>(self, check: impl FnOnce(&Self) -> Result<T> + Send + 'static) -> Result<T> {
+    pub async fn run<T: Send + 'static>(
+        self,
+        check: impl FnOnce(&Self) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         let _cancel_on_drop = self.cancel.clone().drop_guard();
         let check = tokio::task::spawn_blocking(move || {
             let _running = RUNNING.read();
@@ -118,19 +147,39 @@ pub struct Workspace<'a> {
 }
 
 impl<'a> Workspace<'a> {
-    pub fn new(listing: &'a Listing, layout: &'a Layout, options: &Options, control: &Control) -> Result<Self> {
+    pub fn new(
+        listing: &'a Listing,
+        layout: &'a Layout,
+        options: &Options,
+        control: &Control,
+    ) -> Result<Self> {
         let policy = Policy::project(options.policy.as_deref(), &options.allow)?;
         let interpreter = options.interpreter(listing, &layout.folder)?;
         let installs = Installs::find(listing, &layout.folder, &interpreter);
         let mut jail = Jail::new(&policy, &interpreter, &options.variables, &listing.top)?;
         jail.also_read(installs.neighbours.iter().cloned());
-        jail.pass_to_pytest(&[&layout.settings.pytest_args[..], &options.pytest_arguments[..]].concat());
-        Ok(Self { policy, listing, layout, installs, jail, shared: Vec::new(), cancel: control.cancel.clone() })
+        jail.pass_to_pytest(
+            &[
+                &layout.settings.pytest_args[..],
+                &options.pytest_arguments[..],
+            ]
+            .concat(),
+        );
+        Ok(Self {
+            policy,
+            listing,
+            layout,
+            installs,
+            jail,
+            shared: Vec::new(),
+            cancel: control.cancel.clone(),
+        })
     }
 
     /// Lets copies link to these folders of the checkout, which the tests can then read but not change.
     pub fn share(&mut self, folders: Vec<String>) {
-        self.jail.also_read(folders.iter().map(|folder| self.listing.top.join(folder)));
+        self.jail
+            .also_read(folders.iter().map(|folder| self.listing.top.join(folder)));
         self.shared = folders;
     }
 
@@ -139,13 +188,22 @@ impl<'a> Workspace<'a> {
     }
 
     pub fn plan(&self) -> Plan<'_> {
-        Plan { listing: self.listing, installs: &self.installs, shared: &self.shared }
+        Plan {
+            listing: self.listing,
+            installs: &self.installs,
+            shared: &self.shared,
+        }
     }
 }
 
 /// The project's `.venv`, unless the repository supplies any of it: asking an interpreter for its paths runs it.
 fn own_environment(listing: &Listing, folder: &str) -> Option<PathBuf> {
-    let is_supplied = |place: &String| listing.files.contains(place) || listing.beneath(place).next().is_some();
-    let places = [join(folder, ".venv"), ".venv".into()].into_iter().filter(|place| !is_supplied(place));
-    places.map(|place| listing.top.join(place)).find(|place| Path::exists(place))
+    let is_supplied =
+        |place: &String| listing.files.contains(place) || listing.beneath(place).next().is_some();
+    let places = [join(folder, ".venv"), ".venv".into()]
+        .into_iter()
+        .filter(|place| !is_supplied(place));
+    places
+        .map(|place| listing.top.join(place))
+        .find(|place| Path::exists(place))
 }

@@ -47,7 +47,9 @@ struct Patch {
 
 impl Identity {
     pub fn of(repository: &Repository) -> Self {
-        let commits = repository.line(&["rev-list", "--max-parents=0", "HEAD"]).unwrap_or_default();
+        let commits = repository
+            .line(&["rev-list", "--max-parents=0", "HEAD"])
+            .unwrap_or_default();
         Self {
             path: repository.top.to_string_lossy().into_owned().into(),
             first_commits: commits.lines().map(str::to_owned).collect(),
@@ -55,41 +57,71 @@ impl Identity {
     }
 
     pub fn matches(&self, other: &Self) -> bool {
-        self.path == other.path || self.first_commits.iter().any(|commit| other.first_commits.contains(commit))
+        self.path == other.path
+            || self
+                .first_commits
+                .iter()
+                .any(|commit| other.first_commits.contains(commit))
     }
 }
 
 fn text(bytes: Option<Vec<u8>>) -> Option<String> {
-    Some(String::from_utf8(bytes.unwrap_or_default()).ok()?.replace("\r\n", "\n"))
+    Some(
+        String::from_utf8(bytes.unwrap_or_default())
+            .ok()?
+            .replace("\r\n", "\n"),
+    )
 }
 
 impl Experiment {
     /// `None` if no test fails without the change, or the change is not all text.
     pub fn of(Checked { report, found }: &Checked) -> Option<Self> {
-        let guards =
-            report.tests.iter().filter(|test| test.verdict == Verdict::Killed && test.without_fix == Some(false));
+        let guards = report
+            .tests
+            .iter()
+            .filter(|test| test.verdict == Verdict::Killed && test.without_fix == Some(false));
         // A test that fails only for a missing name would go on doing so whatever became of the code.
-        let is_strong = |test: &&crate::pr::report::TestReport| test.against == Against::Change && !test.weak;
+        let is_strong =
+            |test: &&crate::pr::report::TestReport| test.against == Against::Change && !test.weak;
         let has_strong = guards.clone().any(|test| is_strong(&test));
         let tests: Vec<_> = guards
             .filter(|test| is_strong(test) || !has_strong)
-            .map(|it| Test { id: it.id.clone(), file: it.file.clone() })
+            .map(|it| Test {
+                id: it.id.clone(),
+                file: it.file.clone(),
+            })
             .collect();
         let change = &found.change;
         // Documentation would only make the patch go stale sooner.
-        let files = change.rest.iter().filter(|(file, _)| change.code.is_empty() || change.code.contains(*file));
+        let files = change
+            .rest
+            .iter()
+            .filter(|(file, _)| change.code.is_empty() || change.code.contains(*file));
         let patch = |(file, old): (&String, &Option<Arc<Blob>>)| {
             let diff = match old {
                 Some(old) => {
-                    let (fixed, unfixed) = (text(found.listing.read(file))?, text(Some(old.bytes.clone()))?);
-                    Some(diffy::DiffOptions::new().set_context_len(1).create_patch(&fixed, &unfixed).to_string())
+                    let (fixed, unfixed) = (
+                        text(found.listing.read(file))?,
+                        text(Some(old.bytes.clone()))?,
+                    );
+                    Some(
+                        diffy::DiffOptions::new()
+                            .set_context_len(1)
+                            .create_patch(&fixed, &unfixed)
+                            .to_string(),
+                    )
                 }
                 None => None,
             };
-            Some(Patch { file: file.clone(), diff })
+            Some(Patch {
+                file: file.clone(),
+                diff,
+            })
         };
         Some(Self {
-            project: Identity::of(&Repository { top: found.listing.top.clone() }),
+            project: Identity::of(&Repository {
+                top: found.listing.top.clone(),
+            }),
             folder: found.layout.folder.clone(),
             tests: Some(tests).filter(|tests| !tests.is_empty())?,
             undo: files.map(patch).collect::<Option<_>>()?,
@@ -100,12 +132,28 @@ impl Experiment {
     /// Today's files with the fix undone, or the name of one to which the patch no longer applies.
     pub fn undo(&self, listing: &Listing) -> Result<Overlay, &str> {
         let apply = |Patch { file, diff }: &Patch| {
-            let Some(diff) = diff else { return listing.files.contains(file).then(|| (file.clone(), None)) };
-            let bytes =
-                diffy::apply(&text(listing.read(file))?, &diffy::Patch::from_str(diff).ok()?).ok()?.into_bytes();
+            let Some(diff) = diff else {
+                return listing.files.contains(file).then(|| (file.clone(), None));
+            };
+            let bytes = diffy::apply(
+                &text(listing.read(file))?,
+                &diffy::Patch::from_str(diff).ok()?,
+            )
+            .ok()?
+            .into_bytes();
             let is_executable = listing.is_executable(file);
-            Some((file.clone(), Some(Arc::new(Blob { bytes, is_link: false, is_executable }))))
+            Some((
+                file.clone(),
+                Some(Arc::new(Blob {
+                    bytes,
+                    is_link: false,
+                    is_executable,
+                })),
+            ))
         };
-        self.undo.iter().map(|patch| apply(patch).ok_or(patch.file.as_str())).collect()
+        self.undo
+            .iter()
+            .map(|patch| apply(patch).ok_or(patch.file.as_str()))
+            .collect()
     }
 }

@@ -35,11 +35,19 @@ pub struct SnippetReport {
 }
 
 /// `verify_guard`. A snippet's source is never stored, only its digest.
-pub async fn of_snippet(guard: &Guard, store: Result<Store>, request: SnippetRequest) -> Result<SnippetReport> {
+pub async fn of_snippet(
+    guard: &Guard,
+    store: Result<Store>,
+    request: SnippetRequest,
+) -> Result<SnippetReport> {
     let candidate = request.subject.candidate("verify_guard")?;
     let run = guard.verify(&request.sources).await?;
     let memory = match candidate {
-        Some(candidate) => Some(candidate.settle(store, run.verdict, run.digest.clone(), None).await),
+        Some(candidate) => Some(
+            candidate
+                .settle(store, run.verdict, run.digest.clone(), None)
+                .await,
+        ),
         None => None,
     };
     Ok(SnippetReport { run, memory })
@@ -71,12 +79,24 @@ pub async fn of_changes(
             Ok((checked, experiment))
         })
         .await?;
-    let Some(candidate) = candidate else { return Ok((checked, None)) };
-    let (verdict, experiment) =
-        (checked.report.verdict.unwrap_or(Verdict::NoAssertions), experiment.map(|it| serde_json::json!(it)));
-    let evidence =
-        experiment.as_ref().map_or_else(|| serde_json::json!(checked.report.tests).to_string(), ToString::to_string);
-    let memory =
-        candidate.settle(store, verdict, digest::of_parts(&[&evidence, &verdict.to_string()]), experiment).await;
+    let Some(candidate) = candidate else {
+        return Ok((checked, None));
+    };
+    let (verdict, experiment) = (
+        checked.report.verdict.unwrap_or(Verdict::NoAssertions),
+        experiment.map(|it| serde_json::json!(it)),
+    );
+    let evidence = experiment.as_ref().map_or_else(
+        || serde_json::json!(checked.report.tests).to_string(),
+        ToString::to_string,
+    );
+    let memory = candidate
+        .settle(
+            store,
+            verdict,
+            digest::of_parts(&[&evidence, &verdict.to_string()]),
+            experiment,
+        )
+        .await;
     Ok((checked, Some(memory)))
 }

@@ -47,16 +47,29 @@ pub async fn recheck(
     let is_named = id.is_some();
     let claims = store.provable(id).await?;
     let place = start.clone();
-    let here = Control::quiet().run(move |_| Ok(Identity::of(&Repository::around(&place)?))).await?;
+    let here = Control::quiet()
+        .run(move |_| Ok(Identity::of(&Repository::around(&place)?)))
+        .await?;
     let mut results = Vec::new();
-    for Provable { id, claim, state, experiment: stored } in claims {
-        let experiment = stored.clone().and_then(|it| serde_json::from_value::<Experiment>(it).ok());
-        let (Some(stored), Some(experiment)) =
-            (stored, experiment.filter(|it| it.project.matches(&here) && state != "retired"))
-        else {
+    for Provable {
+        id,
+        claim,
+        state,
+        experiment: stored,
+    } in claims
+    {
+        let experiment = stored
+            .clone()
+            .and_then(|it| serde_json::from_value::<Experiment>(it).ok());
+        let (Some(stored), Some(experiment)) = (
+            stored,
+            experiment.filter(|it| it.project.matches(&here) && state != "retired"),
+        ) else {
             match (is_named, state.as_str()) {
                 (false, _) => continue,
-                (true, "retired") => return Err(Error::Refused(format!("the claim {id} is retired"))),
+                (true, "retired") => {
+                    return Err(Error::Refused(format!("the claim {id} is retired")));
+                }
                 (true, _) => {
                     return Err(Error::Refused(format!(
                         "the claim {id} has no experiment on the project in {}",
@@ -66,17 +79,48 @@ pub async fn recheck(
             }
         };
         let (start, options) = (start.clone(), options.clone());
-        let own = Control { cancel: control.cancel.child_token(), ..control.clone() };
-        results.push(match own.run(move |control| run(&experiment, &start, &options, control)).await {
-            Ok((now, verdict, reason)) => {
-                let digest = digest::of_parts(&[&stored.to_string(), &verdict.to_string()]);
-                let state = store
-                    .record_rerun(id.clone(), stored, Rerun { state: now, reason: reason.clone(), verdict, digest })
-                    .await?;
-                Rechecked { id, claim, state, verdict: Some(verdict), reason: Some(reason), error: None }
-            }
-            Err(error) => Rechecked { id, claim, state, verdict: None, reason: None, error: Some(error.to_string()) },
-        });
+        let own = Control {
+            cancel: control.cancel.child_token(),
+            ..control.clone()
+        };
+        results.push(
+            match own
+                .run(move |control| run(&experiment, &start, &options, control))
+                .await
+            {
+                Ok((now, verdict, reason)) => {
+                    let digest = digest::of_parts(&[&stored.to_string(), &verdict.to_string()]);
+                    let state = store
+                        .record_rerun(
+                            id.clone(),
+                            stored,
+                            Rerun {
+                                state: now,
+                                reason: reason.clone(),
+                                verdict,
+                                digest,
+                            },
+                        )
+                        .await?;
+                    Rechecked {
+                        id,
+                        claim,
+                        state,
+                        verdict: Some(verdict),
+                        reason: Some(reason),
+                        error: None,
+                    }
+                }
+                Err(error) => Rechecked {
+                    id,
+                    claim,
+                    state,
+                    verdict: None,
+                    reason: None,
+                    error: Some(error.to_string()),
+                },
+            },
+        );
     }
     Ok(results)
 }
@@ -91,31 +135,64 @@ fn run(
     control.report("Proving a claim again", 0, 0);
     let mut listing = Listing::of_repository(&Repository::around(start)?)?;
     options.adjust(&mut listing, &experiment.folder, |_| false)?;
-    let gone = || Ok(("stale", Verdict::Rejected, "The tests that guarded it are gone.".to_owned()));
-    let files: BTreeSet<_> =
-        experiment.tests.iter().map(|test| test.file.clone()).filter(|file| listing.files.contains(file)).collect();
-    if files.is_empty() || files.iter().any(|file| !Path::new(file).starts_with(&experiment.folder)) {
+    let gone = || {
+        Ok((
+            "stale",
+            Verdict::Rejected,
+            "The tests that guarded it are gone.".to_owned(),
+        ))
+    };
+    let files: BTreeSet<_> = experiment
+        .tests
+        .iter()
+        .map(|test| test.file.clone())
+        .filter(|file| listing.files.contains(file))
+        .collect();
+    if files.is_empty()
+        || files
+            .iter()
+            .any(|file| !Path::new(file).starts_with(&experiment.folder))
+    {
         return gone();
     }
     let layout = Layout::read(&listing, &experiment.folder)?;
     let workspace = Workspace::new(&listing, &layout, options, control)?;
     let suite = Suite::read(&workspace, &files, &Overlay::new());
-    let tests = Tests::new(&workspace, &suite, Some(&files), experiment.new_names.clone());
+    let tests = Tests::new(
+        &workspace,
+        &suite,
+        Some(&files),
+        experiment.new_names.clone(),
+    );
     let mut sessions = [Session::new(&workspace, 1)?, Session::new(&workspace, 2)?];
     let loaded = tests.collect(&mut sessions[1], &Overlay::new())?;
     if let Some((file, error)) = loaded.uncollectable.first() {
-        return Err(brief(&error.head().summary(), 300)).or_fail(format!("{file} cannot be collected"));
+        return Err(brief(&error.head().summary(), 300))
+            .or_fail(format!("{file} cannot be collected"));
     }
-    let collected = loaded.collection.clone().ok_or_else(|| loaded.why_not_collected())?.items;
+    let collected = loaded
+        .collection
+        .clone()
+        .ok_or_else(|| loaded.why_not_collected())?
+        .items;
     // A new parameter row renumbers the others, so every row of a guarding function runs.
-    let functions: BTreeSet<_> = experiment.tests.iter().map(|test| function_of(&test.id)).collect();
+    let functions: BTreeSet<_> = experiment
+        .tests
+        .iter()
+        .map(|test| function_of(&test.id))
+        .collect();
     let judged: Vec<_> = collected
         .iter()
         .filter(|item| functions.contains(function_of(&item.id)))
         .map(|item| (item, suite.makeup(item).chance))
         .collect();
     let undo = experiment.undo(&listing);
-    let comparison = Comparison { tests: &tests, undo: undo.as_ref().ok(), collected: &collected, judged };
+    let comparison = Comparison {
+        tests: &tests,
+        undo: undo.as_ref().ok(),
+        collected: &collected,
+        judged,
+    };
     let records = comparison.conduct(&mut sessions, vec![Default::default(), loaded])?;
     let results = comparison
         .judged
@@ -130,17 +207,25 @@ fn run(
     };
     let about = format!("{}: {}", item.id, record.explain("fix"));
     match (verdict, undo) {
-        _ if record.with_fix == Some(false) => {
-            Ok(("contradicted", Verdict::BrokenTest, format!("The bug may be back. {about}")))
-        }
+        _ if record.with_fix == Some(false) => Ok((
+            "contradicted",
+            Verdict::BrokenTest,
+            format!("The bug may be back. {about}"),
+        )),
         (Verdict::Rejected, _) => Err(Error::Failed(about)),
         _ if record.with_fix.is_none() => Ok(("stale", verdict, about)),
         (_, Err(file)) => Ok((
             "stale",
             Verdict::Rejected,
-            format!("The tests pass, but the patch that undoes the fix no longer applies to {file}."),
+            format!(
+                "The tests pass, but the patch that undoes the fix no longer applies to {file}."
+            ),
         )),
         (Verdict::Killed, _) => Ok(("active", verdict, about)),
-        _ => Ok(("stale", verdict, format!("The tests no longer notice when the fix is undone. {about}"))),
+        _ => Ok((
+            "stale",
+            verdict,
+            format!("The tests no longer notice when the fix is undone. {about}"),
+        )),
     }
 }

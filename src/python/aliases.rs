@@ -17,9 +17,21 @@ const PARENT: &str = "_parent_package";
 /// for the code unless a real module of that name supplies them all.
 pub type Candidates = BTreeMap<String, BTreeSet<String>>;
 
-pub fn candidates(test: &Module<'_>, names: &Names, code_names: &BTreeSet<String>, edits: &mut Edits) -> Candidates {
+pub fn candidates(
+    test: &Module<'_>,
+    names: &Names,
+    code_names: &BTreeSet<String>,
+    edits: &mut Edits,
+) -> Candidates {
     let (modules, paths, found, taken) = Default::default();
-    let mut walk = Walk { code_names, edits, modules, paths, found, taken };
+    let mut walk = Walk {
+        code_names,
+        edits,
+        modules,
+        paths,
+        found,
+        taken,
+    };
     walk.visit_body(test.body);
     let mut unused: BTreeSet<_> = names.plain_imports.iter().map(String::as_str).collect();
     for (path, is_reflection) in std::mem::take(&mut walk.paths) {
@@ -58,14 +70,18 @@ struct Walk<'a> {
 impl<'a> Walk<'a> {
     fn note(&mut self, module: &str, name: &str) {
         if module != "__main__" && module != "builtins" {
-            self.found.entry(module.to_owned()).or_default().insert(name.to_owned());
+            self.found
+                .entry(module.to_owned())
+                .or_default()
+                .insert(name.to_owned());
         }
     }
 
     /// In `shop.pricing.rate`, whatever stands before the first of the code's names is the module.
     fn note_path(&mut self, path: &str, known_module_parts: usize) -> Option<(String, String)> {
         let parts: Vec<_> = path.split('.').collect();
-        let at = (known_module_parts..parts.len()).find(|&at| self.code_names.contains(parts[at]))?;
+        let at =
+            (known_module_parts..parts.len()).find(|&at| self.code_names.contains(parts[at]))?;
         let module = parts[..at].join(".");
         self.note(&module, parts[at]);
         Some((module, parts[at].to_owned()))
@@ -77,14 +93,27 @@ impl<'a> Walk<'a> {
         if let (1.., Some(first)) = (import.level, import.names.first()) {
             module = written.map_or(PARENT.to_owned(), |written| format!("{PARENT}.{written}"));
             let names: Vec<_> = (import.names.iter())
-                .map(|it| it.asname.as_ref().map_or(it.name.to_string(), |alias| format!("{} as {alias}", it.name)))
+                .map(|it| {
+                    it.asname.as_ref().map_or(it.name.to_string(), |alias| {
+                        format!("{} as {alias}", it.name)
+                    })
+                })
                 .collect();
             let open = if &first.name == "*" { "" } else { "(" };
-            self.edits.replace(import.range(), format!("from {module} import {open}{}", names.join(", ")));
-            self.edits.replace(TextRange::empty(import.end()), open.replace('(', ")"));
+            self.edits.replace(
+                import.range(),
+                format!("from {module} import {open}{}", names.join(", ")),
+            );
+            self.edits
+                .replace(TextRange::empty(import.end()), open.replace('(', ")"));
         }
-        if import.names.iter().any(|alias| self.code_names.contains(alias.name.as_str())) {
-            self.edits.insert(import.end(), "; __claimcheck__.unbind_missing()");
+        if import
+            .names
+            .iter()
+            .any(|alias| self.code_names.contains(alias.name.as_str()))
+        {
+            self.edits
+                .insert(import.end(), "; __claimcheck__.unbind_missing()");
         }
         for alias in &import.names {
             if &alias.name == "*" {
@@ -93,22 +122,40 @@ impl<'a> Walk<'a> {
                 self.note(&module, &alias.name);
                 self.taken.push((module.clone(), alias.name.to_string()));
             } else {
-                self.modules.insert(alias.asname.as_ref().unwrap_or(&alias.name), format!("{module}.{}", alias.name));
+                self.modules.insert(
+                    alias.asname.as_ref().unwrap_or(&alias.name),
+                    format!("{module}.{}", alias.name),
+                );
             }
         }
     }
 
     /// `patch("shop.rate")`, `patch.object(shop, "rate")`, `monkeypatch.setattr(shop, "rate", 3)`.
     fn reflection(&mut self, call: &'a ExprCall) {
-        let text =
-            |index| call.arguments.args.get(index).and_then(Expr::as_string_literal_expr).map(|it| it.value.to_str());
+        let text = |index| {
+            call.arguments
+                .args
+                .get(index)
+                .and_then(Expr::as_string_literal_expr)
+                .map(|it| it.value.to_str())
+        };
         let function = last_name(&call.func).unwrap_or_default();
-        if !["patch", "object", "dict", "setattr", "getattr", "hasattr", "delattr"].contains(&function) {
+        if ![
+            "patch", "object", "dict", "setattr", "getattr", "hasattr", "delattr",
+        ]
+        .contains(&function)
+        {
             return;
         }
-        match (text(0), call.arguments.args.first().and_then(dotted), text(1)) {
+        match (
+            text(0),
+            call.arguments.args.first().and_then(dotted),
+            text(1),
+        ) {
             (Some(target), ..) => drop(self.note_path(target, 1)),
-            (None, Some(owner), Some(name)) => self.paths.push(([owner, vec![name]].concat(), true)),
+            (None, Some(owner), Some(name)) => {
+                self.paths.push(([owner, vec![name]].concat(), true))
+            }
             _ => {}
         }
     }
@@ -120,7 +167,10 @@ impl<'a> Visitor<'a> for Walk<'a> {
             Stmt::Import(import) => {
                 for alias in &import.names {
                     let (package, whole) = (top_package(&alias.name), alias.name.as_str());
-                    let (name, module) = alias.asname.as_deref().map_or((package, package), |name| (name, whole));
+                    let (name, module) = alias
+                        .asname
+                        .as_deref()
+                        .map_or((package, package), |name| (name, whole));
                     self.modules.insert(name, module.to_owned());
                 }
             }

@@ -21,9 +21,18 @@ pub enum Chance {
 /// What the source's own text shows. Whether its imports are steady is for the caller to decide,
 /// who knows which of them stand for the code under test.
 pub fn of(body: &[Stmt], luck: &Luck) -> Chance {
-    let mut walk = Walk { luck, found: Chance::None, takes_keys: false, has_set_operator: false };
+    let mut walk = Walk {
+        luck,
+        found: Chance::None,
+        takes_keys: false,
+        has_set_operator: false,
+    };
     walk.visit_body(body);
-    if walk.takes_keys && walk.has_set_operator { Chance::HashOrder } else { walk.found }
+    if walk.takes_keys && walk.has_set_operator {
+        Chance::HashOrder
+    } else {
+        walk.found
+    }
 }
 
 struct Walk<'a> {
@@ -40,7 +49,12 @@ impl Walk<'_> {
     }
 
     fn name(&mut self, name: &str) {
-        if self.luck.chance_names.iter().any(|risky| risky.eq_ignore_ascii_case(name)) {
+        if self
+            .luck
+            .chance_names
+            .iter()
+            .any(|risky| risky.eq_ignore_ascii_case(name))
+        {
             self.note(Chance::Runtime);
         }
     }
@@ -59,19 +73,40 @@ impl Walk<'_> {
 
 /// Set operators on the keys or items of a dict give a set.
 fn is_dict_view(expression: &Expr) -> bool {
-    expression.as_call_expr().is_some_and(|call| matches!(last_name(&call.func), Some("keys" | "items")))
+    expression
+        .as_call_expr()
+        .is_some_and(|call| matches!(last_name(&call.func), Some("keys" | "items")))
 }
 
 /// The operands of a comparison or a call whose result is the same whatever order a set has.
 fn order_blind_operands(expression: &Expr) -> Option<Vec<&Expr>> {
-    const BLIND: [&str; 8] =
-        ["len", "sorted", "bool", "assertEqual", "assertNotEqual", "assertSetEqual", "assertIn", "assertNotIn"];
+    const BLIND: [&str; 8] = [
+        "len",
+        "sorted",
+        "bool",
+        "assertEqual",
+        "assertNotEqual",
+        "assertSetEqual",
+        "assertIn",
+        "assertNotIn",
+    ];
     match expression {
-        Expr::Compare(compare) => Some(std::iter::once(&*compare.left).chain(&compare.comparators).collect()),
+        Expr::Compare(compare) => Some(
+            std::iter::once(&*compare.left)
+                .chain(&compare.comparators)
+                .collect(),
+        ),
         Expr::Call(call)
-            if call.arguments.keywords.is_empty() && last_name(&call.func).is_some_and(|it| BLIND.contains(&it)) =>
+            if call.arguments.keywords.is_empty()
+                && last_name(&call.func).is_some_and(|it| BLIND.contains(&it)) =>
         {
-            Some(call.arguments.args.iter().chain(call.func.as_attribute_expr().map(|method| &*method.value)).collect())
+            Some(
+                call.arguments
+                    .args
+                    .iter()
+                    .chain(call.func.as_attribute_expr().map(|method| &*method.value))
+                    .collect(),
+            )
         }
         _ => None,
     }
@@ -81,7 +116,12 @@ fn order_blind_operands(expression: &Expr) -> Option<Vec<&Expr>> {
 fn inside_set(expression: &Expr) -> Vec<&Expr> {
     match expression {
         Expr::Set(set) => set.elts.iter().collect(),
-        Expr::Call(call) if matches!(call.func.as_name_expr().map(|it| it.id.as_str()), Some("set" | "frozenset")) => {
+        Expr::Call(call)
+            if matches!(
+                call.func.as_name_expr().map(|it| it.id.as_str()),
+                Some("set" | "frozenset")
+            ) =>
+        {
             call.arguments.args.iter().collect()
         }
         other => vec![other],
@@ -91,13 +131,21 @@ fn inside_set(expression: &Expr) -> Vec<&Expr> {
 impl<'a> Visitor<'a> for Walk<'_> {
     fn visit_stmt(&mut self, statement: &'a Stmt) {
         match statement {
-            Stmt::Import(import) => import.names.iter().for_each(|alias| self.import(&alias.name)),
+            Stmt::Import(import) => import
+                .names
+                .iter()
+                .for_each(|alias| self.import(&alias.name)),
             Stmt::ImportFrom(import) if import.level == 0 => {
                 import.module.iter().for_each(|module| self.import(module));
                 for Alias { name, .. } in &import.names {
                     self.name(name);
                     // After `from time import *`, any bare name could be a clock.
-                    if name == "*" && import.module.as_deref().is_some_and(|it| it.contains("time") || it == "numpy") {
+                    if name == "*"
+                        && import
+                            .module
+                            .as_deref()
+                            .is_some_and(|it| it.contains("time") || it == "numpy")
+                    {
                         self.note(Chance::Runtime);
                     }
                 }
@@ -105,7 +153,9 @@ impl<'a> Visitor<'a> for Walk<'_> {
             // Libraries build a field's value from its annotation.
             Stmt::ClassDef(class) => {
                 let mut fields = class.body.iter().filter_map(Stmt::as_ann_assign_stmt);
-                let is_set = |it: &Expr| last_name(it).is_some_and(|name| name.to_ascii_lowercase().ends_with("set"));
+                let is_set = |it: &Expr| {
+                    last_name(it).is_some_and(|name| name.to_ascii_lowercase().ends_with("set"))
+                };
                 if fields.any(|field| any_over_expr(&field.annotation, &is_set)) {
                     self.note(Chance::HashOrder);
                 }
@@ -118,30 +168,39 @@ impl<'a> Visitor<'a> for Walk<'_> {
     }
 
     fn visit_operator(&mut self, operator: &'a Operator) {
-        self.has_set_operator |=
-            matches!(operator, Operator::BitAnd | Operator::BitOr | Operator::BitXor | Operator::Sub);
+        self.has_set_operator |= matches!(
+            operator,
+            Operator::BitAnd | Operator::BitOr | Operator::BitXor | Operator::Sub
+        );
     }
 
     fn visit_annotation(&mut self, _: &'a Expr) {}
 
     fn visit_expr(&mut self, expression: &'a Expr) {
         if let Some(operands) = order_blind_operands(expression) {
-            return operands.into_iter().flat_map(inside_set).for_each(|operand| self.visit_expr(operand));
+            return operands
+                .into_iter()
+                .flat_map(inside_set)
+                .for_each(|operand| self.visit_expr(operand));
         }
         self.takes_keys |= last_name(expression) == Some("keys");
         let is_hashed = |name: &str| self.luck.hash_names.iter().any(|hashed| hashed == name);
         match expression {
             Expr::Set(_) | Expr::SetComp(_) => self.note(Chance::HashOrder),
             Expr::BinOp(it)
-                if matches!(it.op, Operator::BitAnd | Operator::BitOr | Operator::BitXor | Operator::Sub)
-                    && (is_dict_view(&it.left) || is_dict_view(&it.right)) =>
+                if matches!(
+                    it.op,
+                    Operator::BitAnd | Operator::BitOr | Operator::BitXor | Operator::Sub
+                ) && (is_dict_view(&it.left) || is_dict_view(&it.right)) =>
             {
                 self.note(Chance::HashOrder);
             }
             Expr::Name(name) if is_hashed(&name.id) => self.note(Chance::HashOrder),
             Expr::Name(name) if name.id.starts_with("tmp") => self.name(&name.id),
             Expr::Name(name) => self.module(&name.id),
-            Expr::Attribute(it) if it.attr.contains('_') && is_hashed(&it.attr) => self.note(Chance::HashOrder),
+            Expr::Attribute(it) if it.attr.contains('_') && is_hashed(&it.attr) => {
+                self.note(Chance::HashOrder)
+            }
             Expr::Attribute(attribute) => self.name(&attribute.attr),
             Expr::StringLiteral(string) => {
                 string

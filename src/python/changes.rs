@@ -17,8 +17,13 @@ pub fn changed_lines(old: &str, new: &str) -> BTreeSet<u32> {
     }
     let (old, new) = (lines(old), lines(new));
     let diff = TextDiff::from_slices(&old, &new);
-    let inserted = diff.iter_all_changes().filter(|change| change.tag() == ChangeTag::Insert);
-    inserted.filter_map(|change| change.new_index()).map(|index| index as u32 + 1).collect()
+    let inserted = diff
+        .iter_all_changes()
+        .filter(|change| change.tag() == ChangeTag::Insert);
+    inserted
+        .filter_map(|change| change.new_index())
+        .map(|index| index as u32 + 1)
+        .collect()
 }
 
 /// The lines of a statement or, for a compound one, of its header.
@@ -29,13 +34,19 @@ pub fn header_lines(module: &Module<'_>, statement: &Stmt) -> RangeInclusive<u32
         _ => blocks(statement).first().and_then(|block| block.first()),
     };
     let first = module.line(statement);
-    first..=inner.map_or(module.line_at(statement.end()), |inner| first.max(module.line(inner) - 1))
+    first..=inner.map_or(module.line_at(statement.end()), |inner| {
+        first.max(module.line(inner) - 1)
+    })
 }
 
 /// The text of the innermost of `statements` that holds `line`.
 pub fn statement_at(text: &str, statements: &[RangeInclusive<u32>], line: u32) -> Option<String> {
     let lines = statements.iter().rfind(|lines| lines.contains(&line))?;
-    let text: Vec<_> = text.lines().skip(*lines.start() as usize - 1).take(lines.clone().count()).collect();
+    let text: Vec<_> = text
+        .lines()
+        .skip(*lines.start() as usize - 1)
+        .take(lines.clone().count())
+        .collect();
     Some(text.join("\n").trim().trim_end_matches(':').to_owned())
 }
 
@@ -55,8 +66,12 @@ pub fn statement_lines(module: &Module<'_>) -> Vec<RangeInclusive<u32>> {
                 self.1.push(header_lines(self.0, statement));
             }
             if let Stmt::If(it) = statement {
-                let conditions = it.elif_else_clauses.iter().filter_map(|clause| clause.test.as_ref());
-                self.1.extend(conditions.map(|test| self.0.line(test)..=self.0.line_at(test.end())));
+                let conditions = it
+                    .elif_else_clauses
+                    .iter()
+                    .filter_map(|clause| clause.test.as_ref());
+                self.1
+                    .extend(conditions.map(|test| self.0.line(test)..=self.0.line_at(test.end())));
             }
             statement_visitor::walk_stmt(self, statement);
         }

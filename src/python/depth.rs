@@ -25,26 +25,46 @@ struct Run {
 
 impl Run {
     fn depth(&self) -> usize {
-        self.deepest.max(self.operators + self.lambdas + self.inner + 1)
+        self.deepest
+            .max(self.operators + self.lambdas + self.inner + 1)
     }
 }
 
 pub fn bound(text: &str) -> Result<usize, Problem> {
-    let too_deep = || Problem { line: None, message: "is nested more deeply than Python accepts".into() };
+    let too_deep = || Problem {
+        line: None,
+        message: "is nested more deeply than Python accepts".into(),
+    };
     let mut tokens = lexer::lex(text, Mode::Module);
     let (mut run, mut outer) = (Run::default(), Vec::<Run>::new());
     let (mut indents, mut most_indents) = (0_usize, 0);
     loop {
         match tokens.next_token() {
             TokenKind::EndOfFile => break,
-            TokenKind::Lpar | TokenKind::Lsqb | TokenKind::Lbrace => outer.push(std::mem::take(&mut run)),
+            TokenKind::Lpar | TokenKind::Lsqb | TokenKind::Lbrace => {
+                outer.push(std::mem::take(&mut run))
+            }
             TokenKind::Rpar | TokenKind::Rsqb | TokenKind::Rbrace => {
                 let closed = run.depth();
-                run = outer.pop().unwrap_or(Run { lambdas: closed, ..Run::default() });
+                run = outer.pop().unwrap_or(Run {
+                    lambdas: closed,
+                    ..Run::default()
+                });
                 (run.operators, run.inner) = (run.operators + 1, run.inner.max(closed));
             }
-            TokenKind::Comma => run = Run { deepest: run.depth(), lambdas: run.lambdas, ..Run::default() },
-            TokenKind::Newline => run = Run { deepest: run.depth(), ..Run::default() },
+            TokenKind::Comma => {
+                run = Run {
+                    deepest: run.depth(),
+                    lambdas: run.lambdas,
+                    ..Run::default()
+                }
+            }
+            TokenKind::Newline => {
+                run = Run {
+                    deepest: run.depth(),
+                    ..Run::default()
+                }
+            }
             TokenKind::Lambda | TokenKind::Yield => run.lambdas += 1,
             TokenKind::Indent => indents += 1,
             TokenKind::Dedent => indents = indents.saturating_sub(1),
@@ -58,5 +78,9 @@ pub fn bound(text: &str) -> Result<usize, Problem> {
         }
     }
     let depth = most_indents + run.depth() + outer.iter().map(Run::depth).sum::<usize>();
-    if depth > MOST_LEVELS { Err(too_deep()) } else { Ok(depth) }
+    if depth > MOST_LEVELS {
+        Err(too_deep())
+    } else {
+        Ok(depth)
+    }
 }

@@ -17,7 +17,8 @@ impl Edits {
     }
 
     pub fn apply(mut self, source: &str) -> String {
-        self.0.sort_by_key(|(range, _)| (range.start(), !range.is_empty()));
+        self.0
+            .sort_by_key(|(range, _)| (range.start(), !range.is_empty()));
         let mut result = String::with_capacity(source.len() * 2);
         let mut done = 0;
         for (range, text) in &self.0 {

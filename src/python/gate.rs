@@ -11,17 +11,28 @@ pub fn check_length(gate: &Gate, text: &str) -> Result<(), Problem> {
     if length <= most {
         return Ok(());
     }
-    let message = format!("has {length} characters, over the limit of {most}. Send only the part that the test needs");
-    Err(Problem { line: None, message })
+    let message = format!(
+        "has {length} characters, over the limit of {most}. Send only the part that the test needs"
+    );
+    Err(Problem {
+        line: None,
+        message,
+    })
 }
 
 /// `inherited` holds the globals that the source starts with: for a test, those of the code.
 pub fn check(gate: &Gate, names: &Names, inherited: &BTreeSet<String>) -> Result<(), Problem> {
     let is_within = |module: &str, refused: &String| {
-        module.strip_prefix(refused).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+        module
+            .strip_prefix(refused)
+            .is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
     };
     let imports = (names.imports.iter())
-        .filter(|(module, _)| gate.modules.iter().any(|refused| is_within(module, refused)))
+        .filter(|(module, _)| {
+            gate.modules
+                .iter()
+                .any(|refused| is_within(module, refused))
+        })
         .map(|(module, line)| (*line, format!("imports `{module}`")));
     let builtins = (names.global_uses.iter())
         .filter(|(name, _)| !names.globals.contains(name) && !inherited.contains(name))
@@ -32,7 +43,9 @@ pub fn check(gate: &Gate, names: &Names, inherited: &BTreeSet<String>) -> Result
         None => Ok(()),
         Some((line, what)) => Err(Problem {
             line: Some(line),
-            message: format!("{what}, which a snippet may not. Remove it, or pass in a stand-in for what it provides"),
+            message: format!(
+                "{what}, which a snippet may not. Remove it, or pass in a stand-in for what it provides"
+            ),
         }),
     }
 }
@@ -43,17 +56,29 @@ mod tests {
     use crate::python::with_module;
 
     fn gate() -> Gate {
-        Gate { modules: vec!["socket".into(), "os.path".into()], builtins: vec!["open".into()], source_characters: 3 }
+        Gate {
+            modules: vec!["socket".into(), "os.path".into()],
+            builtins: vec!["open".into()],
+            source_characters: 3,
+        }
     }
 
     fn refused_line(source: &str, inherited: &[&str]) -> Option<u32> {
         let inherited = inherited.iter().map(|&name| name.to_owned()).collect();
-        with_module(source, |module| check(&gate(), &Names::of(module), &inherited)).unwrap().err()?.line
+        with_module(source, |module| {
+            check(&gate(), &Names::of(module), &inherited)
+        })
+        .unwrap()
+        .err()?
+        .line
     }
 
     #[test]
     fn length_is_counted_in_characters() {
-        assert_eq!(["ééé", "abcd"].map(|text| check_length(&gate(), text).is_ok()), [true, false]);
+        assert_eq!(
+            ["ééé", "abcd"].map(|text| check_length(&gate(), text).is_ok()),
+            [true, false]
+        );
     }
 
     #[test]

@@ -13,7 +13,14 @@ use super::{Module, blocks, is_main_guard, last_name, statements_in_scope};
 
 const COUNT: &str = "__claimcheck__.count()";
 /// Assertion helpers whose names do not start with `assert`.
-const HELPERS: [&str; 6] = ["fail", "raises", "warns", "deprecated_call", "RaisesGroup", "RaisesExc"];
+const HELPERS: [&str; 6] = [
+    "fail",
+    "raises",
+    "warns",
+    "deprecated_call",
+    "RaisesGroup",
+    "RaisesExc",
+];
 /// Calls whose arguments explain their result. Others are left alone, since they may look at their caller's frame.
 const PREDICATES: [&str; 11] = [
     "isclose",
@@ -37,8 +44,13 @@ pub struct Assertions {
 }
 
 pub fn count_assertions(test: &Module<'_>, edits: &mut Edits) -> Assertions {
-    let mut walk =
-        Walk { test, edits, original_names: HashMap::new(), found: Assertions::default(), before_failure: false };
+    let mut walk = Walk {
+        test,
+        edits,
+        original_names: HashMap::new(),
+        found: Assertions::default(),
+        before_failure: false,
+    };
     walk.visit_body(test.body);
     walk.found
 }
@@ -64,33 +76,48 @@ impl<'a> Walk<'a> {
         if is_always_true(&assertion.test) {
             self.found.always_true.push(self.test.line(assertion));
         }
-        self.edits.insert(assertion.test.start(), format!("({COUNT} or "));
+        self.edits
+            .insert(assertion.test.start(), format!("({COUNT} or "));
         self.condition(&assertion.test);
-        self.edits.insert(assertion.test.end(), " or __claimcheck__.fails())");
+        self.edits
+            .insert(assertion.test.end(), " or __claimcheck__.fails())");
     }
 
     fn condition(&mut self, condition: &Expr) {
         let is_simple = |operand: &Expr| {
-            operand.is_name_expr() || is_constant(operand.as_unary_op_expr().map_or(operand, |it| &it.operand))
+            operand.is_name_expr()
+                || is_constant(operand.as_unary_op_expr().map_or(operand, |it| &it.operand))
         };
         match condition {
             // The call takes all operands at once, where a chain would have stopped early.
             Expr::Compare(compare) if compare.comparators[1..].iter().all(is_simple) => {
                 let mut end = compare.start();
-                let openers = compare.ops.iter().map(|operator| format!("), \"{operator}\", ("));
+                let openers = compare
+                    .ops
+                    .iter()
+                    .map(|operator| format!("), \"{operator}\", ("));
                 let openers = std::iter::once("__claimcheck__.compare((".to_owned()).chain(openers);
-                for (opener, operand) in openers.zip(std::iter::once(&*compare.left).chain(&compare.comparators)) {
-                    self.edits.replace(TextRange::new(end, operand.start()), opener);
+                for (opener, operand) in
+                    openers.zip(std::iter::once(&*compare.left).chain(&compare.comparators))
+                {
+                    self.edits
+                        .replace(TextRange::new(end, operand.start()), opener);
                     end = operand.end();
                 }
                 self.edits.replace(TextRange::new(end, compare.end()), "))");
             }
             Expr::BoolOp(all) => all.values.iter().for_each(|part| self.condition(part)),
             Expr::UnaryOp(not) if not.op == UnaryOp::Not => {
-                self.edits.replace(TextRange::new(not.start(), not.operand.start()), "__claimcheck__.truth((");
-                self.edits.replace(TextRange::new(not.operand.end(), not.end()), "), False)");
+                self.edits.replace(
+                    TextRange::new(not.start(), not.operand.start()),
+                    "__claimcheck__.truth((",
+                );
+                self.edits
+                    .replace(TextRange::new(not.operand.end(), not.end()), "), False)");
             }
-            Expr::Call(call) if last_name(&call.func).is_some_and(|name| PREDICATES.contains(&name)) => {
+            Expr::Call(call)
+                if last_name(&call.func).is_some_and(|name| PREDICATES.contains(&name)) =>
+            {
                 self.wrap(&*call.func, "__claimcheck__.predicate(", ")");
             }
             Expr::Compare(_) | Expr::BooleanLiteral(_) => self.wrap(condition, "(", ")"),
@@ -99,8 +126,11 @@ impl<'a> Walk<'a> {
     }
 
     fn is_helper(&self, expression: &Expr) -> bool {
-        let name = last_name(expression).map(|name| self.original_names.get(name).copied().unwrap_or(name));
-        name.is_some_and(|name| (name.starts_with("assert") && name != "assert_type") || HELPERS.contains(&name))
+        let name = last_name(expression)
+            .map(|name| self.original_names.get(name).copied().unwrap_or(name));
+        name.is_some_and(|name| {
+            (name.starts_with("assert") && name != "assert_type") || HELPERS.contains(&name)
+        })
     }
 
     fn helper(&mut self, helper: &'a Expr) {
@@ -112,7 +142,12 @@ impl<'a> Walk<'a> {
 
     /// Counts one assertion each time that `block` is entered.
     fn count_on_entry(&mut self, block: &[Stmt]) {
-        let Some(first) = block.iter().find(|it| !it.is_function_def_stmt() && !it.is_class_def_stmt()) else { return };
+        let Some(first) = block
+            .iter()
+            .find(|it| !it.is_function_def_stmt() && !it.is_class_def_stmt())
+        else {
+            return;
+        };
         // Nothing can stand before a compound statement on its line, so the count joins its first expression.
         let expression = match first {
             Stmt::If(it) => &*it.test,
@@ -138,13 +173,20 @@ impl<'a> Visitor<'a> for Walk<'a> {
             };
             if is_branch {
                 let inside = statements_in_scope(std::slice::from_ref(statement));
-                let jumps = inside.iter().any(|it| matches!(it, Stmt::Return(_) | Stmt::Break(_) | Stmt::Continue(_)));
+                let jumps = inside
+                    .iter()
+                    .any(|it| matches!(it, Stmt::Return(_) | Stmt::Break(_) | Stmt::Continue(_)));
                 if holds_failure(statement) || (jumps && (next_fails || inherited)) {
                     self.found.total += 1;
                     self.count_on_entry(std::slice::from_ref(statement));
                 }
             }
-            let else_fails = || blocks(statement).get(1).and_then(|block| block.last()).is_some_and(is_failure);
+            let else_fails = || {
+                blocks(statement)
+                    .get(1)
+                    .and_then(|block| block.last())
+                    .is_some_and(is_failure)
+            };
             self.before_failure = match statement {
                 Stmt::For(_) | Stmt::While(_) => next_fails || else_fails(),
                 Stmt::With(_) => next_fails || inherited,
@@ -159,17 +201,28 @@ impl<'a> Visitor<'a> for Walk<'a> {
         match statement {
             Stmt::Assert(assertion) => self.assertion(assertion),
             // `equal = self.assertEqual`
-            Stmt::Assign(assign) if assign.value.is_attribute_expr() && self.is_helper(&assign.value) => {
+            Stmt::Assign(assign)
+                if assign.value.is_attribute_expr() && self.is_helper(&assign.value) =>
+            {
                 self.helper(&assign.value);
             }
             Stmt::ImportFrom(import) => {
-                let renamed = import.names.iter().filter_map(|it| Some((it.asname.as_deref()?, it.name.as_str())));
+                let renamed = import
+                    .names
+                    .iter()
+                    .filter_map(|it| Some((it.asname.as_deref()?, it.name.as_str())));
                 self.original_names.extend(renamed);
             }
             Stmt::If(branch) => {
                 self.visit_expr(&branch.test);
-                branch.elif_else_clauses.iter().filter_map(|it| it.test.as_ref()).for_each(|it| self.visit_expr(it));
-                blocks(statement).into_iter().for_each(|block| self.visit_body(block));
+                branch
+                    .elif_else_clauses
+                    .iter()
+                    .filter_map(|it| it.test.as_ref())
+                    .for_each(|it| self.visit_expr(it));
+                blocks(statement)
+                    .into_iter()
+                    .for_each(|block| self.visit_body(block));
             }
             _ => visitor::walk_stmt(self, statement),
         }
@@ -198,20 +251,29 @@ fn is_failure(statement: &Stmt) -> bool {
         }),
         Stmt::Assert(assertion) => match &*assertion.test {
             Expr::BooleanLiteral(literal) => !literal.value,
-            Expr::NumberLiteral(literal) => literal.value.as_int().is_some_and(|number| *number == 0),
+            Expr::NumberLiteral(literal) => {
+                literal.value.as_int().is_some_and(|number| *number == 0)
+            }
             other => other.is_none_literal_expr(),
         },
-        Stmt::Expr(it) => it.value.as_call_expr().is_some_and(|call| match last_name(&call.func) {
-            Some("exit" | "quit") => call.arguments.args.first().is_some_and(is_always_true),
-            name => name == Some("fail"),
-        }),
+        Stmt::Expr(it) => it
+            .value
+            .as_call_expr()
+            .is_some_and(|call| match last_name(&call.func) {
+                Some("exit" | "quit") => call.arguments.args.first().is_some_and(is_always_true),
+                name => name == Some("fail"),
+            }),
         _ => false,
     }
 }
 
 /// A failure deeper down belongs to the `if` or `try` that is nearest to it.
 fn holds_failure(statement: &Stmt) -> bool {
-    let in_block = |block: &[Stmt]| block.iter().any(|it| is_failure(it) || (it.is_with_stmt() && holds_failure(it)));
+    let in_block = |block: &[Stmt]| {
+        block
+            .iter()
+            .any(|it| is_failure(it) || (it.is_with_stmt() && holds_failure(it)))
+    };
     blocks(statement).into_iter().any(in_block)
 }
 

@@ -23,15 +23,17 @@ struct Strip;
 impl Strip {
     fn strip(&self, body: &mut Vec<Stmt>) {
         let is_typing = |module: &str| {
-            ["typing", "typing_extensions", "__future__"].contains(&top_package(module)) || module == "collections.abc"
+            ["typing", "typing_extensions", "__future__"].contains(&top_package(module))
+                || module == "collections.abc"
         };
         body.retain(|statement| match statement {
             Stmt::Import(it) => !it.names.iter().all(|alias| is_typing(&alias.name)),
             Stmt::ImportFrom(it) => !it.module.as_deref().is_some_and(is_typing),
             Stmt::If(it) => !is_type_checking(&it.test) || !it.elif_else_clauses.is_empty(),
-            Stmt::Assign(it) => {
-                !matches!(last_name(&it.targets[0]), Some("__version__" | "__version_info__" | "VERSION"))
-            }
+            Stmt::Assign(it) => !matches!(
+                last_name(&it.targets[0]),
+                Some("__version__" | "__version_info__" | "VERSION")
+            ),
             other => !is_docstring_stmt(other) && !other.is_pass_stmt(),
         });
     }
@@ -49,7 +51,13 @@ impl Transformer for Strip {
                 // A bare annotation declares a field of a dataclass, so its name stays.
                 let value = it.value.take().unwrap_or_else(|| it.target.clone());
                 let targets = vec![(*it.target).clone()];
-                *statement = StmtAssign { node_index: Default::default(), range: it.range, targets, value }.into();
+                *statement = StmtAssign {
+                    node_index: Default::default(),
+                    range: it.range,
+                    targets,
+                    value,
+                }
+                .into();
             }
             _ => {}
         }

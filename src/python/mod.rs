@@ -69,7 +69,10 @@ impl Module<'_> {
 
     /// The lines whose comment holds one of `marks`.
     pub fn marked_lines(&self, marks: &[&str]) -> BTreeSet<u32> {
-        let comments = self.tokens.iter().filter(|token| token.kind() == TokenKind::Comment);
+        let comments = self
+            .tokens
+            .iter()
+            .filter(|token| token.kind() == TokenKind::Comment);
         comments
             .filter(|&token| marks.iter().any(|mark| self.slice(token).contains(mark)))
             .map(|token| self.line(token))
@@ -79,20 +82,28 @@ impl Module<'_> {
     /// Whether `line` is one of `marked` and holds nothing but the comment.
     pub fn is_comment_line(&self, line: u32, marked: &BTreeSet<u32>) -> bool {
         marked.contains(&line)
-            && self.text.lines().nth(line as usize - 1).is_some_and(|it| it.trim_start().starts_with('#'))
+            && self
+                .text
+                .lines()
+                .nth(line as usize - 1)
+                .is_some_and(|it| it.trim_start().starts_with('#'))
     }
 }
 
 /// Equal for statements that differ only in layout and comments.
 pub fn fingerprint(body: &[Stmt]) -> u64 {
     let mut hasher = DefaultHasher::new();
-    body.iter().for_each(|statement| ComparableStmt::from(statement).hash(&mut hasher));
+    body.iter()
+        .for_each(|statement| ComparableStmt::from(statement).hash(&mut hasher));
     hasher.finish()
 }
 
 /// What follows the last line end, or the byte-order mark.
 pub fn last_line(text: &str) -> &str {
-    text.rsplit(['\n', '\r']).next().unwrap_or(text).trim_start_matches('\u{FEFF}')
+    text.rsplit(['\n', '\r'])
+        .next()
+        .unwrap_or(text)
+        .trim_start_matches('\u{FEFF}')
 }
 
 fn line_at(lines: &LineIndex, offset: TextSize) -> u32 {
@@ -106,15 +117,28 @@ pub fn with_module<T>(text: &str, inspect: impl FnOnce(&Module<'_>) -> T) -> Res
     let lines = LineIndex::from_source_text(text);
     if let Some(at) = text.find('\0') {
         let line = Some(line_at(&lines, TextSize::new(at as u32)));
-        return Err(Problem { line, message: "holds a NUL byte, which Python does not accept".into() });
+        return Err(Problem {
+            line,
+            message: "holds a NUL byte, which Python does not accept".into(),
+        });
     }
     let stack = (depth::bound(text)? + 16) * STACK_PER_LEVEL;
-    stacker::maybe_grow(stack, stack, || match ruff_python_parser::parse_module(text) {
-        Ok(parsed) => Ok(inspect(&Module { text, body: parsed.suite(), tokens: parsed.tokens(), lines })),
-        Err(error) => {
-            // An error at the very end belongs to the last line that has something on it.
-            let at = error.location.start().min(TextSize::of(text.trim_end()));
-            Err(Problem { line: Some(line_at(&lines, at)), message: format!("does not compile: {}", error.error) })
+    stacker::maybe_grow(stack, stack, || {
+        match ruff_python_parser::parse_module(text) {
+            Ok(parsed) => Ok(inspect(&Module {
+                text,
+                body: parsed.suite(),
+                tokens: parsed.tokens(),
+                lines,
+            })),
+            Err(error) => {
+                // An error at the very end belongs to the last line that has something on it.
+                let at = error.location.start().min(TextSize::of(text.trim_end()));
+                Err(Problem {
+                    line: Some(line_at(&lines, at)),
+                    message: format!("does not compile: {}", error.error),
+                })
+            }
         }
     })
 }
@@ -149,21 +173,32 @@ pub fn top_package(module: &str) -> &str {
 /// Whether this is the condition `__name__ == "__main__"`.
 pub fn is_main_guard(condition: &Expr) -> bool {
     condition.as_compare_expr().is_some_and(|compare| {
-        std::iter::once(&*compare.left).chain(&compare.comparators).any(|side| last_name(side) == Some("__name__"))
+        std::iter::once(&*compare.left)
+            .chain(&compare.comparators)
+            .any(|side| last_name(side) == Some("__name__"))
     })
 }
 
 /// The blocks of a compound statement that run in the statement's own scope.
 pub fn blocks(statement: &Stmt) -> Vec<&[Stmt]> {
     match statement {
-        Stmt::If(it) => std::iter::once(&it.body[..]).chain(it.elif_else_clauses.iter().map(|c| &c.body[..])).collect(),
+        Stmt::If(it) => std::iter::once(&it.body[..])
+            .chain(it.elif_else_clauses.iter().map(|c| &c.body[..]))
+            .collect(),
         Stmt::For(it) => vec![&it.body, &it.orelse],
         Stmt::While(it) => vec![&it.body, &it.orelse],
         Stmt::With(it) => vec![&it.body],
         Stmt::Match(it) => it.cases.iter().map(|case| &case.body[..]).collect(),
         Stmt::Try(it) => {
-            let handlers = it.handlers.iter().filter_map(|h| h.as_except_handler()).map(|h| &h.body[..]);
-            std::iter::once(&it.body[..]).chain(handlers).chain([&it.orelse[..], &it.finalbody[..]]).collect()
+            let handlers = it
+                .handlers
+                .iter()
+                .filter_map(|h| h.as_except_handler())
+                .map(|h| &h.body[..]);
+            std::iter::once(&it.body[..])
+                .chain(handlers)
+                .chain([&it.orelse[..], &it.finalbody[..]])
+                .collect()
         }
         _ => Vec::new(),
     }

@@ -26,11 +26,31 @@ pub struct Names {
 
 impl Names {
     pub fn of(module: &Module<'_>) -> Self {
-        let scopes = vec![Scope { kind: Kind::Module, parent: 0, bound: HashSet::new(), global: HashSet::new() }];
-        let mut walk = Walk { module, scopes, current: 0, uses: Vec::new(), names: Self::default() };
+        let scopes = vec![Scope {
+            kind: Kind::Module,
+            parent: 0,
+            bound: HashSet::new(),
+            global: HashSet::new(),
+        }];
+        let mut walk = Walk {
+            module,
+            scopes,
+            current: 0,
+            uses: Vec::new(),
+            names: Self::default(),
+        };
         walk.visit_body(module.body);
-        let Walk { scopes, uses, mut names, .. } = walk;
-        names.globals = scopes[0].bound.iter().map(|&name| name.to_owned()).collect();
+        let Walk {
+            scopes,
+            uses,
+            mut names,
+            ..
+        } = walk;
+        names.globals = scopes[0]
+            .bound
+            .iter()
+            .map(|&name| name.to_owned())
+            .collect();
         names.global_uses = (uses.into_iter())
             .filter(|&(name, scope, _)| is_global(&scopes, scope, name))
             .map(|(name, _, at)| (name.to_owned(), module.line_at(at)))
@@ -94,7 +114,11 @@ impl<'a> Walk<'a> {
     }
 
     fn bind_in(&mut self, scope: usize, name: &'a str) {
-        let scope = if self.scopes[scope].global.contains(name) { 0 } else { scope };
+        let scope = if self.scopes[scope].global.contains(name) {
+            0
+        } else {
+            scope
+        };
         if matches!(self.scopes[scope].kind, Kind::Module | Kind::Class) {
             self.names.defined.insert(name.to_owned());
         }
@@ -104,7 +128,12 @@ impl<'a> Walk<'a> {
     fn within(&mut self, kind: Kind, visit: impl FnOnce(&mut Self)) {
         let parent = self.current;
         self.current = self.scopes.len();
-        self.scopes.push(Scope { kind, parent, bound: HashSet::new(), global: HashSet::new() });
+        self.scopes.push(Scope {
+            kind,
+            parent,
+            bound: HashSet::new(),
+            global: HashSet::new(),
+        });
         visit(self);
         self.current = parent;
     }
@@ -121,7 +150,9 @@ impl<'a> Walk<'a> {
     }
 
     fn comprehension(&mut self, generators: &'a [Comprehension], results: &[&'a Expr]) {
-        generators.first().inspect(|first| self.visit_expr(&first.iter));
+        generators
+            .first()
+            .inspect(|first| self.visit_expr(&first.iter));
         self.within(Kind::Comprehension, |walk| {
             for (index, generator) in generators.iter().enumerate() {
                 let iterated = (index > 0).then_some(&generator.iter);
@@ -141,43 +172,70 @@ impl<'a> Visitor<'a> for Walk<'a> {
         match statement {
             Stmt::FunctionDef(function) => {
                 self.bind(&function.name);
-                function.decorator_list.iter().for_each(|it| self.visit_decorator(it));
-                function.returns.iter().for_each(|it| self.visit_annotation(it));
-                self.function(Some(&function.parameters), |walk| walk.visit_body(&function.body));
+                function
+                    .decorator_list
+                    .iter()
+                    .for_each(|it| self.visit_decorator(it));
+                function
+                    .returns
+                    .iter()
+                    .for_each(|it| self.visit_annotation(it));
+                self.function(Some(&function.parameters), |walk| {
+                    walk.visit_body(&function.body)
+                });
             }
             Stmt::ClassDef(class) => {
                 self.bind(&class.name);
-                class.decorator_list.iter().for_each(|it| self.visit_decorator(it));
-                class.arguments.iter().for_each(|it| self.visit_arguments(it));
+                class
+                    .decorator_list
+                    .iter()
+                    .for_each(|it| self.visit_decorator(it));
+                class
+                    .arguments
+                    .iter()
+                    .for_each(|it| self.visit_arguments(it));
                 self.within(Kind::Class, |walk| walk.visit_body(&class.body));
             }
             Stmt::Import(import) => {
                 for alias in &import.names {
                     self.bind(alias.asname.as_deref().unwrap_or(top_package(&alias.name)));
+                    self.names.plain_imports.extend(
+                        alias
+                            .asname
+                            .is_none()
+                            .then(|| top_package(&alias.name).to_owned()),
+                    );
                     self.names
-                        .plain_imports
-                        .extend(alias.asname.is_none().then(|| top_package(&alias.name).to_owned()));
-                    self.names.imports.push((alias.name.to_string(), self.module.line(alias)));
+                        .imports
+                        .push((alias.name.to_string(), self.module.line(alias)));
                 }
             }
             Stmt::ImportFrom(import) => {
                 let absolute = import.module.as_deref().filter(|_| import.level == 0);
-                self.names.imports.extend(absolute.map(|module| (module.to_owned(), self.module.line(import))));
+                self.names
+                    .imports
+                    .extend(absolute.map(|module| (module.to_owned(), self.module.line(import))));
                 for alias in import.names.iter().filter(|alias| &alias.name != "*") {
                     self.bind(alias.asname.as_ref().unwrap_or(&alias.name));
                     if absolute == Some("builtins") {
-                        self.names.builtin_uses.push((alias.name.to_string(), self.module.line(alias)));
+                        self.names
+                            .builtin_uses
+                            .push((alias.name.to_string(), self.module.line(alias)));
                     }
                 }
             }
-            Stmt::Global(global) => self.scopes[self.current].global.extend(global.names.iter().map(|it| it.as_str())),
+            Stmt::Global(global) => self.scopes[self.current]
+                .global
+                .extend(global.names.iter().map(|it| it.as_str())),
             _ => visitor::walk_stmt(self, statement),
         }
     }
 
     fn visit_expr(&mut self, expression: &'a Expr) {
         match expression {
-            Expr::Name(name) if name.ctx == ExprContext::Load => self.uses.push((&name.id, self.current, name.start())),
+            Expr::Name(name) if name.ctx == ExprContext::Load => {
+                self.uses.push((&name.id, self.current, name.start()))
+            }
             Expr::Name(name) => self.bind(&name.id),
             Expr::Named(named) => {
                 let mut scope = self.current;
@@ -190,12 +248,19 @@ impl<'a> Visitor<'a> for Walk<'a> {
             Expr::Attribute(attribute) => {
                 if attribute.ctx == ExprContext::Store {
                     self.names.defined.insert(attribute.attr.to_string());
-                } else if matches!(last_name(&attribute.value), Some("builtins" | "__builtins__")) {
-                    self.names.builtin_uses.push((attribute.attr.to_string(), self.module.line(attribute)));
+                } else if matches!(
+                    last_name(&attribute.value),
+                    Some("builtins" | "__builtins__")
+                ) {
+                    self.names
+                        .builtin_uses
+                        .push((attribute.attr.to_string(), self.module.line(attribute)));
                 }
                 self.visit_expr(&attribute.value);
             }
-            Expr::Lambda(lambda) => self.function(lambda.parameters.as_deref(), |walk| walk.visit_expr(&lambda.body)),
+            Expr::Lambda(lambda) => self.function(lambda.parameters.as_deref(), |walk| {
+                walk.visit_expr(&lambda.body)
+            }),
             Expr::ListComp(it) => self.comprehension(&it.generators, &[&it.elt]),
             Expr::SetComp(it) => self.comprehension(&it.generators, &[&it.elt]),
             Expr::Generator(it) => self.comprehension(&it.generators, &[&it.elt]),

@@ -54,48 +54,101 @@ pub struct Outline {
 impl Outline {
     pub fn of(module: &Module<'_>, luck: &Luck) -> Self {
         let mut outline = Self::default();
-        outline.add_scope(module, luck, &module.marked_lines(&["claimcheck: ignore"]), "", module.body);
+        outline.add_scope(
+            module,
+            luck,
+            &module.marked_lines(&["claimcheck: ignore"]),
+            "",
+            module.body,
+        );
         outline
     }
 
-    fn add_scope(&mut self, module: &Module<'_>, luck: &Luck, marks: &BTreeSet<u32>, prefix: &str, body: &[Stmt]) {
+    fn add_scope(
+        &mut self,
+        module: &Module<'_>,
+        luck: &Luck,
+        marks: &BTreeSet<u32>,
+        prefix: &str,
+        body: &[Stmt],
+    ) {
         for statement in statements_in_scope(body) {
             let first = module.line(statement);
-            let is_function_or_class = statement.is_function_def_stmt() || statement.is_class_def_stmt();
-            let mut definition = Definition { line: first, is_function_or_class, ..Definition::default() };
-            let is_marked =
-                |last| marks.range(first..=last).next().is_some() || module.is_comment_line(first - 1, marks);
+            let is_function_or_class =
+                statement.is_function_def_stmt() || statement.is_class_def_stmt();
+            let mut definition = Definition {
+                line: first,
+                is_function_or_class,
+                ..Definition::default()
+            };
+            let is_marked = |last| {
+                marks.range(first..=last).next().is_some()
+                    || module.is_comment_line(first - 1, marks)
+            };
             let names = match statement {
                 Stmt::FunctionDef(function) => {
-                    let (rows, others): (Vec<_>, _) = function.decorator_list.iter().cloned().partition(makes_rows);
-                    let mut nameless = StmtFunctionDef { decorator_list: others, ..function.clone() };
+                    let (rows, others): (Vec<_>, _) = function
+                        .decorator_list
+                        .iter()
+                        .cloned()
+                        .partition(makes_rows);
+                    let mut nameless = StmtFunctionDef {
+                        decorator_list: others,
+                        ..function.clone()
+                    };
                     nameless.name.id = Default::default();
                     definition.code = Part::of(&[nameless.into()], luck);
-                    definition.rows = Part::of_expressions(rows.iter().map(|it| &it.expression), luck);
-                    (definition.line, definition.ignored) =
-                        (module.line(&function.name), is_marked(module.line_at(function.end())));
+                    definition.rows =
+                        Part::of_expressions(rows.iter().map(|it| &it.expression), luck);
+                    (definition.line, definition.ignored) = (
+                        module.line(&function.name),
+                        is_marked(module.line_at(function.end())),
+                    );
                     vec![function.name.to_string()]
                 }
                 Stmt::ClassDef(class) => {
-                    let (rows, others): (Vec<_>, Vec<_>) = class.decorator_list.iter().partition(|it| makes_rows(it));
-                    definition.code = Part::of_expressions(others.iter().map(|it| &it.expression), luck);
-                    definition.rows = Part::of_expressions(rows.iter().map(|it| &it.expression), luck);
-                    definition.bases = class.bases().iter().map(|base| module.slice(base).to_owned()).collect();
+                    let (rows, others): (Vec<_>, Vec<_>) =
+                        class.decorator_list.iter().partition(|it| makes_rows(it));
+                    definition.code =
+                        Part::of_expressions(others.iter().map(|it| &it.expression), luck);
+                    definition.rows =
+                        Part::of_expressions(rows.iter().map(|it| &it.expression), luck);
+                    definition.bases = class
+                        .bases()
+                        .iter()
+                        .map(|base| module.slice(base).to_owned())
+                        .collect();
                     definition.ignored = is_marked(module.line(&class.name));
-                    self.add_scope(module, luck, marks, &format!("{prefix}{}.", class.name), &class.body);
+                    self.add_scope(
+                        module,
+                        luck,
+                        marks,
+                        &format!("{prefix}{}.", class.name),
+                        &class.body,
+                    );
                     // Used as a helper, a class is all of its body.
                     let whole = Definition {
                         code: Part::of(std::slice::from_ref(statement), luck),
                         is_function_or_class,
                         ..Definition::default()
                     };
-                    self.definitions.entry(format!("{prefix}{}()", class.name)).or_default().push(whole);
+                    self.definitions
+                        .entry(format!("{prefix}{}()", class.name))
+                        .or_default()
+                        .push(whole);
                     vec![class.name.to_string()]
                 }
                 Stmt::Import(import) => {
                     self.imports.extend(import.names.iter().map(|alias| {
                         let bound = alias.asname.as_deref().unwrap_or(top_package(&alias.name));
-                        (bound.to_owned(), Import { level: 0, module: alias.name.to_string(), name: None })
+                        (
+                            bound.to_owned(),
+                            Import {
+                                level: 0,
+                                module: alias.name.to_string(),
+                                name: None,
+                            },
+                        )
                     }));
                     continue;
                 }
@@ -103,38 +156,66 @@ impl Outline {
                     self.imports.extend(import.names.iter().map(|alias| {
                         let module = import.module.as_deref().unwrap_or_default().to_owned();
                         let bound = alias.asname.as_ref().unwrap_or(&alias.name).to_string();
-                        (bound, Import { level: import.level, module, name: Some(alias.name.to_string()) })
+                        (
+                            bound,
+                            Import {
+                                level: import.level,
+                                module,
+                                name: Some(alias.name.to_string()),
+                            },
+                        )
                     }));
                     continue;
                 }
                 Stmt::If(_) | Stmt::Try(_) => continue,
                 other => {
                     definition.code = Part::of(std::slice::from_ref(other), luck);
-                    Uses::of(std::slice::from_ref(other)).altered.into_iter().collect()
+                    Uses::of(std::slice::from_ref(other))
+                        .altered
+                        .into_iter()
+                        .collect()
                 }
             };
             for name in names {
-                self.definitions.entry(format!("{prefix}{name}")).or_default().push(definition.clone());
+                self.definitions
+                    .entry(format!("{prefix}{name}"))
+                    .or_default()
+                    .push(definition.clone());
             }
         }
     }
 }
 
 fn makes_rows(decorator: &Decorator) -> bool {
-    let has_params = |call: &ruff_python_ast::ExprCall| call.arguments.find_keyword("params").is_some();
+    let has_params =
+        |call: &ruff_python_ast::ExprCall| call.arguments.find_keyword("params").is_some();
     last_name(map_callable(&decorator.expression)) == Some("parametrize")
         || decorator.expression.as_call_expr().is_some_and(has_params)
 }
 
 impl Part {
     fn of(statements: &[Stmt], luck: &Luck) -> Self {
-        let (fingerprint, chance) = (meaning::fingerprint(statements), chance::of(statements, luck));
-        Self { is_present: !statements.is_empty(), fingerprint, chance, ..Uses::of(statements).part }
+        let (fingerprint, chance) = (
+            meaning::fingerprint(statements),
+            chance::of(statements, luck),
+        );
+        Self {
+            is_present: !statements.is_empty(),
+            fingerprint,
+            chance,
+            ..Uses::of(statements).part
+        }
     }
 
     fn of_expressions<'a>(expressions: impl Iterator<Item = &'a Expr>, luck: &Luck) -> Self {
-        let statement =
-            |it: &Expr| StmtExpr { node_index: Default::default(), range: it.range(), value: it.clone().into() }.into();
+        let statement = |it: &Expr| {
+            StmtExpr {
+                node_index: Default::default(),
+                range: it.range(),
+                value: it.clone().into(),
+            }
+            .into()
+        };
         Self::of(&expressions.map(statement).collect::<Vec<_>>(), luck)
     }
 }
@@ -193,9 +274,13 @@ impl<'a> Visitor<'a> for Uses {
                 ExprContext::Load
             }
             Expr::FString(string) => {
-                self.part
-                    .strings
-                    .extend(string.value.elements().filter_map(|it| it.as_literal()).map(|it| it.value.to_string()));
+                self.part.strings.extend(
+                    string
+                        .value
+                        .elements()
+                        .filter_map(|it| it.as_literal())
+                        .map(|it| it.value.to_string()),
+                );
                 ExprContext::Load
             }
             _ => ExprContext::Load,

@@ -10,20 +10,40 @@ pub fn decode(bytes: &[u8]) -> Result<String, Problem> {
         (Some(marked), _) => marked,
         (None, None) => (UTF_8, 0),
         // The web's names for these stand for Windows-1252.
-        (None, Some(name)) if ["latin", "latin1", "latin-1", "iso-8859-1"].contains(&name.as_str()) => {
+        (None, Some(name))
+            if ["latin", "latin1", "latin-1", "iso-8859-1"].contains(&name.as_str()) =>
+        {
             return Ok(encoding_rs::mem::decode_latin1(bytes).into_owned());
         }
         (None, Some(name)) => {
-            let labels = [name.clone(), name.replace("-sig", ""), name.replace("cp932", "sjis")];
-            let known = labels.iter().find_map(|label| Encoding::for_label(label.as_bytes()));
+            let labels = [
+                name.clone(),
+                name.replace("-sig", ""),
+                name.replace("cp932", "sjis"),
+            ];
+            let known = labels
+                .iter()
+                .find_map(|label| Encoding::for_label(label.as_bytes()));
             let message = format!("declares the unknown encoding {name}");
-            (known.ok_or(Problem { line: None, message })?, 0)
+            (
+                known.ok_or(Problem {
+                    line: None,
+                    message,
+                })?,
+                0,
+            )
         }
     };
     let (text, malformed) = encoding.decode_without_bom_handling(&bytes[mark..]);
     if malformed {
-        let line = text.lines().position(|line| line.contains('\u{FFFD}')).map(|index| index as u32 + 1);
-        let message = format!("is not valid {}. Save it as UTF-8, or add a coding comment", encoding.name());
+        let line = text
+            .lines()
+            .position(|line| line.contains('\u{FFFD}'))
+            .map(|index| index as u32 + 1);
+        let message = format!(
+            "is not valid {}. Save it as UTF-8, or add a coding comment",
+            encoding.name()
+        );
         return Err(Problem { line, message });
     }
     Ok(text.into_owned())
@@ -31,25 +51,46 @@ pub fn decode(bytes: &[u8]) -> Result<String, Problem> {
 
 /// The encoding that PEP 263 lets either of the first two lines declare.
 fn coding_comment(bytes: &[u8]) -> Option<String> {
-    let lines = bytes.split(|&byte| byte == b'\n').take(2).map(<[u8]>::trim_ascii);
-    lines.take_while(|line| line.first().is_none_or(|&first| first == b'#')).find_map(|line| {
-        let line = String::from_utf8_lossy(line).to_ascii_lowercase().replace('_', "-");
-        let (_, rest) = line.split_once("coding:").or_else(|| line.split_once("coding="))?;
-        let name = rest.trim_start().split(|c: char| !c.is_ascii_alphanumeric() && c != '-').next()?;
-        (!name.is_empty()).then(|| name.to_owned())
-    })
+    let lines = bytes
+        .split(|&byte| byte == b'\n')
+        .take(2)
+        .map(<[u8]>::trim_ascii);
+    lines
+        .take_while(|line| line.first().is_none_or(|&first| first == b'#'))
+        .find_map(|line| {
+            let line = String::from_utf8_lossy(line)
+                .to_ascii_lowercase()
+                .replace('_', "-");
+            let (_, rest) = line
+                .split_once("coding:")
+                .or_else(|| line.split_once("coding="))?;
+            let name = rest
+                .trim_start()
+                .split(|c: char| !c.is_ascii_alphanumeric() && c != '-')
+                .next()?;
+            (!name.is_empty()).then(|| name.to_owned())
+        })
 }
 
 /// Removes what pasting adds: a byte-order mark, carriage returns, a Markdown fence, a common indent.
 pub fn unpaste(pasted: &str) -> String {
-    let text = pasted.trim_start_matches('\u{FEFF}').replace("\r\n", "\n").replace('\r', "\n");
+    let text = pasted
+        .trim_start_matches('\u{FEFF}')
+        .replace("\r\n", "\n")
+        .replace('\r', "\n");
     let plain = dedent(&text);
     // A fence inside a string belongs to the program.
-    if text.lines().any(is_fence) && with_module(&plain, |_| ()).is_err() { dedent(&unfence(&text)) } else { plain }
+    if text.lines().any(is_fence) && with_module(&plain, |_| ()).is_err() {
+        dedent(&unfence(&text))
+    } else {
+        plain
+    }
 }
 
 fn is_fence(line: &str) -> bool {
-    ["```", "~~~"].iter().any(|fence| line.trim_start().starts_with(fence))
+    ["```", "~~~"]
+        .iter()
+        .any(|fence| line.trim_start().starts_with(fence))
 }
 
 /// Blanks all but the Python between the fences.
@@ -57,22 +98,33 @@ fn unfence(text: &str) -> String {
     let mut open: Option<bool> = None;
     let kept = text.lines().map(|line| {
         if is_fence(line) {
-            let language = line.trim().trim_start_matches(['`', '~', ' ']).to_ascii_lowercase();
-            open = open.is_none().then(|| language.is_empty() || language.starts_with("py"));
+            let language = line
+                .trim()
+                .trim_start_matches(['`', '~', ' '])
+                .to_ascii_lowercase();
+            open = open
+                .is_none()
+                .then(|| language.is_empty() || language.starts_with("py"));
             return "";
         }
         if open == Some(true) { line } else { "" }
     });
     let code: String = kept.flat_map(|line| [line, "\n"]).collect();
     // One stray fence must not turn a program into an empty one, which would compile.
-    if code.trim().is_empty() { text.to_owned() } else { code }
+    if code.trim().is_empty() {
+        text.to_owned()
+    } else {
+        code
+    }
 }
 
 fn dedent(text: &str) -> String {
     let is_code = |line: &&str| !line.trim().is_empty() && !line.trim_start().starts_with('#');
     let first = text.lines().find(is_code).unwrap_or_default();
     let indent = &first[..first.len() - first.trim_start().len()];
-    text.split_inclusive('\n').map(|line| line.strip_prefix(indent).unwrap_or(line)).collect()
+    text.split_inclusive('\n')
+        .map(|line| line.strip_prefix(indent).unwrap_or(line))
+        .collect()
 }
 
 #[cfg(test)]

@@ -9,7 +9,16 @@ use ruff_python_ast::{Expr, ExprContext, Stmt, StmtFunctionDef};
 
 use super::{Module, last_name};
 
-const ADDING: [&str; 8] = ["append", "appendleft", "add", "update", "setdefault", "extend", "insert", "register"];
+const ADDING: [&str; 8] = [
+    "append",
+    "appendleft",
+    "add",
+    "update",
+    "setdefault",
+    "extend",
+    "insert",
+    "register",
+];
 
 /// A function that caches, or writes to anything that is not its own.
 #[derive(Debug, Clone)]
@@ -20,7 +29,11 @@ pub struct Keeper {
 }
 
 pub fn keepers(module: &Module<'_>) -> Vec<Keeper> {
-    let mut walk = Walk { module, keepers: Vec::new(), bodies: Vec::new() };
+    let mut walk = Walk {
+        module,
+        keepers: Vec::new(),
+        bodies: Vec::new(),
+    };
     walk.visit_body(module.body);
     walk.keepers
 }
@@ -52,19 +65,42 @@ fn root(expression: &Expr) -> Option<&str> {
 
 impl<'a> Walk<'a> {
     fn function(&mut self, function: &'a StmtFunctionDef) {
-        self.bodies.last_mut().into_iter().for_each(|outer| outer.locals.extend([function.name.as_str()]));
+        self.bodies
+            .last_mut()
+            .into_iter()
+            .for_each(|outer| outer.locals.extend([function.name.as_str()]));
         // A class outlives the test, as a module does.
-        let locals = function.parameters.iter().map(|it| it.name().as_str()).filter(|name| *name != "cls").collect();
-        self.bodies.push(Body { locals, ..Body::default() });
+        let locals = function
+            .parameters
+            .iter()
+            .map(|it| it.name().as_str())
+            .filter(|name| *name != "cls")
+            .collect();
+        self.bodies.push(Body {
+            locals,
+            ..Body::default()
+        });
         self.visit_body(&function.body);
-        let Body { locals, changed, has_global, has_nonlocal } = self.bodies.pop().unwrap_or_default();
-        let mut decorators = function.decorator_list.iter().filter_map(|it| last_name(map_callable(&it.expression)));
+        let Body {
+            locals,
+            changed,
+            has_global,
+            has_nonlocal,
+        } = self.bodies.pop().unwrap_or_default();
+        let mut decorators = function
+            .decorator_list
+            .iter()
+            .filter_map(|it| last_name(map_callable(&it.expression)));
         let caches = decorators.any(|name| name.contains("cache") || name.contains("memo"));
         let is_global = |name: &&str| self.bodies.iter().all(|outer| !outer.locals.contains(name));
-        let lasts = self.bodies.is_empty() || has_global || changed.difference(&locals).any(is_global);
+        let lasts =
+            self.bodies.is_empty() || has_global || changed.difference(&locals).any(is_global);
         if caches || has_global || has_nonlocal || !changed.is_subset(&locals) {
             let body = self.module.line(&function.body[0])..=*self.module.lines(function).end();
-            self.keepers.push(Keeper { body, made_at: (!lasts).then(|| self.module.line(function)) });
+            self.keepers.push(Keeper {
+                body,
+                made_at: (!lasts).then(|| self.module.line(function)),
+            });
         }
     }
 }
@@ -80,13 +116,17 @@ impl<'a> Visitor<'a> for Walk<'a> {
     }
 
     fn visit_expr(&mut self, expression: &'a Expr) {
-        let Some(body) = self.bodies.last_mut() else { return };
+        let Some(body) = self.bodies.last_mut() else {
+            return;
+        };
         let changed = match expression {
             Expr::Name(it) if it.ctx == ExprContext::Store => {
                 body.locals.insert(&it.id);
                 false
             }
-            Expr::Attribute(it) => it.ctx == ExprContext::Store || ADDING.contains(&it.attr.as_str()),
+            Expr::Attribute(it) => {
+                it.ctx == ExprContext::Store || ADDING.contains(&it.attr.as_str())
+            }
             Expr::Subscript(it) => it.ctx == ExprContext::Store,
             _ => false,
         };
@@ -106,11 +146,20 @@ mod tests {
             ("def f(): seen.append(1)", true),
             ("def f(cls): cls.one = 1", true),
             ("def f():\n def g(): TABLE[1] = 2", true),
-            ("def f(self):\n items = []\n items.append(TABLE[1])\n self.items = items", false),
+            (
+                "def f(self):\n items = []\n items.append(TABLE[1])\n self.items = items",
+                false,
+            ),
             ("def f():\n def g(): pass\n g.calls = 0", false),
             ("TABLE[1] = 2\ndef f(): pass", false),
         ] {
-            assert_eq!(!crate::python::with_module(source, super::keepers).unwrap().is_empty(), keeps, "{source}");
+            assert_eq!(
+                !crate::python::with_module(source, super::keepers)
+                    .unwrap()
+                    .is_empty(),
+                keeps,
+                "{source}"
+            );
         }
     }
 
@@ -118,6 +167,9 @@ mod tests {
     fn a_closures_state_lasts_as_long_as_it_does() {
         let source = "def f(memo):\n def g(): memo[1] = 2\n def h(): TABLE[1] = 2";
         let keepers = crate::python::with_module(source, super::keepers).unwrap();
-        assert_eq!(keepers.iter().map(|it| it.made_at).collect::<Vec<_>>(), [Some(2), None]);
+        assert_eq!(
+            keepers.iter().map(|it| it.made_at).collect::<Vec<_>>(),
+            [Some(2), None]
+        );
     }
 }

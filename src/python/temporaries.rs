@@ -26,7 +26,9 @@ struct Walk {
 
 impl Visitor<'_> for Walk {
     fn visit_stmt(&mut self, statement: &Stmt) {
-        let Stmt::Assert(assertion) = statement else { return visitor::walk_stmt(self, statement) };
+        let Stmt::Assert(assertion) = statement else {
+            return visitor::walk_stmt(self, statement);
+        };
         self.temporaries.clear();
         self.visit_expr(&assertion.test);
         if self.temporaries.len() > 1 {
@@ -43,13 +45,20 @@ impl Visitor<'_> for Walk {
     fn visit_expr(&mut self, expression: &Expr) {
         match expression {
             Expr::Call(call)
-                if call.func.as_name_expr().is_some_and(|name| SHOW_ADDRESS.contains(&&*name.id))
+                if call
+                    .func
+                    .as_name_expr()
+                    .is_some_and(|name| SHOW_ADDRESS.contains(&&*name.id))
                     && let [object @ Expr::Call(_)] = &*call.arguments.args =>
             {
                 self.temporaries.push(object.range());
             }
             // pytest looks no deeper than these.
-            Expr::Compare(_) | Expr::BoolOp(_) | Expr::UnaryOp(_) | Expr::BinOp(_) | Expr::Call(_) => {
+            Expr::Compare(_)
+            | Expr::BoolOp(_)
+            | Expr::UnaryOp(_)
+            | Expr::BinOp(_)
+            | Expr::Call(_) => {
                 visitor::walk_expr(self, expression);
             }
             _ => {}

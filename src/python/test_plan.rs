@@ -9,7 +9,12 @@ use super::names::Names;
 use super::{Module, dotted, statements_in_scope};
 
 /// Functions that only pytest knows to call.
-const PYTEST_HOOKS: [&str; 4] = ["setup_function", "teardown_function", "setup_module", "teardown_module"];
+const PYTEST_HOOKS: [&str; 4] = [
+    "setup_function",
+    "teardown_function",
+    "setup_module",
+    "teardown_module",
+];
 
 #[derive(Debug, Default)]
 pub struct TestPlan {
@@ -24,8 +29,13 @@ pub struct TestPlan {
 
 impl TestPlan {
     pub fn of(test: &Module<'_>, names: &Names) -> Self {
-        let mut plan = Self { needs_pytest: names.packages().any(|it| it == "pytest"), ..Self::default() };
-        let finds_tests_itself = ["globals", "locals", "vars", "dir"].iter().any(|it| names.uses(it));
+        let mut plan = Self {
+            needs_pytest: names.packages().any(|it| it == "pytest"),
+            ..Self::default()
+        };
+        let finds_tests_itself = ["globals", "locals", "vars", "dir"]
+            .iter()
+            .any(|it| names.uses(it));
         for statement in statements_in_scope(test.body) {
             match statement {
                 Stmt::FunctionDef(function) => {
@@ -36,7 +46,8 @@ impl TestPlan {
                         continue;
                     }
                     if names.uses(name) || finds_tests_itself {
-                        plan.called_by_hand.push((name.to_owned(), test.line(&function.name)));
+                        plan.called_by_hand
+                            .push((name.to_owned(), test.line(&function.name)));
                     }
                     if wants_arguments(function) {
                         if names.uses(name) && function.decorator_list.iter().all(supplies_a_mock) {
@@ -50,9 +61,11 @@ impl TestPlan {
                     plan.definitions.insert(class.name.to_string());
                     if is_plain_test_class(test, class) {
                         plan.needs_pytest = true;
-                        let methods = test_methods(class).filter(|_| names.uses(&class.name) || finds_tests_itself);
-                        plan.called_by_hand
-                            .extend(methods.map(|it| (format!("{}::{}", class.name, it.name), test.line(&it.name))));
+                        let methods = test_methods(class)
+                            .filter(|_| names.uses(&class.name) || finds_tests_itself);
+                        plan.called_by_hand.extend(methods.map(|it| {
+                            (format!("{}::{}", class.name, it.name), test.line(&it.name))
+                        }));
                     }
                 }
                 _ => {}
@@ -63,37 +76,63 @@ impl TestPlan {
 }
 
 fn wants_arguments(function: &StmtFunctionDef) -> bool {
-    let required = function.parameters.iter_non_variadic_params().filter(|it| it.default.is_none()).count();
-    required > function.decorator_list.iter().filter(|it| supplies_a_mock(it)).count()
+    let required = function
+        .parameters
+        .iter_non_variadic_params()
+        .filter(|it| it.default.is_none())
+        .count();
+    required
+        > function
+            .decorator_list
+            .iter()
+            .filter(|it| supplies_a_mock(it))
+            .count()
 }
 
 /// `@patch("a")` and `@patch.object(a, "b")` pass an argument, unless they are given the replacement.
 fn supplies_a_mock(decorator: &Decorator) -> bool {
-    let Expr::Call(call) = &decorator.expression else { return false };
+    let Expr::Call(call) = &decorator.expression else {
+        return false;
+    };
     let replacement_at = match dotted(map_callable(&decorator.expression)).as_deref() {
         Some([.., "patch"]) => 1,
         Some([.., "patch", "object"]) => 2,
         _ => return false,
     };
-    call.arguments.find_argument_value("new", replacement_at).is_none()
+    call.arguments
+        .find_argument_value("new", replacement_at)
+        .is_none()
 }
 
 fn test_methods(class: &StmtClassDef) -> impl Iterator<Item = &StmtFunctionDef> {
-    class.body.iter().filter_map(Stmt::as_function_def_stmt).filter(|method| method.name.starts_with("test"))
+    class
+        .body
+        .iter()
+        .filter_map(Stmt::as_function_def_stmt)
+        .filter(|method| method.name.starts_with("test"))
 }
 
 /// A `Test*` class with tests, its own or inherited, that is no `TestCase`.
 fn is_plain_test_class(test: &Module<'_>, class: &StmtClassDef) -> bool {
-    let classes: Vec<_> = statements_in_scope(test.body).into_iter().filter_map(Stmt::as_class_def_stmt).collect();
+    let classes: Vec<_> = statements_in_scope(test.body)
+        .into_iter()
+        .filter_map(Stmt::as_class_def_stmt)
+        .collect();
     let has_inner_tests = |class: &StmtClassDef| {
-        class.body.iter().filter_map(Stmt::as_class_def_stmt).any(|it| it.name.starts_with("Test"))
+        class
+            .body
+            .iter()
+            .filter_map(Stmt::as_class_def_stmt)
+            .any(|it| it.name.starts_with("Test"))
     };
     let mut family = vec![class];
     let mut next = 0;
     while let Some(member) = family.get(next).copied() {
         for base in member.bases().iter().filter_map(super::last_name) {
             match classes.iter().find(|other| &other.name == base) {
-                Some(parent) if !family.iter().any(|known| known.name == parent.name) => family.push(parent),
+                Some(parent) if !family.iter().any(|known| known.name == parent.name) => {
+                    family.push(parent)
+                }
                 None if base.ends_with("TestCase") => return false,
                 _ => {}
             }
@@ -101,5 +140,7 @@ fn is_plain_test_class(test: &Module<'_>, class: &StmtClassDef) -> bool {
         next += 1;
     }
     class.name.starts_with("Test")
-        && family.iter().any(|member| test_methods(member).next().is_some() || has_inner_tests(member))
+        && family
+            .iter()
+            .any(|member| test_methods(member).next().is_some() || has_inner_tests(member))
 }

@@ -37,7 +37,10 @@ impl Edit {
         let (from, to) = (mutant.from.replace('\r', ""), mutant.to.replace('\r', ""));
         let around = |(at, _)| Some((&before[..at], before[at..].strip_prefix(&from)?));
         let fits = |&(head, tail): &(&str, &str)| {
-            after.strip_prefix(head).and_then(|rest| rest.strip_suffix(tail)) == Some(&to)
+            after
+                .strip_prefix(head)
+                .and_then(|rest| rest.strip_suffix(tail))
+                == Some(&to)
         };
         // A very long line is clipped in the report, and then nothing in it is marked.
         let (old, new) = match before.char_indices().filter_map(around).find(fits) {
@@ -47,25 +50,48 @@ impl Edit {
         let indent = &before[..before.len() - before.trim_start_matches([' ', '\t']).len()];
         let mut lines = side('-', old, indent);
         lines.extend(side('+', new, indent));
-        let opening = before.chars().take_while(|&character| character != '\n').take(OPENING).collect();
-        Self { id: mutant.id.clone(), line: mutant.line, from: brief(&from, 60), to: brief(&to, 60), lines, opening }
+        let opening = before
+            .chars()
+            .take_while(|&character| character != '\n')
+            .take(OPENING)
+            .collect();
+        Self {
+            id: mutant.id.clone(),
+            line: mutant.line,
+            from: brief(&from, 60),
+            to: brief(&to, 60),
+            lines,
+            opening,
+        }
     }
 
     /// Whether a file with these lines is still as it was when the mutant was made.
     pub fn fits(&self, source: &[String]) -> bool {
-        let line = (self.line as usize).checked_sub(1).and_then(|at| source.get(at));
+        let line = (self.line as usize)
+            .checked_sub(1)
+            .and_then(|at| source.get(at));
         line.is_some_and(|line| line.chars().take(OPENING).eq(self.opening.chars()))
     }
 
     pub fn diff(&self) -> String {
-        let line = |Line { sign, head, marked, tail }: &Line| format!("{sign} {head}{marked}{tail}");
+        let line = |Line {
+                        sign,
+                        head,
+                        marked,
+                        tail,
+                    }: &Line| format!("{sign} {head}{marked}{tail}");
         self.lines.iter().map(line).collect::<Vec<_>>().join("\n")
     }
 }
 
 fn side(sign: char, [head, marked, tail]: [&str; 3], indent: &str) -> Vec<Line> {
     let dedent = |text: &str| text.strip_prefix(indent).unwrap_or(text).to_owned();
-    let line = |head, marked| Line { sign, head, marked, tail: String::new() };
+    let line = |head, marked| Line {
+        sign,
+        head,
+        marked,
+        tail: String::new(),
+    };
     let mut parts = marked.trim_end_matches(['\\', '\n', ' ']).split('\n');
     let mut lines = vec![line(dedent(head), parts.next().unwrap_or_default().into())];
     lines.extend(parts.map(|part| line(String::new(), dedent(part))));
@@ -74,7 +100,10 @@ fn side(sign: char, [head, marked, tail]: [&str; 3], indent: &str) -> Vec<Line> 
     }
     if lines.len() > MOST_LINES {
         let rest = lines.split_off(MOST_LINES - 1).len();
-        lines.push(line(format!("… {}", count(rest, "more line")), String::new()));
+        lines.push(line(
+            format!("… {}", count(rest, "more line")),
+            String::new(),
+        ));
     }
     lines
 }

@@ -27,7 +27,11 @@ pub fn inert_json(json: &str) -> String {
 /// The parts of a message, and whether each stood in backticks.
 pub fn code_spans(message: &str) -> Vec<(&str, bool)> {
     match message.matches('`').count() % 2 {
-        0 => message.split('`').zip([false, true].into_iter().cycle()).filter(|(part, _)| !part.is_empty()).collect(),
+        0 => message
+            .split('`')
+            .zip([false, true].into_iter().cycle())
+            .filter(|(part, _)| !part.is_empty())
+            .collect(),
         _ => vec![(message, false)],
     }
 }

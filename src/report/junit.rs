@@ -26,33 +26,69 @@ struct Case<'a> {
 
 pub fn render(outcome: Outcome) -> Result<String> {
     let (name, cases) = match outcome {
-        Outcome::Pr { report, fail_on, .. } => ("claimcheck pr", of_change(report, fail_on)),
-        Outcome::Mutation { report, .. } => {
-            ("claimcheck mutate", report.mutants.iter().map(|it| mutant(it, true)).collect())
-        }
+        Outcome::Pr {
+            report, fail_on, ..
+        } => ("claimcheck pr", of_change(report, fail_on)),
+        Outcome::Mutation { report, .. } => (
+            "claimcheck mutate",
+            report.mutants.iter().map(|it| mutant(it, true)).collect(),
+        ),
     };
     let mut suites = BTreeMap::new();
-    for Case { file, line, name, mut status, message, details } in cases {
-        let (shown_file, whole) = (one_line(file), printable(format!("{message}\n{details}").trim_end()));
-        status.set_message(printable(&message)).set_description(&whole);
+    for Case {
+        file,
+        line,
+        name,
+        mut status,
+        message,
+        details,
+    } in cases
+    {
+        let (shown_file, whole) = (
+            one_line(file),
+            printable(format!("{message}\n{details}").trim_end()),
+        );
+        status
+            .set_message(printable(&message))
+            .set_description(&whole);
         let mut case = TestCase::new(one_line(&name), status);
         case.set_classname(&shown_file).set_system_out(whole);
-        case.extra.extend([("file".into(), (&shown_file).into()), ("line".into(), line.to_string().into())]);
-        suites.entry(file).or_insert_with(|| TestSuite::new(shown_file)).add_test_case(case);
+        case.extra.extend([
+            ("file".into(), (&shown_file).into()),
+            ("line".into(), line.to_string().into()),
+        ]);
+        suites
+            .entry(file)
+            .or_insert_with(|| TestSuite::new(shown_file))
+            .add_test_case(case);
     }
-    quick_junit::Report::new(name).add_test_suites(suites.into_values()).to_string().or_fail("cannot encode JUnit")
+    quick_junit::Report::new(name)
+        .add_test_suites(suites.into_values())
+        .to_string()
+        .or_fail("cannot encode JUnit")
 }
 
 /// A case fails only for a finding that fails the check, so that the tab agrees with the exit status.
 fn of_change(report: &Report, fail_on: FailOn) -> Vec<Case<'_>> {
-    let fails = |level| level == Level::Error || (level == Level::Warning && fail_on == FailOn::Warning);
+    let fails =
+        |level| level == Level::Error || (level == Level::Warning && fail_on == FailOn::Warning);
     let mut findings: HashMap<_, Vec<_>> = HashMap::new();
     for finding in &report.findings {
-        findings.entry(finding.test.as_deref()).or_default().push(finding);
+        findings
+            .entry(finding.test.as_deref())
+            .or_default()
+            .push(finding);
     }
     let tests = report.tests.iter().map(|test| {
-        let own = findings.get(&Some(&*test.id)).map_or(&[][..], Vec::as_slice);
-        let result = format!("{} ({}): {}", of_pr::result(test).1, test.verdict, test.reason);
+        let own = findings
+            .get(&Some(&*test.id))
+            .map_or(&[][..], Vec::as_slice);
+        let result = format!(
+            "{} ({}): {}",
+            of_pr::result(test).1,
+            test.verdict,
+            test.reason
+        );
         let (status, message) = match own.iter().find(|finding| fails(finding.level)) {
             _ if report.verdict == Some(Verdict::Rejected) => {
                 (TestCaseStatus::non_success(NonSuccessKind::Error), result)
@@ -61,9 +97,19 @@ fn of_change(report: &Report, fail_on: FailOn) -> Vec<Case<'_>> {
             None if test.verdict == Verdict::Rejected => (TestCaseStatus::skipped(), result),
             None => (TestCaseStatus::success(), result),
         };
-        let others = own.iter().map(|finding| &*finding.message).filter(|other| !message.contains(other));
+        let others = own
+            .iter()
+            .map(|finding| &*finding.message)
+            .filter(|other| !message.contains(other));
         let details = others.collect::<Vec<_>>().join("\n");
-        Case { file: &test.file, line: test.line, name: of_pr::name(&test.id).into(), status, message, details }
+        Case {
+            file: &test.file,
+            line: test.line,
+            name: of_pr::name(&test.id).into(),
+            status,
+            message,
+            details,
+        }
     });
     let skipped = report.skipped.iter().map(|test| Case {
         file: &test.file,
@@ -73,8 +119,14 @@ fn of_change(report: &Report, fail_on: FailOn) -> Vec<Case<'_>> {
         message: test.reason.clone(),
         details: String::new(),
     });
-    let gaps_fail = report.findings.iter().any(|finding| finding.kind == Kind::Gap && fails(finding.level));
-    tests.chain(skipped).chain(report.gaps.iter().map(|gap| mutant(gap, gaps_fail))).collect()
+    let gaps_fail = report
+        .findings
+        .iter()
+        .any(|finding| finding.kind == Kind::Gap && fails(finding.level));
+    tests
+        .chain(skipped)
+        .chain(report.gaps.iter().map(|gap| mutant(gap, gaps_fail)))
+        .collect()
 }
 
 fn failure() -> TestCaseStatus {
@@ -87,11 +139,20 @@ fn mutant(mutant: &MutantReport, gaps_fail: bool) -> Case<'_> {
         (Status::Survived | Status::Uncovered, _) if gaps_fail => (failure(), reason),
         (Status::Survived | Status::Uncovered, _) => (TestCaseStatus::skipped(), reason),
         (Status::Untried, _) => (TestCaseStatus::skipped(), "Not tried.".into()),
-        (Status::Killed | Status::Timeout, Some(test)) => (TestCaseStatus::success(), format!("Noticed by {test}.")),
+        (Status::Killed | Status::Timeout, Some(test)) => {
+            (TestCaseStatus::success(), format!("Noticed by {test}."))
+        }
         (Status::Killed | Status::Timeout, None) => (TestCaseStatus::success(), "Noticed.".into()),
     };
     let edit = Edit::of(mutant);
     // No line number: CI services follow a case from run to run by its name.
     let name = format!("mutant {}: {} → {}", edit.id, edit.from, edit.to);
-    Case { file: &mutant.file, line: mutant.line, name, status, message, details: edit.diff() }
+    Case {
+        file: &mutant.file,
+        line: mutant.line,
+        name,
+        status,
+        message,
+        details: edit.diff(),
+    }
 }

@@ -15,18 +15,44 @@ use crate::pr::report::{self, Against, Kind, Level, Report, TestReport};
 const MOST_ROWS: usize = 3;
 
 pub fn view(report: &Report, memory: Option<&str>, sources: &Sources) -> View {
-    let (notes, rest): (Vec<_>, Vec<_>) = report.findings.iter().partition(|it| it.level == Level::Note);
+    let (notes, rest): (Vec<_>, Vec<_>) = report
+        .findings
+        .iter()
+        .partition(|it| it.level == Level::Note);
     let (gaps, rest): (Vec<_>, Vec<_>) = rest.into_iter().partition(|it| it.kind == Kind::Gap);
-    let (gaps, unreached) = of_mutation::gaps(&report.gaps, gaps.first().map_or(Level::Warning, |gap| gap.level));
-    let alike = fold(rest, |it| (title(it.kind), it.test.as_deref().map_or(&*it.message, function_of).to_owned()));
-    let mut findings: Vec<_> = alike.iter().map(|rows| finding(rows, sources)).chain(gaps).collect();
+    let (gaps, unreached) = of_mutation::gaps(
+        &report.gaps,
+        gaps.first().map_or(Level::Warning, |gap| gap.level),
+    );
+    let alike = fold(rest, |it| {
+        (
+            title(it.kind),
+            it.test
+                .as_deref()
+                .map_or(&*it.message, function_of)
+                .to_owned(),
+        )
+    });
+    let mut findings: Vec<_> = alike
+        .iter()
+        .map(|rows| finding(rows, sources))
+        .chain(gaps)
+        .collect();
     findings.sort_by_key(|finding| finding.level);
 
-    let counts = [(Level::Error, "error"), (Level::Warning, "warning")].into_iter().filter_map(|(level, noun)| {
-        let number = report.findings.iter().filter(|finding| finding.level == level).count();
-        (number > 0).then(|| count(number, noun))
-    });
-    let counts = Some(list(counts)).filter(|counts| !counts.is_empty()).map(|counts| format!(" {counts}."));
+    let counts = [(Level::Error, "error"), (Level::Warning, "warning")]
+        .into_iter()
+        .filter_map(|(level, noun)| {
+            let number = report
+                .findings
+                .iter()
+                .filter(|finding| finding.level == level)
+                .count();
+            (number > 0).then(|| count(number, noun))
+        });
+    let counts = Some(list(counts))
+        .filter(|counts| !counts.is_empty())
+        .map(|counts| format!(" {counts}."));
     let (tone, headline) = headline(report);
     let commit: String = report.base.commit.chars().take(10).collect();
     View {
@@ -48,8 +74,19 @@ pub fn view(report: &Report, memory: Option<&str>, sources: &Sources) -> View {
 }
 
 fn headline(report: &Report) -> (Tone, &'static str) {
-    let guards = |against| report.tests.iter().any(|test| test.verdict == Verdict::Killed && test.against == against);
-    match (report.findings.iter().find(|finding| finding.level == Level::Error), report.verdict) {
+    let guards = |against| {
+        report
+            .tests
+            .iter()
+            .any(|test| test.verdict == Verdict::Killed && test.against == against)
+    };
+    match (
+        report
+            .findings
+            .iter()
+            .find(|finding| finding.level == Level::Error),
+        report.verdict,
+    ) {
         (Some(error), _) => (Tone::Bad, title(error.kind)),
         (_, Some(Verdict::Rejected)) => (Tone::Bad, "The tests could not be judged"),
         (_, None) => (Tone::Plain, "Nothing to judge"),
@@ -87,16 +124,32 @@ pub fn result(test: &TestReport) -> (Tone, &'static str) {
 }
 
 fn finding(rows: &[&report::Finding], sources: &Sources) -> Finding {
-    let report::Finding { level, kind, message, file, line, test } = rows[0];
-    let located = file.as_deref().zip(*line).map(|(file, line)| locate(sources, file, line, test.as_deref()));
+    let report::Finding {
+        level,
+        kind,
+        message,
+        file,
+        line,
+        test,
+    } = rows[0];
+    let located = file
+        .as_deref()
+        .zip(*line)
+        .map(|(file, line)| locate(sources, file, line, test.as_deref()));
     let (place, source) = located.unzip();
-    let others = if rows.len() > 1 { format!(" and {} more rows", rows.len() - 1) } else { String::new() };
+    let others = if rows.len() > 1 {
+        format!(" and {} more rows", rows.len() - 1)
+    } else {
+        String::new()
+    };
     Finding {
         level: *level,
         title: title(*kind),
         message: message.clone(),
         place,
-        test: test.as_deref().map(|id| format!("{}{others}", clip(name(id), 120))),
+        test: test
+            .as_deref()
+            .map(|id| format!("{}{others}", clip(name(id), 120))),
         source: source.flatten(),
         edit: None,
     }
@@ -104,24 +157,63 @@ fn finding(rows: &[&report::Finding], sources: &Sources) -> Finding {
 
 fn locate(sources: &Sources, file: &str, line: u32, id: Option<&str>) -> (Place, Option<String>) {
     let (defined_at, source) = id.and_then(|id| sources.definition(file, line, id)).unzip();
-    (Place { file: file.into(), line: defined_at.unwrap_or(line) }, source)
+    (
+        Place {
+            file: file.into(),
+            line: defined_at.unwrap_or(line),
+        },
+        source,
+    )
 }
 
 /// A test's id, file, line, result and reason.
-type Row<'a> = (&'a String, &'a String, u32, (Tone, &'static str), &'a String);
+type Row<'a> = (
+    &'a String,
+    &'a String,
+    u32,
+    (Tone, &'static str),
+    &'a String,
+);
 
 fn tests(report: &Report, sources: &Sources) -> Vec<Test> {
-    let judged = report.tests.iter().map(|test| (&test.id, &test.file, test.line, result(test), &test.reason));
-    let skipped = report.skipped.iter().map(|it| (&it.id, &it.file, it.line, (Tone::Plain, Test::SKIPPED), &it.reason));
-    let alike = fold(judged.chain(skipped), |&(id, _, _, result, _)| (function_of(id), result));
+    let judged = report
+        .tests
+        .iter()
+        .map(|test| (&test.id, &test.file, test.line, result(test), &test.reason));
+    let skipped = report.skipped.iter().map(|it| {
+        (
+            &it.id,
+            &it.file,
+            it.line,
+            (Tone::Plain, Test::SKIPPED),
+            &it.reason,
+        )
+    });
+    let alike = fold(judged.chain(skipped), |&(id, _, _, result, _)| {
+        (function_of(id), result)
+    });
     let test = |rows: Vec<Row>| {
         let (id, file, line, (tone, result), reason) = rows[0];
-        let name = if rows.len() > 1 { format!("{}[…]", name(function_of(id))) } else { clip(name(id), 120).into() };
+        let name = if rows.len() > 1 {
+            format!("{}[…]", name(function_of(id)))
+        } else {
+            clip(name(id), 120).into()
+        };
         let (place, source) = locate(sources, file, line, Some(id));
-        Test { place, is_in_source: source.is_some(), name, rows: rows.len(), tone, result, reason: reason.clone() }
+        Test {
+            place,
+            is_in_source: source.is_some(),
+            name,
+            rows: rows.len(),
+            tone,
+            result,
+            reason: reason.clone(),
+        }
     };
     let mut tests: Vec<_> = alike.into_iter().map(test).collect();
-    tests.sort_by(|a, b| (&a.place.file, a.tone, a.place.line).cmp(&(&b.place.file, b.tone, b.place.line)));
+    tests.sort_by(|a, b| {
+        (&a.place.file, a.tone, a.place.line).cmp(&(&b.place.file, b.tone, b.place.line))
+    });
     tests
 }
 

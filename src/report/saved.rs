@@ -31,7 +31,9 @@ pub fn read(paths: &[PathBuf]) -> Result<Saved> {
             result if paths.len() == 1 => return Ok(result),
             Saved::Pr { .. } => {
                 let path = path.display();
-                return Err(Error::Refused(format!("only shards can be joined, and {path} is a result of `pr`")));
+                return Err(Error::Refused(format!(
+                    "only shards can be joined, and {path} is a result of `pr`"
+                )));
             }
         }
     }
@@ -40,35 +42,58 @@ pub fn read(paths: &[PathBuf]) -> Result<Saved> {
 
 fn read_one(path: &Path) -> Result<Saved> {
     let name = path.display();
-    let bytes = read_bounded(File::open(path), &name, MOST_BYTES, format!("{} MiB", MOST_BYTES >> 20))?;
+    let bytes = read_bounded(
+        File::open(path),
+        &name,
+        MOST_BYTES,
+        format!("{} MiB", MOST_BYTES >> 20),
+    )?;
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
     if is_malformed {
         return Err(Error::Refused(format!("{name} is not UTF-8")));
     } else if text.trim().is_empty() {
-        return Err(Error::Refused(format!("{name} is empty. The run that was to write it may have failed")));
+        return Err(Error::Refused(format!(
+            "{name} is empty. The run that was to write it may have failed"
+        )));
     }
     let json: Value = serde_json::from_str(&text).or_refuse(format!("{name} is not JSON"))?;
     if json.get("mutants").is_some() {
-        let mutation::Report { mutants, notes, shard, .. } = parse(&json, path)?;
-        Ok(Saved::Mutation(mutation::Report::new(mutants, notes, shard)))
+        let mutation::Report {
+            mutants,
+            notes,
+            shard,
+            ..
+        } = parse(&json, path)?;
+        Ok(Saved::Mutation(mutation::Report::new(
+            mutants, notes, shard,
+        )))
     } else if json.get("findings").is_some() {
-        Ok(Saved::Pr { report: parse(&json, path)?, json })
+        Ok(Saved::Pr {
+            report: parse(&json, path)?,
+            json,
+        })
     } else {
-        Err(Error::Refused(format!("{name} is not what `claimcheck pr --json` or `claimcheck mutate --json` prints")))
+        Err(Error::Refused(format!(
+            "{name} is not what `claimcheck pr --json` or `claimcheck mutate --json` prints"
+        )))
     }
 }
 
 fn parse<'a, T: Deserialize<'a>>(json: &'a Value, path: &Path) -> Result<T> {
-    serde_path_to_error::deserialize(json).or_refuse(format!("{} is not a whole result", path.display()))
+    serde_path_to_error::deserialize(json)
+        .or_refuse(format!("{} is not a whole result", path.display()))
 }
 
 impl Saved {
     /// The source files that it speaks of.
     pub fn files(&self) -> Vec<&str> {
         let mut files: Vec<&str> = match self {
-            Self::Pr { report, .. } => {
-                report.tests.iter().map(|test| &*test.file).chain(report.changed.iter().map(|it| &*it.file)).collect()
-            }
+            Self::Pr { report, .. } => report
+                .tests
+                .iter()
+                .map(|test| &*test.file)
+                .chain(report.changed.iter().map(|it| &*it.file))
+                .collect(),
             Self::Mutation(report) => report.mutants.iter().map(|mutant| &*mutant.file).collect(),
         };
         files.dedup();

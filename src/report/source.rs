@@ -25,24 +25,41 @@ pub struct Sources {
 
 impl Sources {
     pub fn beneath(top: &Path) -> Self {
-        Self { top: top.to_owned(), files: RefCell::default() }
+        Self {
+            top: top.to_owned(),
+            files: RefCell::default(),
+        }
     }
 
     /// The nearest folder that has one of `files`, from `start` up to the top of its repository.
     pub fn around(start: &Path, files: &[&str]) -> Self {
         let repository = repository_top(start).unwrap_or(start);
-        let mut folders = start.ancestors().take_while(|folder| folder.starts_with(repository));
-        Self::beneath(folders.find(|folder| files.iter().any(|file| open(folder, file).is_some())).unwrap_or(start))
+        let mut folders = start
+            .ancestors()
+            .take_while(|folder| folder.starts_with(repository));
+        Self::beneath(
+            folders
+                .find(|folder| files.iter().any(|file| open(folder, file).is_some()))
+                .unwrap_or(start),
+        )
     }
 
     /// The path of `file` from the top of the repository.
     pub fn in_repository(&self, file: &str) -> String {
         let folder = repository_top(&self.top).and_then(|top| self.top.strip_prefix(top).ok());
-        folder.unwrap_or(Path::new("")).join(file).display().to_string()
+        folder
+            .unwrap_or(Path::new(""))
+            .join(file)
+            .display()
+            .to_string()
     }
 
     pub fn lines(&self, file: &str) -> Option<Lines> {
-        self.files.borrow_mut().entry(file.to_owned()).or_insert_with(|| read(&self.top, file)).clone()
+        self.files
+            .borrow_mut()
+            .entry(file.to_owned())
+            .or_insert_with(|| read(&self.top, file))
+            .clone()
     }
 
     /// The number and text of the `def` of the test that starts at `line`, if it is still there.
@@ -50,36 +67,67 @@ impl Sources {
         let name = function_of(id).rsplit("::").next()?;
         let lines = self.lines(file)?;
         let rest = lines.get((line as usize).checked_sub(1)?..)?;
-        let reach = if rest.first()?.trim_start().starts_with('@') { MOST_DECORATOR_LINES } else { 1 };
-        let (number, text) = (line..).zip(rest).take(reach).find(|(_, text)| defined(text).is_some())?;
+        let reach = if rest.first()?.trim_start().starts_with('@') {
+            MOST_DECORATOR_LINES
+        } else {
+            1
+        };
+        let (number, text) = (line..)
+            .zip(rest)
+            .take(reach)
+            .find(|(_, text)| defined(text).is_some())?;
         (defined(text) == Some(name)).then(|| (number, text.trim().to_owned()))
     }
 }
 
 fn defined(line: &str) -> Option<&str> {
-    let signature = line.trim_start().trim_start_matches("async ").strip_prefix("def ")?;
+    let signature = line
+        .trim_start()
+        .trim_start_matches("async ")
+        .strip_prefix("def ")?;
     signature.split(['(', '[']).next().map(str::trim)
 }
 
 fn repository_top(folder: &Path) -> Option<&Path> {
-    folder.ancestors().find(|folder| folder.join(".git").exists())
+    folder
+        .ancestors()
+        .find(|folder| folder.join(".git").exists())
 }
 
 /// Only Python files: `.env` and `.git/config` are beneath the top too.
 fn open(top: &Path, file: &str) -> Option<File> {
     let path = Path::new(file);
-    let is_python = path.extension().is_some_and(|extension| extension == "py" || extension == "pyi");
-    if !is_python || !path.components().all(|part| matches!(part, Component::Normal(_))) {
+    let is_python = path
+        .extension()
+        .is_some_and(|extension| extension == "py" || extension == "pyi");
+    if !is_python
+        || !path
+            .components()
+            .all(|part| matches!(part, Component::Normal(_)))
+    {
         return None;
     }
     let flags = OFlags::RDONLY | OFlags::CLOEXEC | OFlags::NONBLOCK;
     let confined = ResolveFlags::BENEATH | ResolveFlags::NO_SYMLINKS;
-    let file = File::from(openat2(File::open(top).ok()?, path, flags, Mode::empty(), confined).ok()?);
-    file.metadata().is_ok_and(|about| about.is_file() && about.len() <= MOST_BYTES).then_some(file)
+    let file =
+        File::from(openat2(File::open(top).ok()?, path, flags, Mode::empty(), confined).ok()?);
+    file.metadata()
+        .is_ok_and(|about| about.is_file() && about.len() <= MOST_BYTES)
+        .then_some(file)
 }
 
 fn read(top: &Path, file: &str) -> Option<Lines> {
     let mut bytes = Vec::new();
-    open(top, file)?.take(MOST_BYTES).read_to_end(&mut bytes).ok()?;
-    Some(decode(&bytes).ok()?.replace("\r\n", "\n").split_terminator(['\n', '\r']).map(String::from).collect())
+    open(top, file)?
+        .take(MOST_BYTES)
+        .read_to_end(&mut bytes)
+        .ok()?;
+    Some(
+        decode(&bytes)
+            .ok()?
+            .replace("\r\n", "\n")
+            .split_terminator(['\n', '\r'])
+            .map(String::from)
+            .collect(),
+    )
 }

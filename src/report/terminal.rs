@@ -21,14 +21,30 @@ pub fn render(view: &View) -> String {
         let file = |it: &Unreached| format!("\n  {}  {}", one_line(&it.file), it.extent());
         let files: String = view.unreached.iter().map(file).collect();
         let advice = "Add tests that reach them. --html and --json show each mutant.";
-        blocks.push(format!("{} {}{files}\n  {advice}", paint(DOUBTFUL, "warning:"), paint(STRONG, Unreached::TITLE)));
+        blocks.push(format!(
+            "{} {}{files}\n  {advice}",
+            paint(DOUBTFUL, "warning:"),
+            paint(STRONG, Unreached::TITLE)
+        ));
     }
-    blocks.extend(view.notes.iter().map(|note| format!("{} {}", paint(STRONG, "note:"), indented(note))));
-    blocks.extend(view.tests.chunk_by(|a, b| a.place.file == b.place.file).map(tests));
+    blocks.extend(
+        view.notes
+            .iter()
+            .map(|note| format!("{} {}", paint(STRONG, "note:"), indented(note))),
+    );
+    blocks.extend(
+        view.tests
+            .chunk_by(|a, b| a.place.file == b.place.file)
+            .map(tests),
+    );
     if view.scores.len() > 1 {
         blocks.push(scores(&view.scores));
     }
-    let scope = view.scope.iter().map(|scope| format!(" {}", paint(DIM, format!("{scope}.")))).collect::<String>();
+    let scope = view
+        .scope
+        .iter()
+        .map(|scope| format!(" {}", paint(DIM, format!("{scope}."))))
+        .collect::<String>();
     let headline = paint(style(view.tone).bold(), format!("{}.", view.headline));
     blocks.push(format!("{headline} {}{scope}", one_line(&view.summary)));
     blocks.extend(view.memory.as_deref().map(indented));
@@ -54,48 +70,114 @@ fn indented(text: &str) -> String {
 }
 
 fn finding(finding: &Finding) -> String {
-    let level = paint(style(finding.level.into()), format!("{}:", level_name(finding.level)));
+    let level = paint(
+        style(finding.level.into()),
+        format!("{}:", level_name(finding.level)),
+    );
     let mut lines = vec![format!("{level} {}", paint(STRONG, finding.title))];
     if let Some(place) = &finding.place {
-        let mutant = finding.edit.as_ref().map(|edit| format!("mutant {}", edit.id));
+        let mutant = finding
+            .edit
+            .as_ref()
+            .map(|edit| format!("mutant {}", edit.id));
         let subject = mutant.or(finding.test.clone()).unwrap_or_default();
-        lines.push(format!("  {}  {}", one_line(&place.to_string()), paint(DIM, &subject)));
+        lines.push(format!(
+            "  {}  {}",
+            one_line(&place.to_string()),
+            paint(DIM, &subject)
+        ));
     }
     lines.extend(
-        finding.source.iter().map(|source| format!("    {} {}", paint(DIM, "|"), one_line(&clip(source, 200)))),
+        finding
+            .source
+            .iter()
+            .map(|source| format!("    {} {}", paint(DIM, "|"), one_line(&clip(source, 200)))),
     );
-    lines.extend(finding.edit.iter().flat_map(|edit| &edit.lines).map(diff_line));
+    lines.extend(
+        finding
+            .edit
+            .iter()
+            .flat_map(|edit| &edit.lines)
+            .map(diff_line),
+    );
     lines.push(format!("  {}", indented(&finding.message)));
     lines.join("\n")
 }
 
-fn diff_line(Line { sign, head, marked, tail }: &Line) -> String {
-    let colour = if *sign == '-' { AnsiColor::Red } else { AnsiColor::Green }.on_default();
-    let (head, marked) = (paint(colour, format!("{sign} {head}")), paint(colour.bold().underline(), marked));
+fn diff_line(
+    Line {
+        sign,
+        head,
+        marked,
+        tail,
+    }: &Line,
+) -> String {
+    let colour = if *sign == '-' {
+        AnsiColor::Red
+    } else {
+        AnsiColor::Green
+    }
+    .on_default();
+    let (head, marked) = (
+        paint(colour, format!("{sign} {head}")),
+        paint(colour.bold().underline(), marked),
+    );
     format!("    {head}{marked}{}", paint(colour, tail))
 }
 
 fn tests(of_file: &[Test]) -> String {
-    let width = of_file.iter().map(|test| test.result.len()).max().unwrap_or(0);
+    let width = of_file
+        .iter()
+        .map(|test| test.result.len())
+        .max()
+        .unwrap_or(0);
     let mut lines = vec![paint(STRONG, &of_file[0].place.file)];
     for test in of_file {
         let result = paint(style(test.tone), format!("{:width$}", test.result));
-        let rows = if test.rows > 1 { format!(" {} rows", test.rows) } else { String::new() };
-        lines.push(format!("  {result}  {}{}", one_line(&test.name), paint(DIM, &rows)));
+        let rows = if test.rows > 1 {
+            format!(" {} rows", test.rows)
+        } else {
+            String::new()
+        };
+        lines.push(format!(
+            "  {result}  {}{}",
+            one_line(&test.name),
+            paint(DIM, &rows)
+        ));
         // The findings have said why a test is at fault.
         if test.tone == Tone::Good || test.result == Test::SKIPPED {
-            lines.push(format!("  {:width$}  {}", "", paint(DIM, brief(&test.reason, 200))));
+            lines.push(format!(
+                "  {:width$}  {}",
+                "",
+                paint(DIM, brief(&test.reason, 200))
+            ));
         }
     }
     lines.join("\n")
 }
 
 fn scores(files: &[FileScore]) -> String {
-    let row = |FileScore { file, summary, score }: &FileScore| {
+    let row = |FileScore {
+                   file,
+                   summary,
+                   score,
+               }: &FileScore| {
         let score = score.map_or("-".into(), |score| format!("{score:.1}%"));
-        let counts = [summary.noticed(), summary.survived, summary.uncovered, summary.untried];
-        format!("\n{score:>7}{}  {}", counts.map(|number| format!("{number:11}")).concat(), one_line(file))
+        let counts = [
+            summary.noticed(),
+            summary.survived,
+            summary.uncovered,
+            summary.untried,
+        ];
+        format!(
+            "\n{score:>7}{}  {}",
+            counts.map(|number| format!("{number:11}")).concat(),
+            one_line(file)
+        )
     };
-    let heading = paint(DIM, "  score    noticed   survived  uncovered    untried  file");
+    let heading = paint(
+        DIM,
+        "  score    noticed   survived  uncovered    untried  file",
+    );
     heading + &files.iter().map(row).collect::<String>()
 }

@@ -130,10 +130,20 @@ impl Unreached {
         let mut ranges: Vec<_> = self.stretches.iter().map(range).collect();
         ranges.dedup();
         let ranges = ranges.join(", ");
-        let noun = if ranges.contains([',', '-']) { "lines" } else { "line" };
+        let noun = if ranges.contains([',', '-']) {
+            "lines"
+        } else {
+            "line"
+        };
         format!(
             "{noun} {ranges} ({})",
-            count(self.stretches.iter().map(|stretch| stretch.mutants.len()).sum(), "mutant")
+            count(
+                self.stretches
+                    .iter()
+                    .map(|stretch| stretch.mutants.len())
+                    .sum(),
+                "mutant"
+            )
         )
     }
 }

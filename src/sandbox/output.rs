@@ -15,7 +15,11 @@ pub struct Output {
 
 impl Output {
     pub fn new(characters: usize) -> Self {
-        Self { characters, head: Vec::new(), tail: VecDeque::new() }
+        Self {
+            characters,
+            head: Vec::new(),
+            tail: VecDeque::new(),
+        }
     }
 
     fn push(&mut self, bytes: &[u8]) {
@@ -32,7 +36,10 @@ impl Output {
         let mut buffer = Vec::with_capacity(1 << 16);
         let result = pipe.try_read_buf(&mut buffer);
         self.push(&buffer);
-        result.map_or_else(|error| error.kind() == std::io::ErrorKind::WouldBlock, |length| length > 0)
+        result.map_or_else(
+            |error| error.kind() == std::io::ErrorKind::WouldBlock,
+            |length| length > 0,
+        )
     }
 
     /// Takes what the pipe holds now, whether or not the runtime has noticed it. Returns its length.

@@ -130,7 +130,9 @@ pub enum Action {
     Mediate,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Allowance {
     /// TCP and UDP, to any host
@@ -150,7 +152,10 @@ struct Opening {
 impl Policy {
     pub fn project(overrides: Option<&Path>, allowed: &[Allowance]) -> Result<Self> {
         let mut policy = Self::layered(PROJECT, overrides)?;
-        for opening in allowed.iter().filter_map(|allowance| policy.allow.get(allowance)) {
+        for opening in allowed
+            .iter()
+            .filter_map(|allowance| policy.allow.get(allowance))
+        {
             policy.paths.read.extend_from_slice(&opening.read);
             policy.paths.write.extend_from_slice(&opening.write);
             if let Some(refusal) = policy.syscalls.get_mut("network") {
@@ -158,7 +163,10 @@ impl Policy {
                 refusal.is_not.extend(&opening.socket_families);
             }
         }
-        Ok(Self { allowed: allowed.to_vec(), ..policy })
+        Ok(Self {
+            allowed: allowed.to_vec(),
+            ..policy
+        })
     }
 
     pub fn snippet(overrides: Option<&Path>) -> Result<Self> {
@@ -167,7 +175,10 @@ impl Policy {
 
     fn layered(built_in: &str, overrides: Option<&Path>) -> Result<Self> {
         let mut table: Table = COMMON.parse().or_fail("the built-in policy is invalid")?;
-        merge(&mut table, built_in.parse().or_fail("the built-in policy is invalid")?);
+        merge(
+            &mut table,
+            built_in.parse().or_fail("the built-in policy is invalid")?,
+        );
         if let Some(path) = overrides {
             let doing = format!("cannot read the policy {}", path.display());
             let text = std::fs::read_to_string(path).or_refuse(&doing)?;
@@ -195,7 +206,9 @@ fn merge(base: &mut Table, overrides: Table) {
 fn seconds<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Duration, D::Error> {
     match f64::deserialize(input)? {
         seconds if seconds > 0.0 && seconds <= 1e7 => Ok(Duration::from_secs_f64(seconds)),
-        _ => Err(serde::de::Error::custom("seconds must be above 0 and at most 10,000,000")),
+        _ => Err(serde::de::Error::custom(
+            "seconds must be above 0 and at most 10,000,000",
+        )),
     }
 }
 

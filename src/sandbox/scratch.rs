@@ -52,16 +52,24 @@ impl Root {
         let parent = std::env::temp_dir();
         let create = || {
             let path = private_folder(&parent.canonicalize()?, PREFIX)?;
-            let root = Self { _lock: File::open(&path)?, path };
+            let root = Self {
+                _lock: File::open(&path)?,
+                path,
+            };
             root._lock.lock()?;
             let package = root.runner().join("_claimcheck");
             for folder in ["common", "project", "snippet"] {
                 fs::create_dir_all(package.join(folder))?;
             }
-            RUNNER.iter().try_for_each(|(name, source)| fs::write(package.join(name), source))?;
+            RUNNER
+                .iter()
+                .try_for_each(|(name, source)| fs::write(package.join(name), source))?;
             io::Result::Ok(root)
         };
-        let root = create().or_fail(format!("cannot make a scratch folder in {}", parent.display()))?;
+        let root = create().or_fail(format!(
+            "cannot make a scratch folder in {}",
+            parent.display()
+        ))?;
         std::thread::spawn(move || remove_abandoned(&parent));
         Ok(root)
     }
@@ -76,7 +84,10 @@ impl Root {
     }
 
     pub fn new_folder(&self) -> Result<PathBuf> {
-        private_folder(&self.path, "").or_fail(format!("cannot make a scratch folder in {}", self.path.display()))
+        private_folder(&self.path, "").or_fail(format!(
+            "cannot make a scratch folder in {}",
+            self.path.display()
+        ))
     }
 }
 
@@ -88,15 +99,21 @@ impl Drop for Root {
 
 fn private_folder(parent: &Path, prefix: &str) -> io::Result<PathBuf> {
     let mut builder = tempfile::Builder::new();
-    Ok(builder.prefix(prefix).rand_bytes(12).permissions(Permissions::from_mode(0o700)).tempdir_in(parent)?.keep())
+    Ok(builder
+        .prefix(prefix)
+        .rand_bytes(12)
+        .permissions(Permissions::from_mode(0o700))
+        .tempdir_in(parent)?
+        .keep())
 }
 
 fn remove_abandoned(parent: &Path) {
     for entry in parent.read_dir().into_iter().flatten().flatten() {
         let is_old_and_ours = |about: fs::Metadata| {
             // A new one may be just about to be locked.
-            let is_old =
-                about.modified().is_ok_and(|time| time.elapsed().is_ok_and(|age| age > Duration::from_secs(2)));
+            let is_old = about
+                .modified()
+                .is_ok_and(|time| time.elapsed().is_ok_and(|age| age > Duration::from_secs(2)));
             about.is_dir() && about.uid() == nix::unistd::geteuid().as_raw() && is_old
         };
         if entry.file_name().to_string_lossy().starts_with(PREFIX)

@@ -60,10 +60,12 @@ pub struct Part {
 impl Shape {
     fn measurement(self) -> Option<&'static str> {
         match self {
-            Self::Fix => Some("Run a test with and without the fix. It must pass with it and fail without it."),
-            Self::Coverage => {
-                Some("Run the tests on the code and on a broken version. They must pass on one and fail on the other.")
-            }
+            Self::Fix => Some(
+                "Run a test with and without the fix. It must pass with it and fail without it.",
+            ),
+            Self::Coverage => Some(
+                "Run the tests on the code and on a broken version. They must pass on one and fail on the other.",
+            ),
             Self::Behaviour => Some(
                 "Assert the behaviour in a test, and run it on the code and on a version that lacks the behaviour.",
             ),
@@ -74,7 +76,9 @@ impl Shape {
     fn reason(self) -> &'static str {
         match self {
             Self::Fix => "A fix is shown by a test that fails without it.",
-            Self::Coverage => "Passing tests count only if they can also fail, and that can be tried.",
+            Self::Coverage => {
+                "Passing tests count only if they can also fail, and that can be tried."
+            }
             Self::Behaviour => "It names a result for an input, which a test can assert.",
             Self::Performance => {
                 "Timing needs a baseline and measured run-to-run variance, and claimcheck does not measure time."
@@ -104,12 +108,17 @@ pub fn check(request: Request) -> Result<Report> {
     match claim.trim().chars().count() {
         0 => return Err(Error::Refused("claim is empty".into())),
         length @ 1.. if length > MOST_CHARACTERS => {
-            return Err(Error::Refused(format!("claim has {length} characters, over the limit of {MOST_CHARACTERS}")));
+            return Err(Error::Refused(format!(
+                "claim has {length} characters, over the limit of {MOST_CHARACTERS}"
+            )));
         }
         _ => {}
     }
     let parts = RULES.parts(&claim);
-    let deciding = parts.iter().find(|part| !part.checkable_here).or(parts.first());
+    let deciding = parts
+        .iter()
+        .find(|part| !part.checkable_here)
+        .or(parts.first());
     let shape = deciding.map_or(Shape::Unknown, |part| part.shape);
     let measurement = shape.measurement();
     Ok(Report {

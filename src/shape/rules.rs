@@ -10,7 +10,10 @@ use serde::Deserialize;
 use super::{Part, Shape};
 
 pub static RULES: LazyLock<Rules> = LazyLock::new(|| {
-    Rules::compile(toml::from_str(include_str!("../../policies/shapes.toml")).expect("the shape table is valid"))
+    Rules::compile(
+        toml::from_str(include_str!("../../policies/shapes.toml"))
+            .expect("the shape table is valid"),
+    )
 });
 
 /// A rule as it is written (`List` is a list of patterns) or as it is used (one `Regex`).
@@ -63,13 +66,20 @@ struct Piece {
 
 impl Rules {
     fn compile(table: Table) -> Self {
-        let regex = |pattern: String| Regex::new(&pattern).expect("the shape table's patterns are valid");
+        let regex =
+            |pattern: String| Regex::new(&pattern).expect("the shape table's patterns are valid");
         let any_of = |patterns: Vec<String>| {
-            let expand = |text: String, (name, words)| text.replace(&format!("{{{name}}}"), &format!("({words})"));
+            let expand = |text: String, (name, words)| {
+                text.replace(&format!("{{{name}}}"), &format!("({words})"))
+            };
             let pattern = table.words.iter().fold(patterns.join("|"), expand);
             regex(format!(r"\b(?:{pattern})(?:\b|\W|$)"))
         };
-        let Tidying { patterns, name, unless } = table.tidying;
+        let Tidying {
+            patterns,
+            name,
+            unless,
+        } = table.tidying;
         let rule = |rule: Rule<Vec<String>>| Rule {
             shape: rule.shape,
             patterns: any_of(rule.patterns),
@@ -83,7 +93,11 @@ impl Rules {
             own_claim: any_of(table.own_claim),
             condition: any_of(table.condition),
             detail: any_of(table.detail),
-            tidying: Tidying { patterns: any_of(patterns), name: any_of(name), unless: any_of(unless) },
+            tidying: Tidying {
+                patterns: any_of(patterns),
+                name: any_of(name),
+                unless: any_of(unless),
+            },
             shapes: table.rule.into_iter().map(rule).collect(),
         }
     }
@@ -108,14 +122,24 @@ impl Rules {
             }
         }
         let part = |span: Range<usize>| {
-            let shape = self.shape_of(&normalise(&prose[span.clone()])).unwrap_or(Shape::Unknown);
-            Part { claim: claim[span].trim().to_owned(), shape, checkable_here: shape.measurement().is_some() }
+            let shape = self
+                .shape_of(&normalise(&prose[span.clone()]))
+                .unwrap_or(Shape::Unknown);
+            Part {
+                claim: claim[span].trim().to_owned(),
+                shape,
+                checkable_here: shape.measurement().is_some(),
+            }
         };
         spans.into_iter().map(part).collect()
     }
 
     pub fn is_tidying(&self, subject: &str) -> bool {
-        let Tidying { patterns, name, unless } = &self.tidying;
+        let Tidying {
+            patterns,
+            name,
+            unless,
+        } = &self.tidying;
         let prose = self.prose(subject);
         let pieces = self.pieces(&prose);
         let tidies = |piece: &Piece| {
@@ -129,8 +153,14 @@ impl Rules {
 
     /// The text in lower case with its code blanked out. Every byte keeps its place.
     fn prose(&self, text: &str) -> String {
-        let blank = |found: &Captures| found.name("code").map_or(found[0].to_owned(), |code| "_".repeat(code.len()));
-        self.code.replace_all(&text.to_ascii_lowercase(), blank).into_owned()
+        let blank = |found: &Captures| {
+            found
+                .name("code")
+                .map_or(found[0].to_owned(), |code| "_".repeat(code.len()))
+        };
+        self.code
+            .replace_all(&text.to_ascii_lowercase(), blank)
+            .into_owned()
     }
 
     fn pieces(&self, prose: &str) -> Vec<Piece> {
@@ -139,12 +169,24 @@ impl Rules {
         for found in self.separators.captures_iter(prose) {
             let cut = found.get(0).expect("group 0 is the whole match");
             // A question keeps its mark.
-            let end = if cut.as_str().contains('?') { cut.end() } else { cut.start() };
-            pieces.push(Piece { span: start..end, joined });
+            let end = if cut.as_str().contains('?') {
+                cut.end()
+            } else {
+                cut.start()
+            };
+            pieces.push(Piece {
+                span: start..end,
+                joined,
+            });
             (start, joined) = (cut.end(), found.name("join").is_some());
         }
-        pieces.push(Piece { span: start..prose.len(), joined });
-        pieces.retain(|piece| prose[piece.span.clone()].contains(|it: char| it.is_alphanumeric() || it == '_'));
+        pieces.push(Piece {
+            span: start..prose.len(),
+            joined,
+        });
+        pieces.retain(|piece| {
+            prose[piece.span.clone()].contains(|it: char| it.is_alphanumeric() || it == '_')
+        });
         pieces
     }
 
@@ -155,13 +197,19 @@ impl Rules {
             let text = if rule.main_clause { main_clause } else { text };
             rule.patterns.is_match(text)
                 && rule.needs.as_ref().is_none_or(|needs| needs.is_match(text))
-                && !rule.unless.as_ref().is_some_and(|unless| unless.is_match(text))
+                && !rule
+                    .unless
+                    .as_ref()
+                    .is_some_and(|unless| unless.is_match(text))
         };
         self.shapes.iter().find(applies).map(|rule| rule.shape)
     }
 }
 
 fn normalise(text: &str) -> String {
-    let words: Vec<_> = text.trim_start_matches(['-', '*', ' ', '\u{FEFF}']).split_whitespace().collect();
+    let words: Vec<_> = text
+        .trim_start_matches(['-', '*', ' ', '\u{FEFF}'])
+        .split_whitespace()
+        .collect();
     words.join(" ").replace('’', "'")
 }

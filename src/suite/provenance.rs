@@ -11,14 +11,23 @@ pub fn check<'a>(
     modules: &[(String, String)],
     files: impl IntoIterator<Item = &'a String>,
 ) -> Result<()> {
-    for file in files.into_iter().filter(|file| !modules.iter().any(|(_, loaded)| loaded == *file)) {
+    for file in files
+        .into_iter()
+        .filter(|file| !modules.iter().any(|(_, loaded)| loaded == *file))
+    {
         let is_twin = |(_, loaded): &&(String, String)| {
-            let Some((_, installed_as)) = loaded.rsplit_once("-packages/").filter(|_| loaded.starts_with('/')) else {
+            let Some((_, installed_as)) = loaded
+                .rsplit_once("-packages/")
+                .filter(|_| loaded.starts_with('/'))
+            else {
                 return false;
             };
             // Inside another package, as `app/_vendor/six.py` is, the file has another import name.
-            let root = file.strip_suffix(installed_as).map(|root| root.trim_end_matches('/'));
-            Path::new(file).ends_with(installed_as) && root.is_some_and(|root| !listing.is_package(root))
+            let root = file
+                .strip_suffix(installed_as)
+                .map(|root| root.trim_end_matches('/'));
+            Path::new(file).ends_with(installed_as)
+                && root.is_some_and(|root| !listing.is_package(root))
         };
         if let Some((name, loaded)) = modules.iter().find(is_twin) {
             return Err(Error::Failed(format!(

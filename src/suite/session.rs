@@ -48,8 +48,19 @@ pub struct Session<'a> {
 
 impl<'a> Session<'a> {
     pub fn new(workspace: &'a Workspace<'a>, hash_seed: u32) -> Result<Self> {
-        let (copy, cancel) = (Copy::new(workspace.jail.new_folder()?), workspace.cancel.clone());
-        Ok(Self { workspace, worker: None, copy, hash_seed, holds: Vec::new(), may_have_strays: false, cancel })
+        let (copy, cancel) = (
+            Copy::new(workspace.jail.new_folder()?),
+            workspace.cancel.clone(),
+        );
+        Ok(Self {
+            workspace,
+            worker: None,
+            copy,
+            hash_seed,
+            holds: Vec::new(),
+            may_have_strays: false,
+            cancel,
+        })
     }
 
     /// Where the next step will start from. `None` is before pytest has started.
@@ -71,7 +82,12 @@ impl<'a> Session<'a> {
 
     /// Ends the holds beyond `hold`.
     pub fn return_to(&mut self, hold: Option<Hold>) -> Result<()> {
-        let depth = self.holds.iter().position(|(it, _)| *it == hold).unwrap_or(0) + 1;
+        let depth = self
+            .holds
+            .iter()
+            .position(|(it, _)| *it == hold)
+            .unwrap_or(0)
+            + 1;
         if let Some(&(_, first_to_go)) = self.holds.get(depth) {
             self.holds.truncate(depth);
             self.copy.disown();
@@ -108,25 +124,39 @@ impl<'a> Session<'a> {
                 return Ok(());
             }
             let copy = &mut self.copy;
-            match worker
-                .while_frozen(spared, || if copy.matches(overlay) { Ok(()) } else { copy.restore(&plan, overlay) })
-            {
+            match worker.while_frozen(spared, || {
+                if copy.matches(overlay) {
+                    Ok(())
+                } else {
+                    copy.restore(&plan, overlay)
+                }
+            }) {
                 (result, true) => return result,
                 _ => self.discard(),
             }
         }
         self.copy.restore(&plan, overlay)?;
         let (folder, project) = (&self.copy.folder, self.copy.project());
-        let roots = self.workspace.installs.roots.iter().map(|root| project.join(root).components().collect());
-        let import_path = std::env::join_paths(std::iter::once(folder.join("names")).chain(roots)).unwrap_or_default();
+        let roots = self
+            .workspace
+            .installs
+            .roots
+            .iter()
+            .map(|root| project.join(root).components().collect());
+        let import_path = std::env::join_paths(std::iter::once(folder.join("names")).chain(roots))
+            .unwrap_or_default();
         let variables: Vec<(_, OsString)> = vec![
             ("PYTHONPATH", import_path),
             ("PYTHONHASHSEED", self.hash_seed.to_string().into()),
             ("HOME", folder.join("home").into()),
             ("TMPDIR", folder.join("tmp").into()),
         ];
-        let mut worker =
-            self.workspace.jail.start(folder, &project, &project.join(&self.workspace.layout.folder), variables)?;
+        let mut worker = self.workspace.jail.start(
+            folder,
+            &project,
+            &project.join(&self.workspace.layout.folder),
+            variables,
+        )?;
         match worker.wait(Instant::now() + START_LIMIT, &self.cancel)? {
             Wait::Event(event) if let Event::Holding(pid) = *event => self.holds.push((None, pid)),
             _ => {
@@ -143,24 +173,47 @@ impl<'a> Session<'a> {
     /// Goes on to `hold` on the unchanged code, with all the time that the policy allows.
     pub fn advance(&mut self, hold: Hold, step: &Step<'_>) -> Result<Transcript> {
         let limit = self.workspace.policy.limits.wall;
-        let step = Step { hold: Some(hold), cpu_seconds: limit.as_secs_f64(), ..*step };
-        Ok(self.take(&step, &Overlay::new(), &limit)?.unwrap_or_default())
+        let step = Step {
+            hold: Some(hold),
+            cpu_seconds: limit.as_secs_f64(),
+            ..*step
+        };
+        Ok(self
+            .take(&step, &Overlay::new(), &limit)?
+            .unwrap_or_default())
     }
 
     /// Warms the process that the next step will fork from.
     pub fn warm_up(&mut self, warm: &Warm) -> Result<()> {
-        let step = Step { in_place: true, warm: Some(warm), ..Step::default() };
-        self.held_at().map(|hold| self.advance(hold, &step)).transpose().map(drop)
+        let step = Step {
+            in_place: true,
+            warm: Some(warm),
+            ..Step::default()
+        };
+        self.held_at()
+            .map(|hold| self.advance(hold, &step))
+            .transpose()
+            .map(drop)
     }
 
     /// Takes a step from before pytest has started, which can always be reached.
-    pub fn take_afresh(&mut self, step: &Step<'_>, overlay: &Overlay, patience: &dyn Patience) -> Result<Transcript> {
+    pub fn take_afresh(
+        &mut self,
+        step: &Step<'_>,
+        overlay: &Overlay,
+        patience: &dyn Patience,
+    ) -> Result<Transcript> {
         self.return_to(None)?;
         Ok(self.take(step, overlay, patience)?.unwrap_or_default())
     }
 
     /// `None` if the hold that the step was meant for is gone, so that it must be reached again.
-    pub fn take(&mut self, step: &Step<'_>, overlay: &Overlay, patience: &dyn Patience) -> Result<Option<Transcript>> {
+    pub fn take(
+        &mut self,
+        step: &Step<'_>,
+        overlay: &Overlay,
+        patience: &dyn Patience,
+    ) -> Result<Option<Transcript>> {
         let from = self.held_at();
         // A step taken in place goes on with the files as loading has left them.
         if !step.in_place {
@@ -173,7 +226,9 @@ impl<'a> Session<'a> {
             self.holds.pop();
         }
         let started = Instant::now();
-        let mut transcript = self.follow(step, patience).inspect_err(|_| self.discard())?;
+        let mut transcript = self
+            .follow(step, patience)
+            .inspect_err(|_| self.discard())?;
         transcript.elapsed = started.elapsed();
         self.may_have_strays |= transcript.results.iter().any(|result| result.spawned);
         if step.in_place && step.hold.is_none() {
@@ -186,26 +241,33 @@ impl<'a> Session<'a> {
 
     fn follow(&mut self, step: &Step<'_>, patience: &dyn Patience) -> Result<Transcript> {
         let mut transcript = Transcript::default();
-        let Some(worker) = &mut self.worker else { return Ok(transcript) };
+        let Some(worker) = &mut self.worker else {
+            return Ok(transcript);
+        };
         worker.take_output();
         worker.send(step);
         let (mut process, mut test, mut collection) = (0, None::<String>, None);
-        let (mut deadline, mut excused) = (Instant::now() + patience.wall_limit(None), Duration::ZERO);
+        let (mut deadline, mut excused) =
+            (Instant::now() + patience.wall_limit(None), Duration::ZERO);
         let ending = loop {
             let event = match worker.wait(deadline, &self.cancel)? {
                 Wait::Event(event) => *event,
                 Wait::Deadline => {
                     // Time spent waiting for a core is given back.
                     let owed = Worker::time_kept_waiting(process).saturating_sub(excused);
-                    if owed < Duration::from_millis(50) || excused > patience.wall_limit(test.as_deref()) * 10 {
+                    if owed < Duration::from_millis(50)
+                        || excused > patience.wall_limit(test.as_deref()) * 10
+                    {
                         break Ending::OutOfTime;
                     }
                     (deadline, excused) = (Instant::now() + owed, excused + owed);
                     continue;
                 }
                 Wait::Gone(total) => {
-                    transcript.cut =
-                        transcript.summary.is_none().then(|| (test, total.map_or(crash(libc::SIGKILL), Ending::Over)));
+                    transcript.cut = transcript
+                        .summary
+                        .is_none()
+                        .then(|| (test, total.map_or(crash(libc::SIGKILL), Ending::Over)));
                     self.discard();
                     return Ok(transcript);
                 }
@@ -214,17 +276,28 @@ impl<'a> Session<'a> {
                 Event::Running(pid) => process = pid,
                 Event::Holding(pid) => {
                     self.holds.push((step.hold, pid));
-                    return Ok(Transcript { collection, ..transcript });
+                    return Ok(Transcript {
+                        collection,
+                        ..transcript
+                    });
                 }
-                Event::Uncollectable { file, error } => transcript.uncollectable.push((file, error)),
+                Event::Uncollectable { file, error } => {
+                    transcript.uncollectable.push((file, error))
+                }
                 Event::Collected(collected) => collection = Some(collected),
-                Event::Started(id) => (deadline, test) = (Instant::now() + patience.wall_limit(Some(&id)), Some(id)),
+                Event::Started(id) => {
+                    (deadline, test) = (Instant::now() + patience.wall_limit(Some(&id)), Some(id))
+                }
                 Event::Ended(result) => transcript.results.push(result),
                 Event::Slow(frames) if patience.gives_up_at(&frames) => break Ending::OutOfCpu,
                 Event::Slow(_) => {}
                 Event::Finished(summary) => transcript.summary = Some(summary),
                 Event::Failed(why) => {
-                    transcript.refusal = Some(format!("{}\n{why}", worker.take_output().trim()).trim().to_owned())
+                    transcript.refusal = Some(
+                        format!("{}\n{why}", worker.take_output().trim())
+                            .trim()
+                            .to_owned(),
+                    )
                 }
                 Event::Exited(pid, status) => {
                     let has_reported = transcript.summary.is_some() || transcript.refusal.is_some();
@@ -251,11 +324,18 @@ pub fn on_each<'a, T: Send>(
 ) -> Result<Vec<T>> {
     std::thread::scope(|scope| {
         let work = &work;
-        let threads: Vec<_> =
-            sessions.iter_mut().enumerate().map(|(index, session)| scope.spawn(move || work(index, session))).collect();
+        let threads: Vec<_> = sessions
+            .iter_mut()
+            .enumerate()
+            .map(|(index, session)| scope.spawn(move || work(index, session)))
+            .collect();
         threads
             .into_iter()
-            .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            .map(|thread| {
+                thread
+                    .join()
+                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            })
             .collect()
     })
 }

@@ -50,7 +50,9 @@ impl Transcript {
             }
             (Some(refusal), _) => clip(refusal, 2_000).into_owned(),
             (None, Some((_, Ending::Crashed(how)))) => how.clone(),
-            (None, Some((_, Ending::Over(total)))) => format!("it passed the sandbox's limit on {total}"),
+            (None, Some((_, Ending::Over(total)))) => {
+                format!("it passed the sandbox's limit on {total}")
+            }
             _ => "it did not finish in time".into(),
         };
         Error::Failed(format!("pytest cannot collect the project's tests: {why}"))

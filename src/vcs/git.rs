@@ -39,7 +39,11 @@ impl Repository {
                 _ => error,
             }
         })?;
-        Ok(Self { top: Path::new(&top).canonicalize().or_fail("cannot find the repository")? })
+        Ok(Self {
+            top: Path::new(&top)
+                .canonicalize()
+                .or_fail("cannot find the repository")?,
+        })
     }
 
     fn run(&self, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>> {
@@ -70,7 +74,9 @@ impl Repository {
     }
 
     pub fn line(&self, arguments: &[&str]) -> Result<String> {
-        Ok(String::from_utf8_lossy(&self.run(arguments, b"")?).trim_end_matches('\n').to_owned())
+        Ok(String::from_utf8_lossy(&self.run(arguments, b"")?)
+            .trim_end_matches('\n')
+            .to_owned())
     }
 
     /// The NUL-separated answer of a command that was given `-z`.
@@ -79,15 +85,24 @@ impl Repository {
     }
 
     pub fn commit(&self, name: &str) -> Option<String> {
-        self.line(&["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{name}^{{commit}}")]).ok()
+        self.line(&[
+            "rev-parse",
+            "--verify",
+            "--quiet",
+            "--end-of-options",
+            &format!("{name}^{{commit}}"),
+        ])
+        .ok()
     }
 
     /// Each of `paths` as `commit` has it, or `None` if it has no such file.
     pub fn blobs(&self, commit: &str, paths: &[String]) -> Result<Vec<Option<Blob>>> {
         let mut entries = std::collections::HashMap::new();
         for some in paths.chunks(500) {
-            let arguments: Vec<_> =
-                ["ls-tree", "-z", "-r", commit, "--"].into_iter().chain(some.iter().map(String::as_str)).collect();
+            let arguments: Vec<_> = ["ls-tree", "-z", "-r", commit, "--"]
+                .into_iter()
+                .chain(some.iter().map(String::as_str))
+                .collect();
             for entry in self.list(&arguments)? {
                 if let Some((about, path)) = entry.split_once('\t')
                     && let [mode, "blob", object] = about.split(' ').collect::<Vec<_>>()[..]
@@ -96,8 +111,11 @@ impl Repository {
                 }
             }
         }
-        let wanted: String =
-            paths.iter().filter_map(|path| entries.get(path)).map(|(_, object)| format!("{object}\n")).collect();
+        let wanted: String = paths
+            .iter()
+            .filter_map(|path| entries.get(path))
+            .map(|(_, object)| format!("{object}\n"))
+            .collect();
         let output = self.run(&["cat-file", "--batch=%(objectsize)"], wanted.as_bytes())?;
         let mut rest = &output[..];
         let mut next = |mode: &str| {
@@ -105,12 +123,22 @@ impl Repository {
             let size: usize = std::str::from_utf8(&rest[..end]).ok()?.parse().ok()?;
             let bytes = rest.get(end + 1..end + 1 + size)?.to_vec();
             rest = rest.get(end + size + 2..)?;
-            Some(Blob { bytes, is_link: mode == "120000", is_executable: mode == "100755" })
+            Some(Blob {
+                bytes,
+                is_link: mode == "120000",
+                is_executable: mode == "100755",
+            })
         };
-        let missing = |path| Error::Failed(format!("git does not have {path} as it is in {commit}"));
+        let missing =
+            |path| Error::Failed(format!("git does not have {path} as it is in {commit}"));
         paths
             .iter()
-            .map(|path| entries.get(path).map(|(mode, _)| next(mode).ok_or_else(|| missing(path))).transpose())
+            .map(|path| {
+                entries
+                    .get(path)
+                    .map(|(mode, _)| next(mode).ok_or_else(|| missing(path)))
+                    .transpose()
+            })
             .collect()
     }
 }

@@ -8,11 +8,15 @@ use std::process::Command;
 pub fn unconfined(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
     let path = std::env::var_os("PATH").unwrap_or_default();
-    let (absolute, relative): (Vec<_>, Vec<_>) = std::env::split_paths(&path).partition(|entry| entry.is_absolute());
+    let (absolute, relative): (Vec<_>, Vec<_>) =
+        std::env::split_paths(&path).partition(|entry| entry.is_absolute());
     // Setting it needlessly would cost a fork in place of a spawn.
     if !relative.is_empty() {
         // An empty `PATH` means the working folder too.
-        match std::env::join_paths(absolute).ok().filter(|path| !path.is_empty()) {
+        match std::env::join_paths(absolute)
+            .ok()
+            .filter(|path| !path.is_empty())
+        {
             Some(path) => command.env("PATH", path),
             None => command.env_remove("PATH"),
         };

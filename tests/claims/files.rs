@@ -18,7 +18,11 @@ const ADD: [&str; 7] = ["claims", "add", "new", "fact", "slow", "1", "claim"];
 fn table(db: &Connection, sql: &str) -> Vec<Vec<Cell>> {
     let mut statement = db.prepare(sql).unwrap();
     let width = statement.column_count();
-    statement.query_map([], |row| (0..width).map(|at| row.get(at)).collect()).unwrap().map(Result::unwrap).collect()
+    statement
+        .query_map([], |row| (0..width).map(|at| row.get(at)).collect())
+        .unwrap()
+        .map(Result::unwrap)
+        .collect()
 }
 
 fn mode(path: &Path) -> u32 {
@@ -37,13 +41,23 @@ fn large_old_file() -> Memory {
 #[test]
 fn it_is_made_by_the_first_write_for_its_owner_alone() {
     let home = tempfile::tempdir().unwrap();
-    let at_home = |arguments: &[&str]| run(claimcheck(arguments).env("HOME", home.path()).env("CLAIMS_MCP_DB", ""));
+    let at_home = |arguments: &[&str]| {
+        run(claimcheck(arguments)
+            .env("HOME", home.path())
+            .env("CLAIMS_MCP_DB", ""))
+    };
     assert_eq!(at_home(&["claims", "list"]).json(), json!([]));
     assert_mentions(at_home(&["claims", "retract", "x"]).stderr, "no claim x");
-    assert_mentions(at_home(&["claims", "list"]).stderr, "There is no claims file at");
+    assert_mentions(
+        at_home(&["claims", "list"]).stderr,
+        "There is no claims file at",
+    );
     assert_eq!(home.path().read_dir().unwrap().count(), 0);
     assert_eq!(at_home(&ADD).code, 0);
-    assert_eq!([".claims-mcp", ".claims-mcp/claims.db"].map(|name| mode(&home.path().join(name))), [0o700, 0o600]);
+    assert_eq!(
+        [".claims-mcp", ".claims-mcp/claims.db"].map(|name| mode(&home.path().join(name))),
+        [0o700, 0o600]
+    );
 }
 
 #[test]
@@ -54,13 +68,22 @@ fn a_claims_mcp_file_opens_whole_and_is_backed_up() {
     let earlier_backup = crate::support::write(memory.folder.path(), "claims.db.bak", "mine");
     let before = table(&memory.sql(), "SELECT * FROM claims");
     assert_eq!(memory.all("id").len(), before.len());
-    assert!(memory.all("assertedRank").contains(&json!(2.5)) && memory.all("confidence").contains(&json!(80.0)));
-    assert_eq!(column(&memory.claims(&["search", "KÖLN"]).json(), "entity"), ["Müller GmbH"]);
+    assert!(
+        memory.all("assertedRank").contains(&json!(2.5))
+            && memory.all("confidence").contains(&json!(80.0))
+    );
+    assert_eq!(
+        column(&memory.claims(&["search", "KÖLN"]).json(), "entity"),
+        ["Müller GmbH"]
+    );
     let backup = memory.folder.path().join("claims.db.2.bak");
     for db in [memory.sql(), Connection::open(&backup).unwrap()] {
         assert_eq!(table(&db, "SELECT * FROM claims"), before);
     }
-    assert_eq!((mode(&backup), fs::read_to_string(earlier_backup).unwrap()), (0o600, "mine".into()));
+    assert_eq!(
+        (mode(&backup), fs::read_to_string(earlier_backup).unwrap()),
+        (0o600, "mine".into())
+    );
     let (export, copy) = (memory.claims(&["export"]).stdout, Memory::new());
     copy.import(&export);
     assert_eq!(copy.claims(&["export"]).stdout, export);
@@ -81,7 +104,10 @@ fn format_1_opens_whole_and_has_not_changed() {
     ] {
         assert_eq!(table(&memory.sql(), sql), table(&rebuilt.sql(), sql));
     }
-    assert_eq!(column(&memory.claims(&["search", "KÖLN"]).json(), "entity"), ["Müller GmbH"]);
+    assert_eq!(
+        column(&memory.claims(&["search", "KÖLN"]).json(), "entity"),
+        ["Müller GmbH"]
+    );
 }
 
 #[test]
@@ -89,40 +115,77 @@ fn claims_mcp_can_still_write_to_a_migrated_file() {
     let memory = Memory::from_sample("claims-mcp.sql");
     let (old, client) = (memory.sql(), &mut memory.serve());
     add(client, "api", "uses Redis", json!({}));
-    let row =
-        "claims VALUES ('x', 'does not use Redis', 'API', 'fact', 'slow', ?, NULL, '', '[]', NULL, 'active', '', '')";
+    let row = "claims VALUES ('x', 'does not use Redis', 'API', 'fact', 'slow', ?, NULL, '', '[]', NULL, 'active', '', '')";
     old.execute(&format!("INSERT INTO {row}"), [0.1]).unwrap();
-    old.execute(&format!("INSERT INTO {row} ON CONFLICT DO UPDATE SET confidence = excluded.confidence"), [0.2])
+    old.execute(
+        &format!("INSERT INTO {row} ON CONFLICT DO UPDATE SET confidence = excluded.confidence"),
+        [0.2],
+    )
+    .unwrap();
+    old.execute(&format!("INSERT OR REPLACE INTO {row}"), [0.3])
         .unwrap();
-    old.execute(&format!("INSERT OR REPLACE INTO {row}"), [0.3]).unwrap();
     let mut sees = |query: &str| {
-        let found = column(&client.call("claim_search", json!({"query": query})).unwrap(), "id").contains(&json!("x"));
-        (found, client.call("claims_contradictions", json!({})).unwrap()[0]["kind"] == "negation")
+        let found = column(
+            &client
+                .call("claim_search", json!({"query": query}))
+                .unwrap(),
+            "id",
+        )
+        .contains(&json!("x"));
+        (
+            found,
+            client.call("claims_contradictions", json!({})).unwrap()[0]["kind"] == "negation",
+        )
     };
     assert_eq!(sees("redis"), (true, true));
-    assert_eq!(column(&memory.claims(&["history", "x"]).json(), "confidence"), [0.1, 0.2, 0.3]);
-    old.execute("UPDATE claims SET claim = 'uses Kafka' WHERE id = 'x'", []).unwrap();
-    assert_eq!((sees("redis"), sees("kafka")), ((false, false), (true, false)));
-    old.execute("DELETE FROM claims WHERE id = 'x'", []).unwrap();
+    assert_eq!(
+        column(&memory.claims(&["history", "x"]).json(), "confidence"),
+        [0.1, 0.2, 0.3]
+    );
+    old.execute("UPDATE claims SET claim = 'uses Kafka' WHERE id = 'x'", [])
+        .unwrap();
+    assert_eq!(
+        (sees("redis"), sees("kafka")),
+        ((false, false), (true, false))
+    );
+    old.execute("DELETE FROM claims WHERE id = 'x'", [])
+        .unwrap();
     assert_eq!(sees("kafka"), (false, false));
 }
 
 #[test]
 fn several_processes_lose_nothing() {
-    for (memory, before) in [(Memory::new(), 0), (Memory::from_sample("claims-mcp.sql"), 9)] {
+    for (memory, before) in [
+        (Memory::new(), 0),
+        (Memory::from_sample("claims-mcp.sql"), 9),
+    ] {
         std::thread::scope(|scope| {
             for (name, mut client) in ["a", "b", "c", "d"].map(|name| (name, memory.serve())) {
                 scope.spawn(move || {
                     for n in 0..25 {
                         add(&mut client, name, &n.to_string(), json!({}));
-                        add(&mut client, "~shared", "claim", json!({"evidence": [format!("{name}{n}")]}));
+                        add(
+                            &mut client,
+                            "~shared",
+                            "claim",
+                            json!({"evidence": [format!("{name}{n}")]}),
+                        );
                     }
                 });
             }
         });
         let evidence = memory.all("evidenceJson");
         assert_eq!(evidence.len(), before + 101);
-        assert_eq!(evidence.last().unwrap().as_str().unwrap().split(',').count(), 100);
+        assert_eq!(
+            evidence
+                .last()
+                .unwrap()
+                .as_str()
+                .unwrap()
+                .split(',')
+                .count(),
+            100
+        );
         assert!(!memory.folder.path().join("claims.db.2.bak").exists());
     }
 }
@@ -133,8 +196,9 @@ fn a_kill_loses_no_acknowledged_write() {
     let mut acknowledged = Vec::new();
     for round in 0..8 {
         let mut client = memory.serve();
-        let calls: Vec<_> =
-            (0..20).map(|n| client.begin_call("claim_add", fact("a", &format!("{round} {n}")))).collect();
+        let calls: Vec<_> = (0..20)
+            .map(|n| client.begin_call("claim_add", fact("a", &format!("{round} {n}"))))
+            .collect();
         for _ in &calls[..=round] {
             acknowledged.push(client.receive()["result"]["structuredContent"]["id"].clone());
         }
@@ -149,11 +213,23 @@ fn a_kill_during_a_migration_loses_nothing() {
     let memory = large_old_file();
     let mut child = memory.command(&ADD).stdout(Stdio::null()).spawn().unwrap();
     let begun = ["claims.db.partial", "claims.db.bak"].map(|name| memory.folder.path().join(name));
-    eventually("the migration begins", || begun.iter().any(|path| path.exists()));
+    eventually("the migration begins", || {
+        begun.iter().any(|path| path.exists())
+    });
     child.kill().unwrap();
     child.wait().unwrap();
-    assert_eq!(column(&memory.claims(&["search", "claim 9"]).json(), "id").len(), 103);
-    assert_eq!(table(&Connection::open(&begun[1]).unwrap(), "SELECT id FROM claims").len(), 1000);
+    assert_eq!(
+        column(&memory.claims(&["search", "claim 9"]).json(), "id").len(),
+        103
+    );
+    assert_eq!(
+        table(
+            &Connection::open(&begun[1]).unwrap(),
+            "SELECT id FROM claims"
+        )
+        .len(),
+        1000
+    );
     assert!(!begun[0].exists());
 }
 
@@ -164,7 +240,10 @@ fn assert_refused_and_untouched(memory: &Memory, command: &mut Command, cause: &
     assert_eq!(finished.code, 3, "{}", finished.stderr);
     assert_mentions(&finished.stderr, memory.path().to_str().unwrap());
     assert_mentions(&finished.stderr, cause);
-    assert!(fs::read(memory.path()).unwrap() == before, "the file changed");
+    assert!(
+        fs::read(memory.path()).unwrap() == before,
+        "the file changed"
+    );
 }
 
 #[test]
@@ -181,13 +260,31 @@ fn a_file_that_cannot_be_used_is_left_as_it_was() {
     let mut damaged = fs::read(large_old_file().path()).unwrap();
     damaged[40_960..45_056].fill(0xAA);
     for (memory, cause) in [
-        (holding(b"my notes, which are long enough to matter\n"), "not a claims database"),
+        (
+            holding(b"my notes, which are long enough to matter\n"),
+            "not a claims database",
+        ),
         (holding(b"\n"), "not a claims database"),
-        (after(Memory::new(), "CREATE TABLE orders (id)"), "not a claims database"),
-        (after(Memory::new(), "CREATE TABLE claims (id, insurer); PRAGMA user_version = 7"), "not a claims database"),
-        (after(Memory::from_sample("format1.db"), "PRAGMA user_version = 2"), "newer version"),
+        (
+            after(Memory::new(), "CREATE TABLE orders (id)"),
+            "not a claims database",
+        ),
+        (
+            after(
+                Memory::new(),
+                "CREATE TABLE claims (id, insurer); PRAGMA user_version = 7",
+            ),
+            "not a claims database",
+        ),
+        (
+            after(Memory::from_sample("format1.db"), "PRAGMA user_version = 2"),
+            "newer version",
+        ),
         (holding(&damaged), "corrupt"),
-        (holding(&fs::read(in_checkout("tests/formats/format1.db")).unwrap()[..9000]), "corrupt"),
+        (
+            holding(&fs::read(in_checkout("tests/formats/format1.db")).unwrap()[..9000]),
+            "corrupt",
+        ),
     ] {
         assert_refused_and_untouched(&memory, &mut memory.command(&ADD), cause);
         assert_eq!(memory.folder.path().read_dir().unwrap().count(), 1);
@@ -200,7 +297,9 @@ fn a_read_only_file_is_left_as_it_was() {
         let memory = Memory::from_sample(sample);
         // Root may write anything, so it runs a copy of the binary as nobody.
         let binary = memory.folder.path().join("claimcheck");
-        run(Command::new("cp").arg(env!("CARGO_BIN_EXE_claimcheck")).arg(&binary));
+        run(Command::new("cp")
+            .arg(env!("CARGO_BIN_EXE_claimcheck"))
+            .arg(&binary));
         fs::set_permissions(memory.folder.path(), PermissionsExt::from_mode(0o777)).unwrap();
         fs::set_permissions(memory.path(), PermissionsExt::from_mode(0o444)).unwrap();
         let as_user = |arguments: &[&str]| {
@@ -214,8 +313,19 @@ fn a_read_only_file_is_left_as_it_was() {
         };
         assert_refused_and_untouched(&memory, &mut as_user(&ADD), "read-only");
         let listed = run(&mut as_user(&["claims", "list"]));
-        assert_mentions(listed.stdout + &listed.stderr, if sample == "format1.db" { "Müller" } else { "read-only" });
-        assert_eq!(memory.folder.path().read_dir().unwrap().count(), 2, "something was left beside the file");
+        assert_mentions(
+            listed.stdout + &listed.stderr,
+            if sample == "format1.db" {
+                "Müller"
+            } else {
+                "read-only"
+            },
+        );
+        assert_eq!(
+            memory.folder.path().read_dir().unwrap().count(),
+            2,
+            "something was left beside the file"
+        );
         fs::set_permissions(memory.path(), PermissionsExt::from_mode(0o644)).unwrap();
         assert_eq!(run(&mut as_user(&ADD)).code, 0);
     }
@@ -224,11 +334,24 @@ fn a_read_only_file_is_left_as_it_was() {
 #[test]
 fn an_unusable_file_keeps_its_log() {
     for (memory, sql, cause) in [
-        (Memory::new(), "PRAGMA journal_mode = WAL; CREATE TABLE orders (id)", "not a claims database"),
-        (Memory::from_sample("format1.db"), "PRAGMA user_version = 2", "newer version"),
+        (
+            Memory::new(),
+            "PRAGMA journal_mode = WAL; CREATE TABLE orders (id)",
+            "not a claims database",
+        ),
+        (
+            Memory::from_sample("format1.db"),
+            "PRAGMA user_version = 2",
+            "newer version",
+        ),
     ] {
         let killed = memory.sql();
-        killed.set_db_config(rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true).unwrap();
+        killed
+            .set_db_config(
+                rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE,
+                true,
+            )
+            .unwrap();
         killed.execute_batch(sql).unwrap();
         drop(killed);
         assert_refused_and_untouched(&memory, &mut memory.command(&ADD), cause);
@@ -251,7 +374,11 @@ fn odd_writes_by_another_program_break_no_list() {
 #[test]
 fn a_full_disk_leaves_the_file_as_it_was() {
     // In KiB. The second leaves room for the backup, but not for the migration.
-    for (memory, room) in [(large_old_file(), 33), (large_old_file(), 160), (Memory::from_sample("format1.db"), 33)] {
+    for (memory, room) in [
+        (large_old_file(), 33),
+        (large_old_file(), 160),
+        (Memory::from_sample("format1.db"), 33),
+    ] {
         // A limit on the size of files fails a write as a full disk does.
         let mut command = Command::new("bash");
         command.args([
@@ -260,7 +387,11 @@ fn a_full_disk_leaves_the_file_as_it_was() {
             "-",
             env!("CARGO_BIN_EXE_claimcheck"),
         ]);
-        assert_refused_and_untouched(&memory, command.args(ADD).arg("--db").arg(memory.path()), "disk is full");
+        assert_refused_and_untouched(
+            &memory,
+            command.args(ADD).arg("--db").arg(memory.path()),
+            "disk is full",
+        );
         assert!(!memory.folder.path().join("claims.db.bak").exists());
         assert_eq!(run(&mut memory.command(&ADD)).code, 0);
     }
@@ -274,16 +405,29 @@ fn a_server_notices_when_its_file_is_deleted_or_upgraded() {
     fs::remove_dir_all(memory.folder.path()).unwrap();
     add(client, "a", "after", json!({}));
     assert_eq!(memory.all("claim"), ["after"]);
-    memory.sql().execute_batch("PRAGMA user_version = 2").unwrap();
-    assert_mentions(client.call("claim_add", fact("a", "b")).unwrap_err(), "newer version");
+    memory
+        .sql()
+        .execute_batch("PRAGMA user_version = 2")
+        .unwrap();
+    assert_mentions(
+        client.call("claim_add", fact("a", "b")).unwrap_err(),
+        "newer version",
+    );
 }
 
 #[test]
 fn a_stalled_export_holds_up_no_writer() {
     let memory = large_old_file();
     memory.claims(&["stale"]);
-    memory.sql().execute_batch("UPDATE claims SET confidence = 0.5").unwrap();
-    let mut export = memory.command(&["claims", "export"]).stdout(Stdio::piped()).spawn().unwrap();
+    memory
+        .sql()
+        .execute_batch("UPDATE claims SET confidence = 0.5")
+        .unwrap();
+    let mut export = memory
+        .command(&["claims", "export"])
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
     std::io::Read::read_exact(export.stdout.as_mut().unwrap(), &mut [0]).unwrap();
     assert_eq!(run(&mut memory.command(&ADD)).code, 0);
     assert!(export.wait_with_output().unwrap().status.success());

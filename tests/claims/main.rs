@@ -22,13 +22,18 @@ struct Memory {
 
 impl Memory {
     fn new() -> Self {
-        Self { folder: tempfile::tempdir().unwrap() }
+        Self {
+            folder: tempfile::tempdir().unwrap(),
+        }
     }
 
     fn from_sample(name: &str) -> Self {
         let (memory, sample) = (Self::new(), in_checkout("tests/formats").join(name));
         match name.ends_with(".sql") {
-            true => memory.sql().execute_batch(&std::fs::read_to_string(sample).unwrap()).unwrap(),
+            true => memory
+                .sql()
+                .execute_batch(&std::fs::read_to_string(sample).unwrap())
+                .unwrap(),
             false => drop(std::fs::copy(sample, memory.path()).unwrap()),
         }
         memory
@@ -58,7 +63,10 @@ impl Memory {
     }
 
     fn import(&self, content: impl AsRef<[u8]>) -> Finished {
-        self.claims(&["import", &support::write(self.folder.path(), "import.jsonl", content)])
+        self.claims(&[
+            "import",
+            &support::write(self.folder.path(), "import.jsonl", content),
+        ])
     }
 
     /// One field of every claim.
@@ -68,11 +76,17 @@ impl Memory {
 }
 
 fn column(list: &Value, field: &str) -> Vec<Value> {
-    list.as_array().unwrap().iter().map(|item| item[field].clone()).collect()
+    list.as_array()
+        .unwrap()
+        .iter()
+        .map(|item| item[field].clone())
+        .collect()
 }
 
 fn with(mut base: Value, more: Value) -> Value {
-    base.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    base.as_object_mut()
+        .unwrap()
+        .extend(more.as_object().unwrap().clone());
     base
 }
 
@@ -81,5 +95,7 @@ fn fact(entity: &str, claim: &str) -> Value {
 }
 
 fn add(client: &mut Client, entity: &str, claim: &str, more: Value) -> Value {
-    client.call("claim_add", with(fact(entity, claim), more)).unwrap()
+    client
+        .call("claim_add", with(fact(entity, claim), more))
+        .unwrap()
 }

@@ -36,22 +36,41 @@ impl Service {
     /// With the operator's token, and `TENANTS` in the file `tokens`.
     fn shared(arguments: &[&str]) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let tokens = write(folder.path(), "tokens", TENANTS.map(|name| token_line(name, name)).concat());
-        Self::start(folder, command(arguments).env("CLAIMCHECK_TOKEN", OPERATOR).args(["--tokens", &tokens]))
+        let tokens = write(
+            folder.path(),
+            "tokens",
+            TENANTS.map(|name| token_line(name, name)).concat(),
+        );
+        Self::start(
+            folder,
+            command(arguments)
+                .env("CLAIMCHECK_TOKEN", OPERATOR)
+                .args(["--tokens", &tokens]),
+        )
     }
 
     fn start(folder: tempfile::TempDir, command: &mut Command) -> Self {
-        Self { server: HttpServer::of(command.env("CLAIMS_MCP_DB", folder.path().join("claims.db"))), folder }
+        Self {
+            server: HttpServer::of(command.env("CLAIMS_MCP_DB", folder.path().join("claims.db"))),
+            folder,
+        }
     }
 
     #[track_caller]
     fn assert_serves(&self, headers: &str) {
-        assert_eq!(self.post(headers, &verify(GUARD)).answer()["verdict"], "KILLED");
+        assert_eq!(
+            self.post(headers, &verify(GUARD)).answer()["verdict"],
+            "KILLED"
+        );
     }
 
     #[track_caller]
     fn await_metric(&self, line: &str) {
-        eventually(line, || self.get("/metrics", &bearer(OPERATOR)).body.contains(&format!("\nclaimcheck_{line}\n")));
+        eventually(line, || {
+            self.get("/metrics", &bearer(OPERATOR))
+                .body
+                .contains(&format!("\nclaimcheck_{line}\n"))
+        });
     }
 }
 

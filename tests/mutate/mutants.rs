@@ -9,7 +9,9 @@ use crate::support::project::*;
 use crate::support::*;
 
 fn find_gaps(client: &mut Client, code: &str, test: &str) -> Value {
-    client.call("find_gaps", json!({"code": code, "test_code": test})).unwrap()
+    client
+        .call("find_gaps", json!({"code": code, "test_code": test}))
+        .unwrap()
 }
 
 #[test]
@@ -22,11 +24,23 @@ fn find_gaps_says_which_test_to_write() {
         "line 2: No test notices when `<` becomes `<=`. To catch it, try an input for which the two sides are equal",
     );
     assert_eq!(report["gaps"][2]["status"], "uncovered");
-    assert_eq!(find_gaps(&mut client, code, "assert (fee(17), fee(18)) == (0, 10)")["gaps"], json!([]));
-    assert_eq!(find_gaps(&mut client, code, "assert fee(5) == 1")["verdict"], "BROKEN_TEST");
-    assert_mentions(&find_gaps(&mut client, "def f(:", "pass")["reason"], "code line 1");
+    assert_eq!(
+        find_gaps(&mut client, code, "assert (fee(17), fee(18)) == (0, 10)")["gaps"],
+        json!([])
+    );
+    assert_eq!(
+        find_gaps(&mut client, code, "assert fee(5) == 1")["verdict"],
+        "BROKEN_TEST"
+    );
+    assert_mentions(
+        &find_gaps(&mut client, "def f(:", "pass")["reason"],
+        "code line 1",
+    );
     let looping = "def f(n):\n    while n:\n        n -= 1\n    return n\n";
-    assert_eq!(find_gaps(&mut client, looping, "assert f(3) == 0")["summary"]["timeout"], 2);
+    assert_eq!(
+        find_gaps(&mut client, looping, "assert f(3) == 0")["summary"]["timeout"],
+        2
+    );
 }
 
 #[test]
@@ -36,7 +50,15 @@ fn what_nobody_should_test_is_left_alone() {
         def f(n: Literal[1]) -> 'int':\n    'Doc.'\n    log.info('n is %d', n + 1)\n    g(n + 1)  # pragma: no mutate\n    raise ValueError('too low')\n\
         def g(n):  # claimcheck: ignore\n    return n + 1\nif __name__ == '__main__':\n    f(1)\n";
     let report = find_gaps(&mut Client::start(), code, "pass");
-    assert_eq!(report["gaps"].as_array().unwrap().iter().map(|gap| &gap["after"]).collect::<Vec<_>>(), ["    pass"]);
+    assert_eq!(
+        report["gaps"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|gap| &gap["after"])
+            .collect::<Vec<_>>(),
+        ["    pass"]
+    );
 }
 
 /// On real code of every style: a seeded sample of the interpreter's own library.
@@ -45,13 +67,25 @@ fn every_mutant_compiles_and_differs() {
     let project = Project::new(&[("odd.py", include_str!("../cases/odd_layouts.txt"))]);
     let copy = "import glob, os, random, shutil\nfiles = sorted(f for f in glob.glob(os.path.dirname(os.__file__) + '/*.py') if os.path.getsize(f) < 12000)\n\
         for n, file in enumerate(random.Random(1).sample(files, 25)): shutil.copy(file, f'sample_{n}.py')";
-    assert_eq!(run(Command::new(python()).args(["-c", copy]).current_dir(&project.top)).code, 0);
-    let report = write(project.home.path(), "report.json", mutate(&project, &["--budget", "0"]).stdout);
+    assert_eq!(
+        run(Command::new(python())
+            .args(["-c", copy])
+            .current_dir(&project.top))
+        .code,
+        0
+    );
+    let report = write(
+        project.home.path(),
+        "report.json",
+        mutate(&project, &["--budget", "0"]).stdout,
+    );
     let check = "import ast, functools, json, sys\nread = functools.cache(lambda file: open(file, 'rb').read())\n\
         tree = functools.cache(lambda file: ast.dump(ast.parse(read(file))))\nmutants = json.load(open(sys.argv[1]))['mutants']\n\
         for m in mutants:\n    text = read(m['file'])[:m['start']] + m['to'].encode() + read(m['file'])[m['end']:]\n\
         \x20   compile(text, str(m), 'exec')\n    assert ast.dump(ast.parse(text)) != tree(m['file']), m\n\
         assert len({m['id'] for m in mutants}) == len(mutants) > 1000";
-    let finished = run(Command::new(python()).args(["-W", "ignore", "-c", check, &report]).current_dir(&project.top));
+    let finished = run(Command::new(python())
+        .args(["-W", "ignore", "-c", check, &report])
+        .current_dir(&project.top));
     assert_eq!(finished.code, 0, "{}", finished.stderr);
 }

@@ -13,15 +13,35 @@ fn assert_agrees_with_pytest(project: &Project) -> Value {
     let report = mutate(project, &["--", "-p", "no:randomly"]).json();
     for mutant in mutants(&report) {
         let path = project.top.join(mutant["file"].as_str().unwrap());
-        let (source, [start, end]) =
-            (std::fs::read(&path).unwrap(), ["start", "end"].map(|key| mutant[key].as_u64().unwrap() as usize));
-        std::fs::write(&path, [&source[..start], mutant["to"].as_str().unwrap().as_bytes(), &source[end..]].concat())
-            .unwrap();
+        let (source, [start, end]) = (
+            std::fs::read(&path).unwrap(),
+            ["start", "end"].map(|key| mutant[key].as_u64().unwrap() as usize),
+        );
+        std::fs::write(
+            &path,
+            [
+                &source[..start],
+                mutant["to"].as_str().unwrap().as_bytes(),
+                &source[end..],
+            ]
+            .concat(),
+        )
+        .unwrap();
         let mut pytest = Command::new(python());
-        pytest.args(["-B", "-m", "pytest", "-x", "-p", "no:cacheprovider"]).env("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1");
-        let passes = run(pytest.env("PYTHONDONTWRITEBYTECODE", "1").current_dir(&project.top)).code == 0;
+        pytest
+            .args(["-B", "-m", "pytest", "-x", "-p", "no:cacheprovider"])
+            .env("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1");
+        let passes = run(pytest
+            .env("PYTHONDONTWRITEBYTECODE", "1")
+            .current_dir(&project.top))
+        .code
+            == 0;
         std::fs::write(&path, source).unwrap();
-        assert_eq!(passes, mutant["status"] == "survived" || mutant["status"] == "uncovered", "{mutant}");
+        assert_eq!(
+            passes,
+            mutant["status"] == "survived" || mutant["status"] == "uncovered",
+            "{mutant}"
+        );
     }
     report
 }
@@ -31,10 +51,18 @@ fn killers_behind_caches_fixtures_imports_and_processes_are_found() {
     let project = Project::new(&[
         ("hazards.py", include_str!("../cases/hazards/hazards.py")),
         ("pytest.ini", include_str!("../cases/hazards/pytest.ini")),
-        ("tests/test_hazards.py", include_str!("../cases/hazards/tests/test_hazards.py")),
+        (
+            "tests/test_hazards.py",
+            include_str!("../cases/hazards/tests/test_hazards.py"),
+        ),
     ]);
     let summary = &assert_agrees_with_pytest(&project)["summary"];
-    assert!(["killed", "survived", "uncovered"].iter().all(|status| summary[status] != 0), "{summary}");
+    assert!(
+        ["killed", "survived", "uncovered"]
+            .iter()
+            .all(|status| summary[status] != 0),
+        "{summary}"
+    );
 }
 
 #[test]
@@ -57,17 +85,27 @@ fn mutants_that_loop_crash_or_do_damage_leave_the_others_alone() {
     let project = Project::new(&[
         ("lib.py", code),
         ("data", "x"),
-        ("test_lib.py", "import lib\ndef test():\n    assert lib.run(0) == 1\n    assert open('data').read()"),
+        (
+            "test_lib.py",
+            "import lib\ndef test():\n    assert lib.run(0) == 1\n    assert open('data').read()",
+        ),
     ]);
     let report = mutate(&project, &[]).json();
     let status = |after: &str| {
-        mutants(&report).iter().find(|it| it["after"].as_str().unwrap().contains(after)).unwrap()["status"].clone()
+        mutants(&report)
+            .iter()
+            .find(|it| it["after"].as_str().unwrap().contains(after))
+            .unwrap()["status"]
+            .clone()
     };
     assert_eq!(
         ["n <= 0", "n != 1", "n != 2", "n != 3", "n + 2"].map(status),
         ["timeout", "killed", "killed", "killed", "killed"]
     );
-    assert_eq!(["n == 5", "n == 4: shutil", "n == 3: os.abort"].map(status), ["survived"; 3]);
+    assert_eq!(
+        ["n == 5", "n == 4: shutil", "n == 3: os.abort"].map(status),
+        ["survived"; 3]
+    );
 }
 
 #[test]
@@ -75,7 +113,11 @@ fn a_slow_path_is_no_timeout_and_the_end_of_the_session_counts() {
     let code = "ok = True\ndef count(n, fast=True):\n    if fast: return n\n    i = 0  # pragma: no mutate\n    while i < n: i += 1  # pragma: no mutate\n    return i\n";
     let conftest = "import lib\ndef pytest_sessionfinish(session):\n    session.exitstatus = int(session.exitstatus or not lib.ok)";
     let test = "import lib\ndef test(): assert lib.count(9_000_000) == 9_000_000";
-    assert_agrees_with_pytest(&Project::new(&[("lib.py", code), ("conftest.py", conftest), ("test_lib.py", test)]));
+    assert_agrees_with_pytest(&Project::new(&[
+        ("lib.py", code),
+        ("conftest.py", conftest),
+        ("test_lib.py", test),
+    ]));
 }
 
 #[test]
@@ -103,8 +145,8 @@ def ask(wait=False):
     if wait:
         __import__("sys").stdin.read()
 "#;
-    let tests =
-        ["quiet", "old", "record", "drop", "background", "ask"].map(|it| format!("def test_{it}(): lib.{it}()\n"));
+    let tests = ["quiet", "old", "record", "drop", "background", "ask"]
+        .map(|it| format!("def test_{it}(): lib.{it}()\n"));
     assert_agrees_with_pytest(&Project::new(&[
         ("lib.py", code),
         ("pytest.ini", "[pytest]\nfilterwarnings = error"),
@@ -114,18 +156,20 @@ def ask(wait=False):
 
 #[test]
 fn a_projects_own_hooks_decide_what_fails() {
-    let code =
-        "held = []\ndef work():\n    held.append(1)\n    held.clear()\ndef find(n):\n    return {1: 'a'}[n + 1]\n";
+    let code = "held = []\ndef work():\n    held.append(1)\n    held.clear()\ndef find(n):\n    return {1: 'a'}[n + 1]\n";
     let conftest = "import lib, pytest\ndef pytest_runtest_teardown(): assert not lib.held\n\
         @pytest.hookimpl(wrapper=True)\ndef pytest_runtest_call():\n    try: return (yield)\n    except KeyError: pytest.skip()";
     let tests = "import lib\ndef test_work(): lib.work()\ndef test_find(): assert lib.find(0)";
-    assert_agrees_with_pytest(&Project::new(&[("lib.py", code), ("conftest.py", conftest), ("test_lib.py", tests)]));
+    assert_agrees_with_pytest(&Project::new(&[
+        ("lib.py", code),
+        ("conftest.py", conftest),
+        ("test_lib.py", tests),
+    ]));
 }
 
 #[test]
 fn tests_that_cannot_do_without_the_hooks_get_them() {
-    let tests =
-        "import lib\ndef test(request):\n    assert lib.double(2) == 4 and not request.getfixturevalue('caplog').text";
+    let tests = "import lib\ndef test(request):\n    assert lib.double(2) == 4 and not request.getfixturevalue('caplog').text";
     assert_agrees_with_pytest(&Project::new(&[
         ("lib.py", "def double(n):\n    return n * 2\n"),
         ("test_lib.py", tests),
@@ -146,7 +190,11 @@ sys.meta_path.insert(0, Finder())
 "#;
     let code = "def make():\n    size = 2 # checked\n    return size\n";
     let tests = "import lib\ndef test(): assert lib.make()";
-    assert_agrees_with_pytest(&Project::new(&[("lib.py", code), ("conftest.py", conftest), ("test_lib.py", tests)]));
+    assert_agrees_with_pytest(&Project::new(&[
+        ("lib.py", code),
+        ("conftest.py", conftest),
+        ("test_lib.py", tests),
+    ]));
 }
 
 #[test]
@@ -162,16 +210,19 @@ def test_key(key): assert lib.SIZES[key]
 def test_name(): assert repr(lib.NAME) in open(lib.__file__).read()
 def test_both(): assert lib.shrink(lib.grow(5)) == 5
 "#;
-    let report = assert_agrees_with_pytest(&Project::new(&[("lib.py", code), ("test_lib.py", tests)]));
-    let second = mutants(&report).iter().find(|it| it["after"].as_str().unwrap().contains("'b': 3")).unwrap();
+    let report =
+        assert_agrees_with_pytest(&Project::new(&[("lib.py", code), ("test_lib.py", tests)]));
+    let second = mutants(&report)
+        .iter()
+        .find(|it| it["after"].as_str().unwrap().contains("'b': 3"))
+        .unwrap();
     assert_eq!(second["test"], "test_lib.py::test_size[second-False]");
 }
 
 #[test]
 fn a_test_that_notices_the_shortcuts_kills_nothing() {
     let code = "def parse(text):\n    import fractions\n    return fractions.Fraction(text) * 2\n";
-    let tests =
-        "import lib, sys\ndef test_lazy(): assert 'fractions' not in sys.modules\ndef test(): assert lib.parse('1')";
+    let tests = "import lib, sys\ndef test_lazy(): assert 'fractions' not in sys.modules\ndef test(): assert lib.parse('1')";
     assert_agrees_with_pytest(&Project::new(&[("lib.py", code), ("test_lib.py", tests)]));
 }
 
@@ -185,10 +236,15 @@ fn a_slow_first_use_is_no_timeout() {
 
 #[test]
 fn a_mutant_that_the_sandbox_stops_is_untried_and_says_why() {
-    let code =
-        "import socket\ndef fetch(is_cached=True):\n    if not is_cached: socket.socket()  # pragma: no mutate\n";
-    let report =
-        mutate(&Project::new(&[("lib.py", code), ("test_lib.py", "import lib\ndef test(): lib.fetch()")]), &[]).json();
+    let code = "import socket\ndef fetch(is_cached=True):\n    if not is_cached: socket.socket()  # pragma: no mutate\n";
+    let report = mutate(
+        &Project::new(&[
+            ("lib.py", code),
+            ("test_lib.py", "import lib\ndef test(): lib.fetch()"),
+        ]),
+        &[],
+    )
+    .json();
     assert_eq!(report["summary"]["untried"], 1);
     assert_mentions(&mutants(&report)[0]["reason"], "the sandbox denies");
 }
@@ -196,18 +252,29 @@ fn a_mutant_that_the_sandbox_stops_is_untried_and_says_why() {
 #[test]
 fn an_assertion_keeps_its_objects_alive_as_in_pytest() {
     let tests = "from lib import make\ndef test(): assert id(make()) != id(make())";
-    let project = Project::new(&[("lib.py", "def make():\n    return [1]\n"), ("test_lib.py", tests)]);
+    let project = Project::new(&[
+        ("lib.py", "def make():\n    return [1]\n"),
+        ("test_lib.py", tests),
+    ]);
     assert_agrees_with_pytest(&project);
-    project.write(&[("lib.py", "def make():\n    return ()\n")]).commit("Break");
+    project
+        .write(&[("lib.py", "def make():\n    return ()\n")])
+        .commit("Break");
     project.git(&["branch", "--force", "main"]);
-    project.write(&[("lib.py", "def make():\n    return [1]\n"), ("test_new.py", &format!("{tests}, 'same'"))]);
+    project.write(&[
+        ("lib.py", "def make():\n    return [1]\n"),
+        ("test_new.py", &format!("{tests}, 'same'")),
+    ]);
     assert_eq!(project.pr(&[]).json()["verdict"], "KILLED");
 }
 
 fn assert_module_agrees(code: &str, tests: &str) -> Value {
     assert_agrees_with_pytest(&Project::new(&[
         ("lib.py", code),
-        ("test_lib.py", &format!("import lib, pytest, unittest\n{tests}")),
+        (
+            "test_lib.py",
+            &format!("import lib, pytest, unittest\n{tests}"),
+        ),
     ]))
 }
 
@@ -226,11 +293,16 @@ fn a_test_is_given_the_state_that_earlier_ones_leave_it() {
         return key in self.rows
 one = Lazy()
 "#;
-    assert_module_agrees(code, "def test_put(): lib.one.put(1)\ndef test_has(): assert not lib.one.has(2)");
+    assert_module_agrees(
+        code,
+        "def test_put(): lib.one.put(1)\ndef test_has(): assert not lib.one.has(2)",
+    );
     let fixture = "@pytest.fixture(scope='module')\ndef own(): return lib.Lazy()\n";
     assert_module_agrees(
         code,
-        &format!("{fixture}def test_put(own): own.put(1)\ndef test_has(own): assert not own.has(2)"),
+        &format!(
+            "{fixture}def test_put(own): own.put(1)\ndef test_has(own): assert not own.has(2)"
+        ),
     );
 }
 
@@ -238,7 +310,10 @@ one = Lazy()
 fn survivors_cannot_cancel_out_behind_a_callers_cache() {
     let code = "import functools\ndef is_blank(s):\n    return s == ''\ndef has_text(s):\n    return not is_blank(s)\n\
         @functools.cache\ndef label(s):\n    return has_text(s)\n";
-    assert_module_agrees(code, "def test_runs(): lib.label('a')\ndef test_checks(): assert lib.label('a') is True");
+    assert_module_agrees(
+        code,
+        "def test_runs(): lib.label('a')\ndef test_checks(): assert lib.label('a') is True",
+    );
 }
 
 #[test]
@@ -254,8 +329,7 @@ fn marks_and_skips_that_come_in_mid_test_are_honoured() {
 
 #[test]
 fn a_mutant_can_make_a_conftest_skip_the_tests() {
-    let conftest =
-        "import lib\ndef pytest_collection_modifyitems(items):\n    if not lib.ON: items[0].add_marker('skip')";
+    let conftest = "import lib\ndef pytest_collection_modifyitems(items):\n    if not lib.ON: items[0].add_marker('skip')";
     assert_agrees_with_pytest(&Project::new(&[
         ("lib.py", "ON = True\ndef is_on():\n    return ON\n"),
         ("conftest.py", conftest),
@@ -267,14 +341,29 @@ fn a_mutant_can_make_a_conftest_skip_the_tests() {
 fn a_thread_that_keeps_pytest_from_exiting_is_a_timeout() {
     let code = "import threading, time\ndef work():\n    done = threading.Event()\n    \
         threading.Thread(target=done.wait).start()  # pragma: no mutate\n    done.set()\n    return time.sleep(0.001)\n";
-    let report =
-        mutate(&Project::new(&[("lib.py", code), ("test_lib.py", "import lib\ndef test(): lib.work()")]), &[]).json();
-    let statuses: Vec<_> = mutants(&report).iter().map(|it| [&it["from"], &it["status"]]).collect();
-    assert_eq!(statuses, [["done.set()", "timeout"], ["time.sleep(0.001)", "survived"]]);
+    let report = mutate(
+        &Project::new(&[
+            ("lib.py", code),
+            ("test_lib.py", "import lib\ndef test(): lib.work()"),
+        ]),
+        &[],
+    )
+    .json();
+    let statuses: Vec<_> = mutants(&report)
+        .iter()
+        .map(|it| [&it["from"], &it["status"]])
+        .collect();
+    assert_eq!(
+        statuses,
+        [["done.set()", "timeout"], ["time.sleep(0.001)", "survived"]]
+    );
 }
 
 #[test]
 fn defaults_that_a_test_compares_cannot_cancel_out() {
     let code = "def get(wait=5): pass\nasync def fetch(wait=5): pass\n";
-    assert_module_agrees(code, "def test(): assert lib.get.__defaults__ == lib.fetch.__defaults__");
+    assert_module_agrees(
+        code,
+        "def test(): assert lib.get.__defaults__ == lib.fetch.__defaults__",
+    );
 }

@@ -6,7 +6,15 @@ use super::*;
 #[test]
 fn findings_come_first_and_rows_are_folded() {
     let rows = (0..50).map(|row| test(&format!("test_clamp[{row}]"), "DECORATIVE"));
-    let result = pr(rows.collect(), vec![finding("error", "unguarded", "test_clamp[0]", "Add a test.")]);
+    let result = pr(
+        rows.collect(),
+        vec![finding(
+            "error",
+            "unguarded",
+            "test_clamp[0]",
+            "Add a test.",
+        )],
+    );
     let shown = Folder::new().report(&result, &[]);
     let expected = "\
 error: No test guards the change
@@ -29,11 +37,23 @@ fn a_survivor_is_a_diff_and_many_uncovered_mutants_are_a_range() {
         mutant["line"] = (10 + number / 2).into();
         mutant
     });
-    let shown =
-        Folder::new().report(&mutation([mutant(0, "survived"), mutant(1, "killed")].into_iter().chain(uncovered)), &[]);
-    assert_mentions(&shown.stdout, "code_.py:2  mutant id0\n    - if n < 0:\n    + if n <= 0:\n  Try `0`.");
+    let shown = Folder::new().report(
+        &mutation(
+            [mutant(0, "survived"), mutant(1, "killed")]
+                .into_iter()
+                .chain(uncovered),
+        ),
+        &[],
+    );
+    assert_mentions(
+        &shown.stdout,
+        "code_.py:2  mutant id0\n    - if n < 0:\n    + if n <= 0:\n  Try `0`.",
+    );
     assert_mentions(&shown.stdout, "code_.py  lines 11-209 (398 mutants)");
-    assert_mentions(shown.stdout.lines().last().unwrap(), "Score 0.2%. Tests notice 1 of 400 mutants");
+    assert_mentions(
+        shown.stdout.lines().last().unwrap(),
+        "Score 0.2%. Tests notice 1 of 400 mutants",
+    );
     assert!(shown.stdout.lines().count() < 15);
 }
 
@@ -42,25 +62,55 @@ fn cases(folder: &Folder, result: &Value, flags: &[&str]) -> Value {
     folder.report(result, &[&["--junit", "new/junit.xml"], flags].concat());
     let script = "import json, xml.etree.ElementTree as T\n\
                   print(json.dumps([[c.get('name'), c[0].tag, c[0].get('message')] for c in T.parse('new/junit.xml').iter('testcase')]))";
-    run(Command::new(python()).args(["-c", script]).current_dir(folder.0.path())).json()
+    run(Command::new(python())
+        .args(["-c", script])
+        .current_dir(folder.0.path()))
+    .json()
 }
 
 #[test]
 fn junit_fails_where_the_check_does() {
     let folder = Folder::new();
-    let result =
-        pr(vec![test("test_clamp", "DECORATIVE")], vec![finding("warning", "hollow", "test_clamp", "Hollow.")]);
-    assert_eq!(cases(&folder, &result, &[]), json!([["test_clamp", "system-out", null]]));
-    assert_eq!(cases(&folder, &result, &["--fail-on", "warning"]), json!([["test_clamp", "failure", "Hollow."]]));
-    let found = cases(&folder, &mutation([mutant(0, "killed"), mutant(1, "survived"), mutant(2, "untried")]), &[]);
-    assert_eq!([&found[0][1], &found[1][1], &found[2][1]], ["system-out", "failure", "skipped"]);
+    let result = pr(
+        vec![test("test_clamp", "DECORATIVE")],
+        vec![finding("warning", "hollow", "test_clamp", "Hollow.")],
+    );
+    assert_eq!(
+        cases(&folder, &result, &[]),
+        json!([["test_clamp", "system-out", null]])
+    );
+    assert_eq!(
+        cases(&folder, &result, &["--fail-on", "warning"]),
+        json!([["test_clamp", "failure", "Hollow."]])
+    );
+    let found = cases(
+        &folder,
+        &mutation([
+            mutant(0, "killed"),
+            mutant(1, "survived"),
+            mutant(2, "untried"),
+        ]),
+        &[],
+    );
+    assert_eq!(
+        [&found[0][1], &found[1][1], &found[2][1]],
+        ["system-out", "failure", "skipped"]
+    );
 }
 
 #[test]
 fn untrusted_text_stays_text_in_junit() {
     let found = cases(&Folder::new(), &hostile(), &[]);
-    let broken = found.as_array().unwrap().iter().find(|case| case[1] == "failure").unwrap();
-    assert_mentions(broken[2].as_str().unwrap(), "</code><script>alert(1)</script><img src=x> ]]> &amp;");
+    let broken = found
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|case| case[1] == "failure")
+        .unwrap();
+    assert_mentions(
+        broken[2].as_str().unwrap(),
+        "</code><script>alert(1)</script><img src=x> ]]> &amp;",
+    );
 }
 
 #[test]
@@ -71,7 +121,10 @@ fn untrusted_text_stays_text_in_markdown() {
     assert_mentions(&markdown, "<script>");
     // A run of backticks opens code, and only a run as long closes it.
     let (mut open, mut outside) = (None, String::new());
-    for run in markdown.as_bytes().chunk_by(|a, b| (*a == b'`') == (*b == b'`')) {
+    for run in markdown
+        .as_bytes()
+        .chunk_by(|a, b| (*a == b'`') == (*b == b'`'))
+    {
         match (run[0] == b'`', open) {
             (true, None) => open = Some(run.len()),
             (true, Some(length)) if length == run.len() => open = None,
@@ -79,30 +132,47 @@ fn untrusted_text_stays_text_in_markdown() {
             _ => {}
         }
     }
-    assert!(open.is_none() && !outside.contains(['<', '[', '@', '&']), "{markdown}");
+    assert!(
+        open.is_none() && !outside.contains(['<', '[', '@', '&']),
+        "{markdown}"
+    );
     for row in markdown.lines().filter(|line| line.starts_with('|')) {
         assert_eq!(row.replace("\\|", "").matches('|').count(), 4, "{row}");
     }
 }
 
 fn on_github(folder: &Folder, result: &Value, flags: &[&str]) -> Finished {
-    run(folder.reporting(result, flags).env("GITHUB_ACTIONS", "true").env("GITHUB_STEP_SUMMARY", "summary.md"))
+    run(folder
+        .reporting(result, flags)
+        .env("GITHUB_ACTIONS", "true")
+        .env("GITHUB_STEP_SUMMARY", "summary.md"))
 }
 
 #[test]
 fn untrusted_text_commands_neither_a_terminal_nor_a_runner() {
     let (folder, result) = (Folder::new(), hostile());
     let shown = on_github(&folder, &result, &[]).stdout;
-    let (commands, rest): (Vec<_>, Vec<_>) = shown.lines().partition(|line| line.trim_start().starts_with("::"));
-    let starts: Vec<_> = commands.iter().map(|command| command.split(['=', ',']).next().unwrap()).collect();
+    let (commands, rest): (Vec<_>, Vec<_>) = shown
+        .lines()
+        .partition(|line| line.trim_start().starts_with("::"));
+    let starts: Vec<_> = commands
+        .iter()
+        .map(|command| command.split(['=', ',']).next().unwrap())
+        .collect();
     assert_eq!(starts, ["::error file", "::warning file", "::notice title"]);
     assert_mentions(commands[0], "100%250A");
     assert_mentions(commands[1], "%0A%3A%3Aerror%3A%3Aforged");
-    assert!(!rest.concat().contains("##[") && !shown.contains(['\u{1b}', '\r', '\0', '\u{202e}']), "{shown}");
+    assert!(
+        !rest.concat().contains("##[") && !shown.contains(['\u{1b}', '\r', '\0', '\u{202e}']),
+        "{shown}"
+    );
     assert_mentions(&shown, "\\u{1b}[2J");
 
     let as_json = on_github(&folder, &result, &["--json"]);
-    assert_eq!((as_json.json(), as_json.stderr.lines().collect()), (result, commands));
+    assert_eq!(
+        (as_json.json(), as_json.stderr.lines().collect()),
+        (result, commands)
+    );
     assert!(!as_json.stdout.contains("##["));
 }
 
@@ -110,8 +180,19 @@ fn untrusted_text_commands_neither_a_terminal_nor_a_runner() {
 fn github_gets_no_more_than_it_accepts() {
     let folder = Folder::new();
     folder.write("summary.md", "earlier\n".repeat(100_000));
-    let shown = on_github(&folder, &mutation((0..3_000).map(|number| mutant(number, "survived"))), &[]);
-    assert_eq!(shown.stdout.lines().filter(|line| line.starts_with("::warning file=code_.py,line=2,")).count(), 10);
+    let shown = on_github(
+        &folder,
+        &mutation((0..3_000).map(|number| mutant(number, "survived"))),
+        &[],
+    );
+    assert_eq!(
+        shown
+            .stdout
+            .lines()
+            .filter(|line| line.starts_with("::warning file=code_.py,line=2,"))
+            .count(),
+        10
+    );
     let summary = folder.read("summary.md");
     assert!(summary.starts_with("earlier\n") && (1_000_000..=1 << 20).contains(&summary.len()));
     assert_mentions(summary.lines().last().unwrap(), "left out");
@@ -119,8 +200,15 @@ fn github_gets_no_more_than_it_accepts() {
 
 #[test]
 fn a_low_score_is_an_error_on_github() {
-    let shown = on_github(&Folder::new(), &mutation([mutant(0, "survived")]), &["--min-score", "80"]);
-    assert_mentions(shown.stdout, "\n::error title=claimcheck::Score 0%25, below the minimum of 80%25.");
+    let shown = on_github(
+        &Folder::new(),
+        &mutation([mutant(0, "survived")]),
+        &["--min-score", "80"],
+    );
+    assert_mentions(
+        shown.stdout,
+        "\n::error title=claimcheck::Score 0%25, below the minimum of 80%25.",
+    );
 }
 
 #[test]
@@ -128,8 +216,13 @@ fn annotations_name_files_from_the_top_of_the_repository() {
     let folder = Folder::new();
     folder.write(".git/HEAD", "");
     folder.write("part/code_.py", CODE);
-    let result = folder.write("part/tests/result.json", mutation([mutant(0, "survived")]).to_string());
+    let result = folder.write(
+        "part/tests/result.json",
+        mutation([mutant(0, "survived")]).to_string(),
+    );
     let mut command = folder.command(&["report", &result]);
-    let shown = run(command.current_dir(folder.0.path().join("part/tests")).env("GITHUB_ACTIONS", "true"));
+    let shown = run(command
+        .current_dir(folder.0.path().join("part/tests"))
+        .env("GITHUB_ACTIONS", "true"));
     assert_mentions(shown.stdout, "::warning file=part/code_.py,line=2,");
 }

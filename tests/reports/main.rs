@@ -13,7 +13,8 @@ use serde_json::{Value, json};
 use support::{Finished, claimcheck, run, write};
 
 const CODE: &str = "def clamp(n):\n    if n < 0:\n        return 0\n    return n\n";
-const TESTS: &str = "from code_ import clamp\n\n@mark\ndef test_clamp():\n    assert clamp(-5) == 0\n";
+const TESTS: &str =
+    "from code_ import clamp\n\n@mark\ndef test_clamp():\n    assert clamp(-5) == 0\n";
 /// Markup for every format at once.
 const HOSTILE: &str = "</code><script>alert(1)</script><img src=x> ]]> &amp; ` | [a](https://a.test) @team\n\
                        ::error::forged\r\n  ::stop-commands::x ##[error]forged \u{1b}[2J\u{202e}\u{ffff}\0 100%0A";
@@ -39,7 +40,9 @@ impl Folder {
 
     fn command(&self, arguments: &[&str]) -> Command {
         let mut command = claimcheck(arguments);
-        command.current_dir(self.0.path()).env("CLAIMS_MCP_DB", self.0.path().join(".git/claims.db"));
+        command
+            .current_dir(self.0.path())
+            .env("CLAIMS_MCP_DB", self.0.path().join(".git/claims.db"));
         for name in ["GITHUB_ACTIONS", "GITHUB_STEP_SUMMARY", "CLICOLOR_FORCE"] {
             command.env_remove(name);
         }
@@ -89,8 +92,12 @@ fn hostile() -> Value {
         gap[key] = HOSTILE.into();
     }
     let note = json!({"level": "note", "kind": "incomplete", "message": HOSTILE});
-    let mut result = pr(vec![test(HOSTILE, "BROKEN_TEST")], vec![finding("error", "broken", HOSTILE, HOSTILE), note]);
-    result["skipped"] = json!([{"id": HOSTILE, "file": "::error::file", "line": 0, "reason": HOSTILE}]);
+    let mut result = pr(
+        vec![test(HOSTILE, "BROKEN_TEST")],
+        vec![finding("error", "broken", HOSTILE, HOSTILE), note],
+    );
+    result["skipped"] =
+        json!([{"id": HOSTILE, "file": "::error::file", "line": 0, "reason": HOSTILE}]);
     (result["gaps"], result["memory"]) = (json!([gap]), json!({"reason": HOSTILE}));
     for pointer in ["/reason", "/base/name", "/tests/0/reason"] {
         *result.pointer_mut(pointer).unwrap() = HOSTILE.into();

@@ -9,12 +9,17 @@ const GUARD: &str = "from code_ import clamp\n\ndef test_clamp():\n    assert cl
 fn joined_shards_are_the_whole_run() {
     let folder = Folder::new();
     folder.write("test_code.py", GUARD);
-    let mutate = |flags: &[&str]| run(&mut folder.command(&[&["mutate", "--json"], flags].concat()));
-    let [first, second] =
-        ["1", "2"].map(|index| folder.write(index, mutate(&["--shard", &format!("{index}/2")]).stdout));
+    let mutate =
+        |flags: &[&str]| run(&mut folder.command(&[&["mutate", "--json"], flags].concat()));
+    let [first, second] = ["1", "2"]
+        .map(|index| folder.write(index, mutate(&["--shard", &format!("{index}/2")]).stdout));
     let whole = mutate(&["--html", "whole.html"]).json();
-    let joined = run(&mut folder.command(&["report", &second, &first, "--json", "--html", "joined.html"]));
-    assert_eq!((joined.json(), folder.read("joined.html")), (whole, folder.read("whole.html")));
+    let joined =
+        run(&mut folder.command(&["report", &second, &first, "--json", "--html", "joined.html"]));
+    assert_eq!(
+        (joined.json(), folder.read("joined.html")),
+        (whole, folder.read("whole.html"))
+    );
     assert!(!folder.read("whole.html").contains("is not shown"));
 
     let short = run(&mut folder.command(&["report", &first]));
@@ -27,17 +32,39 @@ fn a_guarded_change_reads_as_good_news() {
     let folder = Folder::new();
     folder.write("code_.py", BROKEN);
     folder.write("test_code.py", "");
-    for arguments in ["init -b main", "add .", "-c user.name=test -c user.email=test@example.com commit -m Start"] {
-        assert_eq!(run(Command::new("git").args(arguments.split(' ')).current_dir(folder.0.path())).code, 0);
+    for arguments in [
+        "init -b main",
+        "add .",
+        "-c user.name=test -c user.email=test@example.com commit -m Start",
+    ] {
+        assert_eq!(
+            run(Command::new("git")
+                .args(arguments.split(' '))
+                .current_dir(folder.0.path()))
+            .code,
+            0
+        );
     }
     folder.write("code_.py", CODE);
     folder.write("test_code.py", GUARD);
-    let claim = ["--claim", "clamp returns 0 for negative input", "--entity", "clamp"];
+    let claim = [
+        "--claim",
+        "clamp returns 0 for negative input",
+        "--entity",
+        "clamp",
+    ];
     let shown = run(&mut folder.command(&[&["pr", "--base", "main"], &claim[..]].concat()));
     assert_eq!(shown.code, 0, "{}", shown.stderr);
-    for part in ["+ if n <= 0:", "guards the change  test_clamp", "\nThe change is guarded. 1 of 1 changed test"] {
+    for part in [
+        "+ if n <= 0:",
+        "guards the change  test_clamp",
+        "\nThe change is guarded. 1 of 1 changed test",
+    ] {
         assert_mentions(&shown.stdout, part);
     }
     let stored = run(&mut folder.command(&["claims", "list", "--json"])).json();
-    assert_mentions(shown.stdout.lines().last().unwrap(), stored[0]["id"].as_str().unwrap());
+    assert_mentions(
+        shown.stdout.lines().last().unwrap(),
+        stored[0]["id"].as_str().unwrap(),
+    );
 }

@@ -8,7 +8,10 @@ fn a_result_is_read_however_it_was_saved() {
     let (folder, result) = (Folder::new(), pr(vec![test("test_é", "KILLED")], vec![]));
     let clean = folder.report(&result, &[]).stdout;
     let text = format!("\u{feff}{result:#}\n\n").replace('\n', "\r\n");
-    for bytes in [text.encode_utf16().flat_map(u16::to_le_bytes).collect(), text.into_bytes()] {
+    for bytes in [
+        text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        text.into_bytes(),
+    ] {
         let shown = run(&mut folder.command(&["report", &folder.write("saved.json", bytes)]));
         assert_eq!((shown.code, &shown.stdout), (0, &clean));
     }
@@ -33,9 +36,14 @@ fn what_is_not_a_result_is_refused_by_name() {
 #[test]
 fn the_exit_status_follows_the_flags() {
     let folder = Folder::new();
-    let warned = pr(vec![test("test_clamp", "KILLED")], vec![finding("warning", "hollow", "test_clamp", "")]);
-    let (half, rejected) =
-        (mutation([mutant(0, "killed"), mutant(1, "survived")]), pr(vec![test("test_a", "REJECTED")], vec![]));
+    let warned = pr(
+        vec![test("test_clamp", "KILLED")],
+        vec![finding("warning", "hollow", "test_clamp", "")],
+    );
+    let (half, rejected) = (
+        mutation([mutant(0, "killed"), mutant(1, "survived")]),
+        pr(vec![test("test_a", "REJECTED")], vec![]),
+    );
     let undecided = mutation([mutant(0, "killed"), mutant(1, "untried")]);
     for (result, flag, code) in [
         (&warned, "--fail-on=error", 0),
@@ -47,7 +55,11 @@ fn the_exit_status_follows_the_flags() {
         (&half, "--fail-on=error", 2),
         (&undecided, "--min-score=80", 3),
     ] {
-        assert_eq!(folder.report(result, &[flag]).code, code, "{flag} on {result}");
+        assert_eq!(
+            folder.report(result, &[flag]).code,
+            code,
+            "{flag} on {result}"
+        );
     }
 }
 
@@ -55,7 +67,11 @@ fn the_exit_status_follows_the_flags() {
 fn a_bad_path_is_refused_before_the_run() {
     let folder = Folder::new();
     std::os::unix::fs::symlink("code_.py", folder.0.path().join("link")).unwrap();
-    for (path, cause) in [(".", "is a folder"), ("code_.py/page.html", "is not a folder"), ("link", "is a link")] {
+    for (path, cause) in [
+        (".", "is a folder"),
+        ("code_.py/page.html", "is not a folder"),
+        ("link", "is a link"),
+    ] {
         let shown = run(&mut folder.command(&["mutate", "--html", path]));
         assert_eq!(shown.code, 2);
         assert_mentions(shown.stderr, cause);
@@ -63,14 +79,19 @@ fn a_bad_path_is_refused_before_the_run() {
     let result = mutation([mutant(0, "killed")]);
     assert_eq!(folder.report(&result, &["--html", "./result.json"]).code, 2);
     assert_eq!(folder.read("result.json"), result.to_string());
-    assert_mentions(run(&mut folder.command(&["mutate", "--html", "a", "--junit", "./a"])).stderr, "two reports");
+    assert_mentions(
+        run(&mut folder.command(&["mutate", "--html", "a", "--junit", "./a"])).stderr,
+        "two reports",
+    );
 }
 
 #[test]
 fn a_report_that_cannot_be_written_costs_no_other() {
     let folder = Folder::new();
-    let shown =
-        folder.report(&mutation([mutant(0, "killed")]), &["--json", "--html", "/dev/full", "--markdown", "report.md"]);
+    let shown = folder.report(
+        &mutation([mutant(0, "killed")]),
+        &["--json", "--html", "/dev/full", "--markdown", "report.md"],
+    );
     assert_eq!((shown.code, &shown.json()["score"]), (3, &json!(100.0)));
     assert_mentions(shown.stderr, "cannot write /dev/full");
     assert_mentions(folder.read("report.md"), "Score 100%");

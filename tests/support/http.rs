@@ -42,15 +42,31 @@ pub fn bearer(token: &str) -> String {
 
 impl HttpServer {
     pub fn of(command: &mut Command) -> Self {
-        let mut process = command.env("CLAIMCHECK_BIND", "127.0.0.1:0").stderr(Stdio::piped()).spawn().unwrap();
-        let mut lines = BufReader::new(process.stderr.take().unwrap()).lines().map_while(Result::ok);
+        let mut process = command
+            .env("CLAIMCHECK_BIND", "127.0.0.1:0")
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let mut lines = BufReader::new(process.stderr.take().unwrap())
+            .lines()
+            .map_while(Result::ok);
         let greeting = lines.next().unwrap();
-        let address =
-            greeting.split("http://").nth(1).and_then(|rest| rest.split('/').next()).expect(&greeting).to_owned();
+        let address = greeting
+            .split("http://")
+            .nth(1)
+            .and_then(|rest| rest.split('/').next())
+            .expect(&greeting)
+            .to_owned();
         let log = Arc::new(Mutex::new(greeting + "\n"));
         let growing = log.clone();
-        std::thread::spawn(move || lines.for_each(|line| growing.lock().unwrap().push_str(&(line + "\n"))));
-        Self { process, address, log }
+        std::thread::spawn(move || {
+            lines.for_each(|line| growing.lock().unwrap().push_str(&(line + "\n")))
+        });
+        Self {
+            process,
+            address,
+            log,
+        }
     }
 
     pub fn url(&self) -> String {
@@ -60,28 +76,41 @@ impl HttpServer {
     /// The log so far, once it holds `part`.
     #[track_caller]
     pub fn log_with(&self, part: &str) -> String {
-        super::eventually(&format!("the log says {part}"), || self.log.lock().unwrap().contains(part));
+        super::eventually(&format!("the log says {part}"), || {
+            self.log.lock().unwrap().contains(part)
+        });
         self.log.lock().unwrap().clone()
     }
 
     /// Opens a connection and sends `bytes` as they are.
     pub fn send(&self, bytes: impl AsRef<[u8]>) -> TcpStream {
         let mut stream = TcpStream::connect(&self.address).unwrap();
-        stream.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
+        stream
+            .set_read_timeout(Some(Duration::from_secs(60)))
+            .unwrap();
         stream.write_all(bytes.as_ref()).unwrap();
         stream
     }
 
     /// A request's head. `headers` are whole lines, and may replace `Host`.
     pub fn head(&self, start: &str, headers: &str) -> String {
-        let host = if headers.contains("Host:") { String::new() } else { format!("Host: {}\r\n", self.address) };
+        let host = if headers.contains("Host:") {
+            String::new()
+        } else {
+            format!("Host: {}\r\n", self.address)
+        };
         let usual = "Content-Type: application/json\r\nAccept: application/json, text/event-stream";
         format!("{start} HTTP/1.1\r\n{host}{headers}{usual}\r\n\r\n")
     }
 
     /// Sends a request to `/mcp`, and returns the connection that the reply will come on.
     pub fn begin(&self, headers: &str, body: &str) -> TcpStream {
-        self.send(self.head("POST /mcp", &format!("{headers}Content-Length: {}\r\n", body.len())) + body)
+        self.send(
+            self.head(
+                "POST /mcp",
+                &format!("{headers}Content-Length: {}\r\n", body.len()),
+            ) + body,
+        )
     }
 
     pub fn post(&self, headers: &str, body: &str) -> Reply {
@@ -115,17 +144,28 @@ impl Reply {
     pub fn on(stream: &TcpStream) -> Self {
         let (mut reader, mut head) = (BufReader::new(stream), String::new());
         while !head.ends_with("\r\n\r\n") {
-            assert!(reader.read_line(&mut head).unwrap() > 0, "the connection closed with no reply");
+            assert!(
+                reader.read_line(&mut head).unwrap() > 0,
+                "the connection closed with no reply"
+            );
         }
-        let mut reply = Self { status: head[9..12].parse().unwrap(), head, body: String::new() };
-        let length = reply.header("content-length").map_or(0, |length| length.parse().unwrap());
+        let mut reply = Self {
+            status: head[9..12].parse().unwrap(),
+            head,
+            body: String::new(),
+        };
+        let length = reply
+            .header("content-length")
+            .map_or(0, |length| length.parse().unwrap());
         reader.take(length).read_to_string(&mut reply.body).unwrap();
         reply
     }
 
     pub fn header(&self, name: &str) -> Option<&str> {
         let mut fields = self.head.lines().filter_map(|line| line.split_once(": "));
-        fields.find(|field| field.0.eq_ignore_ascii_case(name)).map(|field| field.1)
+        fields
+            .find(|field| field.0.eq_ignore_ascii_case(name))
+            .map(|field| field.1)
     }
 
     pub fn json(&self) -> Value {
@@ -142,7 +182,14 @@ impl Reply {
 
     #[track_caller]
     pub fn assert(&self, status: u16, part: &str) {
-        assert!(self.status == status && self.body.contains(part), "expected {status} and {part:?} in {self:?}");
-        assert_eq!(self.header("retry-after").is_some(), [429, 503].contains(&status), "{self:?}");
+        assert!(
+            self.status == status && self.body.contains(part),
+            "expected {status} and {part:?} in {self:?}"
+        );
+        assert_eq!(
+            self.header("retry-after").is_some(),
+            [429, 503].contains(&status),
+            "{self:?}"
+        );
     }
 }

@@ -23,7 +23,10 @@ pub fn in_checkout(path: &str) -> PathBuf {
 /// The interpreter that `tests/setup` made, which has pytest and the MCP SDK.
 pub fn python() -> PathBuf {
     let python = in_checkout("target/venv/bin/python");
-    assert!(python.exists(), "run the tests with tests/run, which sets up what they need");
+    assert!(
+        python.exists(),
+        "run the tests with tests/run, which sets up what they need"
+    );
     python
 }
 
@@ -31,7 +34,10 @@ pub fn python() -> PathBuf {
 pub fn claimcheck(arguments: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_claimcheck"));
     let python = std::env::var_os("CLAIMCHECK_TEST_PYTHON").map_or_else(python, PathBuf::from);
-    command.args(arguments).env("CLAIMCHECK_PYTHON", python).env_remove("CLAIMCHECK_POLICY");
+    command
+        .args(arguments)
+        .env("CLAIMCHECK_PYTHON", python)
+        .env_remove("CLAIMCHECK_POLICY");
     command
 }
 
@@ -43,14 +49,23 @@ pub struct Finished {
 
 impl Finished {
     pub fn json(&self) -> Value {
-        serde_json::from_str(&self.stdout).unwrap_or_else(|_| panic!("not JSON: {}\n{}", self.stdout, self.stderr))
+        serde_json::from_str(&self.stdout)
+            .unwrap_or_else(|_| panic!("not JSON: {}\n{}", self.stdout, self.stderr))
     }
 }
 
 pub fn run(command: &mut Command) -> Finished {
-    let Output { status, stdout, stderr } = command.output().unwrap();
+    let Output {
+        status,
+        stdout,
+        stderr,
+    } = command.output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
-    Finished { code: status.code().expect("it was killed"), stdout: text(stdout), stderr: text(stderr) }
+    Finished {
+        code: status.code().expect("it was killed"),
+        stdout: text(stdout),
+        stderr: text(stderr),
+    }
 }
 
 /// Writes a file beneath `folder`, and returns its path.
@@ -102,12 +117,15 @@ impl Process {
 
 /// Every process beneath `pid`, zombies included.
 pub fn descendants(pid: u32) -> Vec<Process> {
-    let pids =
-        std::fs::read_dir("/proc").unwrap().flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    let pids = std::fs::read_dir("/proc")
+        .unwrap()
+        .flatten()
+        .filter_map(|entry| entry.file_name().to_str()?.parse().ok());
     let mut others: Vec<_> = pids.filter_map(Process::find).collect();
     let mut found: Vec<Process> = Vec::new();
-    while let Some(at) =
-        others.iter().position(|it| it.parent == pid as i32 || found.iter().any(|known| known.pid == it.parent))
+    while let Some(at) = others
+        .iter()
+        .position(|it| it.parent == pid as i32 || found.iter().any(|known| known.pid == it.parent))
     {
         found.push(others.swap_remove(at));
     }
@@ -132,17 +150,36 @@ impl Client {
     }
 
     pub fn of(command: &mut Command) -> Self {
-        let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let (input, output) = (process.stdin.take(), BufReader::new(process.stdout.take().unwrap()));
-        let mut client = Self { process, input, output, last_id: 0 };
+        let mut process = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let (input, output) = (
+            process.stdin.take(),
+            BufReader::new(process.stdout.take().unwrap()),
+        );
+        let mut client = Self {
+            process,
+            input,
+            output,
+            last_id: 0,
+        };
         let hello = json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}});
-        assert_eq!(client.request("initialize", hello)["result"]["serverInfo"]["name"], "claimcheck");
+        assert_eq!(
+            client.request("initialize", hello)["result"]["serverInfo"]["name"],
+            "claimcheck"
+        );
         client.notify("notifications/initialized", json!({}));
         client
     }
 
     pub fn send_line(&mut self, line: impl AsRef<[u8]>) {
-        self.input.as_mut().unwrap().write_all(&[line.as_ref(), b"\n"].concat()).unwrap();
+        self.input
+            .as_mut()
+            .unwrap()
+            .write_all(&[line.as_ref(), b"\n"].concat())
+            .unwrap();
     }
 
     pub fn notify(&mut self, method: &str, params: Value) {
@@ -152,18 +189,26 @@ impl Client {
     /// Returns the request's id, without waiting for the reply.
     pub fn send(&mut self, method: &str, params: Value) -> u64 {
         self.last_id += 1;
-        self.send_line(json!({"jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params}).to_string());
+        self.send_line(
+            json!({"jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params})
+                .to_string(),
+        );
         self.last_id
     }
 
     pub fn receive(&mut self) -> Value {
         let mut line = String::new();
-        assert!(self.output.read_line(&mut line).unwrap() > 0, "the server closed its output");
+        assert!(
+            self.output.read_line(&mut line).unwrap() > 0,
+            "the server closed its output"
+        );
         serde_json::from_str(&line).unwrap()
     }
 
     pub fn reply_to(&mut self, id: u64) -> Value {
-        std::iter::repeat_with(|| self.receive()).find(|reply| reply["id"] == id && reply["method"].is_null()).unwrap()
+        std::iter::repeat_with(|| self.receive())
+            .find(|reply| reply["id"] == id && reply["method"].is_null())
+            .unwrap()
     }
 
     pub fn request(&mut self, method: &str, params: Value) -> Value {
@@ -178,8 +223,14 @@ impl Client {
     /// The JSON in the first text block, or the message of a result with `isError`.
     pub fn finish_call(&mut self, id: u64) -> Result<Value, String> {
         let reply = self.reply_to(id);
-        let text = reply["result"]["content"][0]["text"].as_str().unwrap_or_else(|| panic!("no result: {reply}"));
-        if reply["result"]["isError"] == true { Err(text.to_owned()) } else { Ok(serde_json::from_str(text).unwrap()) }
+        let text = reply["result"]["content"][0]["text"]
+            .as_str()
+            .unwrap_or_else(|| panic!("no result: {reply}"));
+        if reply["result"]["isError"] == true {
+            Err(text.to_owned())
+        } else {
+            Ok(serde_json::from_str(text).unwrap())
+        }
     }
 
     pub fn call(&mut self, tool: &str, arguments: Value) -> Result<Value, String> {
@@ -189,7 +240,8 @@ impl Client {
 
     /// The verdict on `test`, for the clamp example.
     pub fn verify(&mut self, test: &str) -> Value {
-        self.call("verify_guard", sources(FIXED, BROKEN, test)).unwrap()
+        self.call("verify_guard", sources(FIXED, BROKEN, test))
+            .unwrap()
     }
 
     pub fn close(&mut self) -> std::process::ExitStatus {

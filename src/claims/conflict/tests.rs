@@ -6,19 +6,35 @@ use super::*;
 
 fn claim(entity: &str, kind: &str, text: &str, rank: Option<u32>) -> Claim {
     let (entity, kind, claim, state) = (entity.into(), kind.into(), text.into(), "active".into());
-    Claim { entity, kind, claim, state, asserted_rank: rank.into(), ..Claim::default() }
+    Claim {
+        entity,
+        kind,
+        claim,
+        state,
+        asserted_rank: rank.into(),
+        ..Claim::default()
+    }
 }
 
 fn rules_between(one: &Claim, other: &Claim) -> Vec<Rule> {
     let theirs = stances(other);
     let is_opposed = |ours: &Stance| {
-        theirs.iter().any(|it| (it.rule, &it.topic) == (ours.rule, &ours.topic) && it.side != ours.side)
+        theirs
+            .iter()
+            .any(|it| (it.rule, &it.topic) == (ours.rule, &ours.topic) && it.side != ours.side)
     };
-    stances(one).into_iter().filter(is_opposed).map(|stance| stance.rule).collect()
+    stances(one)
+        .into_iter()
+        .filter(is_opposed)
+        .map(|stance| stance.rule)
+        .collect()
 }
 
 fn negates(one: &str, other: &str) -> bool {
-    rules_between(&claim("api", "fact", one, None), &claim("API", "fact", other, None)) == [Rule::Negation]
+    rules_between(
+        &claim("api", "fact", one, None),
+        &claim("API", "fact", other, None),
+    ) == [Rule::Negation]
 }
 
 #[test]
@@ -82,9 +98,11 @@ fn statements_that_differ_in_more_or_in_less() {
 
 #[test]
 fn a_row_says_what_conflicts() {
-    let [first, second] = [("api", 1), ("app", 2)].map(|(entity, rank)| claim(entity, "priority", entity, Some(rank)));
-    let rows =
-        SEVERITIES.map(|rule| Conflict::between(rule, &first, &second)).map(|it| format!("{}: {}", it.kind, it.detail));
+    let [first, second] = [("api", 1), ("app", 2)]
+        .map(|(entity, rank)| claim(entity, "priority", entity, Some(rank)));
+    let rows = SEVERITIES
+        .map(|rule| Conflict::between(rule, &first, &second))
+        .map(|it| format!("{}: {}", it.kind, it.detail));
     assert_eq!(
         rows[..3],
         [
@@ -97,16 +115,27 @@ fn a_row_says_what_conflicts() {
 
 #[test]
 fn a_drop_is_milder_among_more_entities_and_needs_a_real_rank() {
-    let mut signal: serde_json::Map<_, _> = (1..10).map(|other| (other.to_string(), json!([]))).collect();
+    let mut signal: serde_json::Map<_, _> = (1..10)
+        .map(|other| (other.to_string(), json!([])))
+        .collect();
     signal.insert("Acme".into(), json!([7, 8, 9]));
     let standings = Standings::new(&serde_json::from_value(json!({"signals": [signal]})).unwrap());
-    let severity = |rank| standings.rank_drop(&claim("acme", "priority", "matters", Some(rank))).map(|it| it.severity);
+    let severity = |rank| {
+        standings
+            .rank_drop(&claim("acme", "priority", "matters", Some(rank)))
+            .map(|it| it.severity)
+    };
     assert_eq!([severity(4), severity(0)], [Some(0.4 + 5.0 / 40.0), None]);
     assert_eq!(standings.entities().collect::<Vec<_>>(), ["acme"]);
 }
 
 fn any_claim() -> impl Strategy<Value = Claim> {
-    ("[aé]", "priority|status|fact", "(is|is not) (up|down)", prop::option::of(1..3_u32))
+    (
+        "[aé]",
+        "priority|status|fact",
+        "(is|is not) (up|down)",
+        prop::option::of(1..3_u32),
+    )
         .prop_map(|(entity, kind, text, rank)| claim(&entity, &kind, &text, rank))
 }
 

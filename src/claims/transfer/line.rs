@@ -7,7 +7,9 @@ use rusqlite::Connection;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::claims::assertion::{add_evidence, check_choice, check_evidence, check_length, evidence_items, must_be};
+use crate::claims::assertion::{
+    add_evidence, check_choice, check_evidence, check_length, evidence_items, must_be,
+};
 use crate::claims::claim::{Claim, STATES, Verification, stamp, time};
 use crate::claims::file::Outcome;
 use crate::claims::{Assertion, naming_fields, rows};
@@ -16,7 +18,10 @@ use crate::common::error::{Context, Error, Result};
 
 /// A line of an export, or one with as little as `claim_add` takes.
 #[derive(Deserialize)]
-#[serde(rename_all = "camelCase", expecting = "an object with a claim's fields")]
+#[serde(
+    rename_all = "camelCase",
+    expecting = "an object with a claim's fields"
+)]
 pub struct Line {
     #[serde(flatten, deserialize_with = "naming_fields")]
     assertion: Assertion,
@@ -37,22 +42,32 @@ pub struct Line {
 }
 
 /// Ties what a run found to its claim. It is a checksum, which shows an edit, and not a signature.
-pub fn seal(identity: [&str; 3], verification: &Option<Verification>, experiment: &Option<Value>) -> Option<String> {
+pub fn seal(
+    identity: [&str; 3],
+    verification: &Option<Verification>,
+    experiment: &Option<Value>,
+) -> Option<String> {
     let mut sealed = json!([identity, verification, experiment]);
     sealed.sort_all_objects();
-    (verification.is_some() || experiment.is_some()).then(|| digest::of_parts(&[&sealed.to_string()]))
+    (verification.is_some() || experiment.is_some())
+        .then(|| digest::of_parts(&[&sealed.to_string()]))
 }
 
 impl Line {
     /// None for a blank line.
     pub fn parse(bytes: &[u8]) -> Result<Option<Self>> {
-        let text = str::from_utf8(bytes).or_refuse("not UTF-8")?.trim_start_matches('\u{FEFF}').trim();
+        let text = str::from_utf8(bytes)
+            .or_refuse("not UTF-8")?
+            .trim_start_matches('\u{FEFF}')
+            .trim();
         if text.is_empty() {
             return Ok(None);
         }
         let value: Value = serde_json::from_str(text).map_err(|cause| {
             // The parser sees one line at a time, so its own line number would mislead.
-            Error::Refused(format!("not valid JSON: {cause}").replace(" at line 1 column", " at column"))
+            Error::Refused(
+                format!("not valid JSON: {cause}").replace(" at line 1 column", " at column"),
+            )
         })?;
         let mut line: Self = serde_path_to_error::deserialize(value).or_refuse("invalid claim")?;
         if !line.legacy {
@@ -61,7 +76,12 @@ impl Line {
         } else if line.assertion.confidence.is_null() {
             return Err(must_be("confidence", "a number", &Value::Null));
         }
-        let Assertion { entity, kind, claim, .. } = &line.assertion;
+        let Assertion {
+            entity,
+            kind,
+            claim,
+            ..
+        } = &line.assertion;
         match seal([entity, kind, claim], &line.verification, &line.experiment) {
             Some(seal) if Some(&seal) != line.seal.as_ref() => Err(Error::Refused(
                 "verification is not as it was exported, and only a run can write one. Remove it, and any experiment"
@@ -77,7 +97,8 @@ impl Line {
         check_choice("state", self.state.as_deref().unwrap_or("active"), &STATES)?;
         if let Some(json) = &self.evidence_json {
             check_evidence(json)?;
-            serde_json::from_str::<Vec<Value>>(json).or_refuse("evidenceJson must hold a JSON array")?;
+            serde_json::from_str::<Vec<Value>>(json)
+                .or_refuse("evidenceJson must hold a JSON array")?;
         }
         Ok(())
     }
@@ -91,7 +112,13 @@ impl Line {
             ("updatedAt", &mut self.updated_at),
         ] {
             let Some(given) = given else { continue };
-            let refusal = || must_be(field, "a time such as 2027-01-02T07:20:27.981Z", &given.as_str().into());
+            let refusal = || {
+                must_be(
+                    field,
+                    "a time such as 2027-01-02T07:20:27.981Z",
+                    &given.as_str().into(),
+                )
+            };
             let usual = stamp(time(given).ok_or_else(refusal)?);
             changed |= usual != *given;
             *given = usual;
@@ -106,7 +133,9 @@ impl Line {
     /// A line with `updatedAt` is a whole version. One without is an assertion made now, on top of what is known.
     fn into_claim(mut self, known: Option<&Claim>) -> Result<Claim> {
         let (is_whole, evidence) = (self.updated_at.is_some(), self.assertion.evidence.take());
-        let mut claim = self.assertion.onto(known.filter(|_| !is_whole).cloned(), Timestamp::now())?;
+        let mut claim = self
+            .assertion
+            .onto(known.filter(|_| !is_whole).cloned(), Timestamp::now())?;
         match self.evidence_json {
             Some(json) if is_whole => claim.evidence_json = json,
             Some(json) => add_evidence(&mut claim, evidence_items(&json))?,
@@ -115,7 +144,10 @@ impl Line {
         add_evidence(&mut claim, evidence.unwrap_or_default())?;
         let updated_at = self.updated_at.unwrap_or(claim.updated_at);
         Ok(Claim {
-            id: known.map(|it| it.id.clone()).or(self.id).unwrap_or_default(),
+            id: known
+                .map(|it| it.id.clone())
+                .or(self.id)
+                .unwrap_or_default(),
             state: self.state.unwrap_or(claim.state),
             state_reason: self.state_reason,
             last_confirmed: self.last_confirmed.or(claim.last_confirmed),
@@ -133,15 +165,25 @@ impl Line {
 
     /// Whether the line became the claim's current version. If it is older, it joins the history.
     pub fn store(mut self, db: &Connection) -> Outcome<bool> {
-        let Assertion { entity, kind, claim, .. } = &self.assertion;
+        let Assertion {
+            entity,
+            kind,
+            claim,
+            ..
+        } = &self.assertion;
         let known = rows::by_identity(db, entity, kind, claim)?;
-        let (mut theirs, verification) = (std::mem::take(&mut self.history), self.verification.clone());
+        let (mut theirs, verification) =
+            (std::mem::take(&mut self.history), self.verification.clone());
         let experiment = self.experiment.clone();
         let claim = self.into_claim(known.as_ref())?;
         let (id, is_changed) = match known {
             None => (rows::insert(db, claim)?, true),
             Some(known) if time(&claim.updated_at) < time(&known.updated_at) => {
-                theirs.push(Claim { verification, experiment, ..claim });
+                theirs.push(Claim {
+                    verification,
+                    experiment,
+                    ..claim
+                });
                 (known.id, false)
             }
             Some(known) if content(&claim) == content(&known) => (known.id, false),
@@ -156,15 +198,28 @@ impl Line {
 
 /// For comparing versions, in which a confidence of 1 is the same as 1.0.
 fn content(version: &Claim) -> Value {
-    json!(Claim { confidence: version.confidence.as_f64().into(), ..version.clone() })
+    json!(Claim {
+        confidence: version.confidence.as_f64().into(),
+        ..version.clone()
+    })
 }
 
 /// Makes one history of a claim's own and another's, in order of time.
 fn merge_history(db: &Connection, id: &str, theirs: Vec<Claim>) -> Outcome<()> {
-    let mut theirs: Vec<_> = theirs.into_iter().map(|version| Claim { id: id.into(), ..version }).collect();
+    let mut theirs: Vec<_> = theirs
+        .into_iter()
+        .map(|version| Claim {
+            id: id.into(),
+            ..version
+        })
+        .collect();
     let ours = rows::versions(db, id, None)?;
     if !ours.is_empty() {
-        let mut seen: HashSet<_> = ours.iter().chain(&rows::by_id(db, id)?).map(content).collect();
+        let mut seen: HashSet<_> = ours
+            .iter()
+            .chain(&rows::by_id(db, id)?)
+            .map(content)
+            .collect();
         theirs.retain(|version| seen.insert(content(version)));
         if theirs.is_empty() {
             return Ok(());

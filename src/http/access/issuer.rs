@@ -53,12 +53,20 @@ impl Key {
     fn new(jwk: Value) -> Option<Self> {
         let jwk: Jwk = serde_json::from_value(jwk).ok()?;
         let public = DecodingKey::from_jwk(&jwk).ok()?;
-        let signs = jwk.common.public_key_use.is_none_or(|purpose| purpose == PublicKeyUse::Signature);
-        signs.then_some(Self { id: jwk.common.key_id, public, algorithm: jwk.common.key_algorithm })
+        let signs = jwk
+            .common
+            .public_key_use
+            .is_none_or(|purpose| purpose == PublicKeyUse::Signature);
+        signs.then_some(Self {
+            id: jwk.common.key_id,
+            public,
+            algorithm: jwk.common.key_algorithm,
+        })
     }
 
     pub fn signs_with(&self, algorithm: Algorithm) -> bool {
-        self.public.family() == algorithm.family() && self.algorithm.is_none_or(|only| only == algorithm.into())
+        self.public.family() == algorithm.family()
+            && self.algorithm.is_none_or(|only| only == algorithm.into())
     }
 }
 
@@ -78,9 +86,16 @@ impl Issuer {
     pub async fn fresh_keys(&self) -> Result<Keys, Refusal> {
         let now = Some(Instant::now());
         self.wanted.notify_one();
-        match self.known.clone().wait_for(|known| known.asked >= now).await {
+        match self
+            .known
+            .clone()
+            .wait_for(|known| known.asked >= now)
+            .await
+        {
             Ok(known) if known.answered >= now => Ok(known.keys.clone()),
-            _ => Err(Refusal::unavailable("the issuer's keys cannot be fetched, so the token cannot be checked")),
+            _ => Err(Refusal::unavailable(
+                "the issuer's keys cannot be fetched, so the token cannot be checked",
+            )),
         }
     }
 }
@@ -88,10 +103,18 @@ impl Issuer {
 async fn refresh(issuer: String, known: watch::Sender<Known>, wanted: Arc<Notify>) {
     loop {
         let (asked, url) = (Some(Instant::now()), issuer.clone());
-        let fetched =
-            tokio::task::spawn_blocking(move || fetch_keys(&url)).await.or_fail("the fetch stopped").flatten();
+        let fetched = tokio::task::spawn_blocking(move || fetch_keys(&url))
+            .await
+            .or_fail("the fetch stopped")
+            .flatten();
         known.send_modify(|known| match fetched {
-            Ok(keys) => *known = Known { keys, asked, answered: asked },
+            Ok(keys) => {
+                *known = Known {
+                    keys,
+                    asked,
+                    answered: asked,
+                }
+            }
             Err(fault) => {
                 tracing::warn!(%fault, "cannot fetch the issuer's keys");
                 known.asked = asked;
@@ -120,25 +143,58 @@ fn fetch_keys(issuer: &str) -> Result<Keys> {
     let (origin, path) = (origin_of(&url), url.path().trim_end_matches('/'));
     let agent = agent(url.host().is_some_and(is_loopback));
     // OpenID Connect and RFC 8414 each have a place for it.
-    let metadata: Metadata = get(&agent, &format!("{origin}{path}/.well-known/openid-configuration"))
-        .or_else(|_| get(&agent, &format!("{origin}/.well-known/oauth-authorization-server{path}")))?;
+    let metadata: Metadata = get(
+        &agent,
+        &format!("{origin}{path}/.well-known/openid-configuration"),
+    )
+    .or_else(|_| {
+        get(
+            &agent,
+            &format!("{origin}/.well-known/oauth-authorization-server{path}"),
+        )
+    })?;
     if metadata.issuer != issuer {
-        return Err(Error::Failed(format!("it calls itself {}. Give exactly that to --oauth-issuer", metadata.issuer)));
+        return Err(Error::Failed(format!(
+            "it calls itself {}. Give exactly that to --oauth-issuer",
+            metadata.issuer
+        )));
     }
-    Ok(get::<KeySet>(&agent, &metadata.jwks_uri)?.keys.into_iter().filter_map(Key::new).collect())
+    Ok(get::<KeySet>(&agent, &metadata.jwks_uri)?
+        .keys
+        .into_iter()
+        .filter_map(Key::new)
+        .collect())
 }
 
-#[expect(deprecated, reason = "ring has no post-quantum key exchange, but only public keys cross this connection")]
+#[expect(
+    deprecated,
+    reason = "ring has no post-quantum key exchange, but only public keys cross this connection"
+)]
 fn agent(is_local: bool) -> Agent {
     let tls = TlsConfig::builder()
         .root_certs(RootCerts::PlatformVerifier)
         .unversioned_rustls_crypto_provider(rustls::crypto::ring::default_provider().into());
-    let config = Agent::config_builder().tls_config(tls.build()).timeout_global(Some(TIMEOUT));
-    if is_local { config.proxy(None) } else { config.https_only(true) }.build().into()
+    let config = Agent::config_builder()
+        .tls_config(tls.build())
+        .timeout_global(Some(TIMEOUT));
+    if is_local {
+        config.proxy(None)
+    } else {
+        config.https_only(true)
+    }
+    .build()
+    .into()
 }
 
 fn get<T: DeserializeOwned>(agent: &Agent, url: &str) -> Result<T> {
     let mut response = agent.get(url).call().or_fail(url)?;
-    serde_json::from_slice(&response.body_mut().with_config().limit(MOST_BYTES).read_to_vec().or_fail(url)?)
-        .or_fail(url)
+    serde_json::from_slice(
+        &response
+            .body_mut()
+            .with_config()
+            .limit(MOST_BYTES)
+            .read_to_vec()
+            .or_fail(url)?,
+    )
+    .or_fail(url)
 }

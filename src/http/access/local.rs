@@ -4,7 +4,9 @@ use std::net::{IpAddr, SocketAddr};
 use std::os::fd::AsRawFd;
 
 use nix::errno::Errno;
-use nix::sys::socket::{AddressFamily, MsgFlags, SockFlag, SockProtocol, SockType, recv, send, socket};
+use nix::sys::socket::{
+    AddressFamily, MsgFlags, SockFlag, SockProtocol, SockType, recv, send, socket,
+};
 
 use crate::http::connections::Ends;
 
@@ -21,7 +23,12 @@ const INODE: usize = 84;
 /// Whether the client is this user or root.
 pub fn is_trusted(ends: Ends) -> nix::Result<bool> {
     let flags = SockFlag::SOCK_CLOEXEC | SockFlag::SOCK_NONBLOCK;
-    let kernel = socket(AddressFamily::Netlink, SockType::Datagram, flags, SockProtocol::NetlinkSockDiag)?;
+    let kernel = socket(
+        AddressFamily::Netlink,
+        SockType::Datagram,
+        flags,
+        SockProtocol::NetlinkSockDiag,
+    )?;
     send(kernel.as_raw_fd(), &request(ends), MsgFlags::empty())?;
     let mut reply = [0; INODE + 4];
     recv(kernel.as_raw_fd(), &mut reply, MsgFlags::empty())?;
@@ -36,12 +43,17 @@ pub fn is_trusted(ends: Ends) -> nix::Result<bool> {
 
 /// An `nlmsghdr`, then an `inet_diag_req_v2` for the client's socket.
 fn request(Ends { client, server }: Ends) -> Vec<u8> {
-    let family = if client.is_ipv4() { libc::AF_INET } else { libc::AF_INET6 };
+    let family = if client.is_ipv4() {
+        libc::AF_INET
+    } else {
+        libc::AF_INET6
+    };
     let address = |end: SocketAddr| match end.ip() {
         IpAddr::V4(ip) => (u128::from(ip.to_bits()) << 96).to_be_bytes(),
         IpAddr::V6(ip) => ip.octets(),
     };
-    let (sequence_and_sender, any_state, any_interface, no_cookie) = ([0; 8], [0xff; 4], [0; 4], [0xff; 8]);
+    let (sequence_and_sender, any_state, any_interface, no_cookie) =
+        ([0; 8], [0xff; 4], [0; 4], [0xff; 8]);
     [
         &REQUEST_BYTES.to_ne_bytes()[..],
         &SOCK_DIAG_BY_FAMILY.to_ne_bytes(),

@@ -55,8 +55,14 @@ pub struct Access {
 
 /// Refuses settings that would let strangers in. It comes before anything listens.
 pub fn check_exposure(settings: &Settings, has_token: bool) -> Result<()> {
-    let Settings { bind, public_url, authentication, .. } = settings;
-    let is_open = !has_token && authentication.tokens.is_none() && authentication.oauth_issuer.is_none();
+    let Settings {
+        bind,
+        public_url,
+        authentication,
+        ..
+    } = settings;
+    let is_open =
+        !has_token && authentication.tokens.is_none() && authentication.oauth_issuer.is_none();
     let is_exposed = !bind.ip().is_loopback();
     Err(Error::Refused(if is_open && is_exposed {
         format!("{bind} is not a loopback address, and no authentication is set. {ADD_A_TOKEN}")
@@ -72,10 +78,19 @@ pub fn check_exposure(settings: &Settings, has_token: bool) -> Result<()> {
 impl Access {
     pub fn new(settings: &Settings, token: Option<String>, address: SocketAddr) -> Result<Self> {
         let given = &settings.authentication;
-        let url = |host: String| format!("http://{host}/mcp").parse::<Uri>().or_fail("cannot name the endpoint");
-        let resource = settings.public_url.clone().map_or_else(|| url(address.to_string()), Ok)?;
+        let url = |host: String| {
+            format!("http://{host}/mcp")
+                .parse::<Uri>()
+                .or_fail("cannot name the endpoint")
+        };
+        let resource = settings
+            .public_url
+            .clone()
+            .map_or_else(|| url(address.to_string()), Ok)?;
         let has_tenants = given.tokens.is_some() || given.oauth_issuer.is_some();
-        let tokens = (has_tenants || token.is_some()).then(|| Tokens::new(token, given.tokens.clone())).transpose()?;
+        let tokens = (has_tenants || token.is_some())
+            .then(|| Tokens::new(token, given.tokens.clone()))
+            .transpose()?;
         let mut origins = vec![origin_of(&resource)];
         if settings.public_url.is_none() {
             origins.push(origin_of(&url(format!("localhost:{}", address.port()))?));
@@ -92,18 +107,33 @@ impl Access {
 
     /// RFC 9728, if there is an issuer.
     pub fn metadata(&self) -> Option<Value> {
-        self.oauth.as_ref().map(|oauth| oauth.metadata(&self.resource))
+        self.oauth
+            .as_ref()
+            .map(|oauth| oauth.metadata(&self.resource))
     }
 
-    pub async fn identify(&self, connection: &Connection, headers: &HeaderMap) -> Result<Identity, Refusal> {
-        if !headers.get_all(ORIGIN).iter().all(|origin| self.origins.iter().any(|ours| origin == ours)) {
-            return Err(Refusal::forbidden("the request comes from a foreign Origin"));
+    pub async fn identify(
+        &self,
+        connection: &Connection,
+        headers: &HeaderMap,
+    ) -> Result<Identity, Refusal> {
+        if !headers
+            .get_all(ORIGIN)
+            .iter()
+            .all(|origin| self.origins.iter().any(|ours| origin == ours))
+        {
+            return Err(Refusal::forbidden(
+                "the request comes from a foreign Origin",
+            ));
         }
         let Some(tokens) = &self.tokens else {
             return check_direct(connection, headers).map(|()| Identity::Operator);
         };
         let Some(token) = bearer(headers) else {
-            return Err(self.challenged(Refusal::unauthorized("send a token, as `Authorization: Bearer TOKEN`"), None));
+            return Err(self.challenged(
+                Refusal::unauthorized("send a token, as `Authorization: Bearer TOKEN`"),
+                None,
+            ));
         };
         let found = match (tokens.identify(token), &self.oauth) {
             (Some(identity), _) => Ok(identity),
@@ -118,17 +148,29 @@ impl Access {
     }
 
     fn challenged(&self, refusal: Refusal, error: Option<&str>) -> Refusal {
-        let metadata = format!("{}{METADATA_PATH}{}", origin_of(&self.resource), self.resource.path());
+        let metadata = format!(
+            "{}{METADATA_PATH}{}",
+            origin_of(&self.resource),
+            self.resource.path()
+        );
         let parameters = [
             ("realm", Some("claimcheck")),
             ("error", error),
-            ("scope", self.oauth.as_ref().and_then(|oauth| oauth.scope.as_deref())),
+            (
+                "scope",
+                self.oauth.as_ref().and_then(|oauth| oauth.scope.as_deref()),
+            ),
             ("resource_metadata", self.oauth.as_ref().map(|_| &*metadata)),
         ];
-        let parameters: Vec<_> =
-            parameters.into_iter().filter_map(|(name, value)| Some(format!("{name}=\"{}\"", value?))).collect();
+        let parameters: Vec<_> = parameters
+            .into_iter()
+            .filter_map(|(name, value)| Some(format!("{name}=\"{}\"", value?)))
+            .collect();
         let challenge = HeaderValue::try_from(format!("Bearer {}", parameters.join(", "))).ok();
-        Refusal { challenge: challenge.filter(|_| self.challenges), ..refusal }
+        Refusal {
+            challenge: challenge.filter(|_| self.challenges),
+            ..refusal
+        }
     }
 }
 
@@ -140,9 +182,14 @@ fn bearer(headers: &HeaderMap) -> Option<&str> {
 
 /// Without authentication, a proxy, a tunnel, a web page or another user would act with this user's rights.
 fn check_direct(connection: &Connection, headers: &HeaderMap) -> Result<(), Refusal> {
-    let is_ours = |host: &HeaderValue| Authority::try_from(host.as_bytes()).is_ok_and(|it| is_loopback(it.host()));
+    let is_ours = |host: &HeaderValue| {
+        Authority::try_from(host.as_bytes()).is_ok_and(|it| is_loopback(it.host()))
+    };
     let is_forwarding = |name: &str| {
-        name.contains("forwarded") || name.ends_with("-ip") || name == "via" || name.starts_with("tailscale-")
+        name.contains("forwarded")
+            || name.ends_with("-ip")
+            || name == "via"
+            || name.starts_with("tailscale-")
     };
     let cause = if !headers.contains_key(HOST) || !headers.get_all(HOST).iter().all(is_ours) {
         "the request names a foreign Host".into()
@@ -157,5 +204,7 @@ fn check_direct(connection: &Connection, headers: &HeaderMap) -> Result<(), Refu
             Err(cause) => format!("the kernel does not say whose connection this is ({cause})"),
         }
     };
-    Err(Refusal::forbidden(format!("{cause}, and this server has no authentication. {ADD_A_TOKEN}")))
+    Err(Refusal::forbidden(format!(
+        "{cause}, and this server has no authentication. {ADD_A_TOKEN}"
+    )))
 }

@@ -38,9 +38,16 @@ impl OAuth {
         let mut rules = Validation::default();
         rules.set_required_spec_claims(&["iss", "aud", "exp", "sub"]);
         rules.set_issuer(&[issuer]);
-        rules.set_audience(&[given.oauth_audience.clone().unwrap_or_else(|| resource.to_string())]);
+        rules.set_audience(&[given
+            .oauth_audience
+            .clone()
+            .unwrap_or_else(|| resource.to_string())]);
         (rules.validate_nbf, rules.leeway) = (true, CLOCK_SKEW_SECONDS);
-        Some(Self { issuer: Issuer::follow(issuer.clone()), rules, scope: given.oauth_scope.clone() })
+        Some(Self {
+            issuer: Issuer::follow(issuer.clone()),
+            rules,
+            scope: given.oauth_scope.clone(),
+        })
     }
 
     pub fn metadata(&self, resource: &Uri) -> Value {
@@ -58,22 +65,31 @@ impl OAuth {
 
     pub async fn identify(&self, token: &str) -> Result<Identity, Refusal> {
         let header = jsonwebtoken::decode_header(token).ok();
-        let header =
-            header.filter(|it| it.alg.family() != AlgorithmFamily::Hmac && it.crit.is_none()).ok_or_else(|| {
-                Refusal::unauthorized("the token is not known, nor a JWT signed with an accepted algorithm")
+        let header = header
+            .filter(|it| it.alg.family() != AlgorithmFamily::Hmac && it.crit.is_none())
+            .ok_or_else(|| {
+                Refusal::unauthorized(
+                    "the token is not known, nor a JWT signed with an accepted algorithm",
+                )
             })?;
         let claims = match self.decode(token, &header, &self.issuer.keys()) {
             Some(claims) => claims,
-            None => self.decode(token, &header, &self.issuer.fresh_keys().await?).unwrap_or_else(|| Err(unsigned())),
+            None => self
+                .decode(token, &header, &self.issuer.fresh_keys().await?)
+                .unwrap_or_else(|| Err(unsigned())),
         }?;
         if claims.sub.is_empty() {
             return Err(Refusal::unauthorized("the token has no `sub` claim"));
         }
         if let Some(scope) = self.scope.as_ref().filter(|scope| !claims.grants(scope)) {
-            return Err(Refusal::forbidden(format!("the token lacks the scope {scope}")));
+            return Err(Refusal::forbidden(format!(
+                "the token lacks the scope {scope}"
+            )));
         }
         let subject = Sha256::digest([&*self.issuer.url, &claims.sub].join("\0"));
-        Ok(Identity::Tenant(format!("oauth-{}", hex::encode(subject)).into()))
+        Ok(Identity::Tenant(
+            format!("oauth-{}", hex::encode(subject)).into(),
+        ))
     }
 
     /// None if the token may be signed with a key that is newer than `keys`.
@@ -81,12 +97,21 @@ impl OAuth {
         let mut rules = self.rules.clone();
         rules.algorithms = vec![header.alg];
         let mut is_named = false;
-        for key in keys.iter().filter(|key| header.kid.is_none() || key.id == header.kid) {
+        for key in keys
+            .iter()
+            .filter(|key| header.kid.is_none() || key.id == header.kid)
+        {
             is_named = header.kid.is_some();
             if key.signs_with(header.alg) {
                 match jsonwebtoken::decode(token, &key.public, &rules) {
                     Err(fault) if *fault.kind() == ErrorKind::InvalidSignature => {}
-                    result => return Some(result.map(|it| it.claims).map_err(|fault| explain(fault.kind()))),
+                    result => {
+                        return Some(
+                            result
+                                .map(|it| it.claims)
+                                .map_err(|fault| explain(fault.kind())),
+                        );
+                    }
                 }
             }
         }
@@ -96,11 +121,13 @@ impl OAuth {
 
 impl Claims {
     fn grants(&self, wanted: &str) -> bool {
-        [&self.scope, &self.scp].into_iter().any(|scopes| match scopes {
-            Value::String(scopes) => scopes.split(' ').any(|scope| scope == wanted),
-            Value::Array(scopes) => scopes.iter().any(|scope| scope == wanted),
-            _ => false,
-        })
+        [&self.scope, &self.scp]
+            .into_iter()
+            .any(|scopes| match scopes {
+                Value::String(scopes) => scopes.split(' ').any(|scope| scope == wanted),
+                Value::Array(scopes) => scopes.iter().any(|scope| scope == wanted),
+                _ => false,
+            })
     }
 }
 

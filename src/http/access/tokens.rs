@@ -27,11 +27,17 @@ pub struct Tokens {
 
 impl Tokens {
     pub fn new(operator: Option<String>, file: Option<PathBuf>) -> Result<Self> {
-        let operator = operator.map(|token| operator_entry(token.trim())).transpose()?;
-        let (sender, tenants) = watch::channel(file.as_deref().map(read).transpose()?.unwrap_or_default());
+        let operator = operator
+            .map(|token| operator_entry(token.trim()))
+            .transpose()?;
+        let (sender, tenants) =
+            watch::channel(file.as_deref().map(read).transpose()?.unwrap_or_default());
         if let Some(file) = file {
             if operator.is_none() && tenants.borrow().is_empty() {
-                return Err(Error::Refused(format!("{} has no tokens. Add a line `NAME sha256:HEX`", file.display())));
+                return Err(Error::Refused(format!(
+                    "{} has no tokens. Add a line `NAME sha256:HEX`",
+                    file.display()
+                )));
             }
             std::thread::spawn(move || follow(&file, sender));
         }
@@ -42,7 +48,13 @@ impl Tokens {
     pub fn identify(&self, token: &str) -> Option<Identity> {
         let (hash, tenants) = (Sha256::digest(token), self.tenants.borrow());
         let entries = tenants.iter().chain(&self.operator);
-        let found = entries.fold(None, |found, entry| if entry.hash.ct_eq(&hash).into() { Some(entry) } else { found });
+        let found = entries.fold(None, |found, entry| {
+            if entry.hash.ct_eq(&hash).into() {
+                Some(entry)
+            } else {
+                found
+            }
+        });
         found.map(|entry| entry.identity.clone())
     }
 }
@@ -54,7 +66,10 @@ fn operator_entry(token: &str) -> Result<Entry> {
              `openssl rand -hex 32`"
         )));
     }
-    Ok(Entry { hash: Sha256::digest(token).into(), identity: Identity::Operator })
+    Ok(Entry {
+        hash: Sha256::digest(token).into(),
+        identity: Identity::Operator,
+    })
 }
 
 /// Applies each edit of the file. A broken one is logged, once, and changes nothing.
@@ -72,16 +87,27 @@ fn follow(file: &Path, entries: watch::Sender<Vec<Entry>>) {
                 }
             }
             Err(fault) if last_fault.as_ref() == Some(&fault) => {}
-            Err(fault) => tracing::error!(fault = last_fault.insert(fault).as_str(), "the earlier tokens stay in use"),
+            Err(fault) => tracing::error!(
+                fault = last_fault.insert(fault).as_str(),
+                "the earlier tokens stay in use"
+            ),
         }
     }
 }
 
 fn read(file: &Path) -> Result<Vec<Entry>> {
-    let bytes = std::fs::read(file).or_refuse(format!("cannot read the tokens file {}", file.display()))?;
+    let bytes =
+        std::fs::read(file).or_refuse(format!("cannot read the tokens file {}", file.display()))?;
     let mut entries: Vec<Entry> = Vec::new();
-    for (at, line) in encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n").split(['\n', '\r']).enumerate() {
-        let entry = parse(line, &entries).or_refuse(format_args!("{} line {}", file.display(), at + 1))?;
+    for (at, line) in encoding_rs::UTF_8
+        .decode(&bytes)
+        .0
+        .replace("\r\n", "\n")
+        .split(['\n', '\r'])
+        .enumerate()
+    {
+        let entry =
+            parse(line, &entries).or_refuse(format_args!("{} line {}", file.display(), at + 1))?;
         entries.extend(entry);
     }
     Ok(entries)
@@ -89,25 +115,38 @@ fn read(file: &Path) -> Result<Vec<Entry>> {
 
 /// An error never quotes the line, which may hold a token by mistake.
 fn parse(line: &str, earlier: &[Entry]) -> Result<Option<Entry>, &'static str> {
-    let words: Vec<_> = line.split_whitespace().take_while(|word| !word.starts_with('#')).collect();
+    let words: Vec<_> = line
+        .split_whitespace()
+        .take_while(|word| !word.starts_with('#'))
+        .collect();
     let (name, digest) = match words[..] {
         [] => return Ok(None),
         [name, digest] => (name, digest),
         _ => return Err("expected `NAME sha256:HEX`"),
     };
-    if name.len() > MOST_NAME_CHARACTERS || !name.chars().all(|it| it.is_ascii_alphanumeric() || "._-@".contains(it)) {
+    if name.len() > MOST_NAME_CHARACTERS
+        || !name
+            .chars()
+            .all(|it| it.is_ascii_alphanumeric() || "._-@".contains(it))
+    {
         return Err("a name is up to 64 ASCII letters, digits and . _ - @");
     }
     let mut hash = [0; 32];
     // A token is often 64 hex digits too, so the prefix is what shows that this is its hash.
-    let decoded = digest.strip_prefix("sha256:").and_then(|digits| hex::decode_to_slice(digits, &mut hash).ok());
-    decoded.ok_or("expected `sha256:` and the 64 digits that `printf %s TOKEN | sha256sum` prints")?;
+    let decoded = digest
+        .strip_prefix("sha256:")
+        .and_then(|digits| hex::decode_to_slice(digits, &mut hash).ok());
+    decoded
+        .ok_or("expected `sha256:` and the 64 digits that `printf %s TOKEN | sha256sum` prints")?;
     if hash[..] == Sha256::digest("")[..] {
         return Err("this is the hash of an empty token");
     }
     // Some file systems ignore case, and the name is part of a file's.
     let identity = Identity::Tenant(format!("token-{}", name.to_ascii_lowercase()).into());
-    if earlier.iter().any(|entry| entry.hash == hash && entry.identity != identity) {
+    if earlier
+        .iter()
+        .any(|entry| entry.hash == hash && entry.identity != identity)
+    {
         return Err("another name has the same token");
     }
     Ok(Some(Entry { hash, identity }))

@@ -4,7 +4,11 @@ use proptest::test_runner::RngSeed;
 use super::*;
 
 fn failed() -> Outcome {
-    Outcome::Failed(Failure { cause: Cause::Assertion, error: String::new(), clause: "it fails".into() })
+    Outcome::Failed(Failure {
+        cause: Cause::Assertion,
+        error: String::new(),
+        clause: "it fails".into(),
+    })
 }
 
 fn outcome() -> impl Strategy<Value = Outcome> {
@@ -53,7 +57,13 @@ fn a_tenth_of_the_limit_is_too_close() {
 /// Each round is two letters, for the run with the fix and the one without: Passed, Failed, Skipped or Void, and
 /// Timeout or Missing name for other failures.
 fn record(rounds: &str, assertions: u64) -> Record {
-    let failure = |cause| Outcome::Failed(Failure { cause, error: String::new(), clause: "it fails.".into() });
+    let failure = |cause| {
+        Outcome::Failed(Failure {
+            cause,
+            error: String::new(),
+            clause: "it fails.".into(),
+        })
+    };
     let outcome = |letter| match letter {
         b'P' => Outcome::Passed,
         b'F' => failure(Cause::Assertion),
@@ -73,20 +83,48 @@ fn record(rounds: &str, assertions: u64) -> Record {
 fn each_finding_is_explained() {
     for (rounds, fix, start) in [
         ("PV", "fix", "Denied."),
-        ("FF", "fix", "Fails even with the fix: it fails. Mend the test or the fix."),
-        ("FP", "fix", "Fails even with the fix: it fails. It passes without the fix, so the fix breaks it or the two"),
+        (
+            "FF",
+            "fix",
+            "Fails even with the fix: it fails. Mend the test or the fix.",
+        ),
+        (
+            "FP",
+            "fix",
+            "Fails even with the fix: it fails. It passes without the fix, so the fix breaks it or the two",
+        ),
         (
             "FP",
             "change",
             "Fails even with the change: it fails. It passes without the change, so the change breaks it.",
         ),
-        ("PF PP FF", "fix", "Is unreliable: with the fix it passed 2 of 3 rounds, and in another it fails."),
-        ("PF PP PP", "fix", "Is unreliable: without the fix it failed only 1 of 3 rounds."),
+        (
+            "PF PP FF",
+            "fix",
+            "Is unreliable: with the fix it passed 2 of 3 rounds, and in another it fails.",
+        ),
+        (
+            "PF PP PP",
+            "fix",
+            "Is unreliable: without the fix it failed only 1 of 3 rounds.",
+        ),
         ("PF", "fix", "Passes with the fix. Without it, it fails."),
-        ("PF PP", "fix", "Passes with the fix. Without it (in 1 of 2 rounds), it fails."),
-        ("PM", "fix", "Passes with the fix. Without it, it fails, which is weak evidence"),
+        (
+            "PF PP",
+            "fix",
+            "Passes with the fix. Without it (in 1 of 2 rounds), it fails.",
+        ),
+        (
+            "PM",
+            "fix",
+            "Passes with the fix. Without it, it fails, which is weak evidence",
+        ),
         ("PP", "fix", "Passes without the fix too."),
-        ("PS PS", "fix", "Passes with the fix, and is skipped without it."),
+        (
+            "PS PS",
+            "fix",
+            "Passes with the fix, and is skipped without it.",
+        ),
         ("SF", "fix", "Is skipped (no driver), so it checks nothing."),
     ] {
         let explained = record(rounds, 1).explain(fix);
@@ -97,7 +135,11 @@ fn each_finding_is_explained() {
 
 #[test]
 fn a_side_has_passed_only_if_it_always_did() {
-    let sides = |rounds| Some(record(rounds, 1)).map(|it| (it.with_fix, it.without_fix)).unwrap();
+    let sides = |rounds| {
+        Some(record(rounds, 1))
+            .map(|it| (it.with_fix, it.without_fix))
+            .unwrap()
+    };
     assert_eq!(sides("PP PF SS"), (Some(true), Some(false)));
     assert_eq!(sides("FV PS"), (Some(false), None));
 }
@@ -108,15 +150,24 @@ fn only_a_kill_has_a_cause() {
         ["PT", "TT", "PP"].map(|it| record(it, 1).tally.finding().killed_by()),
         [Some(Cause::Timeout), None, None]
     );
-    assert_eq!(record("FF", 1).tally.finding().verdict().to_string(), "BROKEN_TEST");
+    assert_eq!(
+        record("FF", 1).tally.finding().verdict().to_string(),
+        "BROKEN_TEST"
+    );
 }
 
 #[test]
 fn further_rounds_cannot_mend_a_failure_with_the_fix_or_a_denial() {
-    assert_eq!(["FP", "PV", "PF", "SS"].map(|it| record(it, 1).tally.is_spoiled()), [true, true, false, false]);
+    assert_eq!(
+        ["FP", "PV", "PF", "SS"].map(|it| record(it, 1).tally.is_spoiled()),
+        [true, true, false, false]
+    );
 }
 
 #[test]
 fn earlier_tests_may_prevent_a_steady_failure_but_not_a_hang() {
-    assert_eq!(["FF", "TF", "PF FF", "PF"].map(|it| record(it, 1).may_need_company()), [true, false, false, false]);
+    assert_eq!(
+        ["FF", "TF", "PF FF", "PF"].map(|it| record(it, 1).may_need_company()),
+        [true, false, false, false]
+    );
 }

@@ -73,12 +73,22 @@ fn why(error: &Exception) -> String {
 /// The standard library's modules that the suite loaded, and its patterns. Another's library might read
 /// something that the project sets before it imports that.
 fn warmth(summary: &Summary) -> Warm {
-    let library =
-        summary.modules.iter().find(|(name, _)| name == "os").and_then(|(_, file)| file.strip_suffix("os.py"));
-    let is_standard =
-        |file: &str| library.is_some_and(|folder| file.starts_with(folder)) && !file.contains("-packages/");
-    let modules = summary.modules.iter().filter(|(name, file)| is_standard(file) && !name.contains("__main__"));
-    Warm { modules: modules.map(|(name, _)| name.clone()).collect(), patterns: summary.patterns.clone() }
+    let library = summary
+        .modules
+        .iter()
+        .find(|(name, _)| name == "os")
+        .and_then(|(_, file)| file.strip_suffix("os.py"));
+    let is_standard = |file: &str| {
+        library.is_some_and(|folder| file.starts_with(folder)) && !file.contains("-packages/")
+    };
+    let modules = summary
+        .modules
+        .iter()
+        .filter(|(name, file)| is_standard(file) && !name.contains("__main__"));
+    Warm {
+        modules: modules.map(|(name, _)| name.clone()).collect(),
+        patterns: summary.patterns.clone(),
+    }
 }
 
 impl Baseline {
@@ -86,7 +96,11 @@ impl Baseline {
     pub fn take(sessions: &mut [Session<'_>], files: Option<&BTreeSet<String>>) -> Result<Self> {
         let suite = Suite::new(sessions[0].workspace, files);
         let (surveys, direct) = Survey::all(sessions, &suite)?;
-        let mut baseline = Self { suite, direct, ..Self::of(surveys) };
+        let mut baseline = Self {
+            suite,
+            direct,
+            ..Self::of(surveys)
+        };
         baseline.find_state(sessions[0].workspace.listing);
         on_each(sessions, |_, session| session.warm_up(&baseline.warm))?;
         Ok(baseline)
@@ -94,16 +108,33 @@ impl Baseline {
 
     fn of([traced, plain]: [Survey; 2]) -> Self {
         let ends_well = plain.ends_well();
-        let Survey { loaded, ran, stopped } = plain;
+        let Survey {
+            loaded,
+            ran,
+            stopped,
+        } = plain;
         let collection = loaded.collection.unwrap_or_default();
-        let items: HashMap<_, _> = collection.items.iter().map(|item| (&item.id, item)).collect();
-        let mut lines: HashMap<_, _> = traced.ran.results.into_iter().map(|result| (result.id, result.lines)).collect();
+        let items: HashMap<_, _> = collection
+            .items
+            .iter()
+            .map(|item| (&item.id, item))
+            .collect();
+        let mut lines: HashMap<_, _> = traced
+            .ran
+            .results
+            .into_iter()
+            .map(|result| (result.id, result.lines))
+            .collect();
         let mut failures: Vec<_> = loaded
             .uncollectable
             .iter()
             .map(|(file, error)| format!("{file} cannot be collected: {}", why(error)))
             .collect();
-        failures.extend(stopped.iter().map(|test| format!("{test} hangs or crashes")));
+        failures.extend(
+            stopped
+                .iter()
+                .map(|test| format!("{test} hangs or crashes")),
+        );
         let mut tests = Vec::new();
         for result in ran.results {
             let seconds = |seconds: f64| seconds.clamp(0.0, 1e6);
@@ -123,7 +154,11 @@ impl Baseline {
             }
         }
         let summary = traced.ran.summary.unwrap_or_default();
-        let (is_whole, warm, starts_threads) = (failures.is_empty(), warmth(&summary), collection.threads > 1);
+        let (is_whole, warm, starts_threads) = (
+            failures.is_empty(),
+            warmth(&summary),
+            collection.threads > 1,
+        );
         Self {
             failures,
             is_whole,
@@ -140,13 +175,31 @@ impl Baseline {
     fn find_state(&mut self, listing: &Listing) {
         let read = |file: &String| {
             let keepers = python::with_module(&listing.read_text(file)?, state::keepers).ok()?;
-            let lasts = |keeper: &Keeper| keeper.made_at.is_none_or(|line| self.is_shared_within(file, line..=line));
-            Some((file.clone(), keepers.into_iter().filter(lasts).map(|keeper| keeper.body).collect()))
+            let lasts = |keeper: &Keeper| {
+                keeper
+                    .made_at
+                    .is_none_or(|line| self.is_shared_within(file, line..=line))
+            };
+            Some((
+                file.clone(),
+                keepers
+                    .into_iter()
+                    .filter(lasts)
+                    .map(|keeper| keeper.body)
+                    .collect(),
+            ))
         };
         self.keepers = self.coverage.keys().filter_map(read).collect();
-        let functions = self.keepers.iter().flat_map(|(file, all)| all.iter().map(move |lines| (file, lines)));
-        let tests: BTreeSet<_> = functions.flat_map(|(file, lines)| self.running(file, lines.clone())).collect();
-        tests.into_iter().for_each(|test| self.tests[test].leaves_state = true);
+        let functions = self
+            .keepers
+            .iter()
+            .flat_map(|(file, all)| all.iter().map(move |lines| (file, lines)));
+        let tests: BTreeSet<_> = functions
+            .flat_map(|(file, lines)| self.running(file, lines.clone()))
+            .collect();
+        tests
+            .into_iter()
+            .for_each(|test| self.tests[test].leaves_state = true);
     }
 
     fn with_tests(self, tests: Vec<Test>) -> Self {
@@ -154,30 +207,51 @@ impl Baseline {
         for (position, test) in tests.iter().enumerate() {
             for (file, lines) in &test.lines {
                 let of_file = coverage.entry(file.clone()).or_default();
-                lines.iter().for_each(|&line| of_file.entry(line).or_default().push(position));
+                lines
+                    .iter()
+                    .for_each(|&line| of_file.entry(line).or_default().push(position));
             }
         }
-        let positions = tests.iter().enumerate().map(|(position, test)| (test.id.clone(), position)).collect();
-        Self { tests, positions, coverage, ..self }
+        let positions = tests
+            .iter()
+            .enumerate()
+            .map(|(position, test)| (test.id.clone(), position))
+            .collect();
+        Self {
+            tests,
+            positions,
+            coverage,
+            ..self
+        }
     }
 
     pub fn without(mut self, ids: &HashSet<&str>) -> Self {
-        let tests =
-            std::mem::take(&mut self.tests).into_iter().filter(|test| !ids.contains(test.id.as_str())).collect();
-        Self { is_whole: false, seen_passing: Default::default(), ..self }.with_tests(tests)
+        let tests = std::mem::take(&mut self.tests)
+            .into_iter()
+            .filter(|test| !ids.contains(test.id.as_str()))
+            .collect();
+        Self {
+            is_whole: false,
+            seen_passing: Default::default(),
+            ..self
+        }
+        .with_tests(tests)
     }
 
     /// The tests of the same function as `test`, which are next to it.
     pub fn rows(&self, test: usize) -> Range<usize> {
         let is_row = |other: &&Test| function_of(&other.id) == function_of(&self.tests[test].id);
         let (before, after) = self.tests.split_at(test);
-        test - before.iter().rev().take_while(is_row).count()..test + after.iter().take_while(is_row).count()
+        test - before.iter().rev().take_while(is_row).count()
+            ..test + after.iter().take_while(is_row).count()
     }
 
     /// Whether `tests` are as a step's `bare` requires.
     pub fn can_call_bare(&self, tests: &[usize]) -> bool {
         let are_rows = |run: &[usize]| self.rows(run[0]).start == run[0];
-        let is_bare = |&test: &usize| self.tests[test].is_bare && self.tests[test].file == self.tests[tests[0]].file;
+        let is_bare = |&test: &usize| {
+            self.tests[test].is_bare && self.tests[test].file == self.tests[tests[0]].file
+        };
         self.direct
             && tests.is_sorted()
             && tests.iter().all(is_bare)

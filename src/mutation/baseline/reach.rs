@@ -30,13 +30,17 @@ impl Baseline {
     pub fn users(&self, site: &Site) -> Option<BTreeSet<usize>> {
         match &site.mutant.default_of {
             Some(function)
-                if !self.is_shared_within(&site.file.path, site.mutant.statement.end() + 1..=*function.end()) =>
+                if !self.is_shared_within(
+                    &site.file.path,
+                    site.mutant.statement.end() + 1..=*function.end(),
+                ) =>
             {
                 Some(self.running(&site.file.path, function.clone()))
             }
             _ if self.is_shared(site) => None,
             // A module that a test imports runs in that test, and lasts for the others.
-            _ => Some(self.covering(site)).filter(|tests| tests.is_empty() || site.mutant.function.is_some()),
+            _ => Some(self.covering(site))
+                .filter(|tests| tests.is_empty() || site.mutant.function.is_some()),
         }
     }
 
@@ -62,9 +66,16 @@ impl Baseline {
     /// Whether a mutant could affect a test that uses these `words`, in the test's own process.
     pub fn may_reach(&self, test: usize, site: &Site, words: &BTreeSet<String>) -> bool {
         // It may read a constant or a default, or get a result from a cache, without running the line.
-        let is_named = site.mutant.scope.split('.').any(|name| words.contains(name));
+        let is_named = site
+            .mutant
+            .scope
+            .split('.')
+            .any(|name| words.contains(name));
         let is_hidden = self.is_shared(site)
-            || self.keepers.get(&site.file.path).is_some_and(|all| all.iter().any(|it| it.contains(&site.mutant.line)));
+            || self
+                .keepers
+                .get(&site.file.path)
+                .is_some_and(|all| all.iter().any(|it| it.contains(&site.mutant.line)));
         self.runs(test, site) || (is_named && is_hidden)
     }
 
@@ -73,11 +84,17 @@ impl Baseline {
         let (usual, nothing) = (&self.tests[test].lines, BTreeSet::new());
         let mut company = BTreeSet::new();
         for file in lines.keys().chain(usual.keys()) {
-            let [ours, usual, shared] =
-                [lines, usual, &self.summary.shared_lines].map(|it| it.get(file).unwrap_or(&nothing));
+            let [ours, usual, shared] = [lines, usual, &self.summary.shared_lines]
+                .map(|it| it.get(file).unwrap_or(&nothing));
             // It has done a cache's or a lazy global's work, or been spared it.
-            for &line in ours.symmetric_difference(usual).filter(|line| !shared.contains(line)) {
-                let first = self.coverage.get(file).and_then(|lines| lines.get(&line)?.first());
+            for &line in ours
+                .symmetric_difference(usual)
+                .filter(|line| !shared.contains(line))
+            {
+                let first = self
+                    .coverage
+                    .get(file)
+                    .and_then(|lines| lines.get(&line)?.first());
                 company.extend([first.map_or(test, |&first| first.min(test)), test]);
             }
         }

@@ -19,10 +19,25 @@ pub struct Suite {
 }
 
 impl Suite {
-    pub fn new(Workspace { listing, layout, .. }: &Workspace<'_>, files: Option<&BTreeSet<String>>) -> Self {
-        let modules = files.unwrap_or(&listing.files).iter().filter(|file| layout.is_test_module(file));
-        let edited = modules.filter_map(|file| Some((file.clone(), temporaries::kept(&listing.read_text(file)?)?)));
-        Self { files: files.cloned(), load: Load { instrumented: edited.collect(), ..Load::default() } }
+    pub fn new(
+        Workspace {
+            listing, layout, ..
+        }: &Workspace<'_>,
+        files: Option<&BTreeSet<String>>,
+    ) -> Self {
+        let modules = files
+            .unwrap_or(&listing.files)
+            .iter()
+            .filter(|file| layout.is_test_module(file));
+        let edited = modules
+            .filter_map(|file| Some((file.clone(), temporaries::kept(&listing.read_text(file)?)?)));
+        Self {
+            files: files.cloned(),
+            load: Load {
+                instrumented: edited.collect(),
+                ..Load::default()
+            },
+        }
     }
 }
 
@@ -54,16 +69,40 @@ impl Survey {
         let mut stopped = Vec::new();
         loop {
             let loaded = collect(session, suite, trace)?;
-            let collection = loaded.collection.as_ref().ok_or_else(|| loaded.why_not_collected())?;
-            let ids = collection.items.iter().map(|item| &item.id).filter(|id| !stopped.contains(*id));
-            let tests = &ids.map(|id| (id.as_str(), limit.as_secs_f64())).collect::<Vec<_>>();
+            let collection = loaded
+                .collection
+                .as_ref()
+                .ok_or_else(|| loaded.why_not_collected())?;
+            let ids = collection
+                .items
+                .iter()
+                .map(|item| &item.id)
+                .filter(|id| !stopped.contains(*id));
+            let tests = &ids
+                .map(|id| (id.as_str(), limit.as_secs_f64()))
+                .collect::<Vec<_>>();
             let in_place = collection.threads > 1;
-            let step = Step { in_place, tests, direct, measure: true, to_the_end: !trace, ..Step::default() };
-            let ran = session.take(&step, &Overlay::new(), &limit)?.unwrap_or_default();
+            let step = Step {
+                in_place,
+                tests,
+                direct,
+                measure: true,
+                to_the_end: !trace,
+                ..Step::default()
+            };
+            let ran = session
+                .take(&step, &Overlay::new(), &limit)?
+                .unwrap_or_default();
             match &ran.cut {
                 Some((Some(test), _)) if !stopped.contains(test) => stopped.push(test.clone()),
                 _ if ran.summary.is_none() => return Err(ran.why_not_collected()),
-                _ => return Ok(Self { loaded, ran, stopped }),
+                _ => {
+                    return Ok(Self {
+                        loaded,
+                        ran,
+                        stopped,
+                    });
+                }
             }
         }
     }
@@ -75,33 +114,59 @@ impl Survey {
             _ => collect(session, suite, false).map(|_| None),
         })?;
         let surveys: Vec<_> = surveys.into_iter().flatten().collect();
-        Ok(surveys.try_into().ok().expect("there are at least two sessions"))
+        Ok(surveys
+            .try_into()
+            .ok()
+            .expect("there are at least two sessions"))
     }
 
     fn failed(&self) -> impl Iterator<Item = &String> {
-        self.ran.results.iter().filter(|result| result.error.is_some()).map(|result| &result.id).chain(&self.stopped)
+        self.ran
+            .results
+            .iter()
+            .filter(|result| result.error.is_some())
+            .map(|result| &result.id)
+            .chain(&self.stopped)
     }
 
     pub fn ends_well(&self) -> bool {
-        self.ran.summary.as_ref().is_some_and(|summary| summary.exit_status == 0)
+        self.ran
+            .summary
+            .as_ref()
+            .is_some_and(|summary| summary.exit_status == 0)
     }
 
     /// Whether a test that failed was run without pytest's hooks.
     fn has_failed_directly(&self) -> bool {
         let failed: HashSet<_> = self.failed().collect();
-        self.loaded.collection.iter().flat_map(|it| &it.items).any(|item| item.is_simple && failed.contains(&item.id))
+        self.loaded
+            .collection
+            .iter()
+            .flat_map(|it| &it.items)
+            .any(|item| item.is_simple && failed.contains(&item.id))
     }
 }
 
 /// Leaves `session` holding before the first import and after collection, as far as it gets.
 fn collect(session: &mut Session<'_>, suite: &Suite, trace: bool) -> Result<Transcript> {
-    let load = Load { trace, ..suite.load.clone() };
-    let step = Step { load: Some(&load), files: suite.files.as_ref(), trace: true, ..Step::default() };
+    let load = Load {
+        trace,
+        ..suite.load.clone()
+    };
+    let step = Step {
+        load: Some(&load),
+        files: suite.files.as_ref(),
+        trace: true,
+        ..Step::default()
+    };
     session.return_to(None)?;
     let started = session.advance(Hold::BeforeImport, &step)?;
     if session.held_at().is_none() {
         return Ok(started);
     }
     let loaded = session.advance(Hold::Collected, &step)?;
-    Ok(Transcript { elapsed: started.elapsed + loaded.elapsed, ..loaded })
+    Ok(Transcript {
+        elapsed: started.elapsed + loaded.elapsed,
+        ..loaded
+    })
 }

@@ -6,11 +6,39 @@ use ruff_python_ast::{Expr, Stmt};
 use crate::python::meaning::is_type_checking;
 use crate::python::{dotted, is_main_guard, last_name};
 
-const LOG_METHODS: [&str; 8] = ["debug", "info", "warning", "warn", "error", "exception", "critical", "log"];
-const TYPE_MAKERS: [&str; 7] =
-    ["TypeVar", "ParamSpec", "TypeVarTuple", "NewType", "TypedDict", "ForwardRef", "getLogger"];
-const TYPE_FORMS: [&str; 12] =
-    ["Literal", "Union", "Optional", "Callable", "Annotated", "List", "Dict", "Tuple", "Type", "list", "dict", "tuple"];
+const LOG_METHODS: [&str; 8] = [
+    "debug",
+    "info",
+    "warning",
+    "warn",
+    "error",
+    "exception",
+    "critical",
+    "log",
+];
+const TYPE_MAKERS: [&str; 7] = [
+    "TypeVar",
+    "ParamSpec",
+    "TypeVarTuple",
+    "NewType",
+    "TypedDict",
+    "ForwardRef",
+    "getLogger",
+];
+const TYPE_FORMS: [&str; 12] = [
+    "Literal",
+    "Union",
+    "Optional",
+    "Callable",
+    "Annotated",
+    "List",
+    "Dict",
+    "Tuple",
+    "Type",
+    "list",
+    "dict",
+    "tuple",
+];
 /// Module attributes that describe and do not act.
 const METADATA: [&str; 12] = [
     "__all__",
@@ -36,7 +64,11 @@ pub fn is_guard(condition: &Expr) -> bool {
 pub fn is_idle(statement: &Stmt) -> bool {
     match statement {
         Stmt::Expr(it) => {
-            it.value.is_literal_expr() || it.value.as_call_expr().is_some_and(|call| is_logging(&call.func))
+            it.value.is_literal_expr()
+                || it
+                    .value
+                    .as_call_expr()
+                    .is_some_and(|call| is_logging(&call.func))
         }
         Stmt::Assign(it) => last_name(&it.targets[0]).is_some_and(|name| METADATA.contains(&name)),
         Stmt::AugAssign(it) => last_name(&it.target).is_some_and(|name| METADATA.contains(&name)),
@@ -44,12 +76,20 @@ pub fn is_idle(statement: &Stmt) -> bool {
             last_name(&it.annotation) == Some("TypeAlias")
                 || last_name(&it.target).is_some_and(|name| METADATA.contains(&name))
         }
-        Stmt::Raise(it) => {
-            it.exc.as_deref().is_some_and(|error| last_name(map_callable(error)) == Some("NotImplementedError"))
-        }
-        Stmt::FunctionDef(it) => it.decorator_list.iter().any(|it| last_name(&it.expression) == Some("overload")),
+        Stmt::Raise(it) => it
+            .exc
+            .as_deref()
+            .is_some_and(|error| last_name(map_callable(error)) == Some("NotImplementedError")),
+        Stmt::FunctionDef(it) => it
+            .decorator_list
+            .iter()
+            .any(|it| last_name(&it.expression) == Some("overload")),
         Stmt::If(it) => {
-            it.elif_else_clauses.is_empty() && it.body.iter().all(|inner| inner.is_expr_stmt() && is_idle(inner))
+            it.elif_else_clauses.is_empty()
+                && it
+                    .body
+                    .iter()
+                    .all(|inner| inner.is_expr_stmt() && is_idle(inner))
         }
         Stmt::TypeAlias(_) => true,
         _ => false,
@@ -57,8 +97,12 @@ pub fn is_idle(statement: &Stmt) -> bool {
 }
 
 fn is_logging(function: &Expr) -> bool {
-    let Expr::Attribute(method) = function else { return false };
-    let owner = last_name(map_callable(&method.value)).unwrap_or_default().to_ascii_lowercase();
+    let Expr::Attribute(method) = function else {
+        return false;
+    };
+    let owner = last_name(map_callable(&method.value))
+        .unwrap_or_default()
+        .to_ascii_lowercase();
     let is_logger = owner.split('_').any(|word| word == "log") || owner.contains("logg");
     is_logger && LOG_METHODS.contains(&method.attr.as_str())
 }
@@ -71,9 +115,8 @@ pub fn is_opaque(expression: &Expr) -> bool {
             let is_exempt = |name| name == "sleep" || TYPE_MAKERS.contains(&name);
             is_logging(&call.func) || last_name(&call.func).is_some_and(is_exempt)
         }
-        Expr::Subscript(it) => {
-            dotted(&it.value).is_some_and(|path| path.last().is_some_and(|name| TYPE_FORMS.contains(name)))
-        }
+        Expr::Subscript(it) => dotted(&it.value)
+            .is_some_and(|path| path.last().is_some_and(|name| TYPE_FORMS.contains(name))),
         _ => false,
     }
 }
@@ -81,12 +124,25 @@ pub fn is_opaque(expression: &Expr) -> bool {
 /// A call whose strings are for people to read.
 pub fn makes_message(function: &Expr) -> bool {
     last_name(function).is_some_and(|name| {
-        ["Error", "Exception", "Warning"].iter().any(|ending| name.ends_with(ending))
+        ["Error", "Exception", "Warning"]
+            .iter()
+            .any(|ending| name.ends_with(ending))
             || ["warn", "error", "print", "deprecated"].contains(&name)
     })
 }
 
 pub fn is_message_name(name: &str) -> bool {
     let last_word = name.rsplit('_').next().unwrap_or(name).to_ascii_lowercase();
-    ["msg", "message", "help", "description", "doc", "epilog", "usage", "metavar", "hint"].contains(&last_word.as_str())
+    [
+        "msg",
+        "message",
+        "help",
+        "description",
+        "doc",
+        "epilog",
+        "usage",
+        "metavar",
+        "hint",
+    ]
+    .contains(&last_word.as_str())
 }

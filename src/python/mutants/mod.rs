@@ -64,7 +64,11 @@ impl Mutant {
 impl Function {
     /// The function with all of `mutants` in it, as a source of its own.
     pub fn with<'a>(&self, source: &str, mutants: impl IntoIterator<Item = &'a Mutant>) -> String {
-        format!("{}{}\n", self.preamble, apply_within(source, self.range.clone(), mutants))
+        format!(
+            "{}{}\n",
+            self.preamble,
+            apply_within(source, self.range.clone(), mutants)
+        )
     }
 }
 
@@ -73,7 +77,11 @@ pub fn apply<'a>(source: &str, mutants: impl IntoIterator<Item = &'a Mutant>) ->
     apply_within(source, 0..source.len(), mutants)
 }
 
-fn apply_within<'a>(source: &str, part: Range<usize>, mutants: impl IntoIterator<Item = &'a Mutant>) -> String {
+fn apply_within<'a>(
+    source: &str,
+    part: Range<usize>,
+    mutants: impl IntoIterator<Item = &'a Mutant>,
+) -> String {
     let mut mutants: Vec<_> = mutants.into_iter().collect();
     mutants.sort_by_key(|mutant| mutant.range.start);
     let (mut result, mut copied) = (String::new(), part.start);
@@ -87,9 +95,17 @@ fn apply_within<'a>(source: &str, part: Range<usize>, mutants: impl IntoIterator
 
 pub fn of(module: &Module<'_>) -> Mutants {
     let marks = module.marked_lines(&["claimcheck: ignore", "pragma: no mutate"]);
-    let mut walk = Walk { module, marks, found: Mutants::default(), at: Place::default(), bound: HashSet::new() };
+    let mut walk = Walk {
+        module,
+        marks,
+        found: Mutants::default(),
+        at: Place::default(),
+        bound: HashSet::new(),
+    };
     walk.visit_body(module.body);
-    walk.found.all.sort_by_key(|mutant| (mutant.range.start, mutant.range.end));
+    walk.found
+        .all
+        .sort_by_key(|mutant| (mutant.range.start, mutant.range.end));
     walk.found
 }
 
@@ -115,7 +131,11 @@ struct Walk<'a> {
 
 impl<'a> Walk<'a> {
     fn add(&mut self, range: TextRange, to: impl Into<String>, hint: &'static str) {
-        let (text, mut to, line) = (self.module.text, to.into(), self.module.line_at(range.start()));
+        let (text, mut to, line) = (
+            self.module.text,
+            to.into(),
+            self.module.line_at(range.start()),
+        );
         let range = Range::<usize>::from(range);
         // `return[1]` must not become `returnNone`.
         let is_word = |character: char| character.is_alphanumeric() || character == '_';
@@ -126,9 +146,25 @@ impl<'a> Walk<'a> {
             to.push(' ');
         }
         if !self.marks.contains(&line) {
-            let Place { statement, scope, function, default_of, .. } = self.at.clone();
+            let Place {
+                statement,
+                scope,
+                function,
+                default_of,
+                ..
+            } = self.at.clone();
             let (statement, is_statement) = (statement.unwrap_or(line..=line), to == "pass");
-            self.found.all.push(Mutant { range, to, line, hint, statement, scope, function, default_of, is_statement });
+            self.found.all.push(Mutant {
+                range,
+                to,
+                line,
+                hint,
+                statement,
+                scope,
+                function,
+                default_of,
+                is_statement,
+            });
         }
     }
 
@@ -138,28 +174,45 @@ impl<'a> Walk<'a> {
 
     fn enter(&mut self, name: &str) {
         if self.at.function.is_none() {
-            self.at.scope = [&self.at.scope, name].join(".").trim_start_matches('.').to_owned();
+            self.at.scope = [&self.at.scope, name]
+                .join(".")
+                .trim_start_matches('.')
+                .to_owned();
         }
     }
 
     fn function(&mut self, function: &'a ruff_python_ast::StmtFunctionDef) {
         self.enter(&function.name);
-        function.decorator_list.iter().for_each(|decorator| self.visit_decorator(decorator));
-        self.at.default_of = self.at.function.is_none().then(|| self.module.lines(function));
+        function
+            .decorator_list
+            .iter()
+            .for_each(|decorator| self.visit_decorator(decorator));
+        self.at.default_of = self
+            .at
+            .function
+            .is_none()
+            .then(|| self.module.lines(function));
         self.visit_parameters(&function.parameters);
         self.at.default_of = None;
         if self.at.function.is_none() {
             let indent = self.indent(function);
-            let headers =
-                if self.at.class_headers.is_empty() && !indent.is_empty() { "if 1:\n" } else { &self.at.class_headers };
-            let blank = (self.module.line(function) as usize).saturating_sub(1 + headers.lines().count());
+            let headers = if self.at.class_headers.is_empty() && !indent.is_empty() {
+                "if 1:\n"
+            } else {
+                &self.at.class_headers
+            };
+            let blank =
+                (self.module.line(function) as usize).saturating_sub(1 + headers.lines().count());
             self.at.function = Some(Function {
                 range: usize::from(function.start()) - indent.len()..function.end().into(),
                 lines: self.module.lines(function),
                 preamble: (headers.to_owned() + &"\n".repeat(blank)).into(),
             });
         }
-        let parameters = function.parameters.iter().map(|parameter| parameter.name().as_str());
+        let parameters = function
+            .parameters
+            .iter()
+            .map(|parameter| parameter.name().as_str());
         let outer = std::mem::replace(&mut self.bound, parameters.collect());
         self.visit_body(&function.body);
         self.bound = outer;
@@ -171,20 +224,30 @@ impl<'a> Walk<'a> {
             Stmt::ClassDef(class) => {
                 self.enter(&class.name);
                 let indent = self.indent(class);
-                let opener = if self.at.class_headers.is_empty() && !indent.is_empty() { "if 1:\n" } else { "" };
+                let opener = if self.at.class_headers.is_empty() && !indent.is_empty() {
+                    "if 1:\n"
+                } else {
+                    ""
+                };
                 self.at.class_headers += &format!("{opener}{indent}class {}:\n", class.name);
-                class.decorator_list.iter().for_each(|decorator| self.visit_decorator(decorator));
+                class
+                    .decorator_list
+                    .iter()
+                    .for_each(|decorator| self.visit_decorator(decorator));
                 return self.visit_body(&class.body);
             }
             Stmt::If(branch) => {
-                let conditions =
-                    [Some(&*branch.test)].into_iter().chain(branch.elif_else_clauses.iter().map(|it| it.test.as_ref()));
+                let conditions = [Some(&*branch.test)]
+                    .into_iter()
+                    .chain(branch.elif_else_clauses.iter().map(|it| it.test.as_ref()));
                 for (condition, block) in conditions.zip(blocks(statement)) {
                     if let Some(condition) = condition {
                         if exempt::is_guard(condition) {
                             continue;
                         }
-                        self.at.statement = Some(self.module.line(condition)..=self.module.line_at(condition.end()));
+                        self.at.statement = Some(
+                            self.module.line(condition)..=self.module.line_at(condition.end()),
+                        );
                         self.negate(condition);
                         self.visit_expr(condition);
                     }
@@ -193,7 +256,9 @@ impl<'a> Walk<'a> {
                 return;
             }
             Stmt::While(it) => {
-                self.found.loops.push(self.module.line(it)..=self.module.line_at(it.end()));
+                self.found
+                    .loops
+                    .push(self.module.line(it)..=self.module.line_at(it.end()));
                 self.negate(&it.test);
             }
             Stmt::Assert(assertion) => return self.visit_expr(&assertion.test),
@@ -213,7 +278,9 @@ impl<'a> Walk<'a> {
         }
         // Removing a name's first assignment only gives a NameError, which any test notices.
         let overwrites = target.is_some_and(|target| match target {
-            Expr::Name(name) => self.at.function.is_some() && !self.bound.insert(&name.id) && !self.at.in_message,
+            Expr::Name(name) => {
+                self.at.function.is_some() && !self.bound.insert(&name.id) && !self.at.in_message
+            }
             other => other.is_attribute_expr() || other.is_subscript_expr(),
         });
         self.mutate_statement(statement, overwrites);
@@ -243,15 +310,29 @@ impl<'a> Visitor<'a> for Walk<'a> {
         self.mutate_expression(expression);
         let outer = self.at.in_message;
         match expression {
-            Expr::Call(call) if last_name(&call.func) == Some("cast") => {
-                call.arguments.args.iter().skip(1).for_each(|it| self.visit_expr(it))
-            }
+            Expr::Call(call) if last_name(&call.func) == Some("cast") => call
+                .arguments
+                .args
+                .iter()
+                .skip(1)
+                .for_each(|it| self.visit_expr(it)),
             Expr::Call(call) => {
                 self.visit_expr(&call.func);
-                let keywords = call.arguments.keywords.iter().map(|it| (it.arg.as_deref(), &it.value));
-                for (keyword, value) in call.arguments.args.iter().map(|it| (None, it)).chain(keywords) {
-                    self.at.in_message =
-                        outer || exempt::makes_message(&call.func) || keyword.is_some_and(exempt::is_message_name);
+                let keywords = call
+                    .arguments
+                    .keywords
+                    .iter()
+                    .map(|it| (it.arg.as_deref(), &it.value));
+                for (keyword, value) in call
+                    .arguments
+                    .args
+                    .iter()
+                    .map(|it| (None, it))
+                    .chain(keywords)
+                {
+                    self.at.in_message = outer
+                        || exempt::makes_message(&call.func)
+                        || keyword.is_some_and(exempt::is_message_name);
                     self.visit_expr(value);
                 }
             }
@@ -261,7 +342,10 @@ impl<'a> Visitor<'a> for Walk<'a> {
     }
 
     fn visit_comprehension(&mut self, comprehension: &'a Comprehension) {
-        comprehension.ifs.iter().for_each(|condition| self.negate(condition));
+        comprehension
+            .ifs
+            .iter()
+            .for_each(|condition| self.negate(condition));
         visitor::walk_comprehension(self, comprehension);
     }
 

@@ -12,10 +12,21 @@ const BOTH_WAYS: &str = "try an input for which this is true and one for which i
 
 impl Walk<'_> {
     /// Replaces the operator that stands between two operands, among any brackets and comments.
-    fn replace_operator(&mut self, left: &Expr, right: &Expr, to: impl Into<String>, hint: &'static str) {
-        let between = self.module.tokens.in_range(TextRange::new(left.end(), right.start())).iter();
-        let operator = between
-            .filter(|token| !token.kind().is_trivia() && !matches!(token.kind(), TokenKind::Lpar | TokenKind::Rpar));
+    fn replace_operator(
+        &mut self,
+        left: &Expr,
+        right: &Expr,
+        to: impl Into<String>,
+        hint: &'static str,
+    ) {
+        let between = self
+            .module
+            .tokens
+            .in_range(TextRange::new(left.end(), right.start()))
+            .iter();
+        let operator = between.filter(|token| {
+            !token.kind().is_trivia() && !matches!(token.kind(), TokenKind::Lpar | TokenKind::Rpar)
+        });
         if let Some(range) = operator.map(Ranged::range).reduce(TextRange::cover) {
             self.add(range, to, hint);
         }
@@ -24,24 +35,35 @@ impl Walk<'_> {
     /// For conditions that no other mutant turns around.
     pub(super) fn negate(&mut self, condition: &Expr) {
         let is_turned_already = match condition {
-            Expr::Compare(it) => !matches!(it.ops[..], [CmpOp::Lt | CmpOp::LtE | CmpOp::Gt | CmpOp::GtE, ..]),
+            Expr::Compare(it) => !matches!(
+                it.ops[..],
+                [CmpOp::Lt | CmpOp::LtE | CmpOp::Gt | CmpOp::GtE, ..]
+            ),
             Expr::UnaryOp(it) => it.op == UnaryOp::Not,
             other => other.is_literal_expr(),
         };
         if !is_turned_already {
-            self.add(condition.range(), format!("not ({})", self.module.slice(condition)), BOTH_WAYS);
+            self.add(
+                condition.range(),
+                format!("not ({})", self.module.slice(condition)),
+                BOTH_WAYS,
+            );
         }
     }
 
     pub(super) fn mutate_statement(&mut self, statement: &Stmt, overwrites: bool) {
         let is_call = |value: &Expr| value.is_call_expr() || value.is_await_expr();
         match statement {
-            Stmt::Expr(it) if is_call(&it.value) => {
-                self.add(statement.range(), "pass", "assert on the effect of this call")
-            }
-            Stmt::Raise(_) => {
-                self.add(statement.range(), "pass", "give an input that must raise here, and expect that error")
-            }
+            Stmt::Expr(it) if is_call(&it.value) => self.add(
+                statement.range(),
+                "pass",
+                "assert on the effect of this call",
+            ),
+            Stmt::Raise(_) => self.add(
+                statement.range(),
+                "pass",
+                "give an input that must raise here, and expect that error",
+            ),
             Stmt::Delete(_) => self.add(statement.range(), "pass", EFFECT),
             Stmt::AugAssign(it) => {
                 if let Some(operator) = other_operator(it.op).filter(|_| !is_text(&it.value)) {
@@ -50,12 +72,16 @@ impl Walk<'_> {
                     self.add(statement.range(), "pass", EFFECT);
                 }
             }
-            Stmt::Break(_) => {
-                self.add(statement.range(), "continue", "try an input with more items after the one that ends the loop")
-            }
-            Stmt::Continue(_) => {
-                self.add(statement.range(), "break", "try an input with more items after the one that is skipped")
-            }
+            Stmt::Break(_) => self.add(
+                statement.range(),
+                "continue",
+                "try an input with more items after the one that ends the loop",
+            ),
+            Stmt::Continue(_) => self.add(
+                statement.range(),
+                "break",
+                "try an input with more items after the one that is skipped",
+            ),
             Stmt::Return(it) => {
                 if let Some(value) = it.value.as_deref().filter(|value| !value.is_literal_expr()) {
                     self.add(value.range(), "None", "assert on the value returned here");
@@ -96,31 +122,53 @@ impl Walk<'_> {
             Expr::BoolOp(it) => {
                 for pair in it.values.windows(2) {
                     let to = if it.op == BoolOp::And { "or" } else { "and" };
-                    self.replace_operator(&pair[0], &pair[1], to, "try an input for which only one side is true");
+                    self.replace_operator(
+                        &pair[0],
+                        &pair[1],
+                        to,
+                        "try an input for which only one side is true",
+                    );
                 }
             }
             Expr::UnaryOp(it) if it.op != UnaryOp::UAdd => {
                 let text = self.module.slice(it);
                 let operand = text[it.op.as_str().len()..].trim_start_matches([' ', '\t']);
                 if self.module.slice(&*it.operand) != "0" {
-                    self.add(it.range(), operand, if it.op == UnaryOp::Not { BOTH_WAYS } else { VALUE });
+                    self.add(
+                        it.range(),
+                        operand,
+                        if it.op == UnaryOp::Not {
+                            BOTH_WAYS
+                        } else {
+                            VALUE
+                        },
+                    );
                 }
             }
             Expr::If(it) => self.negate(&it.test),
-            Expr::BooleanLiteral(it) => self.add(it.range(), if it.value { "False" } else { "True" }, VALUE),
+            Expr::BooleanLiteral(it) => {
+                self.add(it.range(), if it.value { "False" } else { "True" }, VALUE)
+            }
             Expr::NumberLiteral(number) => {
                 let next = match &number.value {
-                    Number::Int(whole) => {
-                        whole.as_u64().and_then(|whole| whole.checked_add(1)).map(|next| next.to_string())
+                    Number::Int(whole) => whole
+                        .as_u64()
+                        .and_then(|whole| whole.checked_add(1))
+                        .map(|next| next.to_string()),
+                    Number::Float(real) => {
+                        (real + 1.0 != *real).then(|| format!("{:?}", real + 1.0))
                     }
-                    Number::Float(real) => (real + 1.0 != *real).then(|| format!("{:?}", real + 1.0)),
                     Number::Complex { .. } => None,
                 };
-                next.into_iter().for_each(|next| self.add(number.range(), next, VALUE));
+                next.into_iter()
+                    .for_each(|next| self.add(number.range(), next, VALUE));
             }
             Expr::StringLiteral(string) if !self.at.in_message => {
                 if let Some(first) = string.value.iter().next() {
-                    let (opener, rest) = self.module.slice(first).split_at(first.flags.opener_len().into());
+                    let (opener, rest) = self
+                        .module
+                        .slice(first)
+                        .split_at(first.flags.opener_len().into());
                     self.add(first.range(), format!("{opener}XX{rest}"), VALUE);
                 }
             }

@@ -6,7 +6,11 @@ fn names(source: &str) -> Names {
 }
 
 fn joined<T: AsRef<str>>(words: impl IntoIterator<Item = T>) -> String {
-    words.into_iter().map(|word| word.as_ref().to_owned()).collect::<Vec<_>>().join(" ")
+    words
+        .into_iter()
+        .map(|word| word.as_ref().to_owned())
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 #[test]
@@ -48,14 +52,17 @@ fn a_use_is_global_by_pythons_rules_of_scope() {
 
 #[test]
 fn what_a_source_defines() {
-    let found = names("a = 1\nclass B:\n c = 1\n def d(e):\n  global f\n  f = g = e.h = e.i\n[(j := k) for k in a]");
+    let found = names(
+        "a = 1\nclass B:\n c = 1\n def d(e):\n  global f\n  f = g = e.h = e.i\n[(j := k) for k in a]",
+    );
     assert_eq!(joined(found.globals), "B a f j");
     assert_eq!(joined(found.defined), "B a c d e f h j");
 }
 
 #[test]
 fn what_a_source_imports() {
-    let found = names("import a.b, c as d\nfrom e.f import g, h as i\nfrom .j import k\nfrom l import *");
+    let found =
+        names("import a.b, c as d\nfrom e.f import g, h as i\nfrom .j import k\nfrom l import *");
     assert_eq!(joined(found.packages()), "a c e l");
     assert_eq!(joined(&found.globals), "a d g i k");
     assert_eq!(joined(&found.plain_imports), "a");

@@ -10,11 +10,13 @@ pub type Token = (&'static str, String);
 const CLASSES: [&str; 4] = ["comment", "string", "keyword", "number"];
 
 static TOKENS: LazyLock<Regex> = LazyLock::new(|| {
-    let string =
-        r#"(?s:"""(?:\\.|[^\\])*?(?:"""|$)|'''(?:\\.|[^\\])*?(?:'''|$)|"(?:\\.|[^\\"\n])*"?|'(?:\\.|[^\\'\n])*'?)"#;
+    let string = r#"(?s:"""(?:\\.|[^\\])*?(?:"""|$)|'''(?:\\.|[^\\])*?(?:'''|$)|"(?:\\.|[^\\"\n])*"?|'(?:\\.|[^\\'\n])*'?)"#;
     let keyword = "and|as|assert|async|await|break|class|continue|def|del|elif|else|except|finally|for|from|global|if|\
                    import|in|is|lambda|nonlocal|not|or|pass|raise|return|try|while|with|yield";
-    Regex::new(&format!(r"(#.*)|({string})|\b({keyword})\b|\b(\d[\w.]*|None|True|False)\b")).expect("it is valid")
+    Regex::new(&format!(
+        r"(#.*)|({string})|\b({keyword})\b|\b(\d[\w.]*|None|True|False)\b"
+    ))
+    .expect("it is valid")
 });
 
 /// The tokens of each line.
@@ -31,8 +33,10 @@ pub fn python(lines: &[String]) -> Vec<Vec<Token>> {
         }
     };
     for groups in TOKENS.captures_iter(&text) {
-        if let Some((class, token)) =
-            CLASSES.into_iter().zip(groups.iter().skip(1)).find_map(|(it, at)| Some((it, at?)))
+        if let Some((class, token)) = CLASSES
+            .into_iter()
+            .zip(groups.iter().skip(1))
+            .find_map(|(it, at)| Some((it, at?)))
         {
             add("", &text[done..token.start()]);
             add(class, token.as_str());

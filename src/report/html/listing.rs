@@ -50,7 +50,10 @@ struct Marks<'a> {
 
 impl<'a> Marks<'a> {
     fn at(&mut self, number: u32, tone: Tone) -> &mut Row<'a> {
-        let row = self.rows.entry(number).or_insert_with(|| Row { number, ..Row::default() });
+        let row = self.rows.entry(number).or_insert_with(|| Row {
+            number,
+            ..Row::default()
+        });
         row.tone = row.tone.min(tone);
         row
     }
@@ -69,7 +72,10 @@ pub fn of<'a>(outcome: Outcome<'a>, view: &'a View, sources: &Sources) -> Vec<Li
     for unreached in &view.unreached {
         let marks = files.entry(&unreached.file).or_default();
         for stretch in &unreached.stretches {
-            marks.at(stretch.last, Tone::Doubtful).unreached.push(stretch);
+            marks
+                .at(stretch.last, Tone::Doubtful)
+                .unreached
+                .push(stretch);
             for edit in &stretch.mutants {
                 marks.at(edit.line, Tone::Doubtful);
                 marks.edits.push(edit);
@@ -77,38 +83,71 @@ pub fn of<'a>(outcome: Outcome<'a>, view: &'a View, sources: &Sources) -> Vec<Li
         }
     }
     for test in view.tests.iter().filter(|test| test.is_in_source) {
-        files.entry(&test.place.file).or_default().at(test.place.line, test.tone).tests.push(test);
+        files
+            .entry(&test.place.file)
+            .or_default()
+            .at(test.place.line, test.tone)
+            .tests
+            .push(test);
     }
     match outcome {
         Outcome::Pr { report, .. } => {
-            report.changed.iter().for_each(|it| files.entry(&it.file).or_default().changed = &it.lines);
+            report
+                .changed
+                .iter()
+                .for_each(|it| files.entry(&it.file).or_default().changed = &it.lines);
         }
         Outcome::Mutation { report, .. } => {
-            for mutant in report.mutants.iter().filter(|it| matches!(it.status, Status::Killed | Status::Timeout)) {
-                files.entry(&mutant.file).and_modify(|marks| _ = marks.at(mutant.line, Tone::Good));
+            for mutant in report
+                .mutants
+                .iter()
+                .filter(|it| matches!(it.status, Status::Killed | Status::Timeout))
+            {
+                files
+                    .entry(&mutant.file)
+                    .and_modify(|marks| _ = marks.at(mutant.line, Tone::Good));
             }
         }
     }
     let mut files: Vec<_> = files.into_iter().collect();
     files.sort_by_key(|(_, marks)| marks.rows.values().any(|row| !row.tests.is_empty()));
-    files.into_iter().map(|(path, marks)| listing(path, marks, sources)).collect()
+    files
+        .into_iter()
+        .map(|(path, marks)| listing(path, marks, sources))
+        .collect()
 }
 
 fn listing<'a>(path: &'a str, marks: Marks<'a>, sources: &Sources) -> Listing<'a> {
     let problem = match sources.lines(path) {
         None => "The source is not shown: it is not a Python file that can be read here.",
-        Some(lines) if marks.fit(&lines) => return Listing { path, problem: None, chunks: chunks(marks, &lines) },
+        Some(lines) if marks.fit(&lines) => {
+            return Listing {
+                path,
+                problem: None,
+                chunks: chunks(marks, &lines),
+            };
+        }
         Some(_) => "The source is not shown: the file has changed since the run.",
     };
     let rows = marks.rows.into_values().filter(Row::has_remark).collect();
-    Listing { path, problem: Some(problem), chunks: vec![Chunk { is_folded: false, rows }] }
+    Listing {
+        path,
+        problem: Some(problem),
+        chunks: vec![Chunk {
+            is_folded: false,
+            rows,
+        }],
+    }
 }
 
 impl Marks<'_> {
     fn fit(&self, lines: &[String]) -> bool {
         // A removal at the end of a file is marked on the line after it.
         self.edits.iter().all(|edit| edit.fits(lines))
-            && self.changed.iter().all(|it| it[1] as usize <= lines.len() + 1)
+            && self
+                .changed
+                .iter()
+                .all(|it| it[1] as usize <= lines.len() + 1)
     }
 }
 
@@ -119,8 +158,16 @@ impl Row<'_> {
 }
 
 fn chunks<'a>(mut marks: Marks<'a>, lines: &[String]) -> Vec<Chunk<'a>> {
-    let row = |(number, tokens)| Row { number, tokens, ..marks.rows.remove(&number).unwrap_or_default() };
-    let mut rows: Vec<_> = (1..).zip(highlight::python(lines)).take(lines.len()).map(row).collect();
+    let row = |(number, tokens)| Row {
+        number,
+        tokens,
+        ..marks.rows.remove(&number).unwrap_or_default()
+    };
+    let mut rows: Vec<_> = (1..)
+        .zip(highlight::python(lines))
+        .take(lines.len())
+        .map(row)
+        .collect();
     for &[first, last] in marks.changed {
         rows.iter_mut()
             .take(last as usize)
@@ -146,8 +193,15 @@ fn chunks<'a>(mut marks: Marks<'a>, lines: &[String]) -> Vec<Chunk<'a>> {
 /// Of the function whose `def` is the first of `lines`.
 fn function_length(lines: &[String]) -> usize {
     let indent = |line: &str| line.len() - line.trim_start().len();
-    let is_within =
-        |line: &&String| line.trim().is_empty() || indent(line) > indent(&lines[0]) || line.trim().starts_with(')');
-    let body: Vec<_> = lines[1..].iter().take(MOST_TEST_LINES).take_while(is_within).collect();
-    body.iter().rposition(|line| !line.trim().is_empty()).map_or(1, |last| last + 2)
+    let is_within = |line: &&String| {
+        line.trim().is_empty() || indent(line) > indent(&lines[0]) || line.trim().starts_with(')')
+    };
+    let body: Vec<_> = lines[1..]
+        .iter()
+        .take(MOST_TEST_LINES)
+        .take_while(is_within)
+        .collect();
+    body.iter()
+        .rposition(|line| !line.trim().is_empty())
+        .map_or(1, |last| last + 2)
 }

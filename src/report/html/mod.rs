@@ -19,8 +19,12 @@ const STYLE: &str = include_str!("page.css");
 
 pub fn render(outcome: Outcome, view: &View, sources: &Sources) -> Result<String> {
     let mut templates = Environment::new();
-    templates.add_filter("anchor", |file: &str| format!("f{}", digest::short(&[file])));
-    templates.add_filter("code_spans", |message: &str| Value::from(Serde(code_spans(message))));
+    templates.add_filter("anchor", |file: &str| {
+        format!("f{}", digest::short(&[file]))
+    });
+    templates.add_filter("code_spans", |message: &str| {
+        Value::from(Serde(code_spans(message)))
+    });
     let page = context! {
         view => Value::from(Serde(view)),
         files => Value::from(Serde(listing::of(outcome, view, sources))),
@@ -29,5 +33,6 @@ pub fn render(outcome: Outcome, view: &View, sources: &Sources) -> Result<String
     };
     // The name turns escaping on.
     let html = templates.render_named_str("page.html", include_str!("page.html"), page);
-    html.map(|html| printable(&html)).or_fail("cannot make the page")
+    html.map(|html| printable(&html))
+        .or_fail("cannot make the page")
 }

@@ -30,8 +30,14 @@ impl KernelSupport {
 pub fn kernel_support() -> Result<KernelSupport> {
     const LANDLOCK_CREATE_RULESET_VERSION: libc::c_ulong = 1;
     // SAFETY: with a null pointer and this flag, the call only returns a number.
-    let abi =
-        unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0_usize, 0_usize, LANDLOCK_CREATE_RULESET_VERSION) };
+    let abi = unsafe {
+        libc::syscall(
+            libc::SYS_landlock_create_ruleset,
+            0_usize,
+            0_usize,
+            LANDLOCK_CREATE_RULESET_VERSION,
+        )
+    };
     if abi < 1 {
         let cause = io::Error::last_os_error();
         return Err(Error::Failed(format!(
@@ -41,14 +47,24 @@ pub fn kernel_support() -> Result<KernelSupport> {
     }
     let action = libc::SECCOMP_RET_ERRNO;
     // SAFETY: the call reads one u32 through the pointer, which is valid until it returns.
-    if unsafe { libc::syscall(libc::SYS_seccomp, libc::SECCOMP_GET_ACTION_AVAIL, 0, &raw const action) } != 0 {
+    if unsafe {
+        libc::syscall(
+            libc::SYS_seccomp,
+            libc::SECCOMP_GET_ACTION_AVAIL,
+            0,
+            &raw const action,
+        )
+    } != 0
+    {
         let cause = io::Error::last_os_error();
         return Err(Error::Failed(format!(
             "seccomp filters are not available ({cause}), and claimcheck never runs code unconfined. It needs a \
              kernel built with CONFIG_SECCOMP_FILTER"
         )));
     }
-    Ok(KernelSupport { landlock_abi: abi.try_into().unwrap_or(u8::MAX) })
+    Ok(KernelSupport {
+        landlock_abi: abi.try_into().unwrap_or(u8::MAX),
+    })
 }
 
 /// The limits and filters of a new process, made beforehand because it may not allocate.
@@ -62,8 +78,18 @@ pub struct Confinement {
 
 impl Confinement {
     pub fn new(policy: &Policy, abi: u8) -> Result<Self> {
-        let Limits { memory, file, descriptors, .. } = policy.limits;
-        Ok(Self { filters: syscalls::for_interpreter(policy, abi)?, memory, file, descriptors })
+        let Limits {
+            memory,
+            file,
+            descriptors,
+            ..
+        } = policy.limits;
+        Ok(Self {
+            filters: syscalls::for_interpreter(policy, abi)?,
+            memory,
+            file,
+            descriptors,
+        })
     }
 
     pub fn precede_with(&mut self, filter: Filter) {
@@ -80,7 +106,14 @@ impl Confinement {
         // Its own session: no terminal, and one process group to kill.
         nix::unistd::setsid()?;
         // SAFETY: this only marks descriptors to be closed on exec, including any that we inherited.
-        check(unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC) })?;
+        check(unsafe {
+            libc::syscall(
+                libc::SYS_close_range,
+                3,
+                u32::MAX,
+                libc::CLOSE_RANGE_CLOEXEC,
+            )
+        })?;
         let limits = [
             (Resource::RLIMIT_AS, self.memory),
             (Resource::RLIMIT_FSIZE, self.file),
@@ -94,7 +127,9 @@ impl Confinement {
         drop_privileges()?;
         // SAFETY: the call takes a descriptor that we own, and no pointer.
         check(unsafe { libc::syscall(libc::SYS_landlock_restrict_self, ruleset.as_raw_fd(), 0) })?;
-        self.filters.iter().try_for_each(|filter| install(filter, 0).map(drop))
+        self.filters
+            .iter()
+            .try_for_each(|filter| install(filter, 0).map(drop))
     }
 }
 
@@ -102,7 +137,14 @@ impl Confinement {
 pub fn drop_privileges() -> io::Result<()> {
     rustix::thread::set_no_new_privs(true)?;
     let none = CapabilitySet::empty();
-    Ok(rustix::thread::set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })?)
+    Ok(rustix::thread::set_capabilities(
+        None,
+        CapabilitySets {
+            effective: none,
+            permitted: none,
+            inheritable: none,
+        },
+    )?)
 }
 
 /// Installs `filter` on this thread, and returns the descriptor on which its mediated calls arrive.
@@ -113,11 +155,25 @@ pub fn listen(filter: &Filter) -> io::Result<OwnedFd> {
 }
 
 fn install(filter: &Filter, flags: libc::c_ulong) -> io::Result<libc::c_long> {
-    let program = libc::sock_fprog { len: filter.len() as u16, filter: filter.as_ptr().cast_mut().cast() };
+    let program = libc::sock_fprog {
+        len: filter.len() as u16,
+        filter: filter.as_ptr().cast_mut().cast(),
+    };
     // SAFETY: `program` points at `len` instructions in the kernel's layout, and the kernel copies them.
-    check(unsafe { libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &raw const program) })
+    check(unsafe {
+        libc::syscall(
+            libc::SYS_seccomp,
+            libc::SECCOMP_SET_MODE_FILTER,
+            flags,
+            &raw const program,
+        )
+    })
 }
 
 fn check(status: libc::c_long) -> io::Result<libc::c_long> {
-    if status < 0 { Err(io::Error::last_os_error()) } else { Ok(status) }
+    if status < 0 {
+        Err(io::Error::last_os_error())
+    } else {
+        Ok(status)
+    }
 }

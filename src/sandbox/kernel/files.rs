@@ -5,8 +5,8 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};
 
 use landlock::{
-    ABI, Access, AccessFs, AccessNet, BitFlags, CompatLevel, Compatible, PathBeneath, Ruleset, RulesetAttr,
-    RulesetCreatedAttr, Scope, make_bitflags,
+    ABI, Access, AccessFs, AccessNet, BitFlags, CompatLevel, Compatible, PathBeneath, Ruleset,
+    RulesetAttr, RulesetCreatedAttr, Scope, make_bitflags,
 };
 use rustix::fs::{Mode, OFlags};
 
@@ -32,8 +32,16 @@ pub struct Grant {
 impl Grant {
     pub fn open(path: &Path, access: BitFlags<AccessFs>) -> std::io::Result<Self> {
         let handle = rustix::fs::open(path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
-        let is_folder = rustix::fs::FileType::from_raw_mode(rustix::fs::fstat(&handle)?.st_mode).is_dir();
-        Ok(Self { handle, access: if is_folder { access } else { access & AccessFs::from_file(ABI::V6) } })
+        let is_folder =
+            rustix::fs::FileType::from_raw_mode(rustix::fs::fstat(&handle)?.st_mode).is_dir();
+        Ok(Self {
+            handle,
+            access: if is_folder {
+                access
+            } else {
+                access & AccessFs::from_file(ABI::V6)
+            },
+        })
     }
 
     /// Policies list paths for every distribution, so one that cannot be opened is passed over.
@@ -41,7 +49,9 @@ impl Grant {
         paths: impl IntoIterator<Item = &'a PathBuf>,
         access: BitFlags<AccessFs>,
     ) -> impl Iterator<Item = Self> {
-        paths.into_iter().filter_map(move |path| Self::open(path, access).ok())
+        paths
+            .into_iter()
+            .filter_map(move |path| Self::open(path, access).ok())
     }
 }
 
@@ -49,11 +59,25 @@ impl Grant {
 /// since that may be `/usr` or a home folder.
 pub fn readable(interpreter: &Interpreter, paths: &Paths) -> BTreeSet<PathBuf> {
     let own_libraries = ["lib", "lib64"].map(|name| interpreter.base_prefix.join(name));
-    let folders: BTreeSet<_> = paths.libraries.iter().chain(&own_libraries).flat_map(|it| it.canonicalize()).collect();
-    let shared_libraries = (folders.iter().flat_map(|folder| folder.read_dir()).flatten().flatten())
-        .filter(|entry| entry.file_name().to_str().is_some_and(|name| name.ends_with(".so") || name.contains(".so.")))
-        .map(|entry| entry.path())
-        .filter(|path| path.is_file());
+    let folders: BTreeSet<_> = paths
+        .libraries
+        .iter()
+        .chain(&own_libraries)
+        .flat_map(|it| it.canonicalize())
+        .collect();
+    let shared_libraries = (folders
+        .iter()
+        .flat_map(|folder| folder.read_dir())
+        .flatten()
+        .flatten())
+    .filter(|entry| {
+        entry
+            .file_name()
+            .to_str()
+            .is_some_and(|name| name.ends_with(".so") || name.contains(".so."))
+    })
+    .map(|entry| entry.path())
+    .filter(|path| path.is_file());
     // Conda keeps time zones beside the interpreter.
     let own = [
         interpreter.executable.clone(),
@@ -77,7 +101,10 @@ pub fn readable(interpreter: &Interpreter, paths: &Paths) -> BTreeSet<PathBuf> {
 /// layer made of these takes `private` away and adds nothing, and is quick to build.
 pub fn coarse_cover(readable: &BTreeSet<PathBuf>, private: &Path) -> Result<BTreeSet<PathBuf>> {
     let widest = |path: &PathBuf| {
-        let cover = path.ancestors().take_while(|ancestor| !private.starts_with(ancestor)).last();
+        let cover = path
+            .ancestors()
+            .take_while(|ancestor| !private.starts_with(ancestor))
+            .last();
         cover.map(Path::to_owned).ok_or_else(|| {
             let (private, path) = (private.display(), path.display());
             Error::Failed(format!(
@@ -89,11 +116,17 @@ pub fn coarse_cover(readable: &BTreeSet<PathBuf>, private: &Path) -> Result<BTre
 }
 
 /// A ruleset that denies all that version `abi` can deny, except for `grants`.
-pub fn ruleset<'a>(abi: u8, grants: impl IntoIterator<Item = &'a Grant>, allow_tcp: bool) -> Result<OwnedFd> {
+pub fn ruleset<'a>(
+    abi: u8,
+    grants: impl IntoIterator<Item = &'a Grant>,
+    allow_tcp: bool,
+) -> Result<OwnedFd> {
     let build = || {
         let version = ABI::from(i32::from(abi));
         let handled = AccessFs::from_all(version);
-        let mut rules = Ruleset::default().set_compatibility(CompatLevel::HardRequirement).handle_access(handled)?;
+        let mut rules = Ruleset::default()
+            .set_compatibility(CompatLevel::HardRequirement)
+            .handle_access(handled)?;
         if abi >= 4 && !allow_tcp {
             rules = rules.handle_access(AccessNet::from_all(version))?;
         }
@@ -102,7 +135,10 @@ pub fn ruleset<'a>(abi: u8, grants: impl IntoIterator<Item = &'a Grant>, allow_t
         }
         let mut rules = rules.create()?;
         for grant in grants {
-            rules = rules.add_rule(PathBeneath::new(grant.handle.as_fd(), grant.access & handled))?;
+            rules = rules.add_rule(PathBeneath::new(
+                grant.handle.as_fd(),
+                grant.access & handled,
+            ))?;
         }
         Ok::<_, landlock::RulesetError>(Option::<OwnedFd>::from(rules))
     };

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use seccompiler::{
-    BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule,
+    BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter,
+    SeccompRule,
 };
 
 use crate::common::error::{Context, Error, Result};
@@ -15,13 +16,26 @@ pub type Filter = Vec<u64>;
 /// The filters for a new interpreter, in the order to install them. Of equal verdicts the kernel
 /// takes the last filter's, so a refusal names its own error and all else unlisted gets `ENOSYS`.
 pub fn for_interpreter(policy: &Policy, abi: u8) -> Result<Vec<Filter>> {
-    let rules = |action| applicable(policy, abi).filter(move |rule| !rule.child && rule.action == action);
+    let rules =
+        |action| applicable(policy, abi).filter(move |rule| !rule.child && rule.action == action);
     let listed = applicable(policy, abi).filter(|rule| !rule.child);
     // The allowlist goes last, because it does not allow installing filters.
     Ok(vec![
-        compile(rules(Action::Refuse), SeccompAction::Errno(libc::EPERM as u32), SeccompAction::Allow)?,
-        compile(rules(Action::Unsupported), SeccompAction::Errno(libc::ENOTSUP as u32), SeccompAction::Allow)?,
-        compile(listed, SeccompAction::Allow, SeccompAction::Errno(libc::ENOSYS as u32))?,
+        compile(
+            rules(Action::Refuse),
+            SeccompAction::Errno(libc::EPERM as u32),
+            SeccompAction::Allow,
+        )?,
+        compile(
+            rules(Action::Unsupported),
+            SeccompAction::Errno(libc::ENOTSUP as u32),
+            SeccompAction::Allow,
+        )?,
+        compile(
+            listed,
+            SeccompAction::Allow,
+            SeccompAction::Errno(libc::ENOSYS as u32),
+        )?,
     ])
 }
 
@@ -33,11 +47,16 @@ pub fn for_child(policy: &Policy, abi: u8) -> Result<Vec<u8>> {
         .any(|rule| (rule.child && rule.action != Action::Refuse) || rule.action == Action::Mediate)
     {
         return Err(Error::Refused(
-            "in the snippet policy, no rule can mediate, and one for children can only refuse".into(),
+            "in the snippet policy, no rule can mediate, and one for children can only refuse"
+                .into(),
         ));
     }
     let rules = applicable(policy, abi).filter(|rule| rule.child);
-    let program = compile(rules, SeccompAction::Errno(libc::EPERM as u32), SeccompAction::Allow)?;
+    let program = compile(
+        rules,
+        SeccompAction::Errno(libc::EPERM as u32),
+        SeccompAction::Allow,
+    )?;
     Ok(program.iter().flat_map(|step| step.to_le_bytes()).collect())
 }
 
@@ -46,14 +65,21 @@ pub fn for_listener(policy: &Policy, abi: u8) -> Result<Filter> {
     // seccompiler has no such action, so another stands in for it and is then replaced.
     let rules = applicable(policy, abi).filter(|rule| rule.action == Action::Mediate);
     let returning = |action: u32| u64::from(libc::BPF_RET | libc::BPF_K) | u64::from(action) << 32;
-    let (stand_in, notify) = (returning(libc::SECCOMP_RET_TRAP), returning(libc::SECCOMP_RET_USER_NOTIF));
+    let (stand_in, notify) = (
+        returning(libc::SECCOMP_RET_TRAP),
+        returning(libc::SECCOMP_RET_USER_NOTIF),
+    );
     let program = compile(rules, SeccompAction::Trap, SeccompAction::Allow)?;
-    Ok(program.into_iter().map(|step| if step == stand_in { notify } else { step }).collect())
+    Ok(program
+        .into_iter()
+        .map(|step| if step == stand_in { notify } else { step })
+        .collect())
 }
 
 fn applicable(policy: &Policy, abi: u8) -> impl Iterator<Item = &SyscallRule> {
-    let applies =
-        move |rule: &&SyscallRule| rule.from_abi.unwrap_or(0) <= abi && abi < rule.below_abi.unwrap_or(u8::MAX);
+    let applies = move |rule: &&SyscallRule| {
+        rule.from_abi.unwrap_or(0) <= abi && abi < rule.below_abi.unwrap_or(u8::MAX)
+    };
     policy.syscalls.values().filter(applies)
 }
 
@@ -67,7 +93,9 @@ fn compile<'a>(
     for rule in rules {
         let conditions = conditions(rule).or_refuse(DOING)?;
         for name in &rule.calls {
-            let Some(number) = number(name)? else { continue };
+            let Some(number) = number(name)? else {
+                continue;
+            };
             // To seccompiler, no conditions means always, which any further condition must not narrow.
             (table.entry(number))
                 .and_modify(|known| match known.is_empty() || conditions.is_empty() {
@@ -77,7 +105,9 @@ fn compile<'a>(
                 .or_insert_with(|| conditions.clone());
         }
     }
-    let architecture = std::env::consts::ARCH.try_into().or_fail("claimcheck runs only on x86-64 and arm64")?;
+    let architecture = std::env::consts::ARCH
+        .try_into()
+        .or_fail("claimcheck runs only on x86-64 and arm64")?;
     let filter = SeccompFilter::new(table, otherwise, on_match, architecture);
     let program = filter.and_then(BpfProgram::try_from).or_refuse(DOING)?;
     let pack = |it: seccompiler::sock_filter| {
@@ -88,16 +118,30 @@ fn compile<'a>(
 
 /// Alternatives, any of which matches. Only the low 32 bits count, as they do for the kernel.
 fn conditions(rule: &SyscallRule) -> Result<Vec<SeccompRule>, seccompiler::BackendError> {
-    let Some(index) = rule.arg else { return Ok(Vec::new()) };
+    let Some(index) = rule.arg else {
+        return Ok(Vec::new());
+    };
     let compare = |operator, value: &i64| {
-        SeccompCondition::new(index, SeccompCmpArgLen::Dword, operator, u64::from(*value as u32))
+        SeccompCondition::new(
+            index,
+            SeccompCmpArgLen::Dword,
+            operator,
+            u64::from(*value as u32),
+        )
     };
     if rule.is.is_empty() {
-        let all = rule.is_not.iter().map(|value| compare(SeccompCmpOp::Ne, value)).collect::<Result<_, _>>()?;
+        let all = rule
+            .is_not
+            .iter()
+            .map(|value| compare(SeccompCmpOp::Ne, value))
+            .collect::<Result<_, _>>()?;
         return Ok(vec![SeccompRule::new(all)?]);
     }
     let equal = || rule.mask.map_or(SeccompCmpOp::Eq, SeccompCmpOp::MaskedEq);
-    rule.is.iter().map(|value| SeccompRule::new(vec![compare(equal(), value)?])).collect()
+    rule.is
+        .iter()
+        .map(|value| SeccompRule::new(vec![compare(equal(), value)?]))
+        .collect()
 }
 
 /// `None` for a call that only the other architecture has.
@@ -105,10 +149,13 @@ fn number(name: &str) -> Result<Option<i64>> {
     match name.parse::<syscalls::Sysno>() {
         Ok(call) => Ok(Some(call.id().into())),
         Err(())
-            if name.parse::<syscalls::x86_64::Sysno>().is_ok() || name.parse::<syscalls::aarch64::Sysno>().is_ok() =>
+            if name.parse::<syscalls::x86_64::Sysno>().is_ok()
+                || name.parse::<syscalls::aarch64::Sysno>().is_ok() =>
         {
             Ok(None)
         }
-        Err(()) => Err(Error::Refused(format!("the policy names the unknown system call `{name}`"))),
+        Err(()) => Err(Error::Refused(format!(
+            "the policy names the unknown system call `{name}`"
+        ))),
     }
 }

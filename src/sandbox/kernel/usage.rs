@@ -47,21 +47,31 @@ impl Stat {
 }
 
 fn threads(pid: i32) -> impl Iterator<Item = std::path::PathBuf> {
-    fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten().map(|entry| entry.path())
+    fs::read_dir(format!("/proc/{pid}/task"))
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
 }
 
 /// One of the sizes in `/proc/PID/status`, in bytes.
 pub fn address_space(pid: i32, field: &str) -> u64 {
     let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
-    let kibibytes =
-        status.lines().find_map(|line| line.strip_prefix(field)?.trim_end_matches("kB").trim().parse::<u64>().ok());
+    let kibibytes = status.lines().find_map(|line| {
+        line.strip_prefix(field)?
+            .trim_end_matches("kB")
+            .trim()
+            .parse::<u64>()
+            .ok()
+    });
     kibibytes.unwrap_or(0) << 10
 }
 
 /// Whether a process can do nothing until it is continued.
 pub fn is_stopped(pid: i32) -> bool {
     let ids = threads(pid).filter_map(|thread| thread.file_name()?.to_str()?.parse().ok());
-    ids.filter_map(Stat::read).all(|thread| "TtZX".contains(thread.state))
+    ids.filter_map(Stat::read)
+        .all(|thread| "TtZX".contains(thread.state))
 }
 
 /// Finds our descendants. It remembers the machine's other processes, so as not to read about each every time.
@@ -75,23 +85,37 @@ impl Census {
     /// Ended ones are included.
     pub fn descendants(&mut self) -> HashMap<i32, Stat> {
         let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-        let inodes: HashMap<i32, _> =
-            entries.filter_map(|entry| Some((entry.file_name().to_str()?.parse().ok()?, entry.ino()))).collect();
-        self.strangers.retain(|pid, inode| inodes.get(pid) == Some(inode));
-        let unknown = inodes.keys().filter(|pid| !self.strangers.contains_key(pid));
-        let mut others: HashMap<_, _> = unknown.filter_map(|&pid| Some((pid, Stat::read(pid)?))).collect();
+        let inodes: HashMap<i32, _> = entries
+            .filter_map(|entry| Some((entry.file_name().to_str()?.parse().ok()?, entry.ino())))
+            .collect();
+        self.strangers
+            .retain(|pid, inode| inodes.get(pid) == Some(inode));
+        let unknown = inodes
+            .keys()
+            .filter(|pid| !self.strangers.contains_key(pid));
+        let mut others: HashMap<_, _> = unknown
+            .filter_map(|&pid| Some((pid, Stat::read(pid)?)))
+            .collect();
         let ours = take_family(&mut others, |parent| parent == std::process::id() as i32);
         // One whose parent has just ended is neither, and is read again next time.
-        let theirs = take_family(&mut others, |parent| parent == 0 || self.strangers.contains_key(&parent));
-        self.strangers.extend(theirs.keys().map(|pid| (*pid, inodes[pid])));
+        let theirs = take_family(&mut others, |parent| {
+            parent == 0 || self.strangers.contains_key(&parent)
+        });
+        self.strangers
+            .extend(theirs.keys().map(|pid| (*pid, inodes[pid])));
         ours
     }
 }
 
-fn take_family(processes: &mut HashMap<i32, Stat>, is_ancestor: impl Fn(i32) -> bool) -> HashMap<i32, Stat> {
+fn take_family(
+    processes: &mut HashMap<i32, Stat>,
+    is_ancestor: impl Fn(i32) -> bool,
+) -> HashMap<i32, Stat> {
     let mut family = HashMap::new();
     loop {
-        let is_child = |_: &i32, stat: &mut Stat| is_ancestor(stat.parent) || family.contains_key(&stat.parent);
+        let is_child = |_: &i32, stat: &mut Stat| {
+            is_ancestor(stat.parent) || family.contains_key(&stat.parent)
+        };
         let generation: Vec<_> = processes.extract_if(is_child).collect();
         if generation.is_empty() {
             return family;
@@ -102,8 +126,14 @@ fn take_family(processes: &mut HashMap<i32, Stat>, is_ancestor: impl Fn(i32) -> 
 
 /// The longest that any of the process's threads has been ready to run with no core free.
 pub fn time_kept_waiting(pid: i32) -> Duration {
-    let waited =
-        |thread: std::path::PathBuf| fs::read_to_string(thread.join("schedstat")).ok()?.split(' ').nth(1)?.parse().ok();
+    let waited = |thread: std::path::PathBuf| {
+        fs::read_to_string(thread.join("schedstat"))
+            .ok()?
+            .split(' ')
+            .nth(1)?
+            .parse()
+            .ok()
+    };
     Duration::from_nanos(threads(pid).filter_map(waited).max().unwrap_or(0))
 }
 
@@ -120,43 +150,80 @@ pub struct Totals {
 
 impl Totals {
     pub fn of(limits: &Limits) -> Self {
-        let Limits { threads, processes, memory, file, scratch, scratch_entries, .. } = *limits;
-        Self { threads, processes, memory, file, scratch, scratch_entries }
+        let Limits {
+            threads,
+            processes,
+            memory,
+            file,
+            scratch,
+            scratch_entries,
+            ..
+        } = *limits;
+        Self {
+            threads,
+            processes,
+            memory,
+            file,
+            scratch,
+            scratch_entries,
+        }
     }
 
     /// The total that these processes have passed, if any.
-    pub fn passed_by<'a>(self, processes: impl ExactSizeIterator<Item = &'a Stat> + Clone) -> Option<Total> {
+    pub fn passed_by<'a>(
+        self,
+        processes: impl ExactSizeIterator<Item = &'a Stat> + Clone,
+    ) -> Option<Total> {
         let sum = |part: fn(&Stat) -> u64| processes.clone().map(part).sum::<u64>();
         let passed = [
             (processes.len() as u64 > self.processes, Total::Processes),
             (sum(|stat| stat.threads) > self.threads, Total::Threads),
             (sum(|stat| stat.resident_bytes) > self.memory, Total::Memory),
         ];
-        passed.into_iter().find_map(|(is_over, total)| is_over.then_some(total))
+        passed
+            .into_iter()
+            .find_map(|(is_over, total)| is_over.then_some(total))
     }
 }
 
 /// Whether `folder`, with the files that `pids` have unlinked and still hold, is over the limits.
 pub fn scratch_is_over(folder: &Path, pids: &[i32], limits: Totals) -> bool {
-    let mut count = ScratchCount { bytes: 0, entries: 0, limits };
+    let mut count = ScratchCount {
+        bytes: 0,
+        entries: 0,
+        limits,
+    };
     let mut unlinked = HashMap::new();
     for &pid in pids {
         // Threads share these, but one that has exited shows none.
         let Some((thread, maps)) = threads(pid).find_map(|thread| {
-            let maps = fs::read(thread.join("maps")).ok().filter(|maps| !maps.is_empty())?;
+            let maps = fs::read(thread.join("maps"))
+                .ok()
+                .filter(|maps| !maps.is_empty())?;
             Some((thread, maps))
         }) else {
             continue;
         };
-        let open =
-            fs::read_dir(thread.join("fd")).into_iter().flatten().flatten().flat_map(|link| fs::metadata(link.path()));
+        let open = fs::read_dir(thread.join("fd"))
+            .into_iter()
+            .flatten()
+            .flatten()
+            .flat_map(|link| fs::metadata(link.path()));
         unlinked.extend(
-            open.filter(|file| file.is_file() && file.nlink() == 0).map(|file| (file.ino(), file.blocks() * 512)),
+            open.filter(|file| file.is_file() && file.nlink() == 0)
+                .map(|file| (file.ino(), file.blocks() * 512)),
         );
         // A file that only a mapping holds has no visible size, so it counts as the largest allowed.
         let (maps, name) = (String::from_utf8_lossy(&maps), folder.to_string_lossy());
-        for mapping in maps.lines().filter(|line| line.ends_with(" (deleted)") && line.contains(&*name)) {
-            if let Some(inode) = mapping.split_ascii_whitespace().nth(4).and_then(|inode| inode.parse().ok()) {
+        for mapping in maps
+            .lines()
+            .filter(|line| line.ends_with(" (deleted)") && line.contains(&*name))
+        {
+            if let Some(inode) = mapping
+                .split_ascii_whitespace()
+                .nth(4)
+                .and_then(|inode| inode.parse().ok())
+            {
                 unlinked.entry(inode).or_insert(limits.file);
             }
         }
@@ -173,12 +240,22 @@ struct ScratchCount {
 
 impl ScratchCount {
     /// The run is changing the tree meanwhile, so each step is relative to an open folder and follows no link.
-    fn fits(&mut self, parent: BorrowedFd<'_>, name: impl rustix::path::Arg + Copy, depth: u32) -> bool {
+    fn fits(
+        &mut self,
+        parent: BorrowedFd<'_>,
+        name: impl rustix::path::Arg + Copy,
+        depth: u32,
+    ) -> bool {
         const DEEPEST: u32 = 200;
-        let Ok(about) = rustix::fs::statat(parent, name, AtFlags::SYMLINK_NOFOLLOW) else { return true };
+        let Ok(about) = rustix::fs::statat(parent, name, AtFlags::SYMLINK_NOFOLLOW) else {
+            return true;
+        };
         self.bytes += about.st_blocks as u64 * 512;
         self.entries += 1;
-        if self.bytes > self.limits.scratch || self.entries > self.limits.scratch_entries || depth > DEEPEST {
+        if self.bytes > self.limits.scratch
+            || self.entries > self.limits.scratch_entries
+            || depth > DEEPEST
+        {
             return false;
         }
         if !FileType::from_raw_mode(about.st_mode).is_dir() {
@@ -189,7 +266,10 @@ impl ScratchCount {
             // A folder that can be filled but not listed could hide any amount.
             return about.st_mode & 0o700 != 0o300;
         };
-        let entries = Dir::read_from(&folder).into_iter().flatten().map_while(Result::ok);
+        let entries = Dir::read_from(&folder)
+            .into_iter()
+            .flatten()
+            .map_while(Result::ok);
         entries
             .filter(|entry| ![c".", c".."].contains(&entry.file_name()))
             .all(|entry| self.fits(folder.as_fd(), entry.file_name(), depth + 1))

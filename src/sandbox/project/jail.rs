@@ -33,23 +33,33 @@ impl Jail {
         passed: &[(String, OsString)],
         private: &Path,
     ) -> Result<Self> {
-        const START: &str =
-            "import sys; sys.path.insert(0, sys.argv[1]); from _claimcheck.project.main import main; main()";
+        const START: &str = "import sys; sys.path.insert(0, sys.argv[1]); from _claimcheck.project.main import main; main()";
         let abi = kernel_support()?.abi(policy);
         let root = Root::create()?;
         let mut read = files::readable(interpreter, &policy.paths);
-        let programs = interpreter.executable.parent().unwrap_or(&interpreter.prefix);
-        let installed = ["bin", "lib", "libexec", "include", "share"].map(|name| interpreter.prefix.join(name));
+        let programs = interpreter
+            .executable
+            .parent()
+            .unwrap_or(&interpreter.prefix);
+        let installed =
+            ["bin", "lib", "libexec", "include", "share"].map(|name| interpreter.prefix.join(name));
         read.extend(
             installed
                 .iter()
-                .filter(|_| is_environment(&interpreter.prefix) && !private.starts_with(&interpreter.prefix))
+                .filter(|_| {
+                    is_environment(&interpreter.prefix) && !private.starts_with(&interpreter.prefix)
+                })
                 .flat_map(|it| it.canonicalize()),
         );
         // Beside a link in `~/bin` are the user's own scripts.
-        let is_personal =
-            std::env::home_dir().is_some_and(|home| [home.join(".local"), home].contains(&interpreter.prefix));
-        read.extend(programs.canonicalize().ok().filter(|_| programs.starts_with(&interpreter.prefix) && !is_personal));
+        let is_personal = std::env::home_dir()
+            .is_some_and(|home| [home.join(".local"), home].contains(&interpreter.prefix));
+        read.extend(
+            programs
+                .canonicalize()
+                .ok()
+                .filter(|_| programs.starts_with(&interpreter.prefix) && !is_personal),
+        );
         for hidden in [private, root.path()] {
             if let Some(open) = read.iter().find(|open| hidden.starts_with(open)) {
                 let (hidden, open) = (hidden.display(), open.display());
@@ -60,14 +70,19 @@ impl Jail {
         }
         read.insert(root.runner());
 
-        let mut environment: BTreeMap<_, OsString> =
-            policy.environment.iter().map(|(name, value)| (name.clone(), value.into())).collect();
+        let mut environment: BTreeMap<_, OsString> = policy
+            .environment
+            .iter()
+            .map(|(name, value)| (name.clone(), value.into()))
+            .collect();
         let mut path = programs.as_os_str().to_owned();
         path.push(":");
         path.push(environment.get("PATH").cloned().unwrap_or_default());
         environment.insert("PATH".into(), path);
-        let user_base =
-            interpreter.packages.iter().find_map(|folder| folder.ancestors().find(|it| it.ends_with(".local")));
+        let user_base = interpreter
+            .packages
+            .iter()
+            .find_map(|folder| folder.ancestors().find(|it| it.ends_with(".local")));
         environment.extend(user_base.map(|base| ("PYTHONUSERBASE".into(), base.into())));
         environment.extend(passed.iter().cloned());
         let charge = Charge {
@@ -86,7 +101,12 @@ impl Jail {
             totals: Totals::of(&policy.limits),
         };
         let settings = serde_json::json!({"options": policy.pytest_options, "unloaded": policy.pytest_unloaded, "bystanders": policy.pytest_bystanders, "arguments": []});
-        Ok(Self { root, charge, settings, output_characters: policy.limits.output_characters })
+        Ok(Self {
+            root,
+            charge,
+            settings,
+            output_characters: policy.limits.output_characters,
+        })
     }
 
     pub fn also_read(&mut self, paths: impl IntoIterator<Item = PathBuf>) {
@@ -110,8 +130,16 @@ impl Jail {
         working_folder: &Path,
         variables: Vec<(&str, OsString)>,
     ) -> Result<Worker> {
-        let mut charge = Charge { folder: folder.into(), working_folder: working_folder.into(), ..self.charge.clone() };
-        charge.environment.extend(variables.into_iter().map(|(name, value)| (name.to_owned(), value)));
+        let mut charge = Charge {
+            folder: folder.into(),
+            working_folder: working_folder.into(),
+            ..self.charge.clone()
+        };
+        charge.environment.extend(
+            variables
+                .into_iter()
+                .map(|(name, value)| (name.to_owned(), value)),
+        );
         let mut worker = Worker::start(&charge, copy, self.output_characters)?;
         let mut settings = self.settings.clone();
         settings["copy"] = copy.to_string_lossy().into();

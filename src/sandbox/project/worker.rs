@@ -59,13 +59,18 @@ impl Worker {
         let (pipe, their_output) = std::io::pipe().or_fail(DOING)?;
         rustix::io::ioctl_fionbio(&pipe, true).or_fail(DOING)?;
         // A run that never reads must not be able to block us.
-        channel.set_write_timeout(Some(Duration::from_secs(60))).or_fail(DOING)?;
-        let warden = (Command::new("/proc/self/exe").arg0(warden::NAME).env_clear().current_dir("/"))
-            .stdin(OwnedFd::from(their_control))
-            .stdout(OwnedFd::from(their_channel))
-            .stderr(their_output)
-            .spawn()
+        channel
+            .set_write_timeout(Some(Duration::from_secs(60)))
             .or_fail(DOING)?;
+        let warden = (Command::new("/proc/self/exe")
+            .arg0(warden::NAME)
+            .env_clear()
+            .current_dir("/"))
+        .stdin(OwnedFd::from(their_control))
+        .stdout(OwnedFd::from(their_channel))
+        .stderr(their_output)
+        .spawn()
+        .or_fail(DOING)?;
         send(&control, charge);
         let output = Output::new(characters);
         let (control, pipe) = (BufReader::new(control), Some(pipe));
@@ -88,9 +93,17 @@ impl Worker {
 
     pub fn wait(&mut self, deadline: Instant, cancel: &Cancel) -> Result<Wait> {
         loop {
-            while let Some(at) = self.received[self.searched..].iter().position(|&byte| byte == b'\n') {
-                let line: Vec<_> = self.received.drain(..=std::mem::take(&mut self.searched) + at).collect();
-                if let Ok(event) = serde_json::from_str(&String::from_utf8_lossy(&line).replace(&self.copy, "")) {
+            while let Some(at) = self.received[self.searched..]
+                .iter()
+                .position(|&byte| byte == b'\n')
+            {
+                let line: Vec<_> = self
+                    .received
+                    .drain(..=std::mem::take(&mut self.searched) + at)
+                    .collect();
+                if let Ok(event) =
+                    serde_json::from_str(&String::from_utf8_lossy(&line).replace(&self.copy, ""))
+                {
                     return Ok(Wait::Event(event));
                 }
             }
@@ -100,11 +113,20 @@ impl Worker {
             } else if self.received.len() > MOST_EVENT_BYTES {
                 return Ok(Wait::Gone(Some(Total::Results)));
             }
-            let Some(left) = deadline.checked_duration_since(Instant::now()) else { return Ok(Wait::Deadline) };
-            let sources = [self.channel.as_fd()].into_iter().chain(self.pipe.as_ref().map(AsFd::as_fd));
-            let mut waiting: Vec<_> = sources.map(|source| PollFd::new(source, PollFlags::POLLIN)).collect();
+            let Some(left) = deadline.checked_duration_since(Instant::now()) else {
+                return Ok(Wait::Deadline);
+            };
+            let sources = [self.channel.as_fd()]
+                .into_iter()
+                .chain(self.pipe.as_ref().map(AsFd::as_fd));
+            let mut waiting: Vec<_> = sources
+                .map(|source| PollFd::new(source, PollFlags::POLLIN))
+                .collect();
             let _ = poll(&mut waiting, left.as_millis().min(50) as u8 + 1);
-            let ready: Vec<_> = waiting.iter().map(|source| source.any() == Some(true)).collect();
+            let ready: Vec<_> = waiting
+                .iter()
+                .map(|source| source.any() == Some(true))
+                .collect();
             if ready.get(1) == Some(&true) {
                 self.pipe.take_if(|pipe| self.output.read_rest(&*pipe) == 0);
             }
@@ -151,7 +173,9 @@ impl Worker {
         if let Some(pipe) = &self.pipe {
             self.output.read_rest(pipe);
         }
-        std::mem::replace(&mut self.output, Output::new(self.characters)).into_text().replace(&self.copy, "")
+        std::mem::replace(&mut self.output, Output::new(self.characters))
+            .into_text()
+            .replace(&self.copy, "")
     }
 
     /// How long a process has been kept waiting for a core.

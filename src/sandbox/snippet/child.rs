@@ -52,20 +52,46 @@ impl Child {
     pub fn fork(template: Arc<Template>, rehearse: bool) -> Result<Self> {
         const DOING: &str = "cannot prepare a sandboxed run";
         let (channel, their_channel) = std::os::unix::net::UnixStream::pair().or_fail(DOING)?;
-        let channel = channel.set_nonblocking(true).and_then(|()| UnixStream::from_std(channel)).or_fail(DOING)?;
+        let channel = channel
+            .set_nonblocking(true)
+            .and_then(|()| UnixStream::from_std(channel))
+            .or_fail(DOING)?;
         let (their_output, output) = pipe::pipe().or_fail(DOING)?;
         let their_output = their_output.into_blocking_fd().or_fail(DOING)?;
         let scratch = template.setup.root.new_folder()?;
-        let ruleset = template.setup.child_ruleset(&scratch).inspect_err(|_| scratch::remove(&scratch))?;
-        template.order_fork(&scratch, rehearse, [their_channel.into(), their_output, ruleset]);
+        let ruleset = template
+            .setup
+            .child_ruleset(&scratch)
+            .inspect_err(|_| scratch::remove(&scratch))?;
+        template.order_fork(
+            &scratch,
+            rehearse,
+            [their_channel.into(), their_output, ruleset],
+        );
         let channel = BufReader::new(channel.take(MOST_EVENT_BYTES));
-        Ok(Self { template, scratch, channel, line: Vec::new(), output, process: None })
+        Ok(Self {
+            template,
+            scratch,
+            channel,
+            line: Vec::new(),
+            output,
+            process: None,
+        })
     }
 
     /// `None` if something outside killed the child, which says nothing about the code.
     pub async fn run(&mut self, job: &[u8], limits: &Limits) -> Result<Option<Run>> {
-        let Some(pid) = self.ready().await? else { return Ok(None) };
-        if self.channel.get_mut().get_mut().write_all(job).await.is_err() {
+        let Some(pid) = self.ready().await? else {
+            return Ok(None);
+        };
+        if self
+            .channel
+            .get_mut()
+            .get_mut()
+            .write_all(job)
+            .await
+            .is_err()
+        {
             return Ok(None);
         }
         let started = Instant::now();
@@ -125,8 +151,16 @@ impl Child {
         Ok(self.process.as_ref().map(|process| process.pid))
     }
 
-    fn check(&self, pid: i32, limits: &Limits, elapsed: Duration, waited: Duration) -> Result<Option<Ending>> {
-        let Some(stat) = Stat::read(pid) else { return Ok(None) };
+    fn check(
+        &self,
+        pid: i32,
+        limits: &Limits,
+        elapsed: Duration,
+        waited: Duration,
+    ) -> Result<Option<Ending>> {
+        let Some(stat) = Stat::read(pid) else {
+            return Ok(None);
+        };
         let out_of_time = elapsed.saturating_sub(waited) >= limits.wall;
         Ok(if stat.cpu >= limits.cpu {
             Some(Ending::OutOfCpu)
@@ -136,7 +170,8 @@ impl Child {
             Some(Ending::Over(Total::Scratch))
         } else if elapsed >= limits.wall * PATIENCE || (out_of_time && stat.state == 'T') {
             return Err(Error::Failed(
-                "the machine is too busy to time this run, so there is no verdict. Try again".into(),
+                "the machine is too busy to time this run, so there is no verdict. Try again"
+                    .into(),
             ));
         } else {
             out_of_time.then_some(Ending::OutOfTime)
@@ -145,7 +180,10 @@ impl Child {
 
     /// The most address space that it has had beyond its template's.
     pub fn address_space(&self) -> u64 {
-        let own = self.process.as_ref().map_or(0, |process| usage::address_space(process.pid, "VmPeak:"));
+        let own = self
+            .process
+            .as_ref()
+            .map_or(0, |process| usage::address_space(process.pid, "VmPeak:"));
         own.saturating_sub(usage::address_space(self.template.pid.as_raw(), "VmSize:"))
     }
 
@@ -185,9 +223,16 @@ async fn ended(process: &Option<Process>) {
 }
 
 /// `None` at the end of the stream. Lines that are no event are passed over. Safe to cancel.
-async fn next_event(channel: &mut BufReader<Take<UnixStream>>, line: &mut Vec<u8>) -> Option<Event> {
+async fn next_event(
+    channel: &mut BufReader<Take<UnixStream>>,
+    line: &mut Vec<u8>,
+) -> Option<Event> {
     loop {
-        channel.read_until(b'\n', line).await.ok().filter(|&length| length > 0)?;
+        channel
+            .read_until(b'\n', line)
+            .await
+            .ok()
+            .filter(|&length| length > 0)?;
         if let Ok(event) = serde_json::from_slice(&std::mem::take(line)) {
             return Some(event);
         }
@@ -195,13 +240,24 @@ async fn next_event(channel: &mut BufReader<Take<UnixStream>>, line: &mut Vec<u8
 }
 
 pub fn runner_failure(cause: &str) -> Error {
-    Error::Failed(format!("a run gave no result, because {}", brief(cause, 300)))
+    Error::Failed(format!(
+        "a run gave no result, because {}",
+        brief(cause, 300)
+    ))
 }
 
 pub fn crash(status: i32) -> Ending {
     let status = ExitStatus::from_raw(status);
-    Ending::Crashed(match status.signal().and_then(|number| Signal::try_from(number).ok()) {
-        Some(signal) => format!("the interpreter was ended by {signal}"),
-        None => format!("the interpreter exited in mid-run, with status {}", status.code().unwrap_or(-1)),
-    })
+    Ending::Crashed(
+        match status
+            .signal()
+            .and_then(|number| Signal::try_from(number).ok())
+        {
+            Some(signal) => format!("the interpreter was ended by {signal}"),
+            None => format!(
+                "the interpreter exited in mid-run, with status {}",
+                status.code().unwrap_or(-1)
+            ),
+        },
+    )
 }

@@ -60,7 +60,13 @@ impl Flavour {
 impl Pool {
     /// Starts nothing, so it succeeds even where Python is missing.
     pub fn new(policy: Arc<Policy>, python: PathBuf, warmth: Warmth) -> Self {
-        Self { policy, python, warmth, setup: OnceCell::new(), shelves: Arc::default() }
+        Self {
+            policy,
+            python,
+            warmth,
+            setup: OnceCell::new(),
+            shelves: Arc::default(),
+        }
     }
 
     async fn setup(&self) -> Result<&Arc<Setup>> {
@@ -79,17 +85,28 @@ impl Pool {
     /// Starts the template and its spare children before the first call needs them.
     pub async fn warm(&self, flavour: Flavour) -> Result<()> {
         drop(self.shelves.stocked(self.setup().await?, flavour)?);
-        self.shelves.restock(flavour, flavour.spares(self.warmth), true);
+        self.shelves
+            .restock(flavour, flavour.spares(self.warmth), true);
         Ok(())
     }
 
     /// Runs each job in its own child, all at once. Dropping the future kills them.
-    pub async fn run<const N: usize>(&self, flavour: Flavour, jobs: [Job<'_>; N]) -> Result<[Run; N]> {
+    pub async fn run<const N: usize>(
+        &self,
+        flavour: Flavour,
+        jobs: [Job<'_>; N],
+    ) -> Result<[Run; N]> {
         let setup = self.setup().await?;
-        let is_busy = self.shelves.lock().get(&flavour).is_some_and(|shelf| shelf.last_used.elapsed() < QUIET);
+        let is_busy = self
+            .shelves
+            .lock()
+            .get(&flavour)
+            .is_some_and(|shelf| shelf.last_used.elapsed() < QUIET);
         // The children are cleared away together, so that one's teardown does not slow the other's run.
-        let results =
-            futures_util::future::try_join_all(jobs.map(|job| self.run_one(setup, flavour, job, is_busy))).await;
+        let results = futures_util::future::try_join_all(
+            jobs.map(|job| self.run_one(setup, flavour, job, is_busy)),
+        )
+        .await;
         // A pytest template is too large to keep one for every seed.
         if flavour.preloaded == Preloaded::Pytest && flavour.hash_seed != Flavour::USUAL_SEED {
             self.shelves.lock().remove(&flavour);
@@ -97,21 +114,45 @@ impl Pool {
         let results = results?;
         let is_short_of_memory = results.iter().any(|(run, _)| run.ran_out_of_memory());
         let mut runs = results.into_iter().map(|(run, lease)| {
-            let measured = lease.child.as_ref().filter(|_| is_short_of_memory).map_or(0, Child::address_space);
-            Run { address_space: measured, ..run }
+            let measured = lease
+                .child
+                .as_ref()
+                .filter(|_| is_short_of_memory)
+                .map_or(0, Child::address_space);
+            Run {
+                address_space: measured,
+                ..run
+            }
         });
-        Ok(std::array::from_fn(|_| runs.next().expect("there is a run for each job")))
+        Ok(std::array::from_fn(|_| {
+            runs.next().expect("there is a run for each job")
+        }))
     }
 
-    async fn run_one(&self, setup: &Arc<Setup>, flavour: Flavour, job: Job<'_>, is_busy: bool) -> Result<(Run, Lease)> {
+    async fn run_one(
+        &self,
+        setup: &Arc<Setup>,
+        flavour: Flavour,
+        job: Job<'_>,
+        is_busy: bool,
+    ) -> Result<(Run, Lease)> {
         let mut line = serde_json::to_vec(&job).or_fail("cannot encode a job")?;
         line.push(b'\n');
-        let limits = Limits { cpu: job.cpu.unwrap_or(Duration::MAX).min(self.policy.limits.cpu), ..self.policy.limits };
+        let limits = Limits {
+            cpu: job.cpu.unwrap_or(Duration::MAX).min(self.policy.limits.cpu),
+            ..self.policy.limits
+        };
         let mut last_words = String::new();
         for _ in 0..ATTEMPTS {
             let child = Some(self.shelves.take(setup, flavour)?);
             let shelves = Arc::downgrade(&self.shelves);
-            let mut lease = Lease { child, shelves, flavour, spares: flavour.spares(self.warmth), is_busy };
+            let mut lease = Lease {
+                child,
+                shelves,
+                flavour,
+                spares: flavour.spares(self.warmth),
+                is_busy,
+            };
             let child = lease.child.as_mut().expect("the lease is new");
             match child.run(&line, &limits).await? {
                 Some(run) => return Ok((run, lease)),
@@ -119,7 +160,10 @@ impl Pool {
                     // Its siblings may be dead too, so the next attempt starts afresh.
                     self.shelves.lock().retain(|_, shelf| {
                         let is_suspect = Arc::ptr_eq(&shelf.template, &child.template);
-                        shelf.spares.drain(..if is_suspect { shelf.spares.len() } else { 0 }).for_each(retire);
+                        shelf
+                            .spares
+                            .drain(..if is_suspect { shelf.spares.len() } else { 0 })
+                            .for_each(retire);
                         !is_suspect
                     });
                     last_words = child.template.last_words();
@@ -127,7 +171,9 @@ impl Pool {
             }
         }
         let python = setup.interpreter.executable.display();
-        Err(Error::Failed(format!("{python} keeps stopping in the sandbox: {last_words}. Run `claimcheck doctor`")))
+        Err(Error::Failed(format!(
+            "{python} keeps stopping in the sandbox: {last_words}. Run `claimcheck doctor`"
+        )))
     }
 }
 
@@ -141,12 +187,28 @@ impl Shelves {
     }
 
     /// The shelves, with a live template for `flavour` among them.
-    fn stocked(&self, setup: &Arc<Setup>, flavour: Flavour) -> Result<MutexGuard<'_, HashMap<Flavour, Shelf>>> {
+    fn stocked(
+        &self,
+        setup: &Arc<Setup>,
+        flavour: Flavour,
+    ) -> Result<MutexGuard<'_, HashMap<Flavour, Shelf>>> {
         let mut shelves = self.lock();
-        if !shelves.get(&flavour).is_some_and(|shelf| shelf.template.is_alive()) {
+        if !shelves
+            .get(&flavour)
+            .is_some_and(|shelf| shelf.template.is_alive())
+        {
             let template = Arc::new(Template::spawn(setup.clone(), flavour)?);
-            let dead = shelves.insert(flavour, Shelf { template, spares: VecDeque::new(), last_used: Instant::now() });
-            dead.into_iter().flat_map(|shelf| shelf.spares).for_each(retire);
+            let dead = shelves.insert(
+                flavour,
+                Shelf {
+                    template,
+                    spares: VecDeque::new(),
+                    last_used: Instant::now(),
+                },
+            );
+            dead.into_iter()
+                .flat_map(|shelf| shelf.spares)
+                .for_each(retire);
         }
         Ok(shelves)
     }
@@ -155,13 +217,17 @@ impl Shelves {
         let mut shelves = self.stocked(setup, flavour)?;
         let shelf = shelves.get_mut(&flavour).expect("it was just stocked");
         shelf.last_used = Instant::now();
-        shelf.spares.pop_front().map_or_else(|| Child::fork(shelf.template.clone(), false), Ok)
+        shelf
+            .spares
+            .pop_front()
+            .map_or_else(|| Child::fork(shelf.template.clone(), false), Ok)
     }
 
     /// A fork that fails here fails again when a call needs the child, and is reported then.
     fn restock(&self, flavour: Flavour, spares: usize, rehearse: bool) {
         if let Some(shelf) = self.lock().get_mut(&flavour) {
-            let forks = (shelf.spares.len()..spares).map_while(|_| Child::fork(shelf.template.clone(), rehearse).ok());
+            let forks = (shelf.spares.len()..spares)
+                .map_while(|_| Child::fork(shelf.template.clone(), rehearse).ok());
             let forks: Vec<_> = forks.collect();
             shelf.spares.extend(forks);
         }
@@ -171,7 +237,9 @@ impl Shelves {
 async fn expire_seeded(shelves: Weak<Shelves>) {
     loop {
         tokio::time::sleep(SEEDED_LIFETIME).await;
-        let Some(shelves) = shelves.upgrade() else { return };
+        let Some(shelves) = shelves.upgrade() else {
+            return;
+        };
         let is_wanted = |flavour: &Flavour, shelf: &mut Shelf| {
             flavour.hash_seed == Flavour::USUAL_SEED || shelf.last_used.elapsed() < SEEDED_LIFETIME
         };
@@ -190,8 +258,16 @@ struct Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        let (Some(child), Ok(runtime)) = (self.child.take(), tokio::runtime::Handle::try_current()) else { return };
-        let (shelves, flavour, spares, is_busy) = (self.shelves.clone(), self.flavour, self.spares, self.is_busy);
+        let (Some(child), Ok(runtime)) = (self.child.take(), tokio::runtime::Handle::try_current())
+        else {
+            return;
+        };
+        let (shelves, flavour, spares, is_busy) = (
+            self.shelves.clone(),
+            self.flavour,
+            self.spares,
+            self.is_busy,
+        );
         runtime.spawn(async move {
             // The reply goes first and, if there is time, so does the client's reading of it.
             tokio::task::yield_now().await;

@@ -163,7 +163,9 @@ impl Link {
 impl Exception {
     /// Whether the interpreter ran out, whatever the code then made of that.
     pub fn is_out_of_memory(&self) -> bool {
-        self.chain.iter().any(|link| link.is("MemoryError") && !link.by_raise)
+        self.chain
+            .iter()
+            .any(|link| link.is("MemoryError") && !link.by_raise)
     }
 }
 

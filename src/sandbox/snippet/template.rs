@@ -60,9 +60,17 @@ impl Setup {
         let readable = files::readable(&interpreter, &policy.paths);
         let mut cover = files::coarse_cover(&readable, root.path())?;
         cover.insert(root.runner());
-        let child_grants =
-            Grant::each(&cover, files::READ).chain(Grant::each(&policy.paths.write, files::OWN)).collect();
-        Ok(Self { policy, interpreter, root, abi, readable, child_grants })
+        let child_grants = Grant::each(&cover, files::READ)
+            .chain(Grant::each(&policy.paths.write, files::OWN))
+            .collect();
+        Ok(Self {
+            policy,
+            interpreter,
+            root,
+            abi,
+            readable,
+            child_grants,
+        })
     }
 
     pub fn child_ruleset(&self, scratch: &Path) -> Result<OwnedFd> {
@@ -73,16 +81,27 @@ impl Setup {
     fn template_ruleset(&self) -> Result<OwnedFd> {
         let own = [self.root.path().to_owned()];
         let writable = Grant::each(self.policy.paths.write.iter().chain(&own), files::OWN);
-        let grants: Vec<_> = Grant::each(&self.readable, files::READ).chain(writable).collect();
+        let grants: Vec<_> = Grant::each(&self.readable, files::READ)
+            .chain(writable)
+            .collect();
         files::ruleset(self.abi, &grants, false)
     }
 
     fn settings(&self, preloaded: Preloaded) -> Result<String> {
-        let lists =
-            [(Preloaded::Common, &self.policy.preload.common), (Preloaded::Testing, &self.policy.preload.testing)];
-        let preload: Vec<_> =
-            lists.into_iter().filter(|(level, _)| *level <= preloaded).flat_map(|(_, list)| list).collect();
-        let path = self.interpreter.library.iter().chain(&self.interpreter.packages);
+        let lists = [
+            (Preloaded::Common, &self.policy.preload.common),
+            (Preloaded::Testing, &self.policy.preload.testing),
+        ];
+        let preload: Vec<_> = lists
+            .into_iter()
+            .filter(|(level, _)| *level <= preloaded)
+            .flat_map(|(_, list)| list)
+            .collect();
+        let path = self
+            .interpreter
+            .library
+            .iter()
+            .chain(&self.interpreter.packages);
         let settings = serde_json::json!({
             "path": path.map(|folder| folder.to_string_lossy()).collect::<Vec<_>>(),
             "prefix": self.interpreter.prefix.to_string_lossy(),
@@ -107,13 +126,23 @@ pub struct Template {
 impl Template {
     /// Returns at once. Orders wait in the socket until the interpreter has started.
     pub fn spawn(setup: Arc<Setup>, flavour: Flavour) -> Result<Self> {
-        const START: &str =
-            "import sys; sys.path.append(sys.argv.pop()); from _claimcheck.snippet.template import main; main()";
-        let doing = format!("cannot start {} in the sandbox", setup.interpreter.executable.display());
+        const START: &str = "import sys; sys.path.append(sys.argv.pop()); from _claimcheck.snippet.template import main; main()";
+        let doing = format!(
+            "cannot start {} in the sandbox",
+            setup.interpreter.executable.display()
+        );
         let (socket, theirs) = UnixStream::pair().or_fail(&doing)?;
         let mut command = Command::new(&setup.interpreter.executable);
         command
-            .args(["-S", "-s", "-X", "utf8", "-c", START, &setup.settings(flavour.preloaded)?])
+            .args([
+                "-S",
+                "-s",
+                "-X",
+                "utf8",
+                "-c",
+                START,
+                &setup.settings(flavour.preloaded)?,
+            ])
             .arg(setup.root.runner())
             .current_dir(setup.root.runner())
             .env_clear()
@@ -122,7 +151,8 @@ impl Template {
             .stderr(OwnedFd::from(theirs.try_clone().or_fail(&doing)?))
             .stdin(OwnedFd::from(theirs))
             .stdout(Stdio::null());
-        Confinement::new(&setup.policy, setup.abi)?.attach_to(&mut command, setup.template_ruleset()?);
+        Confinement::new(&setup.policy, setup.abi)?
+            .attach_to(&mut command, setup.template_ruleset()?);
         let pid = Pid::from_raw(command.spawn().or_fail(&doing)?.id() as i32);
         Ok(Self { setup, pid, socket })
     }
@@ -132,7 +162,9 @@ impl Template {
         let name = scratch.file_name().unwrap_or_default().to_string_lossy();
         self.order(
             format!("0 ../{name} {}", u8::from(rehearse)),
-            &[ControlMessage::ScmRights(&descriptors.each_ref().map(AsRawFd::as_raw_fd))],
+            &[ControlMessage::ScmRights(
+                &descriptors.each_ref().map(AsRawFd::as_raw_fd),
+            )],
         );
     }
 
@@ -145,7 +177,15 @@ impl Template {
     fn order(&self, words: String, rights: &[ControlMessage<'_>]) {
         let order = format!("{words:32}");
         let flags = MsgFlags::MSG_NOSIGNAL | MsgFlags::MSG_DONTWAIT;
-        if sendmsg::<()>(self.socket.as_raw_fd(), &[IoSlice::new(order.as_bytes())], rights, flags, None).is_err() {
+        if sendmsg::<()>(
+            self.socket.as_raw_fd(),
+            &[IoSlice::new(order.as_bytes())],
+            rights,
+            flags,
+            None,
+        )
+        .is_err()
+        {
             self.kill();
         }
     }
@@ -159,8 +199,17 @@ impl Template {
     pub fn last_words(&self) -> String {
         let mut said = Vec::new();
         // An error here is only the end of what there is to read.
-        let _ = self.socket.set_nonblocking(true).and_then(|()| (&self.socket).take(1 << 16).read_to_end(&mut said));
-        brief(String::from_utf8_lossy(&said).lines().last().unwrap_or("it was killed"), 300)
+        let _ = self
+            .socket
+            .set_nonblocking(true)
+            .and_then(|()| (&self.socket).take(1 << 16).read_to_end(&mut said));
+        brief(
+            String::from_utf8_lossy(&said)
+                .lines()
+                .last()
+                .unwrap_or("it was killed"),
+            300,
+        )
     }
 
     /// The group's id stays ours until `drop` has waited for the template.

@@ -69,7 +69,12 @@ pub(super) enum Notice {
 }
 
 pub fn main() -> Result<()> {
-    let control = UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned().or_fail("the warden has no input")?);
+    let control = UnixStream::from(
+        std::io::stdin()
+            .as_fd()
+            .try_clone_to_owned()
+            .or_fail("the warden has no input")?,
+    );
     let result = keep(&control);
     freeze(&[]);
     if let Err(error) = &result {
@@ -87,31 +92,45 @@ fn keep(control: &UnixStream) -> Result<()> {
     // Out of the terminal's reach: Ctrl-C is for the supervisor, whose hanging up then ends us in order.
     nix::unistd::setsid().or_fail(DOING)?;
     nix::sys::prctl::set_child_subreaper(true).or_fail(DOING)?;
-    let mut lines = BufReader::new(control.try_clone().or_fail(DOING)?).lines().map_while(Result::ok);
+    let mut lines = BufReader::new(control.try_clone().or_fail(DOING)?)
+        .lines()
+        .map_while(Result::ok);
     let charge: Charge = serde_json::from_str(&lines.next().unwrap_or_default()).or_fail(DOING)?;
     let grants: Vec<_> = (Grant::each(&charge.read, files::READ))
         .chain(Grant::each(&charge.list, files::LIST))
-        .chain(Grant::each(charge.write.iter().chain([&charge.folder]), files::OWN))
+        .chain(Grant::each(
+            charge.write.iter().chain([&charge.folder]),
+            files::OWN,
+        ))
         .collect();
     let ruleset = files::ruleset(charge.abi, &grants, charge.allow_tcp)?;
     drop(grants);
     // What the warden does for the run, it does with the run's own rights.
     confine::drop_privileges().or_fail(DOING)?;
-    let (python, listener) =
-        start(&charge, ruleset).or_fail(format!("cannot start {} in the sandbox", charge.program.display()))?;
+    let (python, listener) = start(&charge, ruleset).or_fail(format!(
+        "cannot start {} in the sandbox",
+        charge.program.display()
+    ))?;
     // With our copies closed, the supervisor sees the end of the channel when the run's have closed.
     let nothing = std::fs::File::open("/dev/null").or_fail(DOING)?;
-    nix::unistd::dup2_stdout(&nothing).and_then(|()| nix::unistd::dup2_stderr(&nothing)).or_fail(DOING)?;
+    nix::unistd::dup2_stdout(&nothing)
+        .and_then(|()| nix::unistd::dup2_stderr(&nothing))
+        .or_fail(DOING)?;
     if let Some(listener) = listener {
         let folder = charge.folder.clone();
         std::thread::spawn(move || mediate::serve(&listener, &folder));
     }
     let (sender, orders) = mpsc::channel();
     std::thread::spawn(move || {
-        lines.map_while(|line| serde_json::from_str(&line).ok()).try_for_each(|it| sender.send(it))
+        lines
+            .map_while(|line| serde_json::from_str(&line).ok())
+            .try_for_each(|it| sender.send(it))
     });
 
-    let (mut next_look, mut next_count) = (Instant::now() + WATCH_INTERVAL, Instant::now() + WATCH_INTERVAL * 10);
+    let (mut next_look, mut next_count) = (
+        Instant::now() + WATCH_INTERVAL,
+        Instant::now() + WATCH_INTERVAL * 10,
+    );
     let (mut frozen, mut census) = (Vec::new(), Census::default());
     loop {
         match orders.recv_timeout(next_look.saturating_duration_since(Instant::now())) {
@@ -130,8 +149,10 @@ fn keep(control: &UnixStream) -> Result<()> {
         let processes = census.descendants();
         let mut passed = charge.totals.passed_by(processes.values());
         if Instant::now() >= next_count {
-            let (started, pids): (_, Vec<_>) = (Instant::now(), processes.keys().copied().collect());
-            passed = passed.or(usage::scratch_is_over(&charge.folder, &pids, charge.totals).then_some(Total::Scratch));
+            let (started, pids): (_, Vec<_>) =
+                (Instant::now(), processes.keys().copied().collect());
+            passed = passed.or(usage::scratch_is_over(&charge.folder, &pids, charge.totals)
+                .then_some(Total::Scratch));
             // A large copy takes long to count, so it is counted less often.
             next_count = Instant::now() + started.elapsed() * 50;
         }
@@ -154,18 +175,33 @@ fn start(charge: &Charge, ruleset: OwnedFd) -> std::io::Result<(i32, Option<Owne
             confinement.precede_with(charge.mediated.clone());
         }
         let mut command = Command::new(&charge.program);
-        command.args(&charge.arguments).env_clear().envs(&charge.environment).current_dir(&charge.working_folder);
-        command.stdin(std::io::stdout().as_fd().try_clone_to_owned()?).stdout(std::io::stderr());
+        command
+            .args(&charge.arguments)
+            .env_clear()
+            .envs(&charge.environment)
+            .current_dir(&charge.working_folder);
+        command
+            .stdin(std::io::stdout().as_fd().try_clone_to_owned()?)
+            .stdout(std::io::stderr());
         confinement.attach_to(&mut command, ruleset);
         Ok((command.spawn()?.id() as i32, listener.ok()))
     };
-    std::thread::scope(|scope| scope.spawn(spawn).join().expect("starting a process does not panic"))
+    std::thread::scope(|scope| {
+        scope
+            .spawn(spawn)
+            .join()
+            .expect("starting a process does not panic")
+    })
 }
 
 /// Whether this process can get a seccomp listener. Some WSL2 set-ups and container runtimes hold the only one.
 pub fn can_mediate() -> bool {
     let allow_all = vec![u64::from(libc::BPF_RET) | u64::from(libc::SECCOMP_RET_ALLOW) << 32];
-    let attempt = move || confine::drop_privileges().and_then(|()| confine::listen(&allow_all)).is_ok();
+    let attempt = move || {
+        confine::drop_privileges()
+            .and_then(|()| confine::listen(&allow_all))
+            .is_ok()
+    };
     std::thread::spawn(attempt).join().unwrap_or(false)
 }
 
@@ -197,7 +233,11 @@ fn freeze(spare: &[i32]) -> Vec<i32> {
                 are_still = false;
             } else if !spare.contains(&pid) && !is_dead(stat) {
                 // Its whole group, so that a process which keeps forking and exiting cannot stay ahead.
-                let shares_group = |spared: &i32| processes.get(spared).is_some_and(|it| it.group == stat.group);
+                let shares_group = |spared: &i32| {
+                    processes
+                        .get(spared)
+                        .is_some_and(|it| it.group == stat.group)
+                };
                 send(
                     if spare.iter().any(shares_group) || stat.group == std::process::id() as i32 {
                         pid
@@ -212,7 +252,11 @@ fn freeze(spare: &[i32]) -> Vec<i32> {
         }
         // A listing takes time, and a process born during one can be missed. Two alike leave no room for that.
         if are_still && were_still {
-            return spare.iter().copied().filter(|pid| processes.contains_key(pid)).collect();
+            return spare
+                .iter()
+                .copied()
+                .filter(|pid| processes.contains_key(pid))
+                .collect();
         }
         if !are_still {
             std::thread::sleep(Duration::from_micros(200));
