@@ -22,10 +22,10 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::claims::Store;
 use crate::common::error::{Context, Error, Result};
+use crate::common::monitor::Monitor;
 use crate::common::text::printable;
 use crate::guard::Guard;
 use crate::judge::verdict::Verdict;
-use crate::project::workspace::Control;
 use crate::report::{github, inert};
 use crate::sandbox::policy::Policy;
 use crate::sandbox::{Warmth, warden};
@@ -167,7 +167,7 @@ pub fn main() -> ExitCode {
         let result = runtime.block_on(run(command, &options));
         // This drops every task, which ends every sandbox. A blocked read of stdin is not waited for.
         runtime.shutdown_timeout(std::time::Duration::from_millis(200));
-        Control::wait_for_all();
+        Monitor::wait_for_all();
         result
     });
     let exit = result.unwrap_or_else(|error| {

@@ -11,11 +11,12 @@ use super::present::{self, Formats};
 use super::{Exit, Options, stop_signals};
 use crate::claims::Subject;
 use crate::common::error::{Context, Result};
+use crate::common::monitor::{Monitor, Progress};
 use crate::common::text::printable;
 use crate::mutation;
 use crate::pr;
 use crate::project::settings::FailOn;
-use crate::project::workspace::{self, Control, Progress};
+use crate::project::workspace;
 use crate::proof::{self, Rechecked};
 use crate::sandbox::InterpreterChoice;
 use crate::sandbox::policy::Allowance;
@@ -148,7 +149,7 @@ fn here() -> Result<PathBuf> {
 }
 
 /// Shows a check's progress on stderr, if that is a terminal, until the check ends.
-fn control() -> Control {
+fn monitor() -> Monitor {
     let (bar, shown) = (output::progress(None), std::sync::Mutex::new(""));
     bar.enable_steady_tick(Duration::from_millis(120));
     let show = move |Progress { stage, done, total }| {
@@ -160,9 +161,9 @@ fn control() -> Control {
         }
         bar.set_position(done as u64);
     };
-    Control {
+    Monitor {
         progress: Arc::new(show),
-        ..Control::quiet()
+        ..Monitor::quiet()
     }
 }
 
@@ -189,7 +190,7 @@ pub async fn pr(arguments: PrArguments, options: &Options) -> Result<Exit> {
         request,
         Subject { claim, entity },
         options.claims(),
-        control(),
+        monitor(),
     )
     .await?;
     let fail_on = fail_on
@@ -226,9 +227,9 @@ pub async fn mutate(arguments: MutateArguments, options: &Options) -> Result<Exi
         budget,
         options: options.for_projects(openings, pytest),
     };
-    let (control, mut stops) = (control(), stop_signals()?);
-    let cancel = control.cancel.clone();
-    let mut run = std::pin::pin!(control.run(move |control| mutation::mutate(&request, control)));
+    let (monitor, mut stops) = (monitor(), stop_signals()?);
+    let cancel = monitor.cancel.clone();
+    let mut run = std::pin::pin!(monitor.run(move |monitor| mutation::mutate(&request, monitor)));
     // An interrupted run still reports what it has.
     let (mutated, is_interrupted) = tokio::select! {
         mutated = &mut run => (mutated?, false),
@@ -262,7 +263,7 @@ pub async fn recheck(
         id,
         options.claims()?,
         options.for_projects(openings, Vec::new()),
-        control(),
+        monitor(),
     )
     .await?;
     let line = |result: &Rechecked| {

@@ -4,4 +4,5 @@ pub mod digest;
 pub mod error;
 pub mod input;
 pub mod lines;
+pub mod monitor;
 pub mod text;

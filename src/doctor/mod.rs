@@ -3,11 +3,12 @@
 use serde::Serialize;
 
 use crate::common::error::{Context, Error, Result};
+use crate::common::monitor::Monitor;
 use crate::guard::{Guard, Request};
 use crate::judge::verdict::Verdict;
 use crate::project::listing::Listing;
 use crate::project::settings::project_top;
-use crate::project::workspace::{Control, Options};
+use crate::project::workspace::Options;
 use crate::sandbox;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -112,7 +113,7 @@ pub async fn examine(guard: &Guard, policy_name: &str, for_projects: Options) ->
             });
         }
     }
-    let project = Control::quiet()
+    let project = Monitor::quiet()
         .run(move |_| project(&for_projects))
         .await
         .transpose();

@@ -12,9 +12,9 @@ use tokio::sync::watch;
 use super::tool::{Call, Effect, Tool};
 use crate::claims::{Page, Subject};
 use crate::common::error::{Context, Error, Result};
+use crate::common::monitor::{Monitor, Progress};
 use crate::common::text::list;
 use crate::pr;
-use crate::project::workspace::{Control, Progress};
 use crate::proof;
 
 /// An assistant is waiting, so the mutation stage gets less time than in CI.
@@ -49,7 +49,7 @@ pub fn tools() -> Vec<Tool> {
             |call: Call, request: ChangesRequest| async move {
                 let (start, options) = (folder(&call, request.path).await?, call.services.projects.clone());
                 let check = pr::Request { start, base: request.base, budget: Some(BUDGET), options };
-                let (checked, memory) = proof::of_changes(check, request.subject, call.claims(), control(&call)).await?;
+                let (checked, memory) = proof::of_changes(check, request.subject, call.claims(), monitor(&call)).await?;
                 Ok(proof::ChangesReport { run: checked.report, memory })
             },
         ),
@@ -59,7 +59,7 @@ pub fn tools() -> Vec<Tool> {
              project as it is now: the claim becomes active, contradicted (a test fails, so the bug may be back) or stale.",
             |call: Call, request: RecheckRequest| async move {
                 let (start, options) = (folder(&call, request.path).await?, call.services.projects.clone());
-                let items = proof::recheck(start, request.id, call.claims()?, options, control(&call)).await?;
+                let items = proof::recheck(start, request.id, call.claims()?, options, monitor(&call)).await?;
                 Ok(Page { items, next_offset: None })
             },
         )
@@ -133,9 +133,9 @@ fn path_of(uri: &str) -> Option<PathBuf> {
 }
 
 /// Sends the check's progress to the client, if it has asked for that, a few times a second.
-fn control(call: &Call) -> Control {
+fn monitor(call: &Call) -> Monitor {
     let Some(token) = call.context.meta.get_progress_token() else {
-        return Control::quiet();
+        return Monitor::quiet();
     };
     let (sender, mut updates) = watch::channel(Progress {
         stage: "",
@@ -164,8 +164,8 @@ fn control(call: &Call) -> Control {
             tokio::time::sleep(std::time::Duration::from_millis(200)).await;
         }
     });
-    Control {
+    Monitor {
         progress: Arc::new(move |progress| _ = sender.send_replace(progress)),
-        ..Control::quiet()
+        ..Monitor::quiet()
     }
 }

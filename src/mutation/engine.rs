@@ -10,8 +10,8 @@ use super::rig::Way;
 use super::site::{self, Site};
 use super::{groups, likely};
 use crate::common::error::Result;
+use crate::common::monitor::Monitor;
 use crate::judge::verdict::Cause;
-use crate::project::workspace::Control;
 use crate::suite::session::{Session, on_each};
 
 #[derive(Debug, Clone, Default)]
@@ -52,7 +52,7 @@ impl Judged {
 
 struct Engine<'a> {
     baseline: &'a Baseline,
-    control: &'a Control,
+    monitor: &'a Monitor,
     sites: &'a [&'a Site],
     /// Set once for each of `sites`.
     judged: Vec<OnceLock<Judged>>,
@@ -89,9 +89,9 @@ pub fn judge(
     sessions: &mut [Session<'_>],
     baseline: &Baseline,
     sites: &[&Site],
-    control: &Control,
+    monitor: &Monitor,
 ) -> Result<Vec<Judged>> {
-    let engine = Engine::new(baseline, sites, control);
+    let engine = Engine::new(baseline, sites, monitor);
     for way in [Way::Swap, Way::Import] {
         let open = (0..sites.len()).filter(|&at| engine.judged[at].get().is_none());
         // What a swap cannot show is left open for an import.
@@ -125,9 +125,9 @@ pub fn judge_plainly(
     sessions: &mut [Session<'_>],
     baseline: &Baseline,
     sites: &[&Site],
-    control: &Control,
+    monitor: &Monitor,
 ) -> Result<Vec<Judged>> {
-    let engine = Engine::new(baseline, sites, control);
+    let engine = Engine::new(baseline, sites, monitor);
     share_out(sessions, baseline, 0..sites.len(), |lab, at| {
         engine.confirm(lab, Way::Plain, &[at])
     })?;
@@ -135,10 +135,10 @@ pub fn judge_plainly(
 }
 
 impl<'a> Engine<'a> {
-    fn new(baseline: &'a Baseline, sites: &'a [&'a Site], control: &'a Control) -> Self {
+    fn new(baseline: &'a Baseline, sites: &'a [&'a Site], monitor: &'a Monitor) -> Self {
         Self {
             baseline,
-            control,
+            monitor,
             sites,
             judged: vec![OnceLock::new(); sites.len()],
             done: 0.into(),
@@ -208,7 +208,7 @@ impl<'a> Engine<'a> {
 
     fn settle(&self, at: usize, judged: Judged) {
         self.judged[at].get_or_init(|| judged);
-        self.control.report(
+        self.monitor.report(
             "Trying mutants",
             self.done.fetch_add(1, Ordering::Relaxed) + 1,
             self.sites.len(),

@@ -20,12 +20,13 @@ pub use rig::cpu_allowance;
 
 use crate::common::digest;
 use crate::common::error::{Context, Error, Result};
+use crate::common::monitor::Monitor;
 use crate::common::text::count;
 use crate::project::layout::Layout;
 use crate::project::listing::Listing;
 use crate::project::paths::is_beneath;
 use crate::project::settings::{Settings, project_top};
-use crate::project::workspace::{Control, Options, Workspace};
+use crate::project::workspace::{Options, Workspace};
 use crate::suite::provenance;
 use crate::suite::session::Session;
 use baseline::Baseline;
@@ -52,8 +53,8 @@ pub struct Mutated {
     pub settings: Settings,
 }
 
-/// If `control` cancels it, the report has what was done by then.
-pub fn mutate(request: &Request, control: &Control) -> Result<Mutated> {
+/// If `monitor` cancels it, the report has what was done by then.
+pub fn mutate(request: &Request, monitor: &Monitor) -> Result<Mutated> {
     let start = request
         .start
         .canonicalize()
@@ -68,10 +69,10 @@ pub fn mutate(request: &Request, control: &Control) -> Result<Mutated> {
 
     let mut judged = vec![Default::default(); sites.len()];
     if !sites.is_empty() {
-        let workspace = Workspace::new(&listing, &layout, &request.options, control)?;
+        let workspace = Workspace::new(&listing, &layout, &request.options, monitor)?;
         let budget = request.budget.or(layout.settings.budget());
         within_budget(&workspace, Vec::new(), budget, |sessions| {
-            control.report("Running the suite", 0, 0);
+            monitor.report("Running the suite", 0, 0);
             let baseline = Baseline::take(sessions, None)?;
             check(&baseline)?;
             provenance::check(&listing, &baseline.summary.modules, files.iter().copied())?;
@@ -81,10 +82,10 @@ pub fn mutate(request: &Request, control: &Control) -> Result<Mutated> {
             } else {
                 engine::judge_plainly
             };
-            judge(sessions, &baseline, &sites, control).map(|found| judged = found)
+            judge(sessions, &baseline, &sites, monitor).map(|found| judged = found)
         })
         .or_else(|error| {
-            if control.cancel.is_cancelled() {
+            if monitor.cancel.is_cancelled() {
                 Ok(None)
             } else {
                 Err(error)

@@ -9,8 +9,8 @@ use super::engine::share_out;
 use super::rig::Way;
 use super::site::Site;
 use crate::common::error::Result;
+use crate::common::monitor::Monitor;
 use crate::judge::verdict::Cause;
-use crate::project::workspace::Control;
 use crate::suite::session::Session;
 
 pub struct Trial {
@@ -47,7 +47,7 @@ pub fn try_each(
     baseline: &Baseline,
     sites: &[Site],
     trials: &[Trial],
-    control: &Control,
+    monitor: &Monitor,
 ) -> Result<Vec<Noticed>> {
     let progress = Mutex::new(vec![Progress::default(); trials.len()]);
     let lock = || progress.lock().unwrap_or_else(PoisonError::into_inner);
@@ -74,7 +74,7 @@ pub fn try_each(
             let wanted: Vec<_> = (0..trials.len()).filter(is_wanted).collect();
             let tests: Vec<_> = wanted.iter().map(|&index| trials[index].test).collect();
             let shown = lab.try_each(way, &sites[at], &tests)?;
-            control.report(
+            monitor.report(
                 "Trying the changed tests on mutants",
                 done.fetch_add(1, Ordering::Relaxed) + 1,
                 order.len(),

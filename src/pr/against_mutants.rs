@@ -62,7 +62,7 @@ impl<'a> Check<'a> {
                 {
                     return Ok(());
                 }
-                self.control.report("Running the whole suite", 0, 0);
+                self.monitor.report("Running the whole suite", 0, 0);
                 let whole = Baseline::take(sessions, None)?;
                 if !whole.failures.is_empty() {
                     notes.push(format!(
@@ -70,7 +70,7 @@ impl<'a> Check<'a> {
                         count(whole.failures.len(), "test")
                     ));
                 }
-                let statuses = mutation::judge(sessions, &whole, &of_change, self.control)?;
+                let statuses = mutation::judge(sessions, &whole, &of_change, self.monitor)?;
                 report.untried -= statuses
                     .iter()
                     .filter(|it| it.status != Status::Untried)
@@ -89,7 +89,7 @@ impl<'a> Check<'a> {
                 )
             });
             match finished {
-                Err(error) if self.control.cancel.is_cancelled() => return Err(error),
+                Err(error) if self.monitor.cancel.is_cancelled() => return Err(error),
                 Err(error) => notes.push(format!("The mutation stage could not finish: {error}")),
                 Ok(None) => notes.push(
                     "The mutation stage ran out of time. Raise --budget to let it finish.".into(),
@@ -120,7 +120,7 @@ impl<'a> Check<'a> {
         if open.is_empty() {
             return Ok(Vec::new());
         }
-        self.control.report("Tracing the changed tests", 0, 0);
+        self.monitor.report("Tracing the changed tests", 0, 0);
         let test_files: BTreeSet<_> = open
             .iter()
             .map(|&index| ran[index].1.file.clone())
@@ -168,7 +168,7 @@ impl<'a> Check<'a> {
             ]);
         }
         let (indices, trials): (Vec<_>, Vec<_>) = trials.into_iter().unzip();
-        let results = noticing::try_each(sessions, &baseline, &sites, &trials, self.control)?;
+        let results = noticing::try_each(sessions, &baseline, &sites, &trials, self.monitor)?;
         for (index, [judging, others]) in indices.into_iter().step_by(2).zip(results.as_chunks().0)
         {
             noticed[index] = Some(Noticed {
@@ -204,7 +204,7 @@ impl<'a> Check<'a> {
             sessions,
             &older,
             &wanted.iter().map(|&at| &sites[at]).collect::<Vec<_>>(),
-            self.control,
+            self.monitor,
         )?;
         for (index, answer) in catches_new.iter_mut().enumerate() {
             let mut own = of_test(index)

@@ -11,11 +11,12 @@ use super::selection::{self, Selected};
 use super::side::Tests;
 use super::suite::Suite;
 use crate::common::error::Result;
+use crate::common::monitor::Monitor;
 use crate::common::text::{brief, list};
 use crate::judge::evidence::function_of;
 use crate::judge::verdict::{Cause, Finding, Outcome, Record, Verdict};
 use crate::project::copy::Overlay;
-use crate::project::workspace::{Control, Workspace};
+use crate::project::workspace::Workspace;
 use crate::python::chance::{self, Chance};
 use crate::python::{self, changes, statements_in_scope};
 use crate::sandbox::project::protocol::Item;
@@ -25,7 +26,7 @@ use crate::suite::transcript::Transcript;
 pub struct Check<'a> {
     pub workspace: &'a Workspace<'a>,
     pub change: &'a Change,
-    pub control: &'a Control,
+    pub monitor: &'a Monitor,
     pub budget: Duration,
 }
 
@@ -39,7 +40,7 @@ impl Check<'_> {
         let Self {
             workspace,
             change,
-            control,
+            monitor,
             ..
         } = *self;
         let (added_names, removed_names) = change.names(workspace.listing);
@@ -47,7 +48,7 @@ impl Check<'_> {
         let new_tests = Tests::new(workspace, new_suite, Some(&files), added_names);
         let mut sessions = [Session::new(workspace, 1)?, Session::new(workspace, 2)?];
 
-        control.report("Collecting the tests", 0, 0);
+        monitor.report("Collecting the tests", 0, 0);
         let all_undone = change
             .tests
             .clone()
@@ -111,7 +112,7 @@ impl Check<'_> {
             &data,
         );
 
-        control.report("Running the changed tests", 0, 0);
+        monitor.report("Running the changed tests", 0, 0);
         let of_code = self.chance_in_the_change();
         let judged = selection
             .tests
@@ -167,7 +168,7 @@ impl Check<'_> {
             .iter()
             .all(|(_, test)| test.verdict != Verdict::Killed && !test.new);
         if code_changed && is_open && !selection.replaced.is_empty() {
-            control.report("Running their old versions", 0, 0);
+            monitor.report("Running their old versions", 0, 0);
             let replaced: Vec<_> = selection.replaced.iter().collect();
             // On the base first, since a test that failed there already was not loosened.
             let [on_new, on_old] = [&change.tests, &all_undone];

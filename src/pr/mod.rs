@@ -20,9 +20,10 @@ use std::time::Duration;
 pub use report::Report;
 
 use crate::common::error::Result;
+use crate::common::monitor::Monitor;
 use crate::judge::verdict::Verdict;
 use crate::project::copy::{self, Overlay};
-use crate::project::workspace::{Control, Options, Workspace};
+use crate::project::workspace::{Options, Workspace};
 use change::Found;
 use check::Check;
 use report::Changed;
@@ -46,8 +47,8 @@ pub struct Checked {
     pub found: Found,
 }
 
-pub fn check(request: &Request, control: &Control) -> Result<Checked> {
-    control.report("Finding the change", 0, 0);
+pub fn check(request: &Request, monitor: &Monitor) -> Result<Checked> {
+    monitor.report("Finding the change", 0, 0);
     let found = change::find(&request.start, request.base.as_deref(), &request.options)?;
     let Found {
         change,
@@ -77,7 +78,7 @@ pub fn check(request: &Request, control: &Control) -> Result<Checked> {
     let (mut report, mut circumstances) = (empty.clone(), Circumstances::default());
     if change.tests.keys().any(|path| !layout.is_settings(path)) {
         for may_share in [true, false] {
-            let mut workspace = Workspace::new(listing, layout, &request.options, control)?;
+            let mut workspace = Workspace::new(listing, layout, &request.options, monitor)?;
             let files = affected::files(&workspace, &change.tests);
             let suites = (
                 Suite::read(&workspace, &files, &change.tests),
@@ -93,7 +94,7 @@ pub fn check(request: &Request, control: &Control) -> Result<Checked> {
             let check = Check {
                 workspace: &workspace,
                 change,
-                control,
+                monitor,
                 budget,
             };
             let result = check.run(files, &suites, &mut report);
@@ -103,7 +104,7 @@ pub fn check(request: &Request, control: &Control) -> Result<Checked> {
                     .tests
                     .iter()
                     .all(|test| test.verdict > Verdict::BrokenTest);
-            if is_sound || !workspace.is_sharing() || control.cancel.is_cancelled() {
+            if is_sound || !workspace.is_sharing() || monitor.cancel.is_cancelled() {
                 circumstances = result?;
                 break;
             }

@@ -108,7 +108,7 @@ pub fn shareable<'a>(
         .collect()
 }
 
-pub struct Copy {
+pub struct ProjectCopy {
     /// It holds `project`, `names`, `home`, `tmp` and `cache`.
     pub folder: PathBuf,
     overlay: Option<Overlay>,
@@ -145,7 +145,7 @@ pub struct Plan<'a> {
     pub shared: &'a [String],
 }
 
-impl Copy {
+impl ProjectCopy {
     pub fn new(folder: PathBuf) -> Self {
         let watch = Inotify::init(InitFlags::IN_NONBLOCK | InitFlags::IN_CLOEXEC).ok();
         Self {

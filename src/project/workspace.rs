@@ -2,16 +2,17 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, RwLock};
 
 use super::copy::Plan;
 use super::installs::Installs;
 use super::layout::Layout;
 use super::listing::Listing;
 use super::paths::{join, patterns};
-use crate::common::error::{Context, Error, Result};
+use crate::common::error::{Error, Result};
+use crate::common::monitor::Cancel;
+use crate::common::monitor::Monitor;
 use crate::sandbox::policy::{Allowance, Policy};
-use crate::sandbox::{Cancel, Interpreter, InterpreterChoice, Jail};
+use crate::sandbox::{Interpreter, InterpreterChoice, Jail};
 
 /// What only the operator can choose: nothing in a repository sets these.
 #[derive(Debug, Clone, Default)]
@@ -86,55 +87,6 @@ impl Options {
     }
 }
 
-#[derive(Debug, Clone, Copy)]
-pub struct Progress {
-    pub stage: &'static str,
-    pub done: usize,
-    /// 0 if it is not known.
-    pub total: usize,
-}
-
-/// How the caller follows and stops a long check.
-#[derive(Clone)]
-pub struct Control {
-    pub cancel: Cancel,
-    pub progress: Arc<dyn Fn(Progress) + Send + Sync>,
-}
-
-/// Each running check holds this for reading.
-static RUNNING: RwLock<()> = RwLock::new(());
-
-impl Control {
-    pub fn quiet() -> Self {
-        Self {
-            cancel: Cancel::new(),
-            progress: Arc::new(drop),
-        }
-    }
-
-    /// Runs a check on a thread of its own. Dropping the future cancels it.
-    pub async fn run<T: Send + 'static>(
-        self,
-        check: impl FnOnce(&Self) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        let _cancel_on_drop = self.cancel.clone().drop_guard();
-        let check = tokio::task::spawn_blocking(move || {
-            let _running = RUNNING.read();
-            check(&self)
-        });
-        check.await.or_fail("the check stopped")?
-    }
-
-    /// Waits until every cancelled check has cleared up after itself.
-    pub fn wait_for_all() {
-        drop(RUNNING.write());
-    }
-
-    pub fn report(&self, stage: &'static str, done: usize, total: usize) {
-        (self.progress)(Progress { stage, done, total });
-    }
-}
-
 pub struct Workspace<'a> {
     pub policy: Policy,
     pub listing: &'a Listing,
@@ -151,7 +103,7 @@ impl<'a> Workspace<'a> {
         listing: &'a Listing,
         layout: &'a Layout,
         options: &Options,
-        control: &Control,
+        monitor: &Monitor,
     ) -> Result<Self> {
         let policy = Policy::project(options.policy.as_deref(), &options.allow)?;
         let interpreter = options.interpreter(listing, &layout.folder)?;
@@ -172,7 +124,7 @@ impl<'a> Workspace<'a> {
             installs,
             jail,
             shared: Vec::new(),
-            cancel: control.cancel.clone(),
+            cancel: monitor.cancel.clone(),
         })
     }
 

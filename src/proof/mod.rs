@@ -11,10 +11,10 @@ pub use recheck::{Rechecked, recheck};
 use crate::claims::{Memory, Store, Subject, naming_fields};
 use crate::common::digest;
 use crate::common::error::Result;
+use crate::common::monitor::Monitor;
 use crate::guard::{self, Guard};
 use crate::judge::verdict::Verdict;
 use crate::pr::{self, Checked};
-use crate::project::workspace::Control;
 use experiment::Experiment;
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -68,13 +68,13 @@ pub async fn of_changes(
     request: pr::Request,
     subject: Subject,
     store: Result<Store>,
-    control: Control,
+    monitor: Monitor,
 ) -> Result<(Checked, Option<Memory>)> {
     let candidate = subject.candidate("verify_changes")?;
     let is_wanted = candidate.is_some();
-    let (checked, experiment) = control
-        .run(move |control| {
-            let checked = pr::check(&request, control)?;
+    let (checked, experiment) = monitor
+        .run(move |monitor| {
+            let checked = pr::check(&request, monitor)?;
             let experiment = is_wanted.then(|| Experiment::of(&checked)).flatten();
             Ok((checked, experiment))
         })

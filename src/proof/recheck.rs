@@ -11,6 +11,7 @@ use crate::claims::Store;
 use crate::claims::experiments::{Provable, Rerun};
 use crate::common::digest;
 use crate::common::error::{Context, Error, Result};
+use crate::common::monitor::Monitor;
 use crate::common::text::brief;
 use crate::judge::evidence::function_of;
 use crate::judge::verdict::Verdict;
@@ -20,7 +21,7 @@ use crate::pr::suite::Suite;
 use crate::project::copy::Overlay;
 use crate::project::layout::Layout;
 use crate::project::listing::Listing;
-use crate::project::workspace::{Control, Options, Workspace};
+use crate::project::workspace::{Options, Workspace};
 use crate::suite::session::Session;
 use crate::vcs::git::Repository;
 
@@ -42,12 +43,12 @@ pub async fn recheck(
     id: Option<String>,
     store: Store,
     options: Options,
-    control: Control,
+    monitor: Monitor,
 ) -> Result<Vec<Rechecked>> {
     let is_named = id.is_some();
     let claims = store.provable(id).await?;
     let place = start.clone();
-    let here = Control::quiet()
+    let here = Monitor::quiet()
         .run(move |_| Ok(Identity::of(&Repository::around(&place)?)))
         .await?;
     let mut results = Vec::new();
@@ -79,13 +80,13 @@ pub async fn recheck(
             }
         };
         let (start, options) = (start.clone(), options.clone());
-        let own = Control {
-            cancel: control.cancel.child_token(),
-            ..control.clone()
+        let own = Monitor {
+            cancel: monitor.cancel.child_token(),
+            ..monitor.clone()
         };
         results.push(
             match own
-                .run(move |control| run(&experiment, &start, &options, control))
+                .run(move |monitor| run(&experiment, &start, &options, monitor))
                 .await
             {
                 Ok((now, verdict, reason)) => {
@@ -130,9 +131,9 @@ fn run(
     experiment: &Experiment,
     start: &Path,
     options: &Options,
-    control: &Control,
+    monitor: &Monitor,
 ) -> Result<(&'static str, Verdict, String)> {
-    control.report("Proving a claim again", 0, 0);
+    monitor.report("Proving a claim again", 0, 0);
     let mut listing = Listing::of_repository(&Repository::around(start)?)?;
     options.adjust(&mut listing, &experiment.folder, |_| false)?;
     let gone = || {
@@ -156,7 +157,7 @@ fn run(
         return gone();
     }
     let layout = Layout::read(&listing, &experiment.folder)?;
-    let workspace = Workspace::new(&listing, &layout, options, control)?;
+    let workspace = Workspace::new(&listing, &layout, options, monitor)?;
     let suite = Suite::read(&workspace, &files, &Overlay::new());
     let tests = Tests::new(
         &workspace,

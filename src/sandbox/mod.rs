@@ -12,7 +12,7 @@ pub use interpreter::{Interpreter, InterpreterChoice};
 pub use kernel::confine::kernel_support;
 pub use project::jail::Jail;
 pub use project::warden;
-pub use project::worker::{Cancel, Wait, Worker};
+pub use project::worker::{Wait, Worker};
 pub use scratch::remove as remove_tree;
 pub use snippet::child::crash;
 pub use snippet::pool::{Pool, Warmth};

@@ -4,12 +4,13 @@ use std::ffi::OsString;
 use std::time::{Duration, Instant};
 
 use crate::common::error::{Error, Result};
+use crate::common::monitor::Cancel;
 use crate::common::text::brief;
-use crate::project::copy::{Copy, Overlay};
+use crate::project::copy::{Overlay, ProjectCopy};
 use crate::project::workspace::Workspace;
 use crate::sandbox::project::protocol::{Event, Hold, Step, Warm};
 use crate::sandbox::snippet::protocol::Ending;
-use crate::sandbox::{Cancel, Wait, Worker, crash};
+use crate::sandbox::{Wait, Worker, crash};
 use crate::suite::transcript::Transcript;
 
 /// For a process that has been killed to be reported, and for an interpreter to start.
@@ -37,7 +38,7 @@ pub struct Session<'a> {
     pub workspace: &'a Workspace<'a>,
     // The worker is dropped first, so that its copy is not in use when it goes.
     worker: Option<Worker>,
-    copy: Copy,
+    copy: ProjectCopy,
     hash_seed: u32,
     /// The processes that wait for a step, outermost first. The first holds before pytest starts.
     holds: Vec<(Option<Hold>, i32)>,
@@ -49,7 +50,7 @@ pub struct Session<'a> {
 impl<'a> Session<'a> {
     pub fn new(workspace: &'a Workspace<'a>, hash_seed: u32) -> Result<Self> {
         let (copy, cancel) = (
-            Copy::new(workspace.jail.new_folder()?),
+            ProjectCopy::new(workspace.jail.new_folder()?),
             workspace.cancel.clone(),
         );
         Ok(Self {

@@ -10,9 +10,9 @@ use std::time::{Duration, Instant};
 
 use nix::poll::{PollFd, PollFlags, poll};
 use serde::Serialize;
-pub use tokio_util::sync::CancellationToken as Cancel;
 
 use crate::common::error::{Context, Error, Result};
+use crate::common::monitor::Cancel;
 use crate::sandbox::kernel::usage;
 use crate::sandbox::output::Output;
 use crate::sandbox::project::protocol::Event;
