@@ -151,9 +151,8 @@ impl Call<'_> {
         // Had the caller died meanwhile, its id could have passed to another process.
         let request = libc::SECCOMP_IOCTL_NOTIF_ID_VALID;
         // SAFETY: this request reads one u64.
-        status(
-            unsafe { libc::ioctl(self.listener.as_raw_fd(), request, &raw const self.id) }.into(),
-        )?;
+        let result = unsafe { libc::ioctl(self.listener.as_raw_fd(), request, &raw const self.id) };
+        status(result.into())?;
         // Nothing can be moved or linked across the folder's edge, so this stays true.
         let real = fs::read_link(own_link(&file)).map_err(errno)?;
         if real.starts_with(self.folder) && real != self.folder {
