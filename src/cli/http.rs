@@ -2,7 +2,7 @@
 
 use super::{Exit, Options, serve, stop_signals};
 use crate::common::error::{Error, Result};
-use crate::http::{self, Settings};
+use crate::http::{self, LogLevel, Settings};
 
 #[derive(clap::Args)]
 #[command(
@@ -34,11 +34,17 @@ pub async fn run(
     } else {
         Some(options.claims_path()?)
     };
+    let log_level = if options.verbose {
+        LogLevel::Runs
+    } else {
+        LogLevel::Requests
+    };
     http::serve(
         settings,
         token,
         serve::server(options)?,
         claims,
+        log_level,
         stop_signals()?,
     )
     .await

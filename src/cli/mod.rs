@@ -10,6 +10,7 @@ mod present;
 mod projects;
 mod serve;
 mod small;
+mod verbose;
 mod verify;
 
 use std::ffi::OsString;
@@ -49,6 +50,9 @@ struct Options {
     /// Print the result as JSON, and nothing else
     #[arg(long, global = true)]
     json: bool,
+    /// Say on stderr what each run of tests was for, and what came of it
+    #[arg(long, global = true)]
+    verbose: bool,
     /// The interpreter or virtual environment [default: the active environment, else python3]
     #[arg(long, global = true, env = "CLAIMCHECK_PYTHON", value_name = "PATH")]
     python: Option<OsString>,
@@ -182,6 +186,10 @@ pub fn main() -> ExitCode {
 }
 
 async fn run(command: Command, options: &Options) -> Result<Exit> {
+    // The HTTP service has a log of its own, which takes these events too.
+    if options.verbose && !matches!(command, Command::StreamableHttp(_)) {
+        verbose::start();
+    }
     match command {
         Command::Verify(arguments) => until_interrupted(verify::run(arguments, options)).await,
         Command::Claims(command) => claims::run(command, options).await,

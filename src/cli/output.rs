@@ -2,14 +2,18 @@
 
 use std::fmt::Display;
 use std::io::Write;
+use std::sync::{Mutex, PoisonError};
 
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{ProgressBar, ProgressStyle, WeakProgressBar};
 use serde::Serialize;
 
 use super::Options;
 use crate::common::error::{Context, Result};
 use crate::common::text::printable;
 pub use crate::report::terminal::{BAD, DIM, DOUBTFUL, GOOD, paint};
+
+/// The progress bar that may be on the screen.
+static BAR: Mutex<Option<WeakProgressBar>> = Mutex::new(None);
 
 pub fn print(text: impl Display) -> Result<()> {
     written(writeln!(anstream::stdout().lock(), "{text}"))
@@ -47,19 +51,33 @@ pub fn show<T: Serialize>(
     }
 }
 
+/// Prints a line on stderr, above the progress bar. If stderr is closed, the line is lost and the
+/// command goes on.
+pub fn remark(line: impl Display) {
+    // One write, so that lines from several threads do not mix.
+    let line = format!("{line}\n");
+    let write = || drop(anstream::stderr().write_all(line.as_bytes()));
+    match current_bar() {
+        Some(bar) => bar.suspend(write),
+        None => write(),
+    }
+}
+
+fn current_bar() -> Option<ProgressBar> {
+    let bar = BAR.lock().unwrap_or_else(PoisonError::into_inner);
+    bar.as_ref()?.upgrade()
+}
+
 pub fn error(error: &dyn Display) {
-    let _ = writeln!(
-        anstream::stderr(),
-        "{} {}",
-        paint(BAD, "error:"),
-        printable(&error.to_string())
-    );
+    let message = printable(&error.to_string());
+    remark(format_args!("{} {message}", paint(BAD, "error:")));
 }
 
 /// A bar on stderr, if that is a terminal.
 pub fn progress(total: Option<u64>) -> ProgressBar {
     let bar = ProgressBar::no_length().with_finish(indicatif::ProgressFinish::AndClear);
     begin_stage(&bar, "Checking", total.unwrap_or(0));
+    *BAR.lock().unwrap_or_else(PoisonError::into_inner) = Some(bar.downgrade());
     bar
 }
 

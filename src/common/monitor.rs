@@ -6,6 +6,10 @@ pub use tokio_util::sync::CancellationToken as Cancel;
 
 use super::error::{Context, Result};
 
+/// The `tracing` target of the events that `--verbose` shows: one for each run of tests, at the
+/// debug level, whose message is a whole sentence.
+pub const RUN_EVENTS: &str = "claimcheck::run";
+
 #[derive(Debug, Clone, Copy)]
 pub struct Progress {
     pub stage: &'static str,

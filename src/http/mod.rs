@@ -28,6 +28,7 @@ use tokio::sync::watch;
 use tokio_util::task::TaskTracker;
 
 pub use settings::Settings;
+pub use telemetry::LogLevel;
 
 use crate::common::error::{Context, Result};
 use crate::doctor;
@@ -64,6 +65,7 @@ pub async fn serve(
     token: Option<String>,
     server: Server,
     claims: Option<PathBuf>,
+    log_level: LogLevel,
     mut stops: impl Stream<Item = ()> + Unpin,
 ) -> Result<()> {
     access::check_exposure(&settings, token.is_some())?;
@@ -78,7 +80,7 @@ pub async fn serve(
         server.without_memory()
     };
     let tenants = Tenants::new(claims, limits.max_claims_mib)?;
-    let _logging = telemetry::start_logging();
+    let _logging = telemetry::start_logging(log_level);
     tracing::info!(
         version = env!("CARGO_PKG_VERSION"),
         "claimcheck is listening on http://{address}/mcp"

@@ -1,4 +1,4 @@
-//! Logs and metrics. Nothing that a caller wrote goes into either.
+//! Logs and metrics. Nothing that a caller wrote goes into either, unless `--verbose` is given.
 
 use std::net::IpAddr;
 use std::sync::{Arc, OnceLock};
@@ -17,14 +17,24 @@ use tracing_subscriber::prelude::*;
 
 use super::access::Identity;
 use super::refusal::Refusal;
+use crate::common::monitor::RUN_EVENTS;
 
 const MOST_UNWRITTEN_LINES: usize = 4096;
 /// nginx's status for a client that left before its answer.
 const CLIENT_LEFT: u16 = 499;
 
+/// How much the log says.
+#[derive(Clone, Copy, PartialEq)]
+pub enum LogLevel {
+    /// A line for each request. Nothing that a caller wrote is logged.
+    Requests,
+    /// Also a line for each run of tests, which may quote the caller's tests.
+    Runs,
+}
+
 /// JSON lines on stderr, from a thread of their own: a reader that stalls loses lines, and stops no call.
 /// Dropping the guard writes what remains.
-pub fn start_logging() -> WorkerGuard {
+pub fn start_logging(level: LogLevel) -> WorkerGuard {
     let (writer, guard) = NonBlockingBuilder::default()
         .buffered_lines_limit(MOST_UNWRITTEN_LINES)
         .finish(std::io::stderr());
@@ -34,7 +44,10 @@ pub fn start_logging() -> WorkerGuard {
         .with_target(false)
         .with_writer(writer);
     // Libraries log whole messages.
-    let only_ours = Targets::new().with_target(env!("CARGO_CRATE_NAME"), Level::INFO);
+    let mut only_ours = Targets::new().with_target(env!("CARGO_CRATE_NAME"), Level::INFO);
+    if level == LogLevel::Runs {
+        only_ours = only_ours.with_target(RUN_EVENTS, Level::DEBUG);
+    }
     tracing_subscriber::registry()
         .with(format)
         .with(only_ours)

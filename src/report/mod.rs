@@ -13,7 +13,7 @@ pub mod source;
 pub mod terminal;
 mod view;
 
-pub use escape::{inert, inert_json};
+pub use escape::{inert, inert_json, one_line};
 use source::Sources;
 pub use view::View;
 
