@@ -30,10 +30,10 @@ fn in_browser(folder: &Folder, result: &Value) -> Value {
     folder.report(result, &["--html", "page.html"]);
     let is_installed = |name: &&str| Command::new(name).arg("--version").output().is_ok();
     let mut browser = Command::new(
-        ["chromium", "google-chrome"]
+        ["chromium", "chromium-browser", "google-chrome"]
             .into_iter()
             .find(is_installed)
-            .expect("install Chromium"),
+            .expect("run the tests with tests/run, which installs Chromium"),
     );
     let flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
                  --disable-component-update --disable-sync --allow-file-access-from-files --dump-dom";
