@@ -34,6 +34,7 @@ mod sandbox;
 mod vcs;
 
 // Pure rules.
+mod digest;
 mod judge;
 mod python;
 mod shape;

@@ -3,13 +3,15 @@
 mod batch;
 mod claim_tables;
 mod claims;
+mod digest;
+mod doctor;
 mod formats;
 mod http;
 mod output;
 mod present;
 mod projects;
 mod serve;
-mod small;
+mod shape;
 mod verbose;
 mod verify;
 
@@ -78,9 +80,9 @@ enum Command {
     #[command(subcommand)]
     Claims(claims::Command),
     /// Say whether an experiment could settle a claim
-    Shape(small::ShapeArguments),
+    Shape(shape::Arguments),
     /// Hash a measurement, so that a later change to it shows
-    Digest(small::DigestArguments),
+    Digest(digest::Arguments),
     /// Serve MCP on standard input and output
     Stdio(projects::Openings),
     /// Serve MCP over HTTP
@@ -193,14 +195,14 @@ async fn run(command: Command, options: &Options) -> Result<Exit> {
     match command {
         Command::Verify(arguments) => until_interrupted(verify::run(arguments, options)).await,
         Command::Claims(command) => claims::run(command, options).await,
-        Command::Shape(arguments) => small::shape(arguments, options),
-        Command::Digest(arguments) => small::digest(arguments, options),
+        Command::Shape(arguments) => shape::run(arguments, options),
+        Command::Digest(arguments) => digest::run(arguments, options),
         Command::Stdio(openings) => serve::stdio(openings, options).await,
         Command::Pr(arguments) => until_interrupted(projects::pr(arguments, options)).await,
         Command::Mutate(arguments) => projects::mutate(arguments, options).await,
         Command::Report(arguments) => present::saved(arguments, options),
         Command::StreamableHttp(arguments) => http::run(*arguments, options).await,
-        Command::Doctor => until_interrupted(small::doctor(options)).await,
+        Command::Doctor => until_interrupted(doctor::run(options)).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "claimcheck", &mut script);

@@ -1,7 +1,7 @@
 //! The tools that check a claim.
 
 use super::tool::{Call, Effect, Tool};
-use crate::common::digest;
+use crate::digest;
 use crate::proof;
 use crate::shape;
 
