@@ -1,4 +1,4 @@
-//! The SQLite file: opening it, its transactions, and what its faults mean to a user.
+//! The SQLite file: opening it, and its transactions.
 
 use std::fs::{DirBuilder, OpenOptions};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
@@ -9,59 +9,8 @@ use std::time::{Duration, Instant};
 use rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE;
 use rusqlite::{Connection, ErrorCode, MAIN_DB, OpenFlags, Transaction, TransactionBehavior};
 
+use super::fault::{Fault, FileResult};
 use super::{format, index, query};
-use crate::common::error::Error;
-
-#[derive(Debug, thiserror::Error)]
-pub enum Fault {
-    #[error(transparent)]
-    Request(#[from] Error),
-    #[error(transparent)]
-    Sqlite(#[from] rusqlite::Error),
-    #[error(transparent)]
-    System(#[from] std::io::Error),
-    #[error("it is not a claims database. Name another file with --db or CLAIMS_MCP_DB")]
-    Foreign,
-    #[error("it is in format {0}, from a newer version of claimcheck. Upgrade claimcheck")]
-    Newer(i64),
-    #[error("it is corrupt ({0}). Restore it from a backup")]
-    Corrupt(String),
-    #[error("it is locked by another writer. Try again")]
-    Busy,
-    #[error("it or its folder is read-only. Make both writable")]
-    ReadOnly,
-}
-
-pub type Outcome<T> = Result<T, Fault>;
-
-impl Fault {
-    pub fn explain(self, path: &Path) -> Error {
-        let cause = match self {
-            Self::Request(error) => return error,
-            Self::Sqlite(error) => match error.sqlite_error_code() {
-                Some(ErrorCode::NotADatabase) => format!("it is corrupt, or {}", Self::Foreign),
-                Some(ErrorCode::DatabaseCorrupt) => Self::Corrupt(error.to_string()).to_string(),
-                Some(ErrorCode::DatabaseBusy) => Self::Busy.to_string(),
-                Some(ErrorCode::ReadOnly) => Self::ReadOnly.to_string(),
-                Some(ErrorCode::DiskFull) => {
-                    "the disk is full. Free some space and try again".into()
-                }
-                Some(ErrorCode::SystemIoFailure) => {
-                    format!("{error}. Check whether the disk is full")
-                }
-                Some(ErrorCode::CannotOpen) => {
-                    "it cannot be opened. Check its permissions and its folder's".into()
-                }
-                _ => error.to_string(),
-            },
-            other => other.to_string(),
-        };
-        Error::Failed(format!(
-            "cannot use the claims file {}: {cause}",
-            path.display()
-        ))
-    }
-}
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Access {
@@ -78,7 +27,7 @@ pub struct File {
 }
 
 impl File {
-    pub fn open(path: &Path, access: Access, deadline: Instant) -> Outcome<Self> {
+    pub fn open(path: &Path, access: Access, deadline: Instant) -> FileResult<Self> {
         // Closing any descriptor of a file drops this process's locks on it, so no thread opens while one creates.
         static CREATING: Mutex<()> = Mutex::new(());
         let metadata = {
@@ -141,7 +90,7 @@ impl File {
         })
     }
 
-    fn stand_in() -> Outcome<Self> {
+    fn stand_in() -> FileResult<Self> {
         let db = Connection::open_in_memory()?;
         db.execute_batch(format::SCHEMA)?;
         query::add_functions(&db)?;
@@ -159,8 +108,8 @@ impl File {
         &self,
         access: Access,
         deadline: Instant,
-        work: impl FnOnce(&Connection) -> Outcome<T>,
-    ) -> Outcome<T> {
+        work: impl FnOnce(&Connection) -> FileResult<T>,
+    ) -> FileResult<T> {
         self.db
             .busy_timeout(deadline.saturating_duration_since(Instant::now()))?;
         if access != Access::Read {
@@ -177,7 +126,7 @@ impl File {
         }
     }
 
-    fn write<T>(&self, work: impl FnOnce(&Connection) -> Outcome<T>) -> Outcome<T> {
+    fn write<T>(&self, work: impl FnOnce(&Connection) -> FileResult<T>) -> FileResult<T> {
         let transaction = self.begin(TransactionBehavior::Immediate)?;
         index::take_in_outside_writes(&transaction)?;
         let answer = work(&transaction)?;
@@ -186,7 +135,7 @@ impl File {
         Ok(answer)
     }
 
-    fn begin(&self, behavior: TransactionBehavior) -> Outcome<Transaction<'_>> {
+    fn begin(&self, behavior: TransactionBehavior) -> FileResult<Transaction<'_>> {
         let transaction = Transaction::new_unchecked(&self.db, behavior)?;
         // A newer claimcheck may have migrated the file since it was opened.
         format::version(&transaction)?;
@@ -195,7 +144,7 @@ impl File {
 }
 
 /// Whether some of the data may be in a file beside it.
-fn has_log(path: &Path) -> Outcome<bool> {
+fn has_log(path: &Path) -> FileResult<bool> {
     let real = path.canonicalize()?.into_os_string();
     Ok(["-wal", "-journal"].into_iter().any(|end| {
         let mut log = real.clone();
@@ -205,7 +154,7 @@ fn has_log(path: &Path) -> Outcome<bool> {
 }
 
 /// The side files of a read-only file would be read-only too, and would refuse writes once the file allowed them.
-fn open_without_side_files(path: &Path) -> Outcome<Connection> {
+fn open_without_side_files(path: &Path) -> FileResult<Connection> {
     let escaped: Vec<_> = path
         .as_os_str()
         .as_encoded_bytes()

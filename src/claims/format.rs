@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use rusqlite::{Connection, MAIN_DB, OpenFlags, Transaction, TransactionBehavior};
 use tempfile::TempPath;
 
-use super::file::{Fault, Outcome};
+use super::fault::{Fault, FileResult};
 use super::index;
 
 pub const SCHEMA: &str = include_str!("format1.sql");
@@ -23,7 +23,7 @@ enum Format {
     Current,
 }
 
-pub fn version(db: &Connection) -> Outcome<i64> {
+pub fn version(db: &Connection) -> FileResult<i64> {
     match db
         .prepare_cached("PRAGMA user_version")?
         .query_row([], |row| row.get(0))?
@@ -33,7 +33,7 @@ pub fn version(db: &Connection) -> Outcome<i64> {
     }
 }
 
-fn recognise(db: &Connection) -> Outcome<Format> {
+fn recognise(db: &Connection) -> FileResult<Format> {
     let sql = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema),
         (SELECT group_concat(name, ' ') FROM pragma_table_info('claims'))
         FROM pragma_application_id, pragma_user_version";
@@ -51,7 +51,7 @@ fn recognise(db: &Connection) -> Outcome<Format> {
     }
 }
 
-pub fn bring_up_to_date(db: &Connection, path: &Path) -> Outcome<()> {
+pub fn bring_up_to_date(db: &Connection, path: &Path) -> FileResult<()> {
     if recognise(db)? == Format::Current {
         return Ok(());
     }
@@ -80,7 +80,7 @@ pub fn bring_up_to_date(db: &Connection, path: &Path) -> Outcome<()> {
 }
 
 /// A checked copy. The caller holds the write lock, so the temporary name is its own.
-fn copy(path: &Path) -> Outcome<TempPath> {
+fn copy(path: &Path) -> FileResult<TempPath> {
     let source = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
     let finding: String = source.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
     if finding != "ok" {
@@ -105,7 +105,7 @@ fn copy(path: &Path) -> Outcome<TempPath> {
 }
 
 /// Names the copy `FILE.bak`, or `FILE.2.bak` and so on, so that no earlier backup is lost.
-fn keep(copy: TempPath, path: &Path) -> Outcome<PathBuf> {
+fn keep(copy: TempPath, path: &Path) -> FileResult<PathBuf> {
     let numbered = (2..).map(|number| format!("{number}.bak"));
     let mut names = std::iter::once("bak".into())
         .chain(numbered)

@@ -6,7 +6,7 @@ use sha2::{Digest, Sha256};
 use super::claim::Claim;
 use super::conflict::stances;
 use super::decay::Clock;
-use super::file::Outcome;
+use super::fault::FileResult;
 use super::rows::{self, execute};
 use super::wording::fold;
 
@@ -51,12 +51,12 @@ pub fn candidates(folded: &str) -> String {
         .join(" ")
 }
 
-pub fn is_behind(db: &Connection) -> Outcome<bool> {
+pub fn is_behind(db: &Connection) -> FileResult<bool> {
     Ok(db.prepare_cached("SELECT 1 FROM unindexed")?.exists([])?)
 }
 
 /// Another program's INSERT OR REPLACE can remove a row under another id, which no trigger reports.
-pub fn take_in_outside_writes(db: &Connection) -> Outcome<()> {
+pub fn take_in_outside_writes(db: &Connection) -> FileResult<()> {
     if !is_behind(db)? {
         return Ok(());
     }
@@ -69,7 +69,7 @@ pub fn take_in_outside_writes(db: &Connection) -> Outcome<()> {
 }
 
 /// Indexes what has changed. A row whose id is not text is left out, since nothing can name it.
-pub fn catch_up(db: &Connection) -> Outcome<()> {
+pub fn catch_up(db: &Connection) -> FileResult<()> {
     let mut unindexed = db.prepare_cached("SELECT id FROM unindexed")?;
     let mut new_entries = Vec::new();
     for id in unindexed.query_map([], |row| Ok(row.get::<_, String>(0).ok()))? {
@@ -95,7 +95,7 @@ fn searchable(claim: &Claim) -> String {
 }
 
 /// Returns the claim's entry if that is new, and so has no fragments yet.
-fn reindex(db: &Connection, id: &str, claim: Option<&Claim>) -> Outcome<Option<i64>> {
+fn reindex(db: &Connection, id: &str, claim: Option<&Claim>) -> FileResult<Option<i64>> {
     let text_hash = claim.map(|claim| hash(&searchable(claim)));
     let mut known: Option<(i64, i64)> = (db
         .prepare_cached("SELECT entry, text_hash FROM entries WHERE id = ?")?)
@@ -139,7 +139,7 @@ fn reindex(db: &Connection, id: &str, claim: Option<&Claim>) -> Outcome<Option<i
     Ok(known.is_none().then_some(entry))
 }
 
-fn withdraw_stances(db: &Connection, entry: i64) -> Outcome<()> {
+fn withdraw_stances(db: &Connection, entry: i64) -> FileResult<()> {
     let topics: Vec<(i64, i64)> = (db
         .prepare_cached("SELECT rule, topic FROM stances WHERE entry = ?")?)
     .query_map([entry], |row| row.try_into())?
@@ -157,7 +157,7 @@ fn withdraw_stances(db: &Connection, entry: i64) -> Outcome<()> {
     Ok(())
 }
 
-fn is_disputed(db: &Connection, rule: i64, topic: i64) -> Outcome<bool> {
+fn is_disputed(db: &Connection, rule: i64, topic: i64) -> FileResult<bool> {
     let sql = "SELECT 1 FROM stances WHERE rule = ?1 AND topic = ?2
         AND side > (SELECT min(side) FROM stances WHERE rule = ?1 AND topic = ?2)";
     Ok(db.prepare_cached(sql)?.exists([rule, topic])?)

@@ -6,6 +6,7 @@ pub mod experiments;
 mod transfer;
 
 // Storage.
+mod fault;
 mod file;
 mod format;
 mod index;
@@ -38,7 +39,8 @@ use crate::common::error::{Error, Result};
 use assertion::{MOST_CLAIM_CHARACTERS, check_choice, check_fraction, check_length};
 use claim::{Change, Claim, STATES};
 use conflict::{Observed, Standings};
-use file::{Access, Outcome};
+use fault::FileResult;
+use file::Access;
 
 #[derive(Debug, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -209,7 +211,7 @@ fn assert(
     db: &Connection,
     assertion: Assertion,
     finish: impl FnOnce(&mut Claim, Timestamp),
-) -> Outcome<Added> {
+) -> FileResult<Added> {
     let now = Timestamp::now();
     let earlier = rows::by_identity(db, &assertion.entity, &assertion.kind, &assertion.claim)?;
     let previous_state = earlier.as_ref().map(|claim| claim.state.clone());

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::claim::Claim;
 use super::conflict::{Conflict, Rule, SEVERITIES, Standings, stances};
 use super::decay::{Aged, Clock, HALF_LIVES};
-use super::file::Outcome;
+use super::fault::FileResult;
 use super::index::{self, hash};
 use super::rows::{self, by_entry};
 use super::wording::fold;
@@ -45,8 +45,8 @@ impl Window {
     }
 
     /// `items` start at the offset.
-    fn page<T>(self, items: impl Iterator<Item = Outcome<T>>) -> Outcome<Page<T>> {
-        let mut items = items.take(self.wanted()).collect::<Outcome<Vec<_>>>()?;
+    fn page<T>(self, items: impl Iterator<Item = FileResult<T>>) -> FileResult<Page<T>> {
+        let mut items = items.take(self.wanted()).collect::<FileResult<Vec<_>>>()?;
         let more = items.len() == self.wanted() && items.pop().is_some();
         Ok(Page {
             next_offset: more.then_some(self.start() + items.len()),
@@ -76,7 +76,7 @@ pub fn search(
     state: Option<&str>,
     window: Window,
     now: Timestamp,
-) -> Outcome<Page<Aged>> {
+) -> FileResult<Page<Aged>> {
     let (folded, limit, offset) = (fold(query), window.wanted() as i64, window.start() as i64);
     let rest = "(?1 IS NULL OR state = ?1) ORDER BY entity, kind, claim LIMIT ?2 + 0 OFFSET ?3 + 0";
     // SQLite compiles a statement anew for each value of a bare LIMIT parameter, hence the sums.
@@ -101,7 +101,12 @@ pub fn search(
 }
 
 /// Among claims of one half-life the oldest are the stalest, so only the front of each list is read.
-pub fn stale(db: &Connection, least: f64, window: Window, now: Timestamp) -> Outcome<Page<Stale>> {
+pub fn stale(
+    db: &Connection,
+    least: f64,
+    window: Window,
+    now: Timestamp,
+) -> FileResult<Page<Stale>> {
     let mut oldest =
         db.prepare_cached("SELECT fresh_at, entry FROM entries WHERE half_life = ? ORDER BY 1, 2")?;
     let mut found = Vec::new();
@@ -133,7 +138,7 @@ pub fn stale(db: &Connection, least: f64, window: Window, now: Timestamp) -> Out
 }
 
 /// A claim on another side of the topic.
-fn rival(db: &Connection, rule: Rule, topic: i64, side: i64) -> Outcome<Option<Claim>> {
+fn rival(db: &Connection, rule: Rule, topic: i64, side: i64) -> FileResult<Option<Claim>> {
     let sql =
         "SELECT whole_claims.* FROM entries JOIN whole_claims USING (id) WHERE entry = coalesce(
         (SELECT entry FROM stances WHERE rule = ?1 AND topic = ?2 AND side < ?3),
@@ -141,7 +146,7 @@ fn rival(db: &Connection, rule: Rule, topic: i64, side: i64) -> Outcome<Option<C
     rows::one(db, sql, [rule as i64, topic, side])
 }
 
-pub fn conflicts_of(db: &Connection, claim: &Claim) -> Outcome<Vec<Conflict>> {
+pub fn conflicts_of(db: &Connection, claim: &Claim) -> FileResult<Vec<Conflict>> {
     let mut conflicts = Vec::new();
     for stance in stances(claim) {
         let rival = rival(db, stance.rule, hash(&stance.topic), hash(&stance.side))?;
@@ -156,7 +161,7 @@ pub fn conflicts(
     db: &Connection,
     standings: &Standings,
     window: Window,
-) -> Outcome<Page<Conflict>> {
+) -> FileResult<Page<Conflict>> {
     /// A row is written out only if it falls in the window.
     enum Found {
         Dispute {

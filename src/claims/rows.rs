@@ -6,7 +6,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::claim::Claim;
-use super::file::Outcome;
+use super::fault::FileResult;
 
 /// Reads the columns of `whole_claims`, whatever a program has put in them.
 pub fn claim(row: &Row<'_>) -> rusqlite::Result<Claim> {
@@ -84,25 +84,25 @@ fn cells(claim: &Claim) -> [Cell; 16] {
     ]
 }
 
-pub fn one(db: &Connection, sql: &str, parameters: impl Params) -> Outcome<Option<Claim>> {
+pub fn one(db: &Connection, sql: &str, parameters: impl Params) -> FileResult<Option<Claim>> {
     Ok(db
         .prepare_cached(sql)?
         .query_row(parameters, claim)
         .optional()?)
 }
 
-pub fn all(db: &Connection, sql: &str, parameters: impl Params) -> Outcome<Vec<Claim>> {
+pub fn all(db: &Connection, sql: &str, parameters: impl Params) -> FileResult<Vec<Claim>> {
     Ok(db
         .prepare_cached(sql)?
         .query_map(parameters, claim)?
         .collect::<Result<_, _>>()?)
 }
 
-pub fn execute(db: &Connection, sql: &str, parameters: impl Params) -> Outcome<usize> {
+pub fn execute(db: &Connection, sql: &str, parameters: impl Params) -> FileResult<usize> {
     Ok(db.prepare_cached(sql)?.execute(parameters)?)
 }
 
-pub fn by_id(db: &Connection, id: &str) -> Outcome<Option<Claim>> {
+pub fn by_id(db: &Connection, id: &str) -> FileResult<Option<Claim>> {
     one(db, "SELECT * FROM whole_claims WHERE id = ?", [id])
 }
 
@@ -111,7 +111,7 @@ pub fn by_identity(
     entity: &str,
     kind: &str,
     claim: &str,
-) -> Outcome<Option<Claim>> {
+) -> FileResult<Option<Claim>> {
     one(
         db,
         "SELECT * FROM whole_claims WHERE entity = ? AND kind = ? AND claim = ?",
@@ -119,13 +119,13 @@ pub fn by_identity(
     )
 }
 
-pub fn by_entry(db: &Connection, entry: i64) -> Outcome<Claim> {
+pub fn by_entry(db: &Connection, entry: i64) -> FileResult<Claim> {
     let sql = "SELECT whole_claims.* FROM entries JOIN whole_claims USING (id) WHERE entry = ?";
     Ok(db.prepare_cached(sql)?.query_row([entry], claim)?)
 }
 
 /// Stores a new identity, under the id that it has if that is free, and returns the id.
-pub fn insert(db: &Connection, mut claim: Claim) -> Outcome<String> {
+pub fn insert(db: &Connection, mut claim: Claim) -> FileResult<String> {
     let mut hashed = format!("{}:{}:{}", claim.entity, claim.kind, claim.claim).into_bytes();
     while claim.id.is_empty() || by_id(db, &claim.id)?.is_some() {
         let digest = Sha256::digest(&hashed);
@@ -144,7 +144,7 @@ pub fn insert(db: &Connection, mut claim: Claim) -> Outcome<String> {
 }
 
 /// A trigger keeps the version that this replaces. It reads the old proof, so the new one is saved after.
-pub fn update(db: &Connection, claim: &Claim) -> Outcome<()> {
+pub fn update(db: &Connection, claim: &Claim) -> FileResult<()> {
     let cells = cells(claim);
     let sql = "UPDATE claims SET volatility = ?5, confidence = ?6, asserted_rank = ?7, source = ?8, evidence_json = ?9,
         last_confirmed = ?10, state = ?11, created_at = ?12, updated_at = ?13 WHERE id = ?1";
@@ -152,7 +152,7 @@ pub fn update(db: &Connection, claim: &Claim) -> Outcome<()> {
     save_proof(db, &cells)
 }
 
-fn save_proof(db: &Connection, cells: &[Cell; 16]) -> Outcome<()> {
+fn save_proof(db: &Connection, cells: &[Cell; 16]) -> FileResult<()> {
     let [id, .., verification, experiment, reason] = cells;
     match verification {
         Cell::Null => execute(db, "DELETE FROM proofs WHERE id = ?", [id])?,
@@ -166,7 +166,7 @@ fn save_proof(db: &Connection, cells: &[Cell; 16]) -> Outcome<()> {
 }
 
 /// Every version of a claim, oldest first, ending with `current`.
-pub fn versions(db: &Connection, id: &str, current: Option<Claim>) -> Outcome<Vec<Claim>> {
+pub fn versions(db: &Connection, id: &str, current: Option<Claim>) -> FileResult<Vec<Claim>> {
     let mut versions = all(
         db,
         "SELECT * FROM history WHERE id = ? ORDER BY sequence",
@@ -178,7 +178,7 @@ pub fn versions(db: &Connection, id: &str, current: Option<Claim>) -> Outcome<Ve
     Ok(versions)
 }
 
-pub fn replace_history(db: &Connection, id: &str, earlier: &[Claim]) -> Outcome<()> {
+pub fn replace_history(db: &Connection, id: &str, earlier: &[Claim]) -> FileResult<()> {
     execute(db, "DELETE FROM history WHERE id = ?", [id])?;
     for version in earlier {
         let sql =

@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 use rusqlite::Connection;
 use tokio::sync::Semaphore;
 
-use super::file::{Access, Fault, File, Outcome};
+use super::fault::{Fault, FileResult};
+use super::file::{Access, File};
 use crate::common::error::{Context, Result};
 
 const READERS: usize = 2;
@@ -54,7 +55,7 @@ impl Store {
     pub(super) async fn transact<T: Send + 'static>(
         &self,
         access: Access,
-        work: impl FnOnce(&Connection) -> Outcome<T> + Send + 'static,
+        work: impl FnOnce(&Connection) -> FileResult<T> + Send + 'static,
     ) -> Result<T> {
         let (shared, deadline) = (self.shared.clone(), Instant::now() + self.patience);
         let queue = if access == Access::Read {
@@ -82,8 +83,8 @@ impl Shared {
         &self,
         access: Access,
         deadline: Instant,
-        work: impl FnOnce(&Connection) -> Outcome<T>,
-    ) -> Outcome<T> {
+        work: impl FnOnce(&Connection) -> FileResult<T>,
+    ) -> FileResult<T> {
         let swap = |file| {
             std::mem::replace(
                 &mut *self.idle.lock().unwrap_or_else(PoisonError::into_inner),

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::claim::Claim;
-use super::file::{Access, Fault};
+use super::fault::Fault;
+use super::file::Access;
 use super::{Store, off_thread, rows};
 use crate::common::error::{Context, Error, Result};
 use line::{Line, seal};

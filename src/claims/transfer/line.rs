@@ -11,7 +11,7 @@ use crate::claims::assertion::{
     add_evidence, check_choice, check_evidence, check_length, evidence_items, must_be,
 };
 use crate::claims::claim::{Claim, STATES, Verification, stamp, time};
-use crate::claims::file::Outcome;
+use crate::claims::fault::FileResult;
 use crate::claims::{Assertion, naming_fields, rows};
 use crate::common::digest;
 use crate::common::error::{Context, Error, Result};
@@ -164,7 +164,7 @@ impl Line {
     }
 
     /// Whether the line became the claim's current version. If it is older, it joins the history.
-    pub fn store(mut self, db: &Connection) -> Outcome<bool> {
+    pub fn store(mut self, db: &Connection) -> FileResult<bool> {
         let Assertion {
             entity,
             kind,
@@ -205,7 +205,7 @@ fn content(version: &Claim) -> Value {
 }
 
 /// Makes one history of a claim's own and another's, in order of time.
-fn merge_history(db: &Connection, id: &str, theirs: Vec<Claim>) -> Outcome<()> {
+fn merge_history(db: &Connection, id: &str, theirs: Vec<Claim>) -> FileResult<()> {
     let mut theirs: Vec<_> = theirs
         .into_iter()
         .map(|version| Claim {
