@@ -1,5 +1,5 @@
 //! The rules of conflict, as pure functions. A claim takes stances, and two claims conflict when they take different
-//! sides on one topic. So an index of stances finds every conflict without comparing claims in pairs.
+//! positions on one topic. So an index of stances finds every conflict without comparing claims in pairs.
 
 use std::collections::{BTreeMap, HashMap};
 use std::fmt;
@@ -52,7 +52,7 @@ pub struct Conflict {
 pub struct Stance {
     pub rule: Rule,
     pub topic: String,
-    pub side: String,
+    pub position: String,
 }
 
 pub fn stances(claim: &Claim) -> Vec<Stance> {
@@ -76,12 +76,16 @@ pub fn stances(claim: &Claim) -> Vec<Stance> {
     }
     stances
         .into_iter()
-        .map(|(rule, topic, side)| Stance { rule, topic, side })
+        .map(|(rule, topic, position)| Stance {
+            rule,
+            topic,
+            position,
+        })
         .collect()
 }
 
 impl Conflict {
-    /// The row for `claim`, given a `rival` on another side of a topic.
+    /// The row for `claim`, given a `rival` on another position of a topic.
     pub fn between((kind, severity): (Rule, f64), claim: &Claim, rival: &Claim) -> Self {
         let short = |text: &str| brief(text, 120);
         let (entity, rank) = (short(&claim.entity), &claim.asserted_rank);

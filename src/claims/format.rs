@@ -82,9 +82,9 @@ pub fn bring_up_to_date(db: &Connection, path: &Path) -> FileResult<()> {
 /// A checked copy. The caller holds the write lock, so the temporary name is its own.
 fn copy(path: &Path) -> FileResult<TempPath> {
     let source = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
-    let finding: String = source.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
-    if finding != "ok" {
-        return Err(Fault::Corrupt(crate::common::text::brief(&finding, 200)));
+    let integrity: String = source.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
+    if integrity != "ok" {
+        return Err(Fault::Corrupt(crate::common::text::brief(&integrity, 200)));
     }
     let copy = TempPath::try_from_path(path.with_added_extension("partial"))?;
     // A killed migration leaves these behind.

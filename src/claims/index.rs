@@ -126,7 +126,7 @@ fn reindex(db: &Connection, id: &str, claim: Option<&Claim>) -> FileResult<Optio
         execute(
             db,
             "INSERT INTO stances VALUES (?, ?, ?, ?)",
-            [rule, topic, hash(&stance.side), entry],
+            [rule, topic, hash(&stance.position), entry],
         )?;
         if is_disputed(db, rule, topic)? {
             execute(

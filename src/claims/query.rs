@@ -149,7 +149,7 @@ fn rival(db: &Connection, rule: Rule, topic: i64, side: i64) -> FileResult<Optio
 pub fn conflicts_of(db: &Connection, claim: &Claim) -> FileResult<Vec<Conflict>> {
     let mut conflicts = Vec::new();
     for stance in stances(claim) {
-        let rival = rival(db, stance.rule, hash(&stance.topic), hash(&stance.side))?;
+        let rival = rival(db, stance.rule, hash(&stance.topic), hash(&stance.position))?;
         conflicts.extend(
             rival.map(|rival| Conflict::between(SEVERITIES[stance.rule as usize], claim, &rival)),
         );

@@ -19,7 +19,7 @@ const READERS: usize = 2;
 pub struct Store {
     shared: Arc<Shared>,
     /// How long a call waits for other writers.
-    patience: Duration,
+    lock_timeout: Duration,
 }
 
 struct Shared {
@@ -43,12 +43,15 @@ impl Store {
                 reading,
             }
             .into(),
-            patience: Duration::from_secs(60),
+            lock_timeout: Duration::from_secs(60),
         }
     }
 
-    pub(super) fn with_patience(self, patience: Duration) -> Self {
-        Self { patience, ..self }
+    pub(super) fn with_patience(self, lock_timeout: Duration) -> Self {
+        Self {
+            lock_timeout,
+            ..self
+        }
     }
 
     /// Runs `work` in one transaction, on another thread. Once begun, it finishes even if the future is dropped.
@@ -57,7 +60,7 @@ impl Store {
         access: Access,
         work: impl FnOnce(&Connection) -> FileResult<T> + Send + 'static,
     ) -> Result<T> {
-        let (shared, deadline) = (self.shared.clone(), Instant::now() + self.patience);
+        let (shared, deadline) = (self.shared.clone(), Instant::now() + self.lock_timeout);
         let queue = if access == Access::Read {
             &shared.reading
         } else {

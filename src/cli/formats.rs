@@ -8,7 +8,7 @@ use rustix::fs::{Access, access};
 
 use crate::common::error::{Context, Error, Result};
 use crate::report::source::Sources;
-use crate::report::{Outcome, View, html, junit, markdown};
+use crate::report::{CheckResult, View, html, junit, markdown};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Reports")]
@@ -82,11 +82,11 @@ impl Formats {
     }
 
     /// What became of each report that was asked for.
-    pub fn write(&self, outcome: Outcome, view: &View, sources: &Sources) -> Vec<Result<()>> {
+    pub fn write(&self, result: CheckResult, view: &View, sources: &Sources) -> Vec<Result<()>> {
         let renderers: [&dyn Fn() -> Result<String>; _] = [
-            &|| html::render(outcome, view, sources),
+            &|| html::render(result, view, sources),
             &|| Ok(markdown::render(view, usize::MAX)),
-            &|| junit::render(outcome),
+            &|| junit::render(result),
         ];
         let wanted = self
             .paths()

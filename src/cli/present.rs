@@ -16,7 +16,7 @@ use crate::project::settings::FailOn;
 use crate::proof::ChangesReport;
 use crate::report::saved::{self, Saved};
 use crate::report::source::Sources;
-use crate::report::{Outcome, View, github, inert_json, terminal};
+use crate::report::{CheckResult, View, github, inert_json, terminal};
 
 #[derive(clap::Args)]
 pub struct ReportArguments {
@@ -51,7 +51,7 @@ pub fn pr(
     let whole = ChangesReport { run, memory };
     let memory = whole.memory.as_ref().map(|memory| &*memory.reason);
     show(
-        Outcome::Pr {
+        CheckResult::Pr {
             report: &whole.run,
             memory,
             fail_on,
@@ -73,7 +73,7 @@ pub fn mutation(
     // One shard's score says little about the whole run's.
     let min_score = min_score.filter(|_| report.shard.is_none());
     show(
-        Outcome::Mutation { report, min_score },
+        CheckResult::Mutation { report, min_score },
         report,
         &Sources::beneath(top),
         formats,
@@ -109,7 +109,7 @@ pub fn saved(
                 fail_on.unwrap_or_default(),
             );
             show(
-                Outcome::Pr {
+                CheckResult::Pr {
                     report,
                     memory,
                     fail_on,
@@ -121,7 +121,7 @@ pub fn saved(
             )
         }
         Saved::Mutation(report) => show(
-            Outcome::Mutation { report, min_score },
+            CheckResult::Mutation { report, min_score },
             report,
             &sources,
             &formats,
@@ -132,13 +132,13 @@ pub fn saved(
 
 /// Every output is tried, so that one that fails costs no other.
 fn show(
-    outcome: Outcome,
+    result: CheckResult,
     json: &impl Serialize,
     sources: &Sources,
     formats: &Formats,
     options: &Options,
 ) -> Result<Exit> {
-    let view = outcome.view(sources);
+    let view = result.view(sources);
     let printed = match options.json {
         true => serde_json::to_string(json)
             .or_fail("cannot encode the result")
@@ -146,10 +146,10 @@ fn show(
         false => Ok(terminal::render(&view)),
     };
     let mut results = vec![printed.and_then(output::print)];
-    results.extend(formats.write(outcome, &view, sources));
+    results.extend(formats.write(result, &view, sources));
     // The job that joins the shards speaks for them.
     if github::is_detected()
-        && !matches!(outcome, Outcome::Mutation { report, .. } if report.shard.is_some())
+        && !matches!(result, CheckResult::Mutation { report, .. } if report.shard.is_some())
     {
         results.extend([
             annotate(&view, sources, options),
@@ -161,7 +161,7 @@ fn show(
         .filter_map(|result| Some(result.as_ref().err()?.to_string()))
         .collect();
     if problems.is_empty() {
-        exit(outcome)
+        exit(result)
     } else {
         Err(Error::Failed(problems.join("; ")))
     }
@@ -177,19 +177,19 @@ fn annotate(view: &View, sources: &Sources, options: &Options) -> Result<()> {
         })
 }
 
-fn exit(outcome: Outcome) -> Result<Exit> {
-    match outcome {
-        Outcome::Pr { report, .. } if report.verdict == Some(Verdict::Rejected) => {
+fn exit(result: CheckResult) -> Result<Exit> {
+    match result {
+        CheckResult::Pr { report, .. } if report.verdict == Some(Verdict::Rejected) => {
             Ok(Exit::CouldNotRun)
         }
-        Outcome::Pr {
+        CheckResult::Pr {
             report, fail_on, ..
         } => Ok(if report.fails(fail_on) {
             Exit::Finding
         } else {
             Exit::Holds
         }),
-        Outcome::Mutation { report, min_score } => {
+        CheckResult::Mutation { report, min_score } => {
             match report.summary.reaches(min_score.unwrap_or(0.0)) {
                 _ if report.summary.tried() == 0 && report.summary.untried > 0 => {
                     Err(Error::Failed("no mutant was tried".into()))

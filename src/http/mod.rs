@@ -1,6 +1,6 @@
 //! MCP over HTTP, for callers who trust neither each other nor each other's code.
 //!
-//! A request passes through `connections`, `routes` and `visit`, which asks `access` who is calling and `admission`
+//! A request passes through `connections`, `routes` and `request`, which asks `access` who is calling and `admission`
 //! whether there is room, and then hands it to the same MCP server that stdio uses.
 
 mod access;
@@ -8,12 +8,12 @@ mod admission;
 mod body;
 mod connections;
 mod refusal;
+mod request;
 mod routes;
 mod settings;
 mod shares;
 mod telemetry;
 mod tenants;
-mod visit;
 
 use std::net::SocketAddr;
 use std::path::PathBuf;

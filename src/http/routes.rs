@@ -13,14 +13,14 @@ use super::access::{Identity, METADATA_PATH};
 use super::connections::Connection;
 use super::refusal::Refusal;
 use super::telemetry::Levels;
-use super::{Service, visit};
+use super::{Service, request};
 
 type Shared = State<Arc<Service>>;
 
 pub fn main(service: Arc<Service>) -> Router {
     Router::new()
-        .route("/mcp", any(visit::handle))
-        .route("/mcp/", any(visit::handle))
+        .route("/mcp", any(request::handle))
+        .route("/mcp/", any(request::handle))
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(ready))
         .route("/metrics", get(operators_metrics))

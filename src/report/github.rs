@@ -4,7 +4,7 @@ use std::io::Write;
 
 use super::markdown;
 use super::source::Sources;
-use super::view::{Place, Tone, Unreached, View, level_name};
+use super::view::{Location, Tone, Unreached, View, level_name};
 use crate::common::error::{Context, Result};
 use crate::common::text::{clip, printable};
 use crate::pr::report::Level;
@@ -20,7 +20,7 @@ pub fn is_detected() -> bool {
 struct Annotation {
     level: Level,
     title: &'static str,
-    place: Option<Place>,
+    place: Option<Location>,
     message: String,
 }
 
@@ -45,7 +45,7 @@ pub fn annotations(view: &View, sources: &Sources) -> Vec<String> {
     let unreached = view.unreached.iter().map(|it| Annotation {
         level: Level::Warning,
         title: Unreached::TITLE,
-        place: it.stretches.first().map(|stretch| Place {
+        place: it.stretches.first().map(|stretch| Location {
             file: it.file.clone(),
             line: stretch.first,
         }),
@@ -95,7 +95,7 @@ impl Annotation {
         } else {
             level_name(self.level)
         };
-        let place = |Place { file, line }: &Place| {
+        let place = |Location { file, line }: &Location| {
             format!(
                 "file={},line={line},",
                 property(&sources.in_repository(file))

@@ -6,7 +6,7 @@ use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
 use super::edit::Edit;
 use super::escape::one_line;
-use super::{Outcome, of_pr};
+use super::{CheckResult, of_pr};
 use crate::common::error::{Context, Result};
 use crate::common::text::printable;
 use crate::mutation::{MutantReport, Status};
@@ -24,12 +24,12 @@ struct Case<'a> {
     details: String,
 }
 
-pub fn render(outcome: Outcome) -> Result<String> {
-    let (name, cases) = match outcome {
-        Outcome::Pr {
+pub fn render(result: CheckResult) -> Result<String> {
+    let (name, cases) = match result {
+        CheckResult::Pr {
             report, fail_on, ..
         } => ("claimcheck pr", of_change(report, fail_on)),
-        Outcome::Mutation { report, .. } => (
+        CheckResult::Mutation { report, .. } => (
             "claimcheck mutate",
             report.mutants.iter().map(|it| mutant(it, true)).collect(),
         ),

@@ -1,7 +1,7 @@
 //! GitHub-flavoured Markdown, for comments and job summaries.
 
 use super::escape::one_line;
-use super::view::{FileScore, Finding, Test, Tone, Unreached, View};
+use super::view::{FileScore, FindingView, TestView, Tone, Unreached, View};
 use crate::common::text::{clip, printable};
 
 const CUT: &str =
@@ -71,7 +71,7 @@ fn icon(tone: Tone) -> &'static str {
     }
 }
 
-fn finding(finding: &Finding) -> String {
+fn finding(finding: &FindingView) -> String {
     let place = finding.place.iter().map(|place| code(&place.to_string()));
     let mutant = finding
         .edit
@@ -100,7 +100,7 @@ fn finding(finding: &Finding) -> String {
     )
 }
 
-fn test(test: &Test) -> String {
+fn test(test: &TestView) -> String {
     let rows = if test.rows > 1 {
         format!(" ({} rows)", test.rows)
     } else {

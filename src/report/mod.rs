@@ -23,7 +23,7 @@ use crate::project::settings::FailOn;
 
 /// A result, and the line at which it fails.
 #[derive(Clone, Copy)]
-pub enum Outcome<'a> {
+pub enum CheckResult<'a> {
     /// `memory` says what became of the claim.
     Pr {
         report: &'a pr::Report,
@@ -36,7 +36,7 @@ pub enum Outcome<'a> {
     },
 }
 
-impl Outcome<'_> {
+impl CheckResult<'_> {
     pub fn view(self, sources: &Sources) -> View {
         match self {
             Self::Pr { report, memory, .. } => of_pr::view(report, memory, sources),

@@ -1,7 +1,7 @@
 //! The result of `mutate`, in words.
 
 use super::edit::Edit;
-use super::view::{FileScore, Finding, Place, Stretch, Tone, Unreached, View};
+use super::view::{FileScore, FindingView, Location, Stretch, Tone, Unreached, View};
 use crate::common::text::count;
 use crate::mutation::report::Summary;
 use crate::mutation::{MutantReport, Report, Status};
@@ -116,14 +116,14 @@ pub fn view(report: &Report, min_score: Option<f64>) -> View {
 }
 
 /// What no test noticed among `mutants`, which are in order of file and place.
-pub fn gaps(mutants: &[MutantReport], level: Level) -> (Vec<Finding>, Vec<Unreached>) {
+pub fn gaps(mutants: &[MutantReport], level: Level) -> (Vec<FindingView>, Vec<Unreached>) {
     let are_many = mutants
         .iter()
         .filter(|mutant| mutant.status == Status::Uncovered)
         .count()
         > MOST_UNCOVERED;
     let is_folded = |mutant: &MutantReport| are_many && mutant.status == Status::Uncovered;
-    let finding = |mutant: &MutantReport| Finding {
+    let finding = |mutant: &MutantReport| FindingView {
         level,
         title: if mutant.status == Status::Uncovered {
             "No test runs this line"
@@ -131,7 +131,7 @@ pub fn gaps(mutants: &[MutantReport], level: Level) -> (Vec<Finding>, Vec<Unreac
             "No test notices this fault"
         },
         message: mutant.reason.clone().unwrap_or_default(),
-        place: Some(Place {
+        place: Some(Location {
             file: mutant.file.clone(),
             line: mutant.line,
         }),

@@ -5,7 +5,7 @@ use std::hash::Hash;
 
 use super::of_mutation;
 use super::source::Sources;
-use super::view::{Finding, Place, Test, Tone, View};
+use super::view::{FindingView, Location, TestView, Tone, View};
 use crate::common::text::{clip, count, list};
 use crate::judge::evidence::function_of;
 use crate::judge::verdict::Verdict;
@@ -123,7 +123,7 @@ pub fn result(test: &TestReport) -> (Tone, &'static str) {
     }
 }
 
-fn finding(rows: &[&report::Finding], sources: &Sources) -> Finding {
+fn finding(rows: &[&report::Finding], sources: &Sources) -> FindingView {
     let report::Finding {
         level,
         kind,
@@ -142,7 +142,7 @@ fn finding(rows: &[&report::Finding], sources: &Sources) -> Finding {
     } else {
         String::new()
     };
-    Finding {
+    FindingView {
         level: *level,
         title: title(*kind),
         message: message.clone(),
@@ -155,10 +155,15 @@ fn finding(rows: &[&report::Finding], sources: &Sources) -> Finding {
     }
 }
 
-fn locate(sources: &Sources, file: &str, line: u32, id: Option<&str>) -> (Place, Option<String>) {
+fn locate(
+    sources: &Sources,
+    file: &str,
+    line: u32,
+    id: Option<&str>,
+) -> (Location, Option<String>) {
     let (defined_at, source) = id.and_then(|id| sources.definition(file, line, id)).unzip();
     (
-        Place {
+        Location {
             file: file.into(),
             line: defined_at.unwrap_or(line),
         },
@@ -175,7 +180,7 @@ type Row<'a> = (
     &'a String,
 );
 
-fn tests(report: &Report, sources: &Sources) -> Vec<Test> {
+fn tests(report: &Report, sources: &Sources) -> Vec<TestView> {
     let judged = report
         .tests
         .iter()
@@ -185,7 +190,7 @@ fn tests(report: &Report, sources: &Sources) -> Vec<Test> {
             &it.id,
             &it.file,
             it.line,
-            (Tone::Plain, Test::SKIPPED),
+            (Tone::Plain, TestView::SKIPPED),
             &it.reason,
         )
     });
@@ -200,7 +205,7 @@ fn tests(report: &Report, sources: &Sources) -> Vec<Test> {
             clip(name(id), 120).into()
         };
         let (place, source) = locate(sources, file, line, Some(id));
-        Test {
+        TestView {
             place,
             is_in_source: source.is_some(),
             name,

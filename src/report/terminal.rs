@@ -6,7 +6,7 @@ use anstyle::{AnsiColor, Style};
 
 use super::edit::Line;
 use super::escape::{inert, one_line};
-use super::view::{FileScore, Finding, Test, Tone, Unreached, View, level_name};
+use super::view::{FileScore, FindingView, TestView, Tone, Unreached, View, level_name};
 use crate::common::text::{brief, clip, printable};
 
 pub const GOOD: Style = AnsiColor::Green.on_default().bold();
@@ -69,7 +69,7 @@ fn indented(text: &str) -> String {
     printable(text).replace('\n', "\n  ")
 }
 
-fn finding(finding: &Finding) -> String {
+fn finding(finding: &FindingView) -> String {
     let level = paint(
         style(finding.level.into()),
         format!("{}:", level_name(finding.level)),
@@ -125,7 +125,7 @@ fn diff_line(
     format!("    {head}{marked}{}", paint(colour, tail))
 }
 
-fn tests(of_file: &[Test]) -> String {
+fn tests(of_file: &[TestView]) -> String {
     let width = of_file
         .iter()
         .map(|test| test.result.len())
@@ -145,7 +145,7 @@ fn tests(of_file: &[Test]) -> String {
             paint(DIM, &rows)
         ));
         // The findings have said why a test is at fault.
-        if test.tone == Tone::Good || test.result == Test::SKIPPED {
+        if test.tone == Tone::Good || test.result == TestView::SKIPPED {
             lines.push(format!(
                 "  {:width$}  {}",
                 "",

@@ -18,10 +18,10 @@ pub struct View {
     /// What was checked: the base, or the shard.
     pub scope: Option<String>,
     /// The gravest first.
-    pub findings: Vec<Finding>,
+    pub findings: Vec<FindingView>,
     pub unreached: Vec<Unreached>,
     pub notes: Vec<String>,
-    pub tests: Vec<Test>,
+    pub tests: Vec<TestView>,
     pub scores: Vec<FileScore>,
     /// What became of the claim.
     pub memory: Option<String>,
@@ -38,17 +38,17 @@ pub enum Tone {
 }
 
 #[derive(Clone, Serialize)]
-pub struct Place {
+pub struct Location {
     pub file: String,
     pub line: u32,
 }
 
 #[derive(Serialize)]
-pub struct Finding {
+pub struct FindingView {
     pub level: Level,
     pub title: &'static str,
     pub message: String,
-    pub place: Option<Place>,
+    pub place: Option<Location>,
     /// The name of the test that it is about.
     pub test: Option<String>,
     /// The line at `place`, if the file still has it.
@@ -72,8 +72,8 @@ pub struct Stretch {
 
 /// A test, or those of its parameter rows that had the same result.
 #[derive(Serialize)]
-pub struct Test {
-    pub place: Place,
+pub struct TestView {
+    pub place: Location,
     /// Its `def` is at `place` in the file as it is now.
     pub is_in_source: bool,
     pub name: String,
@@ -108,13 +108,13 @@ pub fn level_name(level: Level) -> &'static str {
     }
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for Location {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "{}:{}", self.file, self.line)
     }
 }
 
-impl Test {
+impl TestView {
     pub const SKIPPED: &str = "was skipped";
 }
 

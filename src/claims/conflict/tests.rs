@@ -19,9 +19,9 @@ fn claim(entity: &str, kind: &str, text: &str, rank: Option<u32>) -> Claim {
 fn rules_between(one: &Claim, other: &Claim) -> Vec<Rule> {
     let theirs = stances(other);
     let is_opposed = |ours: &Stance| {
-        theirs
-            .iter()
-            .any(|it| (it.rule, &it.topic) == (ours.rule, &ours.topic) && it.side != ours.side)
+        theirs.iter().any(|it| {
+            (it.rule, &it.topic) == (ours.rule, &ours.topic) && it.position != ours.position
+        })
     };
     stances(one)
         .into_iter()

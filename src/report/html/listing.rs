@@ -8,8 +8,8 @@ use super::highlight::{self, Token};
 use crate::mutation::Status;
 use crate::report::edit::Edit;
 use crate::report::source::Sources;
-use crate::report::view::{Finding, Stretch, Test, Tone};
-use crate::report::{Outcome, View};
+use crate::report::view::{FindingView, Stretch, TestView, Tone};
+use crate::report::{CheckResult, View};
 
 /// Lines shown on each side of one that matters.
 const CONTEXT: usize = 3;
@@ -36,8 +36,8 @@ struct Row<'a> {
     is_changed: bool,
     /// The worst that is known of the line.
     tone: Tone,
-    tests: Vec<&'a Test>,
-    gaps: Vec<&'a Finding>,
+    tests: Vec<&'a TestView>,
+    gaps: Vec<&'a FindingView>,
     unreached: Vec<&'a Stretch>,
 }
 
@@ -60,7 +60,7 @@ impl<'a> Marks<'a> {
 }
 
 /// The code, then the tests.
-pub fn of<'a>(outcome: Outcome<'a>, view: &'a View, sources: &Sources) -> Vec<Listing<'a>> {
+pub fn of<'a>(result: CheckResult<'a>, view: &'a View, sources: &Sources) -> Vec<Listing<'a>> {
     let mut files: BTreeMap<&str, Marks> = BTreeMap::new();
     for finding in &view.findings {
         if let Some((place, edit)) = finding.place.as_ref().zip(finding.edit.as_ref()) {
@@ -90,14 +90,14 @@ pub fn of<'a>(outcome: Outcome<'a>, view: &'a View, sources: &Sources) -> Vec<Li
             .tests
             .push(test);
     }
-    match outcome {
-        Outcome::Pr { report, .. } => {
+    match result {
+        CheckResult::Pr { report, .. } => {
             report
                 .changed
                 .iter()
                 .for_each(|it| files.entry(&it.file).or_default().changed = &it.lines);
         }
-        Outcome::Mutation { report, .. } => {
+        CheckResult::Mutation { report, .. } => {
             for mutant in report
                 .mutants
                 .iter()

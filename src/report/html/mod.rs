@@ -10,14 +10,14 @@ use sha2::{Digest, Sha256};
 
 use super::escape::code_spans;
 use super::source::Sources;
-use super::{Outcome, View};
+use super::{CheckResult, View};
 use crate::common::digest;
 use crate::common::error::{Context, Result};
 use crate::common::text::printable;
 
 const STYLE: &str = include_str!("page.css");
 
-pub fn render(outcome: Outcome, view: &View, sources: &Sources) -> Result<String> {
+pub fn render(result: CheckResult, view: &View, sources: &Sources) -> Result<String> {
     let mut templates = Environment::new();
     templates.add_filter("anchor", |file: &str| {
         format!("f{}", digest::short(&[file]))
@@ -27,7 +27,7 @@ pub fn render(outcome: Outcome, view: &View, sources: &Sources) -> Result<String
     });
     let page = context! {
         view => Value::from(Serde(view)),
-        files => Value::from(Serde(listing::of(outcome, view, sources))),
+        files => Value::from(Serde(listing::of(result, view, sources))),
         style => Value::from_safe_string(STYLE.into()),
         style_hash => Value::from_safe_string(BASE64_STANDARD.encode(Sha256::digest(STYLE))),
     };
