@@ -44,10 +44,10 @@ impl Output {
 
     /// Takes what the pipe holds now, whether or not the runtime has noticed it. Returns its length.
     pub fn read_rest(&mut self, pipe: impl AsFd) -> usize {
-        let mut buffer = Vec::with_capacity(1 << 16);
-        let _ = rustix::io::read(pipe, rustix::buffer::spare_capacity(&mut buffer));
-        self.push(&buffer);
-        buffer.len()
+        let mut buffer = [0; 1 << 16];
+        let length = nix::unistd::read(pipe, &mut buffer).unwrap_or(0);
+        self.push(&buffer[..length]);
+        length
     }
 
     pub fn into_text(mut self) -> String {

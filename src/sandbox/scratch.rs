@@ -70,7 +70,8 @@ impl Root {
             "cannot make a scratch folder in {}",
             parent.display()
         ))?;
-        std::thread::spawn(move || remove_abandoned(&parent));
+        // Where no thread can be started, a later start clears up.
+        let _ = std::thread::Builder::new().spawn(move || remove_abandoned(&parent));
         Ok(root)
     }
 

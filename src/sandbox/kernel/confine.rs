@@ -7,7 +7,6 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
-use rustix::thread::{CapabilitySet, CapabilitySets};
 use serde::{Deserialize, Serialize};
 
 use crate::common::error::{Error, Result};
@@ -135,22 +134,28 @@ impl Confinement {
 
 /// For this thread and all that it starts. Exec cannot bring them back, even for root.
 pub fn drop_privileges() -> io::Result<()> {
-    rustix::thread::set_no_new_privs(true)?;
-    let none = CapabilitySet::empty();
-    Ok(rustix::thread::set_capabilities(
-        None,
-        CapabilitySets {
-            effective: none,
-            permitted: none,
-            inheritable: none,
-        },
-    )?)
+    const CAPABILITY_VERSION_3: u32 = 0x2008_0522;
+    const THIS_THREAD: u32 = 0;
+    nix::sys::prctl::set_no_new_privs()?;
+    let header = [CAPABILITY_VERSION_3, THIS_THREAD];
+    // The effective, permitted and inheritable sets, each in two halves.
+    let no_capabilities = [0_u32; 6];
+    // SAFETY: both arrays have the layout that this version of the call reads.
+    check(unsafe { libc::syscall(libc::SYS_capset, header.as_ptr(), no_capabilities.as_ptr()) })
+        .map(drop)
 }
 
 /// Installs `filter` on this thread, and returns the descriptor on which its mediated calls arrive.
 pub fn listen(filter: &Filter) -> io::Result<OwnedFd> {
-    let descriptor = install(filter, libc::SECCOMP_FILTER_FLAG_NEW_LISTENER)?;
-    // SAFETY: with that flag, the call returns a new descriptor that nothing else owns.
+    // With this flag, only a fatal signal interrupts a call that the listener has taken up.
+    // Without it, a call can fail with EINTR although it was made. Linux 5.19 added it.
+    let uninterrupted = libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
+    let listener = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER;
+    let descriptor = match install(filter, listener | uninterrupted) {
+        Err(error) if error.raw_os_error() == Some(libc::EINVAL) => install(filter, listener)?,
+        result => result?,
+    };
+    // SAFETY: asked for a listener, the call returns a new descriptor that nothing else owns.
     Ok(unsafe { OwnedFd::from_raw_fd(descriptor as i32) })
 }
 

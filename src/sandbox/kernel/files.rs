@@ -8,7 +8,8 @@ use landlock::{
     ABI, Access, AccessFs, AccessNet, BitFlags, CompatLevel, Compatible, PathBeneath, Ruleset,
     RulesetAttr, RulesetCreatedAttr, Scope, make_bitflags,
 };
-use rustix::fs::{Mode, OFlags};
+use nix::fcntl::{OFlag, open};
+use nix::sys::stat::{Mode, fstat};
 
 use crate::common::error::{Context, Error, Result};
 use crate::sandbox::Interpreter;
@@ -31,9 +32,8 @@ pub struct Grant {
 
 impl Grant {
     pub fn open(path: &Path, access: BitFlags<AccessFs>) -> std::io::Result<Self> {
-        let handle = rustix::fs::open(path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
-        let is_folder =
-            rustix::fs::FileType::from_raw_mode(rustix::fs::fstat(&handle)?.st_mode).is_dir();
+        let handle = open(path, OFlag::O_PATH | OFlag::O_CLOEXEC, Mode::empty())?;
+        let is_folder = fstat(&handle)?.st_mode & libc::S_IFMT == libc::S_IFDIR;
         Ok(Self {
             handle,
             access: if is_folder {

@@ -7,7 +7,11 @@ use std::os::unix::fs::{DirEntryExt, MetadataExt};
 use std::path::Path;
 use std::time::Duration;
 
-use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags};
+use nix::NixPath;
+use nix::dir::Dir;
+use nix::fcntl::{AT_FDCWD, AtFlags, OFlag};
+use nix::sys::stat::{Mode, fstatat};
+use nix::unistd::{SysconfVar, sysconf};
 use serde::{Deserialize, Serialize};
 
 use crate::sandbox::policy::Limits;
@@ -36,14 +40,18 @@ impl Stat {
         let ticks = number(14)? + number(15)?;
         Some(Self {
             state: fields.first()?.chars().next()?,
-            cpu: Duration::from_millis(ticks * 1000 / rustix::param::clock_ticks_per_second()),
+            cpu: Duration::from_millis(ticks * 1000 / system_value(SysconfVar::CLK_TCK)?),
             parent: number(4)? as i32,
             group: number(5)? as i32,
-            resident_bytes: number(24)? * rustix::param::page_size() as u64,
+            resident_bytes: number(24)? * system_value(SysconfVar::PAGE_SIZE)?,
             threads: number(20)?,
             exit_status: number(52)? as i32,
         })
     }
+}
+
+fn system_value(name: SysconfVar) -> Option<u64> {
+    sysconf(name).ok()??.try_into().ok()
 }
 
 fn threads(pid: i32) -> impl Iterator<Item = std::path::PathBuf> {
@@ -229,7 +237,7 @@ pub fn scratch_is_over(folder: &Path, pids: &[i32], limits: Totals) -> bool {
         }
     }
     count.bytes = unlinked.values().sum();
-    !count.fits(rustix::fs::CWD, folder, 0)
+    !count.fits(AT_FDCWD, folder, 0)
 }
 
 struct ScratchCount {
@@ -240,14 +248,9 @@ struct ScratchCount {
 
 impl ScratchCount {
     /// The run is changing the tree meanwhile, so each step is relative to an open folder and follows no link.
-    fn fits(
-        &mut self,
-        parent: BorrowedFd<'_>,
-        name: impl rustix::path::Arg + Copy,
-        depth: u32,
-    ) -> bool {
+    fn fits(&mut self, parent: BorrowedFd<'_>, name: &(impl NixPath + ?Sized), depth: u32) -> bool {
         const DEEPEST: u32 = 200;
-        let Ok(about) = rustix::fs::statat(parent, name, AtFlags::SYMLINK_NOFOLLOW) else {
+        let Ok(about) = fstatat(parent, name, AtFlags::AT_SYMLINK_NOFOLLOW) else {
             return true;
         };
         self.bytes += about.st_blocks as u64 * 512;
@@ -258,20 +261,23 @@ impl ScratchCount {
         {
             return false;
         }
-        if !FileType::from_raw_mode(about.st_mode).is_dir() {
+        if about.st_mode & libc::S_IFMT != libc::S_IFDIR {
             return true;
         }
-        let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-        let Ok(folder) = rustix::fs::openat(parent, name, flags, Mode::empty()) else {
+        let flags = OFlag::O_RDONLY | OFlag::O_DIRECTORY | OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC;
+        let Ok(mut folder) = Dir::openat(parent, name, flags, Mode::empty()) else {
             // A folder that can be filled but not listed could hide any amount.
             return about.st_mode & 0o700 != 0o300;
         };
-        let entries = Dir::read_from(&folder)
-            .into_iter()
-            .flatten()
-            .map_while(Result::ok);
-        entries
-            .filter(|entry| ![c".", c".."].contains(&entry.file_name()))
-            .all(|entry| self.fits(folder.as_fd(), entry.file_name(), depth + 1))
+        let names: Vec<_> = folder
+            .iter()
+            .map_while(Result::ok)
+            .map(|entry| entry.file_name().to_owned())
+            .filter(|name| ![c".", c".."].contains(&name.as_c_str()))
+            .take(self.limits.scratch_entries as usize)
+            .collect();
+        names
+            .iter()
+            .all(|name| self.fits(folder.as_fd(), name.as_c_str(), depth + 1))
     }
 }

@@ -8,6 +8,7 @@ use std::path::Path;
 use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 
+use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::poll::{PollFd, PollFlags, poll};
 use serde::Serialize;
 
@@ -57,7 +58,7 @@ impl Worker {
         let (control, their_control) = UnixStream::pair().or_fail(DOING)?;
         let (channel, their_channel) = UnixStream::pair().or_fail(DOING)?;
         let (pipe, their_output) = std::io::pipe().or_fail(DOING)?;
-        rustix::io::ioctl_fionbio(&pipe, true).or_fail(DOING)?;
+        fcntl(&pipe, FcntlArg::F_SETFL(OFlag::O_NONBLOCK)).or_fail(DOING)?;
         // A run that never reads must not be able to block us.
         channel
             .set_write_timeout(Some(Duration::from_secs(60)))
