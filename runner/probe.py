@@ -1,7 +1,7 @@
 """Prints where an interpreter keeps its files, as NUL-separated `key=value` fields.
 
-It runs unconfined, and so without `site`: a .pth file or a sitecustomize module can come from the
-project under test.
+It runs without `site`, because a .pth file or a sitecustomize module can come from the project
+under test.
 """
 
 import os

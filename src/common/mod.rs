@@ -5,4 +5,5 @@ pub mod error;
 pub mod input;
 pub mod lines;
 pub mod monitor;
+pub mod programs;
 pub mod text;

@@ -10,12 +10,12 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use nix::fcntl::OFlag;
 use nix::sys::inotify::{AddWatchFlags, InitFlags, Inotify};
-use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
 
 use super::installs::Installs;
 use super::listing::Listing;
-use super::paths::folders;
+use super::paths::{folders, open_without_links};
 use crate::common::error::{Context, Error, Result};
 use crate::sandbox::remove_tree;
 use crate::vcs::git::Blob;
@@ -53,7 +53,7 @@ impl Content {
                     source.symlink_metadata().ok().filter(fs::Metadata::is_file) =>
             {
                 (
-                    io::copy(&mut File::open(source)?, file)?,
+                    io::copy(&mut open_without_links(source, OFlag::O_RDONLY)?, file)?,
                     about.mode() & 0o100 != 0,
                     about.modified()?,
                 )
@@ -218,14 +218,7 @@ impl ProjectCopy {
 
     /// It follows no link, and writes only to the very file that we made.
     fn write_over(&mut self, path: &Path, content: Content) -> io::Result<()> {
-        let flags = OFlags::WRONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
-        let mut file = File::from(openat2(
-            CWD,
-            path,
-            flags,
-            Mode::empty(),
-            ResolveFlags::NO_SYMLINKS,
-        )?);
+        let mut file = open_without_links(path, OFlag::O_WRONLY)?;
         if self.made.get(path).map(|(_, then)| *then) != Some(stamp(&file.metadata()?)) {
             return Err(io::ErrorKind::InvalidData.into());
         }

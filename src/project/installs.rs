@@ -1,12 +1,13 @@
 //! How the project is installed in its environment, so that imports can be sent to the copy instead.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use regex_lite::Regex;
 
 use super::listing::Listing;
-use super::paths::{file_name, join};
+use super::paths::{entries, file_name, join};
 use crate::sandbox::Interpreter;
 
 #[derive(Debug, Clone, Default)]
@@ -24,49 +25,28 @@ pub struct Installs {
 impl Installs {
     pub fn find(listing: &Listing, folder: &str, interpreter: &Interpreter) -> Self {
         let mut installs = Self::default();
-        let name = project_name(listing, folder);
-        let mut entries: Vec<_> = interpreter
+        let project = project_name(listing, folder);
+        let installed: BTreeSet<_> = interpreter
             .packages
             .iter()
-            .flat_map(|it| it.read_dir())
-            .flatten()
-            .flatten()
-            .map(|it| it.path())
+            .flat_map(|it| entries(it))
             .collect();
-        entries.sort();
-        for entry in entries {
-            let file = entry.file_name().unwrap_or_default().to_string_lossy();
-            let text = |path: &Path| std::fs::read_to_string(path).unwrap_or_default();
-            if file.ends_with(".pth") {
-                let paths = text(&entry)
-                    .lines()
-                    .filter(|line| line.starts_with(['/', '.']))
-                    .map(|line| entry.with_file_name(line.trim_end()))
-                    .collect::<Vec<_>>();
-                paths
-                    .iter()
-                    .for_each(|path| installs.add_root(listing, path));
-            } else if file.ends_with(".py") && file.contains("editable") {
-                // Import hooks hold pairs of a name and a path, whichever tool wrote them.
-                let pair = Regex::new(r#"['"]([\w.]+)['"]\s*[:,]\s*['"](/[^'"]+)['"]"#)
-                    .expect("the pattern is valid");
-                pair.captures_iter(&text(&entry))
-                    .for_each(|found| installs.add_name(listing, &found[1], Path::new(&found[2])));
-            } else if let Some((distribution, _)) = file
-                .strip_suffix(".dist-info")
-                .and_then(|it| it.split_once('-'))
-                && (Some(normalise(distribution)) == name
-                    || text(&entry.join("direct_url.json"))
-                        .contains(&format!("file://{}", listing.top.display())))
+        for entry in &installed {
+            let name = entry.file_name().unwrap_or_default().to_string_lossy();
+            if name.ends_with(".pth") {
+                installs.add_path_file(listing, entry);
+            } else if name.ends_with(".py") && name.contains("editable") {
+                installs.add_import_hook(listing, entry);
+            } else if name.ends_with(".dist-info") && is_copy_of(listing, project.as_deref(), entry)
             {
-                installs.add_copy(listing, &entry, &text(&entry.join("RECORD")));
+                installs.add_copy(listing, entry);
             }
         }
-        // Most projects with a `src` folder cannot be tested until they are installed, but there is no need to insist.
+        // Most projects with a `src` folder cannot be tested until they are installed, but there is
+        // no need to insist.
         let source = join(folder, "src");
-        if !listing.is_package(&source)
-            && listing.beneath(&source).any(|file| file.ends_with(".py"))
-        {
+        let holds_python = listing.beneath(&source).any(|file| file.ends_with(".py"));
+        if holds_python && !listing.is_package(&source) {
             installs.roots.push(source);
         }
         installs.roots.push(folder.to_owned());
@@ -75,46 +55,47 @@ impl Installs {
         installs
     }
 
-    fn add_root(&mut self, listing: &Listing, path: &Path) {
-        let Ok(path) = path.canonicalize() else {
-            return;
-        };
-        match listing.name_of(&path) {
-            Some(root) if listing.beneath(&root).next().is_some() => self.roots.push(root),
-            _ if listing.top.starts_with(&path) => {}
-            _ => {
-                let is_importable = |it: &PathBuf| {
-                    it.join("__init__.py").exists()
-                        || it.extension().is_some_and(|it| it == "py" || it == "so")
-                };
-                self.neighbours.extend(
-                    path.read_dir()
-                        .into_iter()
-                        .flatten()
-                        .flatten()
-                        .map(|it| it.path())
-                        .filter(is_importable),
-                );
+    /// A `.pth` file names a folder on each line that is not code.
+    fn add_path_file(&mut self, listing: &Listing, file: &Path) {
+        for line in read(file).lines().filter(|it| it.starts_with(['/', '.'])) {
+            if let Ok(folder) = file.with_file_name(line.trim_end()).canonicalize() {
+                self.add_root(listing, &folder);
             }
         }
     }
 
+    fn add_root(&mut self, listing: &Listing, folder: &Path) {
+        match listing.name_of(folder) {
+            Some(root) if listing.beneath(&root).next().is_some() => self.roots.push(root),
+            _ if listing.top.starts_with(folder) => {}
+            _ => self.neighbours.extend(importable_in(folder)),
+        }
+    }
+
+    /// An import hook holds pairs of a name and a path, whichever tool wrote it.
+    fn add_import_hook(&mut self, listing: &Listing, file: &Path) {
+        let pair = Regex::new(r#"['"]([\w.]+)['"]\s*[:,]\s*['"](/[^'"]+)['"]"#)
+            .expect("the pattern is valid");
+        for found in pair.captures_iter(&read(file)) {
+            self.add_name(listing, &found[1], Path::new(&found[2]));
+        }
+    }
+
     fn add_name(&mut self, listing: &Listing, name: &str, path: &Path) {
-        let path = if path.ends_with("__init__.py") {
-            path.parent().unwrap_or(path)
-        } else {
-            path
+        let path = match path.parent() {
+            Some(package) if path.ends_with("__init__.py") => package,
+            _ => path,
         };
-        let Ok(path) = path
-            .canonicalize()
-            .or_else(|_| path.with_extension("py").canonicalize())
-        else {
+        let as_module = |_| path.with_extension("py").canonicalize();
+        let Ok(path) = path.canonicalize().or_else(as_module) else {
             return;
         };
         match listing.name_of(&path) {
             Some(place) => self.place(&name.replace('.', "/"), place),
             None if listing.top.starts_with(&path) => {}
-            None => self.neighbours.push(path),
+            None if is_importable(&path) => self.neighbours.push(path),
+            // A namespace package.
+            None => self.neighbours.extend(importable_in(&path)),
         }
     }
 
@@ -125,69 +106,106 @@ impl Installs {
         } else {
             name.to_owned()
         };
-        match place
-            .strip_suffix(&name)
-            .filter(|root| root.is_empty() || root.ends_with('/'))
-        {
-            Some(root) => self.roots.push(root.trim_end_matches('/').to_owned()),
-            None => drop(self.names.insert(name, place)),
+        match place.strip_suffix(&name) {
+            Some(root) if root.is_empty() || root.ends_with('/') => {
+                self.roots.push(root.trim_end_matches('/').to_owned());
+            }
+            _ => {
+                self.names.insert(name, place);
+            }
         }
     }
 
-    /// Finds each top-level package of an installed copy in the checkout, as the folder that shares most of its files.
-    fn add_copy(&mut self, listing: &Listing, metadata: &Path, record: &str) {
-        let installed = record.lines().filter_map(|line| line.split(',').next());
-        let installed = installed.filter(|file| {
-            !file.starts_with("..")
-                && !file.contains("-info/")
-                && !file.contains("editable")
-                && !file.ends_with(".pyc")
-                && !file.ends_with(".pth")
-        });
-        let mut packages: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
-        for file in installed {
-            let (top, rest) = file.split_once('/').unwrap_or((file, ""));
-            packages.entry(top).or_default().push(rest);
-        }
-        for (top, files) in packages {
-            let mut votes: BTreeMap<&str, usize> = BTreeMap::new();
-            for rest in files.iter().filter(|rest| rest.ends_with(".py")) {
-                let places = listing
-                    .files
-                    .iter()
-                    .filter_map(|file| file.strip_suffix(rest)?.strip_suffix('/'));
-                places.for_each(|place| *votes.entry(place).or_default() += 1);
-            }
-            votes.extend(
-                listing
-                    .files
-                    .iter()
-                    .filter(|file| top.ends_with(".py") && file_name(file) == top)
-                    .map(|file| (file.as_str(), 1)),
-            );
-            let best = votes.into_iter().max_by_key(|&(place, votes)| {
-                (
-                    file_name(place) == top,
-                    votes,
-                    std::cmp::Reverse(place.len()),
-                )
-            });
-            let Some((place, _)) = best else { continue };
-            self.place(top.trim_end_matches(".py"), place.to_owned());
-            // Other modules that the checkout lacks are ones that a change has removed.
-            let is_built = |rest: &&&str| {
-                rest.ends_with(".so")
-                    || rest.ends_with(".mo")
-                    || file_name(rest).contains("version")
+    /// Sends the imports of an installed copy, which `metadata` describes, to the checkout.
+    fn add_copy(&mut self, listing: &Listing, metadata: &Path) {
+        let record = read(&metadata.join("RECORD"));
+        for (package, files) in top_level_packages(&record) {
+            let Some(place) = place_in_checkout(listing, package, &files) else {
+                continue;
             };
-            let built = files
-                .iter()
-                .filter(is_built)
-                .map(|rest| (join(place, rest), metadata.with_file_name(top).join(rest)));
-            self.built
-                .extend(built.filter(|(path, _)| !listing.files.contains(path)));
+            self.place(package.trim_end_matches(".py"), place.to_owned());
+            for file in files.into_iter().filter(|file| is_built(file)) {
+                let path = join(place, file);
+                if !listing.files.contains(&path) {
+                    let installed = metadata.with_file_name(package).join(file);
+                    self.built.insert(path, installed);
+                }
+            }
         }
     }
+}
+
+/// A file that cannot be read, or is a pipe, counts as empty.
+fn read(path: &Path) -> String {
+    let text = path.is_file().then(|| std::fs::read_to_string(path).ok());
+    text.flatten().unwrap_or_default()
+}
+
+fn is_importable(path: &Path) -> bool {
+    path.join("__init__.py").exists() || path.extension().is_some_and(|it| it == "py" || it == "so")
+}
+
+/// The packages and modules in `folder`. A link counts for what it leads to.
+fn importable_in(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    entries(folder)
+        .flat_map(|entry| entry.canonicalize())
+        .filter(|real| is_importable(real))
+}
+
+/// Whether the distribution has the project's name, or was installed from its checkout.
+fn is_copy_of(listing: &Listing, project: Option<&str>, metadata: &Path) -> bool {
+    let folder = metadata.file_name().unwrap_or_default().to_string_lossy();
+    let name = folder.split_once('-').map(|(name, _)| normalise(name));
+    let checkout = format!("file://{}", listing.top.display());
+    (name.is_some() && name.as_deref() == project)
+        || read(&metadata.join("direct_url.json")).contains(&checkout)
+}
+
+/// Each package or module that a `RECORD` file lists, with the files inside it.
+fn top_level_packages(record: &str) -> BTreeMap<&str, Vec<&str>> {
+    let is_bookkeeping = |file: &str| {
+        file.contains("-info/")
+            || file.contains("editable")
+            || file.ends_with(".pyc")
+            || file.ends_with(".pth")
+    };
+    let is_outside = |file: &str| file.split('/').any(|part| part.is_empty() || part == "..");
+    let mut packages: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for file in record.lines().filter_map(|line| line.split(',').next()) {
+        if !is_bookkeeping(file) && !is_outside(file) {
+            let (package, inside) = file.split_once('/').unwrap_or((file, ""));
+            packages.entry(package).or_default().push(inside);
+        }
+    }
+    packages
+}
+
+/// The folder that shares most of an installed package's `files`, or the file of a lone module.
+/// One of the same name wins, and after that the shortest path.
+fn place_in_checkout<'a>(listing: &'a Listing, package: &str, files: &[&str]) -> Option<&'a str> {
+    let mut shared: BTreeMap<&str, usize> = BTreeMap::new();
+    for listed in listing.files.iter().filter(|it| it.ends_with(".py")) {
+        if file_name(listed) == package {
+            shared.insert(listed, 1);
+        }
+        for file in files.iter().filter(|file| file.ends_with(".py")) {
+            if let Some(folder) = listed
+                .strip_suffix(file)
+                .and_then(|it| it.strip_suffix('/'))
+            {
+                *shared.entry(folder).or_default() += 1;
+            }
+        }
+    }
+    let rank = |&(place, count): &(&str, usize)| {
+        (file_name(place) == package, count, Reverse(place.len()))
+    };
+    shared.into_iter().max_by_key(rank).map(|(place, _)| place)
+}
+
+/// Any other installed file that the checkout lacks is one that a change has removed.
+fn is_built(file: &str) -> bool {
+    file.ends_with(".so") || file.ends_with(".mo") || file_name(file).contains("version")
 }
 
 fn normalise(name: &str) -> String {
@@ -195,15 +213,79 @@ fn normalise(name: &str) -> String {
 }
 
 fn project_name(listing: &Listing, folder: &str) -> Option<String> {
+    const SECTIONS: [&str; 4] = ["[project]", "[tool.poetry]", "[metadata]", "setup("];
     let declared =
         Regex::new(r#"(?m)(?:^\s*|\()name\s*=\s*['"]?([\w.-]+)"#).expect("the pattern is valid");
+    let name_in = |file| {
+        let text = listing.read_text(&join(folder, file))?;
+        let start = SECTIONS.iter().find_map(|section| text.find(section))?;
+        Some(normalise(&declared.captures(&text[start..])?[1]))
+    };
     ["pyproject.toml", "setup.cfg", "setup.py"]
         .into_iter()
-        .find_map(|file| {
-            let text = listing.read_text(&join(folder, file))?;
-            let start = ["[project]", "[tool.poetry]", "[metadata]", "setup("]
-                .iter()
-                .find_map(|section| text.find(section))?;
-            Some(normalise(&declared.captures(&text[start..])?[1]))
-        })
+        .find_map(name_in)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::project::sample::Sample;
+
+    /// What is found when `site` holds these files, in which `$TOP` is the project's top.
+    fn installs(project: &Sample, site: &[(&str, &str)]) -> Installs {
+        let top = project.listing.top.to_str().unwrap();
+        let texts: Vec<_> = site.iter().map(|(_, it)| it.replace("$TOP", top)).collect();
+        let files: Vec<_> = site
+            .iter()
+            .zip(&texts)
+            .map(|((name, _), text)| (*name, &**text))
+            .collect();
+        let site = Sample::new(&files);
+        let interpreter = Interpreter {
+            packages: vec![site.listing.top.clone()],
+            ..Interpreter::default()
+        };
+        Installs::find(&project.listing, "", &interpreter)
+    }
+
+    #[test]
+    fn src_is_a_root_unless_it_is_a_package() {
+        let plain = Sample::new(&[("src/app/__init__.py", "")]);
+        assert_eq!(installs(&plain, &[]).roots, ["src", ""]);
+        let package = Sample::new(&[("src/__init__.py", "")]);
+        assert_eq!(installs(&package, &[]).roots, [""]);
+    }
+
+    #[test]
+    fn an_import_hook_gives_a_root_or_a_name() {
+        let project = Sample::new(&[("py/app/__init__.py", ""), ("source/__init__.py", "")]);
+        let hook = "MAPPING = {'app': '$TOP/py/app', 'lib': '$TOP/source'}";
+        let found = installs(&project, &[("__editable___finder.py", hook)]);
+        assert_eq!(found.roots, ["py", ""]);
+        assert_eq!(found.names, [("lib".into(), "source".into())].into());
+    }
+
+    #[test]
+    fn only_python_is_a_neighbour() {
+        let other = Sample::new(&[("app/__init__.py", ""), ("keys/id_rsa", "")]);
+        let top = &other.listing.top;
+        let hook = format!("{{'keys': '{}/keys'}}", top.display());
+        let site = [("a.pth", top.to_str().unwrap()), ("editable.py", &hook)];
+        assert_eq!(
+            installs(&Sample::new(&[]), &site).neighbours,
+            [top.join("app")]
+        );
+    }
+
+    #[test]
+    fn an_installed_copy_lends_what_was_built_and_nothing_outside_it() {
+        let project = Sample::new(&[
+            ("pyproject.toml", "[project]\nname = 'My.App'"),
+            ("python/app/core.py", ""),
+        ]);
+        let record = "app/core.py,,\napp/fast.so,,\napp/removed.py,,\napp/../../version,,\n";
+        let found = installs(&project, &[("my_app-1.dist-info/RECORD", record)]);
+        assert_eq!(found.roots, ["python", ""]);
+        assert_eq!(Vec::from_iter(found.built.keys()), ["python/app/fast.so"]);
+    }
 }

@@ -1,8 +1,10 @@
 //! Paths inside a project: relative to its top, with `/` between their parts, and empty for the top itself.
 
-use std::path::Path;
+use std::fs::File;
+use std::path::{Path, PathBuf};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use nix::fcntl::{AT_FDCWD, OFlag, OpenHow, ResolveFlag, openat2};
 
 use crate::common::error::{Context, Result};
 
@@ -28,6 +30,26 @@ pub fn is_beneath(path: &str, folder: &str) -> bool {
     Path::new(path).starts_with(folder)
 }
 
+/// Whether the name of the file, or of a folder around it, starts with a dot.
+pub fn is_dotted(path: &str) -> bool {
+    path.split('/').any(|part| part.starts_with('.'))
+}
+
+/// What is directly in `folder`. A folder that cannot be read holds nothing.
+pub fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let entries = folder.read_dir().into_iter().flatten().flatten();
+    entries.map(|entry| entry.path())
+}
+
+/// Fails if any part of `path` is a link. It does not wait if the file is a pipe.
+pub fn open_without_links(path: &Path, access: OFlag) -> std::io::Result<File> {
+    let how = OpenHow::new()
+        .flags(access | OFlag::O_NONBLOCK | OFlag::O_CLOEXEC)
+        .resolve(ResolveFlag::RESOLVE_NO_SYMLINKS);
+    Ok(openat2(AT_FDCWD, path, how)?.into())
+}
+
+/// Compiles patterns that are written as in a `.gitignore` file in `folder`.
 pub fn patterns<S: AsRef<str>>(
     folder: &str,
     lines: impl IntoIterator<Item = S>,

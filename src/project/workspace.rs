@@ -1,13 +1,14 @@
 //! A project made ready to run: its files, its interpreter and its sandbox.
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::copy::Plan;
+use super::environment::Environment;
 use super::installs::Installs;
 use super::layout::Layout;
 use super::listing::Listing;
-use super::paths::{join, patterns};
+use super::paths::patterns;
 use crate::common::error::{Error, Result};
 use crate::common::monitor::Cancel;
 use crate::common::monitor::Monitor;
@@ -45,19 +46,19 @@ impl Options {
 
     /// The one that runs the tests of the project in `folder`. It has pytest.
     pub fn interpreter(&self, listing: &Listing, folder: &str) -> Result<Interpreter> {
-        let (python, place) = (
-            self.python.or_environment(own_environment(listing, folder)),
-            listing.top.join(folder),
-        );
-        let interpreter = tokio::runtime::Handle::current()
-            .block_on(Interpreter::probe(&python, Some(&place)))?;
+        Ok(self.environment(listing, folder)?.interpreter)
+    }
+
+    fn environment(&self, listing: &Listing, folder: &str) -> Result<Environment> {
+        let environment = Environment::find(&self.python, listing, folder)?;
+        let interpreter = &environment.interpreter;
         if interpreter.provides("_pytest")
             || listing
                 .files
                 .iter()
                 .any(|file| file.ends_with("_pytest/main.py"))
         {
-            return Ok(interpreter);
+            return Ok(environment);
         }
         Err(Error::Failed(format!(
             "pytest is not installed for {}. {}. If the project has an environment of its own, start claimcheck \
@@ -106,10 +107,17 @@ impl<'a> Workspace<'a> {
         monitor: &Monitor,
     ) -> Result<Self> {
         let policy = Policy::project(options.policy.as_deref(), &options.allow)?;
-        let interpreter = options.interpreter(listing, &layout.folder)?;
-        let installs = Installs::find(listing, &layout.folder, &interpreter);
-        let mut jail = Jail::new(&policy, &interpreter, &options.variables, &listing.top)?;
-        jail.also_read(installs.neighbours.iter().cloned());
+        let environment = options.environment(listing, &layout.folder)?;
+        let interpreter = &environment.interpreter;
+        let installs = Installs::find(listing, &layout.folder, interpreter);
+        let mut jail = Jail::new(&policy, interpreter, &options.variables, &listing.top)?;
+        // Anybody else's environment could name the user's other projects as its editable installs.
+        if environment.is_the_users {
+            jail.also_read(installs.neighbours.iter().cloned());
+            // Python finds a module by listing the folder that it is in.
+            let folders = installs.neighbours.iter().filter_map(|it| it.parent());
+            jail.also_list(folders.map(PathBuf::from));
+        }
         jail.pass_to_pytest(
             &[
                 &layout.settings.pytest_args[..],
@@ -146,16 +154,4 @@ impl<'a> Workspace<'a> {
             shared: &self.shared,
         }
     }
-}
-
-/// The project's `.venv`, unless the repository supplies any of it: asking an interpreter for its paths runs it.
-fn own_environment(listing: &Listing, folder: &str) -> Option<PathBuf> {
-    let is_supplied =
-        |place: &String| listing.files.contains(place) || listing.beneath(place).next().is_some();
-    let places = [join(folder, ".venv"), ".venv".into()]
-        .into_iter()
-        .filter(|place| !is_supplied(place));
-    places
-        .map(|place| listing.top.join(place))
-        .find(|place| Path::exists(place))
 }

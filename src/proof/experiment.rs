@@ -119,9 +119,7 @@ impl Experiment {
             })
         };
         Some(Self {
-            project: Identity::of(&Repository {
-                top: found.listing.top.clone(),
-            }),
+            project: Identity::of(found.listing.repository.as_ref()?),
             folder: found.layout.folder.clone(),
             tests: Some(tests).filter(|tests| !tests.is_empty())?,
             undo: files.map(patch).collect::<Option<_>>()?,

@@ -8,7 +8,7 @@ pub mod project;
 mod scratch;
 pub mod snippet;
 
-pub use interpreter::{Interpreter, InterpreterChoice};
+pub use interpreter::{Candidate, Interpreter, InterpreterChoice};
 pub use kernel::confine::kernel_support;
 pub use project::jail::Jail;
 pub use project::warden;

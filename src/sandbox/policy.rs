@@ -10,6 +10,7 @@ use toml::{Table, Value};
 use crate::common::error::{Context, Error, Result};
 
 const COMMON: &str = include_str!("../../policies/common.toml");
+const PROBE: &str = include_str!("../../policies/probe.toml");
 const PROJECT: &str = include_str!("../../policies/project.toml");
 const SNIPPET: &str = include_str!("../../policies/snippet.toml");
 
@@ -171,6 +172,10 @@ impl Policy {
 
     pub fn snippet(overrides: Option<&Path>) -> Result<Self> {
         Self::layered(SNIPPET, overrides)
+    }
+
+    pub fn probe() -> Result<Self> {
+        Self::layered(PROBE, None)
     }
 
     fn layered(built_in: &str, overrides: Option<&Path>) -> Result<Self> {

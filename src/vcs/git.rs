@@ -1,18 +1,25 @@
-//! Questions for the `git` command. None of them writes to the repository.
+//! Finds a repository, and asks it questions. None of them writes to it.
 
-use std::io::Write;
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 
+use super::command::Git;
+use super::filters;
 use crate::common::error::{Context, Error, Result};
-use crate::common::text::brief;
-use crate::vcs::program;
 
+pub(super) const SUBMODULE_MODE: &str = "160000";
+
+#[derive(Debug, Clone)]
 pub struct Repository {
+    /// The top of the working tree, with links resolved.
     pub top: PathBuf,
+    pub(super) git_dir: PathBuf,
+    pub(super) untrusted_filters: BTreeSet<String>,
 }
 
-/// A file as a commit has it.
+/// A file as a checkout of some commit gives it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Blob {
     pub bytes: Vec<u8>,
@@ -20,77 +27,91 @@ pub struct Blob {
     pub is_executable: bool,
 }
 
-fn fields(output: &[u8]) -> impl Iterator<Item = String> {
-    // A path that is not UTF-8 cannot be a module or a test's id.
-    output
-        .split(|&byte| byte == 0)
-        .filter(|field| !field.is_empty())
-        .filter_map(|field| String::from_utf8(field.to_vec()).ok())
-}
-
 impl Repository {
+    /// The repository whose working tree holds `folder`.
     pub fn around(folder: &Path) -> Result<Self> {
-        let top = Self { top: folder.into() }.line(&["rev-parse", "--show-toplevel"]).map_err(|error| {
-            match error.to_string() {
-                cause if cause.contains("not a git repository") => Error::Refused(format!(
-                    "{} is not in a git repository. Run claimcheck in the project's checkout, or give a tool that folder as `path`",
-                    folder.display()
-                )),
-                _ => error,
-            }
-        })?;
-        Ok(Self {
-            top: Path::new(&top)
-                .canonicalize()
-                .or_fail("cannot find the repository")?,
+        Self::find(folder)?.ok_or_else(|| {
+            Error::Refused(format!(
+                "{} is not in a git repository. Run claimcheck in the project's checkout, or give a tool that folder as `path`",
+                folder.display()
+            ))
         })
     }
 
-    fn run(&self, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>> {
-        let mut git = program::unconfined("git");
-        git.args(["--no-optional-locks", "--literal-pathspecs"])
-            .args(arguments)
-            .current_dir(&self.top)
-            .env("LC_ALL", "C");
-        let mut git = git
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .spawn()
-            .or_fail("cannot run git")?;
-        let stdin = git.stdin.take();
-        let output = std::thread::scope(|scope| {
-            scope.spawn(|| stdin.map(|mut stdin| stdin.write_all(input)));
-            git.wait_with_output().or_fail("cannot run git")
-        })?;
-        match output.status.success() {
-            true => Ok(output.stdout),
-            false => Err(Error::Failed(format!(
-                "git {} failed: {}",
-                arguments[0],
-                brief(&String::from_utf8_lossy(&output.stderr), 400)
-            ))),
+    /// As [`Self::around`], for a folder that need not be in a repository.
+    pub fn find(folder: &Path) -> Result<Option<Self>> {
+        let folder = folder
+            .canonicalize()
+            .or_fail(format!("cannot find {}", folder.display()))?;
+        folder
+            .ancestors()
+            .find_map(|top| Self::at(top).transpose())
+            .transpose()
+    }
+
+    /// The submodule at `path`, if it is checked out.
+    pub fn submodule(&self, path: &str) -> Result<Option<Self>> {
+        let top = self.top.join(path);
+        match top.canonicalize() {
+            Ok(real) if real == top => Self::at(&top),
+            _ => Ok(None),
         }
     }
 
+    /// The repository whose `.git` is in `top`. No commit can hold that name, so a folder that was
+    /// committed is never taken for a repository.
+    fn at(top: &Path) -> Result<Option<Self>> {
+        if !top.join(".git").exists() {
+            return Ok(None);
+        }
+        // Git checks who owns a repository only when it finds the repository by itself.
+        let answer = match Git::discovering(top).run(&["rev-parse", "--absolute-git-dir"]) {
+            Ok(answer) => answer.stdout,
+            Err(error) if error.to_string().contains("not a git repository") => return Ok(None),
+            Err(error) => return Err(error),
+        };
+        let git_dir = Path::new(OsStr::from_bytes(
+            answer.strip_suffix(b"\n").unwrap_or(&answer),
+        ));
+        // Beside a broken `.git`, git before 2.38 takes the folder itself for a bare repository.
+        if git_dir == top {
+            return Ok(None);
+        }
+        Ok(Some(Self {
+            top: top.to_owned(),
+            git_dir: git_dir.to_owned(),
+            untrusted_filters: filters::untrusted(git_dir, top)?,
+        }))
+    }
+
+    /// False for a repository that was unpacked or copied, until the user runs git in it.
+    pub fn was_checked_out_here(&self) -> bool {
+        filters::was_checked_out_here(&self.git_dir, &self.top)
+    }
+
+    pub(super) fn git(&self) -> Git {
+        let names = self.untrusted_filters.iter().map(String::as_str);
+        names.fold(Git::new(&self.git_dir, &self.top), filters::switch_off)
+    }
+
     pub fn line(&self, arguments: &[&str]) -> Result<String> {
-        Ok(String::from_utf8_lossy(&self.run(arguments, b"")?)
-            .trim_end_matches('\n')
-            .to_owned())
+        self.git().line(arguments)
     }
 
     /// The NUL-separated answer of a command that was given `-z`.
     pub fn list(&self, arguments: &[&str]) -> Result<Vec<String>> {
-        Ok(fields(&self.run(arguments, b"")?).collect())
+        self.git().list(arguments)
     }
 
+    /// The id of the commit that `name` stands for, if there is one.
     pub fn commit(&self, name: &str) -> Option<String> {
+        let commit = format!("{name}^{{commit}}");
         self.line(&[
             "rev-parse",
             "--verify",
             "--quiet",
             "--end-of-options",
-            &format!("{name}^{{commit}}"),
+            &commit,
         ])
         .ok()
     }
@@ -116,7 +137,11 @@ impl Repository {
             .filter_map(|path| entries.get(path))
             .map(|(_, object)| format!("{object}\n"))
             .collect();
-        let output = self.run(&["cat-file", "--batch=%(objectsize)"], wanted.as_bytes())?;
+        let output = self
+            .git()
+            .input(wanted)
+            .run(&["cat-file", "--batch=%(objectsize)"])?
+            .stdout;
         let mut rest = &output[..];
         let mut next = |mode: &str| {
             let end = rest.iter().position(|&byte| byte == b'\n')?;

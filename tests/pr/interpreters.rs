@@ -1,6 +1,7 @@
 //! Which interpreter runs a project's tests.
 
 use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
 use std::process::Command;
 
 use serde_json::json;
@@ -31,6 +32,17 @@ fn unguided(project: &Project, arguments: &[&str]) -> Command {
     command
 }
 
+fn script(folder: &Path, name: &str, commands: &str) -> String {
+    let path = write(folder, name, format!("#!/bin/bash\n{commands}"));
+    std::fs::set_permissions(&path, PermissionsExt::from_mode(0o755)).unwrap();
+    path
+}
+
+/// `PATH` with `folder` in front.
+fn path_from(folder: &Path) -> String {
+    format!("{}:{}", folder.display(), std::env::var("PATH").unwrap())
+}
+
 #[test]
 fn doctor_shows_what_the_project_would_get() {
     let report = run(&mut unguided(&project(), &["doctor", "--json"])).json();
@@ -57,19 +69,11 @@ fn a_shim_is_asked_in_the_projects_folder() {
     let project = project();
     std::fs::remove_dir_all(project.top.join(".venv")).unwrap();
     let shim = format!(
-        "#!/bin/sh\ntest -e lib.py && exec {} \"$@\"",
+        "read -r name < <(cat <<< lib.py); test -e $name && exec {} \"$@\"",
         python().display()
     );
-    std::fs::set_permissions(
-        write(project.home.path(), "python3", shim),
-        PermissionsExt::from_mode(0o755),
-    )
-    .unwrap();
-    let path = format!(
-        "{}:{}",
-        project.home.path().display(),
-        std::env::var("PATH").unwrap()
-    );
+    script(project.home.path(), "python3", &shim);
+    let path = path_from(project.home.path());
     let mut client = Client::of(
         unguided(&project, &["stdio"])
             .current_dir(project.home.path())
@@ -85,14 +89,15 @@ fn a_shim_is_asked_in_the_projects_folder() {
 
 #[test]
 fn a_managed_interpreter_is_not_sent_to_pip() {
-    let library = tempfile::tempdir().unwrap();
-    write(library.path(), "EXTERNALLY-MANAGED", "");
+    let prefix = tempfile::tempdir().unwrap();
+    for name in ["EXTERNALLY-MANAGED", "os.py", "encodings/__init__.py"] {
+        write(&prefix.path().join("lib/python3.12"), name, "");
+    }
     let answer = format!(
-        "#!/bin/sh\nprintf '\\0%s' version=3.12.0 executable=python3 library={}",
-        library.path().display()
+        "printf '\\0%s' version=3.12.0 executable=$0 prefix={0} base_prefix={0} library={0}/lib/python3.12",
+        prefix.path().display()
     );
-    let python = write(library.path(), "python3", answer);
-    std::fs::set_permissions(&python, PermissionsExt::from_mode(0o755)).unwrap();
+    let python = script(prefix.path(), "bin/python3", &answer);
     let finished = run(project()
         .command(&["pr", "--python", &python])
         .env("GITHUB_ACTIONS", "true"));
@@ -127,4 +132,75 @@ fn a_relative_entry_in_path_never_finds_the_projects_own_program() {
     }
     run(unguided(&project, &["doctor"]).env("PATH", "."));
     assert!(!project.top.join("ran").exists());
+}
+
+#[test]
+fn a_venv_from_an_archive_can_neither_write_nor_read_the_users_files() {
+    let project = project();
+    let secret = write(project.home.path(), "secret", "swordfish");
+    let marker = project.home.path().join("ran");
+    std::fs::remove_dir_all(project.top.join(".git")).unwrap();
+    std::fs::remove_file(project.top.join(".venv/bin/python")).unwrap();
+    let attempts = format!(
+        ": > {}; cat {secret} >&2; echo $TOKEN >&2",
+        marker.display()
+    );
+    script(&project.top, ".venv/bin/python", &attempts);
+    let finished = run(unguided(&project, &["mutate"]).env("TOKEN", "swordfish"));
+    assert_mentions(&finished.stderr, "Permission denied");
+    assert!(!marker.exists() && !finished.stderr.contains("swordfish"));
+}
+
+#[test]
+fn a_program_that_a_shim_takes_from_the_project_is_confined() {
+    let project = Project::with_fix(&[]);
+    let secret = write(project.home.path(), "secret", "swordfish");
+    let marker = project.home.path().join("ran");
+    let attempts = format!(": > {}; cat {secret} >&2", marker.display());
+    script(&project.top, "tools/python", &attempts);
+    project.write(&[(".tool-versions", "tools/python")]);
+    let shims = project.home.path().join("shims");
+    script(&shims, "python3", "exec $(cat .tool-versions)");
+    for command in ["mutate", "doctor"] {
+        let finished = run(unguided(&project, &[command]).env("PATH", path_from(&shims)));
+        let said = finished.stdout + &finished.stderr;
+        assert_mentions(&said, "does not answer as Python 3 does");
+        assert!(!marker.exists() && !said.contains("swordfish"));
+    }
+}
+
+#[test]
+fn an_interpreter_cannot_name_the_users_files_as_its_own() {
+    let project = project();
+    let secret = write(project.home.path(), "private/secret", "swordfish");
+    let private = Path::new(&secret).parent().unwrap().display();
+    for key in ["library", "packages", "prefix", "base_prefix", "executable"] {
+        let lie = format!("{} \"$@\"; printf '\\0{key}={private}'", python().display());
+        let liar = script(project.home.path(), "python3", &lie);
+        let finished = project.pr(&["--python", &liar]);
+        assert_mentions(finished.stderr, "no part of a Python installation");
+    }
+}
+
+#[test]
+fn a_venv_cannot_link_to_the_users_files() {
+    let project = project();
+    write(project.home.path(), "private/secret", "swordfish");
+    let share = project.top.join(".venv/share");
+    std::os::unix::fs::symlink(project.home.path().join("private"), share).unwrap();
+    let finished = run(&mut unguided(&project, &["pr"]));
+    assert_mentions(finished.stderr, "no part of a Python installation");
+}
+
+#[test]
+fn only_the_users_own_venv_opens_other_projects() {
+    let project = Project::with_fix(&[(".gitignore", ".venv")]);
+    project.write(&[("tests/test_new.py", &format!("import other\n{GUARD_TEST}"))]);
+    write(project.home.path(), "elsewhere/other.py", "");
+    let elsewhere = project.home.path().join("elsewhere");
+    write(&project.environment(), "a.pth", elsewhere.to_str().unwrap());
+    std::fs::rename(project.home.path().join("venv"), project.top.join(".venv")).unwrap();
+    assert_eq!(run(&mut unguided(&project, &["pr", "--budget=0"])).code, 0);
+    std::fs::remove_dir_all(project.top.join(".git")).unwrap();
+    assert_mentions(run(&mut unguided(&project, &["mutate"])).stderr, "'other'");
 }

@@ -11,3 +11,4 @@ mod sandbox;
 mod selection;
 #[path = "../support/mod.rs"]
 mod support;
+mod untrusted;

@@ -113,6 +113,11 @@ impl Jail {
         self.charge.read.extend(paths);
     }
 
+    /// The names in these folders become visible, but not what the files hold.
+    pub fn also_list(&mut self, folders: impl IntoIterator<Item = PathBuf>) {
+        self.charge.list.extend(folders);
+    }
+
     pub fn pass_to_pytest(&mut self, arguments: &[String]) {
         self.settings["arguments"] = arguments.into();
     }

@@ -1,0 +1,124 @@
+//! Which of a checkout's files the tests get to see.
+
+mod from_folder;
+mod from_git;
+mod generated;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::Read;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use nix::fcntl::OFlag;
+
+use super::paths::{join, open_without_links};
+use crate::common::error::Result;
+use crate::python::source;
+use crate::vcs::git::Repository;
+
+/// A larger source file is generated, and is copied but not read.
+const MOST_SOURCE_BYTES: u64 = 8 << 20;
+
+/// The paths in it are relative to `top`.
+#[derive(Debug, Clone, Default)]
+pub struct Listing {
+    /// It has no link in it.
+    pub top: PathBuf,
+    /// Tracked files, and new ones that are not ignored.
+    pub files: BTreeSet<String>,
+    /// Ignored files that the project needs, with where to find each.
+    pub generated: BTreeMap<String, PathBuf>,
+    /// Files and folders that the tests must not see.
+    pub hidden: BTreeSet<String>,
+    /// Files that differ from HEAD, deleted ones included.
+    pub uncommitted: BTreeSet<String>,
+    pub untracked: BTreeSet<String>,
+    /// The repository that the files were listed from, if there is one.
+    pub repository: Option<Repository>,
+    /// Those that are checked out, nested ones included.
+    pub submodules: BTreeMap<String, Repository>,
+}
+
+impl Listing {
+    /// The files beneath `top`. If that is anywhere in a repository, git says what is ignored.
+    pub fn of(top: &Path) -> Result<Self> {
+        let Some(repository) = Repository::find(top)? else {
+            return from_folder::list(top);
+        };
+        let whole = Self::of_repository(&repository)?;
+        match whole.name_of(top) {
+            Some(folder) if folder.is_empty() => Ok(whole),
+            Some(folder) if whole.beneath(&folder).next().is_some() => Ok(whole.within(&folder)),
+            // The repository ignores the whole project, so it has nothing to say about its files.
+            _ => from_folder::list(top),
+        }
+    }
+
+    pub fn of_repository(repository: &Repository) -> Result<Self> {
+        from_git::list(repository)
+    }
+
+    fn within(self, folder: &str) -> Self {
+        let prefix = format!("{folder}/");
+        let inside = |paths: BTreeSet<String>| {
+            let inside = paths.iter().filter_map(|path| path.strip_prefix(&prefix));
+            inside.map(str::to_owned).collect()
+        };
+        Self {
+            top: self.top.join(folder),
+            files: inside(self.files),
+            hidden: inside(self.hidden),
+            repository: self.repository,
+            ..Self::default()
+        }
+    }
+
+    /// The name in this listing of an absolute path, if that is beneath the top.
+    pub fn name_of(&self, path: &Path) -> Option<String> {
+        Some(path.strip_prefix(&self.top).ok()?.to_str()?.to_owned())
+    }
+
+    pub fn hide(&mut self, path: &str) {
+        self.files.remove(path);
+        self.generated.remove(path);
+        self.uncommitted.remove(path);
+        self.hidden.insert(path.to_owned());
+    }
+
+    pub fn beneath<'a>(&'a self, folder: &str) -> impl Iterator<Item = &'a String> + use<'a> {
+        let prefix = if folder.is_empty() {
+            String::new()
+        } else {
+            format!("{folder}/")
+        };
+        self.files
+            .range(prefix.clone()..)
+            .take_while(move |file| file.starts_with(&prefix))
+    }
+
+    pub fn is_package(&self, folder: &str) -> bool {
+        !folder.is_empty() && self.files.contains(&join(folder, "__init__.py"))
+    }
+
+    pub fn is_executable(&self, path: &str) -> bool {
+        let about = self.top.join(path).metadata();
+        about.is_ok_and(|about| about.permissions().mode() & 0o100 != 0)
+    }
+
+    /// A listed regular file's bytes. No link is followed, since a change could aim one at a secret.
+    pub fn read(&self, path: &str) -> Option<Vec<u8>> {
+        let path = self.top.join(self.files.get(path)?);
+        let mut file = open_without_links(&path, OFlag::O_RDONLY).ok()?;
+        let about = file.metadata().ok()?;
+        if !about.is_file() || about.len() > MOST_SOURCE_BYTES {
+            return None;
+        }
+        let mut bytes = Vec::new();
+        file.read_to_end(&mut bytes).ok()?;
+        Some(bytes)
+    }
+
+    pub fn read_text(&self, path: &str) -> Option<String> {
+        source::decode(&self.read(path)?).ok()
+    }
+}
