@@ -3,14 +3,12 @@
 use crate::common::error::Result;
 use crate::shape;
 use crate::vcs::base::Base;
+use crate::vcs::event;
 use crate::vcs::git::Repository;
 
 /// Whether the change calls itself a refactoring: by a label, by a trailer, or in every commit's subject.
 pub fn is_declared_harmless(repository: &Repository, base: &Base) -> Result<bool> {
-    let event = std::env::var_os("GITHUB_EVENT_PATH")
-        .and_then(|path| std::fs::read(path).ok())
-        .unwrap_or_default();
-    let event: serde_json::Value = serde_json::from_slice(&event).unwrap_or_default();
+    let event = event::from_github();
     let on_github = event["pull_request"]["labels"]
         .as_array()
         .into_iter()

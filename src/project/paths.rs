@@ -30,6 +30,14 @@ pub fn is_beneath(path: &str, folder: &str) -> bool {
     Path::new(path).starts_with(folder)
 }
 
+/// The rest of `path` after `folder`, if it lies inside that.
+pub fn relative_to<'a>(path: &'a str, folder: &str) -> Option<&'a str> {
+    match folder {
+        "" => Some(path),
+        _ => path.strip_prefix(folder)?.strip_prefix('/'),
+    }
+}
+
 /// Whether the name of the file, or of a folder around it, starts with a dot.
 pub fn is_dotted(path: &str) -> bool {
     path.split('/').any(|part| part.starts_with('.'))

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::patch::Patch;
 use crate::common::error::Result;
 use crate::judge::verdict::Verdict;
 use crate::pr::Checked;
@@ -38,13 +39,6 @@ pub struct Test {
     pub file: String,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
-struct Patch {
-    file: String,
-    /// A unified diff. `None` removes a file that the fix added.
-    diff: Option<String>,
-}
-
 impl Identity {
     pub fn of(repository: &Repository) -> Self {
         let commits = repository
@@ -63,14 +57,6 @@ impl Identity {
                 .iter()
                 .any(|commit| other.first_commits.contains(commit))
     }
-}
-
-fn text(bytes: Option<Vec<u8>>) -> Option<String> {
-    Some(
-        String::from_utf8(bytes.unwrap_or_default())
-            .ok()?
-            .replace("\r\n", "\n"),
-    )
 }
 
 impl Experiment {
@@ -98,25 +84,7 @@ impl Experiment {
             .iter()
             .filter(|(file, _)| change.code.is_empty() || change.code.contains(*file));
         let patch = |(file, old): (&String, &Option<Arc<Blob>>)| {
-            let diff = match old {
-                Some(old) => {
-                    let (fixed, unfixed) = (
-                        text(found.listing.read(file))?,
-                        text(Some(old.bytes.clone()))?,
-                    );
-                    Some(
-                        diffy::DiffOptions::new()
-                            .set_context_len(1)
-                            .create_patch(&fixed, &unfixed)
-                            .to_string(),
-                    )
-                }
-                None => None,
-            };
-            Some(Patch {
-                file: file.clone(),
-                diff,
-            })
+            Patch::new(file, found.listing.blob(file).as_ref(), old.as_deref())
         };
         Some(Self {
             project: Identity::of(found.listing.repository.as_ref()?),
@@ -129,29 +97,12 @@ impl Experiment {
 
     /// Today's files with the fix undone, or the name of one to which the patch no longer applies.
     pub fn undo(&self, listing: &Listing) -> Result<Overlay, &str> {
-        let apply = |Patch { file, diff }: &Patch| {
-            let Some(diff) = diff else {
-                return listing.files.contains(file).then(|| (file.clone(), None));
-            };
-            let bytes = diffy::apply(
-                &text(listing.read(file))?,
-                &diffy::Patch::from_str(diff).ok()?,
-            )
-            .ok()?
-            .into_bytes();
-            let is_executable = listing.is_executable(file);
-            Some((
-                file.clone(),
-                Some(Arc::new(Blob {
-                    bytes,
-                    is_link: false,
-                    is_executable,
-                })),
-            ))
-        };
-        self.undo
-            .iter()
-            .map(|patch| apply(patch).ok_or(patch.file.as_str()))
-            .collect()
+        let mut undone = Overlay::new();
+        for patch in &self.undo {
+            let today = listing.blob(&patch.file);
+            let unfixed = patch.apply(today.as_ref()).map_err(|_| &*patch.file)?;
+            undone.insert(patch.file.clone(), unfixed.map(Arc::new));
+        }
+        Ok(undone)
     }
 }

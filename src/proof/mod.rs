@@ -1,6 +1,7 @@
 //! Joins the checks and the memory: it stores what a run has proved, and proves it again later.
 
 mod experiment;
+mod patch;
 mod recheck;
 
 use schemars::JsonSchema;

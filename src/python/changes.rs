@@ -6,24 +6,20 @@ use std::ops::RangeInclusive;
 use ruff_python_ast::Stmt;
 use ruff_python_ast::statement_visitor::{self, StatementVisitor};
 use ruff_text_size::Ranged;
-use similar::{ChangeTag, TextDiff};
 
 use super::{Module, blocks};
 
 /// The lines of `new` that `old` does not have.
 pub fn changed_lines(old: &str, new: &str) -> BTreeSet<u32> {
-    fn lines(text: &str) -> Vec<&str> {
-        text.lines().map(str::trim_end).collect()
+    fn without_trailing_space(text: &str) -> String {
+        text.lines().flat_map(|it| [it.trim_end(), "\n"]).collect()
     }
-    let (old, new) = (lines(old), lines(new));
-    let diff = TextDiff::from_slices(&old, &new);
-    let inserted = diff
-        .iter_all_changes()
-        .filter(|change| change.tag() == ChangeTag::Insert);
-    inserted
-        .filter_map(|change| change.new_index())
-        .map(|index| index as u32 + 1)
-        .collect()
+    let (old, new) = (without_trailing_space(old), without_trailing_space(new));
+    let mut options = diffy::DiffOptions::new();
+    // With no context, a hunk's new lines are exactly those that were inserted.
+    let patch = options.set_context_len(0).create_patch(&old, &new);
+    let inserted = patch.hunks().iter().flat_map(|it| it.new_range().range());
+    inserted.map(|line| line as u32).collect()
 }
 
 /// The lines of a statement or, for a compound one, of its header.
@@ -80,4 +76,15 @@ pub fn statement_lines(module: &Module<'_>) -> Vec<RangeInclusive<u32>> {
     let mut walk = Walk(module, Vec::new());
     walk.visit_body(module.body);
     walk.1
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_inserted_lines_are_changed() {
+        let changed = changed_lines("a\nb\nc\nd\ne", "x\na  \nc\ny\nz\ne\nw");
+        assert_eq!(Vec::from_iter(changed), [1, 4, 5, 7]);
+    }
 }

@@ -6,7 +6,7 @@ use ruff_python_ast::{Expr, Parameter, Stmt, StmtAssign};
 
 use super::{last_name, top_package};
 
-/// Equal for statements that differ only in layout, comments, docstrings, typing or a version number.
+/// Equal for statements that differ only in layout, comments, docstrings or typing.
 pub fn fingerprint(body: &[Stmt]) -> u64 {
     let mut body = body.to_vec();
     Strip.strip(&mut body);
@@ -30,10 +30,6 @@ impl Strip {
             Stmt::Import(it) => !it.names.iter().all(|alias| is_typing(&alias.name)),
             Stmt::ImportFrom(it) => !it.module.as_deref().is_some_and(is_typing),
             Stmt::If(it) => !is_type_checking(&it.test) || !it.elif_else_clauses.is_empty(),
-            Stmt::Assign(it) => !matches!(
-                last_name(&it.targets[0]),
-                Some("__version__" | "__version_info__" | "VERSION")
-            ),
             other => !is_docstring_stmt(other) && !other.is_pass_stmt(),
         });
     }

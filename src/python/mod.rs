@@ -15,6 +15,7 @@ pub mod source;
 pub mod state;
 pub mod temporaries;
 pub mod test_plan;
+pub mod versions;
 
 use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};

@@ -58,6 +58,19 @@ impl Repository {
         }
     }
 
+    /// What is left of a submodule that was removed from `path`: its objects, with no working tree.
+    pub fn removed_submodule(&self, path: &str) -> Result<Option<Self>> {
+        let git_dir = self.git_dir.join("modules").join(path);
+        if !git_dir.join("HEAD").is_file() {
+            return Ok(None);
+        }
+        Ok(Some(Self {
+            top: self.top.clone(),
+            untrusted_filters: filters::untrusted(&git_dir, &self.top)?,
+            git_dir,
+        }))
+    }
+
     /// The repository whose `.git` is in `top`. No commit can hold that name, so a folder that was
     /// committed is never taken for a repository.
     fn at(top: &Path) -> Result<Option<Self>> {
@@ -89,6 +102,17 @@ impl Repository {
         filters::was_checked_out_here(&self.git_dir, &self.top)
     }
 
+    pub fn is_shallow(&self) -> bool {
+        self.line(&["rev-parse", "--is-shallow-repository"])
+            .is_ok_and(|answer| answer == "true")
+    }
+
+    /// False on a file system that cannot mark a file as executable.
+    pub fn tracks_modes(&self) -> bool {
+        self.line(&["config", "--type=bool", "core.fileMode"])
+            .map_or(true, |answer| answer != "false")
+    }
+
     pub(super) fn git(&self) -> Git {
         let names = self.untrusted_filters.iter().map(String::as_str);
         names.fold(Git::new(&self.git_dir, &self.top), filters::switch_off)
@@ -114,56 +138,5 @@ impl Repository {
             &commit,
         ])
         .ok()
-    }
-
-    /// Each of `paths` as `commit` has it, or `None` if it has no such file.
-    pub fn blobs(&self, commit: &str, paths: &[String]) -> Result<Vec<Option<Blob>>> {
-        let mut entries = std::collections::HashMap::new();
-        for some in paths.chunks(500) {
-            let arguments: Vec<_> = ["ls-tree", "-z", "-r", commit, "--"]
-                .into_iter()
-                .chain(some.iter().map(String::as_str))
-                .collect();
-            for entry in self.list(&arguments)? {
-                if let Some((about, path)) = entry.split_once('\t')
-                    && let [mode, "blob", object] = about.split(' ').collect::<Vec<_>>()[..]
-                {
-                    entries.insert(path.to_owned(), (mode.to_owned(), object.to_owned()));
-                }
-            }
-        }
-        let wanted: String = paths
-            .iter()
-            .filter_map(|path| entries.get(path))
-            .map(|(_, object)| format!("{object}\n"))
-            .collect();
-        let output = self
-            .git()
-            .input(wanted)
-            .run(&["cat-file", "--batch=%(objectsize)"])?
-            .stdout;
-        let mut rest = &output[..];
-        let mut next = |mode: &str| {
-            let end = rest.iter().position(|&byte| byte == b'\n')?;
-            let size: usize = std::str::from_utf8(&rest[..end]).ok()?.parse().ok()?;
-            let bytes = rest.get(end + 1..end + 1 + size)?.to_vec();
-            rest = rest.get(end + size + 2..)?;
-            Some(Blob {
-                bytes,
-                is_link: mode == "120000",
-                is_executable: mode == "100755",
-            })
-        };
-        let missing =
-            |path| Error::Failed(format!("git does not have {path} as it is in {commit}"));
-        paths
-            .iter()
-            .map(|path| {
-                entries
-                    .get(path)
-                    .map(|(mode, _)| next(mode).ok_or_else(|| missing(path)))
-                    .transpose()
-            })
-            .collect()
     }
 }

@@ -4,7 +4,9 @@
 //! that starts git, and `filters` decides which of the configured programs it may run.
 
 pub mod base;
+pub mod checkout;
 mod command;
+pub mod event;
 mod filters;
 pub mod git;
 pub mod status;

@@ -1,5 +1,6 @@
 //! `claimcheck pr`, on tiny projects.
 
+mod base;
 mod failures;
 mod imports;
 mod interpreters;

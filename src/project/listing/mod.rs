@@ -6,6 +6,7 @@ mod generated;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
+use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -14,7 +15,7 @@ use nix::fcntl::OFlag;
 use super::paths::{join, open_without_links};
 use crate::common::error::Result;
 use crate::python::source;
-use crate::vcs::git::Repository;
+use crate::vcs::git::{Blob, Repository};
 
 /// A larger source file is generated, and is copied but not read.
 const MOST_SOURCE_BYTES: u64 = 8 << 20;
@@ -105,12 +106,32 @@ impl Listing {
         about.is_ok_and(|about| about.permissions().mode() & 0o100 != 0)
     }
 
-    /// A listed regular file's bytes. No link is followed, since a change could aim one at a secret.
+    /// A listed file or link, however large.
+    pub fn blob(&self, path: &str) -> Option<Blob> {
+        let target = self.top.join(self.files.get(path)?).read_link().ok();
+        let is_link = target.is_some();
+        let bytes = match target {
+            Some(target) => target.into_os_string().into_vec(),
+            None => self.read_at_most(path, u64::MAX)?,
+        };
+        Some(Blob {
+            bytes,
+            is_link,
+            is_executable: !is_link && self.is_executable(path),
+        })
+    }
+
+    /// A listed source file's bytes.
     pub fn read(&self, path: &str) -> Option<Vec<u8>> {
+        self.read_at_most(path, MOST_SOURCE_BYTES)
+    }
+
+    /// No link is followed, since a change could aim one at a secret.
+    fn read_at_most(&self, path: &str, most_bytes: u64) -> Option<Vec<u8>> {
         let path = self.top.join(self.files.get(path)?);
         let mut file = open_without_links(&path, OFlag::O_RDONLY).ok()?;
         let about = file.metadata().ok()?;
-        if !about.is_file() || about.len() > MOST_SOURCE_BYTES {
+        if !about.is_file() || about.len() > most_bytes {
             return None;
         }
         let mut bytes = Vec::new();

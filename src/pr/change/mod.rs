@@ -1,0 +1,159 @@
+//! What differs between the working tree and its base.
+
+mod base_files;
+mod behaviour;
+mod dependencies;
+mod lines;
+mod names;
+mod project;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::sync::Arc;
+
+use super::intent::is_declared_harmless;
+use crate::common::error::{Context, Result};
+use crate::project::copy::Overlay;
+use crate::project::layout::Layout;
+use crate::project::listing::Listing;
+use crate::project::paths::{file_name, is_beneath, join, parent, patterns};
+use crate::project::settings::Settings;
+use crate::project::workspace::Options;
+use crate::python::source;
+use crate::vcs::base::{self, Base};
+use crate::vcs::git::{Blob, Repository};
+use base_files::BaseFiles;
+
+pub struct Change {
+    pub base: Base,
+    /// Each changed test file, as the base has it.
+    pub tests: Overlay,
+    /// Every other changed file, as the base has it. Laying this over the project undoes the change.
+    pub rest: Overlay,
+    /// Those of `rest` that act differently for whoever uses them, whatever their names. Python in
+    /// which only comments, layout, typing or an unread version number changed is not among them.
+    pub acting_differently: BTreeSet<String>,
+    /// Those of `acting_differently` that are part of the product, going by their names.
+    pub code: BTreeSet<String>,
+    /// The lines of the Python in `code` that the base does not have.
+    pub lines: BTreeMap<String, BTreeSet<u32>>,
+    /// Changed source that the tests can only use once it is built or installed, so that copying
+    /// files back undoes nothing: C files, say, or a submodule that is not checked out.
+    pub compiled: Vec<String>,
+    /// The files in which the project's requirements changed.
+    pub dependencies: Vec<String>,
+    pub claims_a_fix: bool,
+}
+
+pub struct Found {
+    pub change: Change,
+    pub listing: Listing,
+    pub layout: Layout,
+}
+
+/// A file's text. A link has none.
+pub fn text_of(blob: Option<&Arc<Blob>>) -> Option<String> {
+    source::decode(&blob.filter(|blob| !blob.is_link)?.bytes).ok()
+}
+
+/// Finds the change to the project around `start`.
+pub fn find(start: &Path, asked_base: Option<&str>, options: &Options) -> Result<Found> {
+    let repository = Repository::around(start)?;
+    let mut listing = Listing::of_repository(&repository)?;
+    let start = start.canonicalize().or_fail("cannot find the project")?;
+    let start = listing.name_of(&start).unwrap_or_default();
+    let base = base::find(&repository, asked_base)?;
+    let mut on_base = BaseFiles::read(&repository, &base.commit, &listing)?;
+
+    hide_what_the_base_ignores(&mut listing, &on_base.files)?;
+    let is_new = |package: &str| on_base.files.get(&join(package, "__init__.py")) == Some(&None);
+    options.adjust(&mut listing, &start, is_new)?;
+    on_base.keep_what_differs(&listing)?;
+
+    let folder = project::folder(&listing, &start, &on_base.files)?;
+    let settings = Settings::read(&listing, &folder)?;
+    let layout = Layout::new(&listing, &folder, settings, on_base.files.keys())?;
+    let mut change = Change::new(base, on_base, &listing, &layout)?;
+    change.claims_a_fix =
+        change.is_unfinished(&listing) || !is_declared_harmless(&repository, &change.base)?;
+    Ok(Found {
+        change,
+        listing,
+        layout,
+    })
+}
+
+impl Change {
+    fn new(base: Base, on_base: BaseFiles, listing: &Listing, layout: &Layout) -> Result<Self> {
+        let dependencies = dependencies::changed(listing, &on_base.files);
+        let files = on_base.files.into_iter();
+        let (tests, rest): (Overlay, Overlay) =
+            files.partition(|(path, _)| layout.is_test_file(path));
+        // With no changed test, nothing is run on the base, so it need not be whole.
+        if let Some(error) = on_base.incomplete.filter(|_| !tests.is_empty()) {
+            return Err(error);
+        }
+        let acting_differently = behaviour::acting_differently(listing, layout, &rest);
+        let compiled = rest.keys().filter(|path| layout.is_compiled(path));
+        let mut compiled: Vec<_> = compiled.cloned().collect();
+        compiled.extend(on_base.absent_submodules);
+        compiled.retain(|path| is_beneath(path, &layout.folder));
+        let mut change = Self {
+            base,
+            tests,
+            rest,
+            acting_differently,
+            code: BTreeSet::new(),
+            lines: BTreeMap::new(),
+            compiled,
+            dependencies,
+            claims_a_fix: true,
+        };
+        change.count_as_code(listing, |path| layout.is_code(listing, path));
+        Ok(change)
+    }
+
+    /// Adds to `code` and `lines` the files that act differently and that `is_code` accepts.
+    pub fn count_as_code(&mut self, listing: &Listing, is_code: impl Fn(&str) -> bool) {
+        let files = self.acting_differently.iter().filter(|path| is_code(path));
+        self.code.extend(files.cloned());
+        self.lines = lines::added(listing, &self.rest, &self.code);
+    }
+
+    /// Work that is not committed has no message yet that could call it a refactoring.
+    fn is_unfinished(&self, listing: &Listing) -> bool {
+        let is_test = |path: &String| self.tests.contains_key(path) && path.ends_with(".py");
+        let mut uncommitted = listing.uncommitted.iter();
+        uncommitted.any(|path| self.code.contains(path) || is_test(path))
+    }
+
+    /// Whether it adds or alters a doctest outside the test files. The base has no such test to run.
+    pub fn touches_doctests(&self, listing: &Listing) -> bool {
+        self.rest.iter().any(|(path, old)| {
+            let old = text_of(old.as_ref()).unwrap_or_default();
+            let new = listing.read_text(path).unwrap_or_default();
+            let mut lines = new.lines().map(str::trim);
+            lines.any(|line| line.starts_with(">>> ") && !old.contains(line))
+        })
+    }
+}
+
+/// A change must not be able to expose an ignored file by editing `.gitignore`.
+fn hide_what_the_base_ignores(listing: &mut Listing, on_base: &Overlay) -> Result<()> {
+    for (path, old) in on_base {
+        if file_name(path) != ".gitignore" {
+            continue;
+        }
+        let (folder, text) = (parent(path), text_of(old.as_ref()).unwrap_or_default());
+        let valid_lines = text.lines().filter(|line| patterns("", [line]).is_ok());
+        let rules = patterns(folder, valid_lines)?;
+        for file in listing.untracked.clone() {
+            if is_beneath(&file, folder)
+                && rules.matched_path_or_any_parents(&file, false).is_ignore()
+            {
+                listing.hide(&file);
+            }
+        }
+    }
+    Ok(())
+}
