@@ -1,12 +1,13 @@
 //! A mutant in its file.
 
 use std::collections::{BTreeMap, HashMap};
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
 use crate::common::digest;
 use crate::project::copy::Overlay;
 use crate::project::listing::Listing;
+use crate::python::encoding::Encoding;
 use crate::python::mutants::{self, Mutant};
 use crate::python::{self, Problem};
 use crate::sandbox::project::protocol::Swap;
@@ -17,6 +18,7 @@ pub struct File {
     pub path: String,
     pub text: String,
     pub loops: Vec<RangeInclusive<u32>>,
+    encoding: Encoding,
     is_executable: bool,
 }
 
@@ -29,38 +31,35 @@ pub struct Site {
 }
 
 pub fn of_text(path: &str, text: String, is_executable: bool) -> Result<Vec<Site>, Problem> {
-    let found = python::with_module(&text, mutants::of)?;
-    let file = Arc::new(File {
+    of_file(File {
         path: path.to_owned(),
         text,
-        loops: found.loops,
+        loops: Vec::new(),
+        encoding: Encoding::UTF_8,
         is_executable,
-    });
-    let mut repeats: HashMap<String, usize> = HashMap::new();
-    let site = |mutant: Mutant| {
+    })
+}
+
+fn of_file(mut file: File) -> Result<Vec<Site>, Problem> {
+    let found = python::with_module(&file.text, mutants::of)?;
+    file.loops = found.loops;
+    let file = Arc::new(file);
+    let mut times_seen: HashMap<String, usize> = HashMap::new();
+    let mut sites = Vec::new();
+    for mutant in found.all {
         let mut site = Site {
             id: String::new(),
             file: file.clone(),
             mutant,
         };
-        let (before, after) = site.context();
-        let key = [
-            path,
-            &site.mutant.scope,
-            before.trim(),
-            site.original(),
-            site.mutant.to.trim(),
-            after.trim(),
-        ]
-        .join("\0");
-        let repeat = repeats
-            .entry(key.clone())
-            .and_modify(|seen| *seen += 1)
-            .or_default();
-        site.id = digest::short(&[&key, &repeat.to_string()]);
-        site
-    };
-    Ok(found.all.into_iter().map(site).collect())
+        // Two equal lines in one function are told apart by their order.
+        let description = site.description();
+        let earlier = times_seen.entry(description.clone()).or_default();
+        site.id = digest::short(&[&description, &earlier.to_string()]);
+        *earlier += 1;
+        sites.push(site);
+    }
+    Ok(sites)
 }
 
 /// The mutants of `paths`, and a sentence on each file that has to be left out.
@@ -70,18 +69,7 @@ pub fn read_all<'a>(
 ) -> (Vec<Site>, Vec<String>) {
     let (mut sites, mut left_out) = (Vec::new(), Vec::new());
     for path in paths {
-        let Some(bytes) = listing.read(path) else {
-            continue;
-        };
-        let is_executable = listing.is_executable(path);
-        let not_utf8 = |_| Problem {
-            line: None,
-            message: "is not UTF-8".into(),
-        };
-        match String::from_utf8(bytes)
-            .map_err(not_utf8)
-            .and_then(|text| of_text(path, text, is_executable))
-        {
+        match read(listing, path) {
             Ok(found) => sites.extend(found),
             Err(problem) => left_out.push(format!(
                 "{}, so it was not mutated.",
@@ -92,9 +80,52 @@ pub fn read_all<'a>(
     (sites, left_out)
 }
 
+fn read(listing: &Listing, path: &str) -> Result<Vec<Site>, Problem> {
+    let bytes = listing.read(path).unwrap_or_default();
+    let encoding = Encoding::of(&bytes)?;
+    let text = encoding.decode(&bytes)?.into_owned();
+    // A mutant must differ from its file in nothing but the mutation.
+    if encoding.encode(&text) != bytes {
+        return Err(Problem {
+            line: None,
+            message: "cannot be written back in its own encoding".into(),
+        });
+    }
+    of_file(File {
+        path: path.to_owned(),
+        text,
+        loops: Vec::new(),
+        encoding,
+        is_executable: listing.is_executable(path),
+    })
+}
+
 impl Site {
     pub fn original(&self) -> &str {
         &self.file.text[self.mutant.range.clone()]
+    }
+
+    /// Where it lies in the bytes of its file. The mutant's own range is in the decoded text.
+    pub fn byte_range(&self) -> Range<usize> {
+        let File { text, encoding, .. } = &*self.file;
+        let offset = |at| encoding.encode(&text[..at]).len();
+        offset(self.mutant.range.start)..offset(self.mutant.range.end)
+    }
+
+    /// All that says which mutant this is, apart from where its line is.
+    fn description(&self) -> String {
+        let (before, after) = self.context();
+        let Mutant { scope, to, .. } = &self.mutant;
+        let path = &self.file.path;
+        [
+            path,
+            scope,
+            before.trim(),
+            self.original(),
+            to.trim(),
+            after.trim(),
+        ]
+        .join("\0")
     }
 
     /// The rest of its first line and of its last.
@@ -144,45 +175,40 @@ pub fn by_unit<'a, T>(
 
 /// The project's files with all of `sites` in them.
 pub fn overlay(sites: &[&Site]) -> Overlay {
-    let edited = |sites: Vec<&&Site>| {
-        let File {
-            path,
-            text,
-            is_executable,
-            ..
-        } = &*sites[0].file;
-        let bytes = mutants::apply(text, sites.iter().map(|site| &site.mutant)).into_bytes();
-        (
-            path.clone(),
-            Some(Arc::new(Blob {
-                bytes,
-                is_link: false,
-                is_executable: *is_executable,
-            })),
-        )
-    };
-    grouped(sites, |site| &site.file.path)
-        .into_iter()
-        .map(edited)
-        .collect()
+    let mut overlay = Overlay::new();
+    for sites in grouped(sites, |site| &site.file.path) {
+        let file = &sites[0].file;
+        let text = mutants::apply(&file.text, sites.iter().map(|site| &site.mutant));
+        let blob = Blob {
+            bytes: file.encoding.encode(&text).into_owned(),
+            is_link: false,
+            is_executable: file.is_executable,
+        };
+        overlay.insert(file.path.clone(), Some(Arc::new(blob)));
+    }
+    overlay
 }
 
-/// The functions that `sites` are in, with all of them in place. `None` if one is in no function.
+/// The functions that `sites` are in, with all of them in place. `None` if one cannot be swapped in.
 pub fn swaps(sites: &[&Site]) -> Option<Vec<Swap>> {
-    let swap = |sites: Vec<&&Site>| {
-        let (file, function) = (&sites[0].file, sites[0].mutant.function.as_ref()?);
-        Some(Swap {
-            file: file.path.clone(),
-            source: function.with(&file.text, sites.iter().map(|site| &site.mutant)),
-        })
-    };
-    let functions = grouped(sites, |site| {
-        (
-            &site.file.path,
-            site.mutant.function.as_ref().map(|it| *it.lines.start()),
-        )
+    let first_line = |site: &Site| site.mutant.function.as_ref().map(|it| *it.lines.start());
+    let functions = grouped(sites.iter().copied(), |site| {
+        (&site.file.path, first_line(site))
     });
-    functions.into_iter().map(swap).collect()
+    functions.iter().map(|sites| swap(sites)).collect()
+}
+
+/// `sites` are all in one function, or all in none.
+fn swap(sites: &[&Site]) -> Option<Swap> {
+    let (file, function) = (&sites[0].file, sites[0].mutant.function.as_ref()?);
+    let source = function.with(&file.text, sites.iter().map(|site| &site.mutant));
+    // Python decodes a few characters of Shift JIS and its like differently, which a test could
+    // take for the mutant. In a file, the bytes stay as they were.
+    let is_exact = file.encoding == Encoding::UTF_8 || source.is_ascii();
+    is_exact.then(|| Swap {
+        file: file.path.clone(),
+        source,
+    })
 }
 
 fn grouped<T, K: Ord>(items: impl IntoIterator<Item = T>, key: impl Fn(&T) -> K) -> Vec<Vec<T>> {

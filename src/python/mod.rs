@@ -5,6 +5,7 @@ pub mod chance;
 pub mod changes;
 mod depth;
 pub mod edits;
+pub mod encoding;
 pub mod gate;
 pub mod instrument;
 pub mod meaning;

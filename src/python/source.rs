@@ -1,75 +1,12 @@
 //! Python as people save and paste it. Nothing here moves a line.
 
-use encoding_rs::{Encoding, UTF_8};
-
+use super::encoding::Encoding;
 use super::{Problem, with_module};
 
 /// Decodes a file as Python does: by its byte-order mark or its coding comment, else as UTF-8.
 pub fn decode(bytes: &[u8]) -> Result<String, Problem> {
-    let (encoding, mark) = match (Encoding::for_bom(bytes), coding_comment(bytes)) {
-        (Some(marked), _) => marked,
-        (None, None) => (UTF_8, 0),
-        // The web's names for these stand for Windows-1252.
-        (None, Some(name))
-            if ["latin", "latin1", "latin-1", "iso-8859-1"].contains(&name.as_str()) =>
-        {
-            return Ok(encoding_rs::mem::decode_latin1(bytes).into_owned());
-        }
-        (None, Some(name)) => {
-            let labels = [
-                name.clone(),
-                name.replace("-sig", ""),
-                name.replace("cp932", "sjis"),
-            ];
-            let known = labels
-                .iter()
-                .find_map(|label| Encoding::for_label(label.as_bytes()));
-            let message = format!("declares the unknown encoding {name}");
-            (
-                known.ok_or(Problem {
-                    line: None,
-                    message,
-                })?,
-                0,
-            )
-        }
-    };
-    let (text, malformed) = encoding.decode_without_bom_handling(&bytes[mark..]);
-    if malformed {
-        let line = text
-            .lines()
-            .position(|line| line.contains('\u{FFFD}'))
-            .map(|index| index as u32 + 1);
-        let message = format!(
-            "is not valid {}. Save it as UTF-8, or add a coding comment",
-            encoding.name()
-        );
-        return Err(Problem { line, message });
-    }
-    Ok(text.into_owned())
-}
-
-/// The encoding that PEP 263 lets either of the first two lines declare.
-fn coding_comment(bytes: &[u8]) -> Option<String> {
-    let lines = bytes
-        .split(|&byte| byte == b'\n')
-        .take(2)
-        .map(<[u8]>::trim_ascii);
-    lines
-        .take_while(|line| line.first().is_none_or(|&first| first == b'#'))
-        .find_map(|line| {
-            let line = String::from_utf8_lossy(line)
-                .to_ascii_lowercase()
-                .replace('_', "-");
-            let (_, rest) = line
-                .split_once("coding:")
-                .or_else(|| line.split_once("coding="))?;
-            let name = rest
-                .trim_start()
-                .split(|c: char| !c.is_ascii_alphanumeric() && c != '-')
-                .next()?;
-            (!name.is_empty()).then(|| name.to_owned())
-        })
+    let text = Encoding::of(bytes)?.decode(bytes)?;
+    Ok(text.strip_prefix('\u{FEFF}').unwrap_or(&text).to_owned())
 }
 
 /// Removes what pasting adds: a byte-order mark, carriage returns, a Markdown fence, a common indent.

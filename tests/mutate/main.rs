@@ -1,5 +1,6 @@
 //! `claimcheck mutate` and `find_gaps`.
 
+mod encodings;
 mod mutants;
 mod statuses;
 #[path = "../support/mod.rs"]
