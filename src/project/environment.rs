@@ -2,15 +2,16 @@
 
 use std::path::PathBuf;
 
+use super::installs::Installs;
 use super::listing::Listing;
-use super::paths::{folders, join};
+use super::paths::{and_above, join};
 use crate::common::error::Result;
 use crate::sandbox::{Candidate, Interpreter, InterpreterChoice};
 
 pub struct Environment {
     pub interpreter: Interpreter,
     /// False for a `.venv` that may have come with the project, in an archive.
-    pub is_the_users: bool,
+    is_the_users: bool,
 }
 
 impl Environment {
@@ -33,6 +34,17 @@ impl Environment {
             is_the_users: true,
         })
     }
+
+    /// How the project in `folder` is installed here.
+    pub fn installs(&self, listing: &Listing, folder: &str) -> Installs {
+        let mut installs = Installs::find(listing, folder, &self.interpreter);
+        // Anybody else's environment could name the user's other files as its own installs.
+        if !self.is_the_users {
+            installs.neighbours.clear();
+            installs.built.clear();
+        }
+        installs
+    }
 }
 
 fn wait_for<T>(work: impl Future<Output = T>) -> T {
@@ -43,9 +55,7 @@ fn wait_for<T>(work: impl Future<Output = T>) -> T {
 fn nearest_venv(listing: &Listing, folder: &str) -> Option<PathBuf> {
     let is_committed =
         |venv: &String| listing.files.contains(venv) || listing.beneath(venv).next().is_some();
-    std::iter::once(folder)
-        .chain(folders(folder))
-        .chain([""])
+    and_above(folder)
         .map(|folder| join(folder, ".venv"))
         .filter(|venv| !is_committed(venv))
         .map(|venv| listing.top.join(venv))

@@ -128,7 +128,9 @@ impl Installs {
                 let path = join(place, file);
                 if !listing.files.contains(&path) {
                     let installed = metadata.with_file_name(package).join(file);
-                    self.built.insert(path, installed);
+                    // A copy is never made through a link.
+                    self.built
+                        .insert(path, installed.canonicalize().unwrap_or(installed));
                 }
             }
         }

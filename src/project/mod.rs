@@ -2,10 +2,12 @@
 
 pub mod copy;
 mod environment;
+mod history;
 mod installs;
 pub mod layout;
 pub mod listing;
 pub mod paths;
+mod pytest_settings;
 #[cfg(test)]
 pub mod sample;
 pub mod settings;

@@ -22,6 +22,13 @@ pub fn folders(path: &str) -> impl Iterator<Item = &str> {
         .take_while(|folder| !folder.is_empty())
 }
 
+/// `folder` itself and then each folder around it, the top included.
+pub fn and_above(folder: &str) -> impl Iterator<Item = &str> {
+    std::iter::successors(Some(folder), |folder| {
+        (!folder.is_empty()).then(|| parent(folder))
+    })
+}
+
 pub fn join(folder: &str, name: &str) -> String {
     [folder, name].join("/").trim_matches('/').to_owned()
 }

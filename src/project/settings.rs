@@ -1,4 +1,4 @@
-//! Reads a project's settings: claimcheck's own, and those of pytest's that say what a test is.
+//! Reads claimcheck's settings for a project, and finds the folder that they apply to.
 
 use std::path::Path;
 use std::time::Duration;
@@ -6,10 +6,10 @@ use std::time::Duration;
 use serde::Deserialize;
 
 use super::listing::Listing;
-use super::paths::{folders, join};
+use super::paths::{and_above, join};
 use crate::common::error::{Context, Result};
 
-/// Where pytest's settings can be.
+/// Where pytest's settings can be, in the order in which it looks.
 pub const SETTINGS_FILES: [&str; 7] = [
     "pytest.toml",
     ".pytest.toml",
@@ -75,48 +75,7 @@ fn markers() -> impl Iterator<Item = &'static str> {
 pub fn project_folder<'a>(listing: &Listing, start: &'a str) -> &'a str {
     let has_settings =
         |folder: &&str| markers().any(|name| listing.files.contains(&join(folder, name)));
-    std::iter::once(start)
-        .chain(folders(start))
-        .find(has_settings)
-        .unwrap_or("")
-}
-
-/// One of pytest's list settings, from the first file that has it.
-pub fn pytest_setting(listing: &Listing, folder: &str, key: &str) -> Vec<String> {
-    let in_file = |name: &str| {
-        let text = listing.read_text(&join(folder, name))?;
-        if !name.ends_with(".toml") {
-            let mut lines = text
-                .lines()
-                .skip_while(|line| line.split('=').next().map(str::trim_end) != Some(key));
-            let first = lines.next()?.split_once('=')?.1;
-            return Some(
-                std::iter::once(first)
-                    .chain(lines.take_while(|line| line.starts_with([' ', '\t'])))
-                    .collect::<Vec<_>>()
-                    .join(" "),
-            );
-        }
-        let table = toml::Value::Table(text.parse().ok()?);
-        let section = table.get("tool").unwrap_or(&table).get("pytest")?;
-        match section.get("ini_options").unwrap_or(section).get(key)? {
-            toml::Value::Array(values) => Some(
-                values
-                    .iter()
-                    .filter_map(toml::Value::as_str)
-                    .collect::<Vec<_>>()
-                    .join(" "),
-            ),
-            other => other.as_str().map(str::to_owned),
-        }
-    };
-    SETTINGS_FILES
-        .into_iter()
-        .find_map(in_file)
-        .unwrap_or_default()
-        .split_whitespace()
-        .map(str::to_owned)
-        .collect()
+    and_above(start).find(has_settings).unwrap_or("")
 }
 
 /// The nearest folder that has a project's settings or a repository.
@@ -133,4 +92,30 @@ pub fn project_top(start: &Path) -> Option<&Path> {
         .ancestors()
         .take_while(|folder| !is_too_wide(folder))
         .find(is_top)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::project::sample::Sample;
+
+    #[test]
+    fn a_project_reaches_up_to_the_nearest_settings() {
+        let listing = &Sample::new(&[("a/setup.py", ""), ("a/b/tox.ini", "")]).listing;
+        let folders = ["a/b/c", "a/b", "a/c", "c"].map(|start| project_folder(listing, start));
+        assert_eq!(folders, ["a/b", "a/b", "a", ""]);
+    }
+
+    #[test]
+    fn a_budget_that_is_no_duration_is_passed_over() {
+        let budget = |text| {
+            let project = Sample::new(&[("pyproject.toml", text)]);
+            Settings::read(&project.listing, "").unwrap().budget()
+        };
+        assert_eq!(
+            budget("tool.claimcheck.budget = 2"),
+            Some(Duration::from_secs(2))
+        );
+        assert_eq!(budget("tool.claimcheck.budget = -1"), None);
+    }
 }

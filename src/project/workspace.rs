@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use super::copy::Plan;
 use super::environment::Environment;
+use super::history::History;
 use super::installs::Installs;
 use super::layout::Layout;
 use super::listing::Listing;
@@ -52,12 +53,13 @@ impl Options {
     fn environment(&self, listing: &Listing, folder: &str) -> Result<Environment> {
         let environment = Environment::find(&self.python, listing, folder)?;
         let interpreter = &environment.interpreter;
-        if interpreter.provides("_pytest")
-            || listing
+        let is_pytest_itself = || {
+            listing
                 .files
                 .iter()
-                .any(|file| file.ends_with("_pytest/main.py"))
-        {
+                .any(|it| it.ends_with("_pytest/main.py"))
+        };
+        if interpreter.provides("_pytest") || is_pytest_itself() {
             return Ok(environment);
         }
         Err(Error::Failed(format!(
@@ -68,23 +70,20 @@ impl Options {
         )))
     }
 
-    /// Its journals and backups have names that start with its own.
+    /// The claims file's journals and backups have names that start with its own.
     fn hide_private_files(&self, listing: &mut Listing) {
-        let Some(name) = self
-            .private
-            .as_ref()
-            .and_then(|path| listing.name_of(&path.canonicalize().ok()?))
-        else {
+        let path = self.private.as_ref().and_then(|it| it.canonicalize().ok());
+        let Some(name) = path.and_then(|path| listing.name_of(&path)) else {
             return;
         };
-        let files: Vec<_> = listing
-            .files
-            .iter()
-            .chain(listing.generated.keys())
+        let visible = listing.files.iter().chain(listing.generated.keys());
+        let private: Vec<_> = visible
             .filter(|it| it.starts_with(&name))
             .cloned()
             .collect();
-        files.iter().for_each(|file| listing.hide(file));
+        for file in private {
+            listing.hide(&file);
+        }
     }
 }
 
@@ -93,6 +92,8 @@ pub struct Workspace<'a> {
     pub listing: &'a Listing,
     pub layout: &'a Layout,
     pub installs: Installs,
+    /// It lies in the jail's scratch folder, so it must be dropped first.
+    history: Option<History>,
     pub jail: Jail,
     /// Folders of the checkout that the copies link to.
     shared: Vec<String>,
@@ -108,28 +109,29 @@ impl<'a> Workspace<'a> {
     ) -> Result<Self> {
         let policy = Policy::project(options.policy.as_deref(), &options.allow)?;
         let environment = options.environment(listing, &layout.folder)?;
+        let installs = environment.installs(listing, &layout.folder);
         let interpreter = &environment.interpreter;
-        let installs = Installs::find(listing, &layout.folder, interpreter);
         let mut jail = Jail::new(&policy, interpreter, &options.variables, &listing.top)?;
-        // Anybody else's environment could name the user's other projects as its editable installs.
-        if environment.is_the_users {
-            jail.also_read(installs.neighbours.iter().cloned());
-            // Python finds a module by listing the folder that it is in.
-            let folders = installs.neighbours.iter().filter_map(|it| it.parent());
-            jail.also_list(folders.map(PathBuf::from));
-        }
+        jail.also_read(installs.neighbours.iter().cloned());
+        // Python finds a module by listing the folder that it is in.
+        let folders = installs.neighbours.iter().filter_map(|it| it.parent());
+        jail.also_list(folders.map(PathBuf::from));
+        let history = match &listing.repository {
+            Some(repository) if repository.top == listing.top => {
+                History::offer(repository, jail.new_folder()?)?
+            }
+            _ => None,
+        };
+        jail.also_read(history.iter().flat_map(History::readable));
         jail.pass_to_pytest(
-            &[
-                &layout.settings.pytest_args[..],
-                &options.pytest_arguments[..],
-            ]
-            .concat(),
+            &[&layout.settings.pytest_args[..], &options.pytest_arguments].concat(),
         );
         Ok(Self {
             policy,
             listing,
             layout,
             installs,
+            history,
             jail,
             shared: Vec::new(),
             cancel: monitor.cancel.clone(),
@@ -152,6 +154,8 @@ impl<'a> Workspace<'a> {
             listing: self.listing,
             installs: &self.installs,
             shared: &self.shared,
+            history: self.history.as_ref(),
+            cancel: &self.cancel,
         }
     }
 }

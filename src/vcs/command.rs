@@ -3,7 +3,7 @@
 //! A `.git` folder can arrive in an archive with any configuration, so each setting that names a
 //! program is overridden here. Three more rules are for the callers:
 //!
-//! - Use only commands that write nothing to the repository, since writes run hooks.
+//! - Use only commands that write nothing to the user's repository, since writes run hooks.
 //! - Never ask for a patch. External diffs and `textconv` run only to make one.
 //! - Never let git enter a submodule. Open it as a repository of its own, which checks its filters.
 
@@ -11,8 +11,10 @@ use std::ffi::OsStr;
 use std::io::Write;
 use std::path::Path;
 use std::process::{Command, Output, Stdio};
+use std::time::Duration;
 
 use crate::common::error::{Context, Error, Result};
+use crate::common::monitor::Cancel;
 use crate::common::programs;
 use crate::common::text::brief;
 
@@ -112,15 +114,27 @@ impl Git {
             }
             git.wait_with_output()
         });
-        let output = output.or_fail("cannot run git")?;
-        if output.status.success() {
-            return Ok(output);
-        }
-        Err(Error::Failed(format!(
-            "git {} failed: {}",
-            arguments[0],
-            brief(&String::from_utf8_lossy(&output.stderr), 400)
-        )))
+        succeeded(arguments, output.or_fail("cannot run git")?)
+    }
+
+    /// For a command that may take long, reads no input and prints little.
+    pub fn run_unless_cancelled(mut self, arguments: &[&str], cancel: &Cancel) -> Result<Output> {
+        let mut run = || {
+            self.command.args(arguments).stdin(Stdio::null());
+            let mut git = self
+                .command
+                .stdout(Stdio::piped())
+                .stderr(Stdio::piped())
+                .spawn()?;
+            while git.try_wait()?.is_none() {
+                if cancel.is_cancelled() {
+                    git.kill()?;
+                }
+                std::thread::sleep(Duration::from_millis(5));
+            }
+            git.wait_with_output()
+        };
+        succeeded(arguments, run().or_fail("cannot run git")?)
     }
 
     /// The answer as text, without its last line end.
@@ -141,4 +155,16 @@ impl Git {
             .filter_map(|field| String::from_utf8(field.to_vec()).ok())
             .collect())
     }
+}
+
+fn succeeded(arguments: &[&str], output: Output) -> Result<Output> {
+    if output.status.success() {
+        return Ok(output);
+    }
+    Err(Error::Failed(format!(
+        "git {} failed ({}): {}",
+        arguments[0],
+        output.status,
+        brief(&String::from_utf8_lossy(&output.stderr), 400)
+    )))
 }

@@ -7,6 +7,7 @@ pub mod base;
 pub mod checkout;
 mod command;
 pub mod event;
+pub mod export;
 mod filters;
 pub mod git;
 pub mod status;

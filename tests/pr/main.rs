@@ -2,10 +2,12 @@
 
 mod base;
 mod failures;
+mod history;
 mod imports;
 mod interpreters;
 mod memory;
 mod mutants;
+mod pytest_settings;
 mod pytest_setups;
 mod rules;
 mod sandbox;

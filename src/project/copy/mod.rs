@@ -1,159 +1,62 @@
 //! A worker's private copy of the project, which is put back as it should be before each run.
 //!
-//! Only `rewrite` may run while the worker's processes can. Elsewhere, they could swap a folder for a link.
+//! Only `rewrite` may run while the worker's processes can. Anywhere else, they could swap a folder
+//! for a link, and have us write outside the copy.
+
+mod content;
+mod plan;
+mod sharing;
+mod watch;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::fs::{self, File, Permissions};
-use std::io::{self, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
-use std::path::{Component, Path, PathBuf};
+use std::io;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
 
 use nix::fcntl::OFlag;
-use nix::sys::inotify::{AddWatchFlags, InitFlags, Inotify};
 
-use super::installs::Installs;
-use super::listing::Listing;
-use super::paths::{folders, open_without_links};
-use crate::common::error::{Context, Error, Result};
+pub use plan::Plan;
+pub use sharing::shareable;
+
+use super::paths::open_without_links;
+use crate::common::error::{Context, Result};
+use crate::common::monitor::Cancel;
 use crate::sandbox::remove_tree;
 use crate::vcs::git::Blob;
+use content::{Content, Stamp};
+use watch::Watch;
 
 /// Files that differ from the checkout. `None` removes one.
 pub type Overlay = BTreeMap<String, Option<Arc<Blob>>>;
 
-/// Up to this many files, copying them all takes too little time to matter.
-const SMALL_PROJECT: usize = 3_000;
-const SMALL_FOLDER: usize = 20;
-
-#[derive(Debug, Clone, PartialEq)]
-enum Content {
-    Folder,
-    CopyOf(PathBuf),
-    LinkTo(PathBuf),
-    Given(Arc<Blob>),
-}
-
-impl Content {
-    /// Fails for anything but a plain file.
-    fn write_to(&self, file: &mut File) -> io::Result<()> {
-        // An old time, so that any later write shows however coarse the clock is.
-        let (length, is_executable, time) = match self {
-            Self::Given(blob) => {
-                file.write_all(&blob.bytes)?;
-                (
-                    blob.bytes.len() as u64,
-                    blob.is_executable,
-                    SystemTime::now() - Duration::from_secs(2),
-                )
-            }
-            Self::CopyOf(source)
-                if let Some(about) =
-                    source.symlink_metadata().ok().filter(fs::Metadata::is_file) =>
-            {
-                (
-                    io::copy(&mut open_without_links(source, OFlag::O_RDONLY)?, file)?,
-                    about.mode() & 0o100 != 0,
-                    about.modified()?,
-                )
-            }
-            _ => return Err(io::ErrorKind::InvalidInput.into()),
-        };
-        file.set_len(length)?;
-        file.set_permissions(Permissions::from_mode(if is_executable {
-            0o755
-        } else {
-            0o644
-        }))?;
-        file.set_modified(time)
-    }
-}
-
-/// The folders of a large project that can be linked to, read-only, instead of copied: those that
-/// hold nothing hidden and none of `private`.
-pub fn shareable<'a>(
-    listing: &'a Listing,
-    private: impl Iterator<Item = &'a String>,
-) -> Vec<String> {
-    if listing.files.len() <= SMALL_PROJECT {
-        return Vec::new();
-    }
-    let own: HashSet<_> = listing
-        .hidden
-        .iter()
-        .chain(listing.generated.keys())
-        .chain(private)
-        .flat_map(|path| folders(path))
-        .collect();
-    let mut sizes: BTreeMap<&str, usize> = BTreeMap::new();
-    for folder in listing
-        .files
-        .iter()
-        .filter_map(|file| folders(file).take_while(|it| !own.contains(it)).last())
-    {
-        *sizes.entry(folder).or_default() += 1;
-    }
-    let is_real = |folder: &str| {
-        listing
-            .top
-            .join(folder)
-            .canonicalize()
-            .is_ok_and(|real| real == listing.top.join(folder))
-    };
-    sizes
-        .into_iter()
-        .filter(|&(folder, size)| size > SMALL_FOLDER && is_real(folder))
-        .map(|(folder, _)| folder.to_owned())
-        .collect()
-}
-
 pub struct ProjectCopy {
     /// It holds `project`, `names`, `home`, `tmp` and `cache`.
     pub folder: PathBuf,
+    /// What the copy was last made to look like, if that succeeded.
     overlay: Option<Overlay>,
-    /// What we have made, and how each looked then.
-    made: HashMap<PathBuf, (Content, Stamp)>,
+    made: HashMap<PathBuf, Made>,
     /// What the process that holds the collected tests has made, and may still need.
     adopted: HashSet<PathBuf>,
-    /// Tells when nothing has changed, without a look at every file. `None` where the system has no watches left.
-    watch: Option<Inotify>,
+    watch: Watch,
+    /// Something other than us may have changed the copy.
     is_touched: bool,
 }
 
-/// A folder's times change with its entries, so only its mode is kept.
-type Stamp = (u32, Option<(u64, u64, i64, i64, i64)>);
-
-fn stamp(about: &fs::Metadata) -> Stamp {
-    (
-        about.mode(),
-        (!about.is_dir()).then(|| {
-            (
-                about.ino(),
-                about.len(),
-                about.mtime(),
-                about.ctime(),
-                about.ctime_nsec(),
-            )
-        }),
-    )
-}
-
-pub struct Plan<'a> {
-    pub listing: &'a Listing,
-    pub installs: &'a Installs,
-    pub shared: &'a [String],
+/// A file, link or folder that we made.
+struct Made {
+    content: Content,
+    /// How it looked then.
+    stamp: Stamp,
 }
 
 impl ProjectCopy {
     pub fn new(folder: PathBuf) -> Self {
-        let watch = Inotify::init(InitFlags::IN_NONBLOCK | InitFlags::IN_CLOEXEC).ok();
         Self {
             folder,
             overlay: None,
             made: HashMap::new(),
             adopted: HashSet::new(),
-            watch,
+            watch: Watch::new(),
             is_touched: false,
         }
     }
@@ -162,11 +65,9 @@ impl ProjectCopy {
         self.folder.join("project")
     }
 
+    /// Whether the copy is, for certain, the checkout with `overlay` on top.
     pub fn matches(&mut self, overlay: &Overlay) -> bool {
-        self.is_touched |= self
-            .watch
-            .as_ref()
-            .is_none_or(|watch| watch.read_events().is_ok());
+        self.is_touched |= self.watch.may_have_changed();
         !self.is_touched && self.overlay.as_ref() == Some(overlay)
     }
 
@@ -182,33 +83,31 @@ impl ProjectCopy {
             .collect();
     }
 
+    /// Lets the next `restore` remove what was adopted.
     pub fn disown(&mut self) {
-        self.is_touched |= !std::mem::take(&mut self.adopted).is_empty();
+        self.is_touched |= !self.adopted.is_empty();
+        self.adopted.clear();
     }
 
     /// Brings an untouched copy to `overlay` by writing over its files, if that is all it takes.
     pub fn rewrite(&mut self, plan: &Plan<'_>, overlay: &Overlay) -> bool {
+        // `restore` will report the failure.
+        self.is_touched |= plan.check_history().is_err();
         if self.matches(overlay) {
             return true;
         }
         let Some(old) = self.overlay.take().filter(|_| !self.is_touched) else {
             return false;
         };
-        let differing = overlay
-            .keys()
-            .chain(old.keys().filter(|file| !overlay.contains_key(*file)));
-        for file in differing.filter(|file| old.get(*file) != overlay.get(*file)) {
-            let content = match overlay.get(file) {
-                Some(Some(blob)) if !blob.is_link => Content::Given(blob.clone()),
-                None if plan.listing.files.contains(file) => {
-                    Content::CopyOf(plan.listing.top.join(file))
-                }
-                _ => return false,
+        let files: HashSet<_> = overlay.keys().chain(old.keys()).collect();
+        for file in files {
+            if old.get(file) == overlay.get(file) {
+                continue;
+            }
+            let Some(content) = plan.regular_file(file, overlay) else {
+                return false;
             };
-            if self
-                .write_over(&self.project().join(file), content)
-                .is_err()
-            {
+            if self.write_over(file, content, plan.cancel).is_err() {
                 return false;
             }
         }
@@ -217,199 +116,105 @@ impl ProjectCopy {
     }
 
     /// It follows no link, and writes only to the very file that we made.
-    fn write_over(&mut self, path: &Path, content: Content) -> io::Result<()> {
-        let mut file = open_without_links(path, OFlag::O_WRONLY)?;
-        if self.made.get(path).map(|(_, then)| *then) != Some(stamp(&file.metadata()?)) {
+    fn write_over(&mut self, name: &str, content: Content, cancel: &Cancel) -> io::Result<()> {
+        let path = self.project().join(name);
+        let mut file = open_without_links(&path, OFlag::O_WRONLY)?;
+        if !self.is_as_made(&path, Stamp::of(&file.metadata()?)) {
             return Err(io::ErrorKind::InvalidData.into());
         }
-        content.write_to(&mut file)?;
-        self.made
-            .insert(path.to_owned(), (content, stamp(&file.metadata()?)));
+        content.write_to(&mut file, cancel)?;
+        let stamp = Stamp::of(&file.metadata()?);
+        self.made.insert(path, Made { content, stamp });
         Ok(())
+    }
+
+    fn is_as_made(&self, path: &Path, stamp: Stamp) -> bool {
+        self.made.get(path).is_some_and(|made| made.stamp == stamp)
     }
 
     /// Takes the copy to be as `overlay` describes. The changes seen until now were ours.
     fn settle(&mut self, overlay: &Overlay) {
-        while self
-            .watch
-            .as_ref()
-            .is_some_and(|watch| watch.read_events().is_ok())
-        {}
+        self.watch.forget_changes();
         self.overlay = Some(overlay.clone());
     }
 
+    /// Brings the copy to `overlay`, whatever has been done to it.
     pub fn restore(&mut self, plan: &Plan<'_>, overlay: &Overlay) -> Result<()> {
-        self.matches(overlay);
-        let wanted = self.wanted(plan, overlay)?;
-        let mut restore = || {
-            if std::mem::take(&mut self.is_touched) {
-                let mut intact = HashSet::new();
-                self.remove_damage(&self.folder.clone(), &mut intact)?;
-                self.made.retain(|path, _| intact.contains(path));
+        const DOING: &str = "cannot copy the project";
+        plan.check_history()?;
+        let wanted = plan.contents(&self.folder, overlay)?;
+        self.overlay = None;
+        if self.is_touched || self.watch.may_have_changed() {
+            self.remove_damage().or_fail(DOING)?;
+        }
+        let is_outdated = |path: &PathBuf, made: &mut Made| wanted.get(path) != Some(&made.content);
+        for (path, _) in self.made.extract_if(is_outdated) {
+            remove(&path);
+        }
+        for (path, content) in wanted {
+            if !self.made.contains_key(&path) {
+                self.make(&path, content, plan.cancel)
+                    .or_fail(format_args!("{DOING}: {}", path.display()))?;
             }
-            let outdated = self
-                .made
-                .extract_if(|path, (content, _)| wanted.get(path) != Some(content));
-            outdated.for_each(|(path, _)| remove(&path));
-            for (path, content) in &wanted {
-                if !self.made.contains_key(path) {
-                    self.make(path, content).map_err(|error| {
-                        io::Error::other(format!("{}: {error}", path.display()))
-                    })?;
-                }
-            }
-            io::Result::Ok(())
-        };
-        restore().or_fail("cannot copy the project")?;
+        }
         self.settle(overlay);
         Ok(())
     }
 
-    fn wanted(&self, plan: &Plan<'_>, overlay: &Overlay) -> Result<BTreeMap<PathBuf, Content>> {
-        if let Some(path) = overlay.keys().find(|path| {
-            !Path::new(path)
-                .components()
-                .all(|it| matches!(it, Component::Normal(_)))
-        }) {
-            return Err(Error::Refused(format!(
-                "the path {path} leads out of the project"
-            )));
-        }
-        let (
-            project,
-            Plan {
-                listing,
-                installs,
-                shared,
-            },
-        ) = (self.project(), plan);
-        let edited: HashSet<_> = overlay.keys().flat_map(|path| folders(path)).collect();
-        let shared: HashSet<_> = shared
-            .iter()
-            .map(String::as_str)
-            .filter(|folder| !edited.contains(folder))
-            .collect();
-        let copied = listing
-            .files
-            .iter()
-            .filter(|file| shared.is_empty() || !folders(file).any(|it| shared.contains(it)));
-        let generated = installs
-            .built
-            .iter()
-            .chain(&listing.generated)
-            .filter(|(file, _)| !folders(file).any(|it| shared.contains(it)));
-        let mut wanted: BTreeMap<_, _> = (generated
-            .map(|(file, source)| (project.join(file), Content::CopyOf(source.clone()))))
-        .chain(copied.map(|file| (project.join(file), Content::CopyOf(listing.top.join(file)))))
-        .chain(shared.iter().map(|folder| {
-            (
-                project.join(folder),
-                Content::LinkTo(listing.top.join(folder)),
-            )
-        }))
-        .chain(installs.names.iter().map(|(name, place)| {
-            (
-                self.folder.join("names").join(name),
-                Content::LinkTo(project.join(place)),
-            )
-        }))
-        .chain(
-            ["project", "home", "tmp", "cache"]
-                .map(|name| (self.folder.join(name), Content::Folder)),
-        )
-        .collect();
-        for (file, blob) in overlay {
-            match blob {
-                Some(blob) => wanted.insert(project.join(file), Content::Given(blob.clone())),
-                None => wanted.remove(&project.join(file)),
-            };
-        }
-        // These go in last, so that nothing is ever written through a link.
-        let parents: HashSet<_> = wanted
-            .keys()
-            .flat_map(|path| path.ancestors().skip(1).take_while(|it| *it != self.folder))
-            .collect();
-        let parents: Vec<_> = parents
-            .into_iter()
-            .map(|parent| (parent.to_owned(), Content::Folder))
-            .collect();
-        wanted.extend(parents);
-        Ok(wanted)
-    }
-
-    fn remove_damage(&self, folder: &Path, intact: &mut HashSet<PathBuf>) -> io::Result<()> {
-        for entry in folder.read_dir()? {
-            let (entry, cache) = (entry?, self.folder.join("cache"));
-            let (path, about) = (entry.path(), entry.metadata()?);
-            if self
-                .made
-                .get(&path)
-                .is_some_and(|(_, then)| *then == stamp(&about))
-            {
-                if about.is_dir() && path != cache {
-                    self.remove_damage(&path, intact)?;
+    /// Removes all that the tests have made or altered.
+    fn remove_damage(&mut self) -> io::Result<()> {
+        let cache = self.folder.join("cache");
+        let mut intact = HashSet::new();
+        let mut folders = vec![self.folder.clone()];
+        while let Some(folder) = folders.pop() {
+            for entry in folder.read_dir()? {
+                let entry = entry?;
+                let (path, about) = (entry.path(), entry.metadata()?);
+                if self.is_as_made(&path, Stamp::of(&about)) {
+                    if about.is_dir() && path != cache {
+                        folders.push(path.clone());
+                    }
+                    intact.insert(path);
+                } else if !self.adopted.contains(&path) {
+                    remove(&path);
                 }
-                intact.insert(path);
-            } else if !self.adopted.contains(&path) {
-                remove(&path);
             }
         }
+        self.made.retain(|path, _| intact.contains(path));
+        self.is_touched = false;
         Ok(())
     }
 
-    fn make(&mut self, path: &Path, content: &Content) -> io::Result<()> {
+    fn make(&mut self, path: &Path, content: Content, cancel: &Cancel) -> io::Result<()> {
         if self.adopted.remove(path) {
             remove(path);
         }
-        match content {
-            Content::Folder => {
-                fs::create_dir(path)?;
-                self.watch_folder(path);
-            }
-            Content::LinkTo(target) => symlink(target, path)?,
-            Content::Given(blob) if blob.is_link => {
-                symlink(&*String::from_utf8_lossy(&blob.bytes), path)?
-            }
-            Content::Given(_) => content.write_to(&mut File::create_new(path)?)?,
-            Content::CopyOf(source) => match source.symlink_metadata() {
-                Ok(about) if about.is_symlink() => symlink(source.read_link()?, path)?,
-                Ok(about) if about.is_file() => content.write_to(&mut File::create_new(path)?)?,
-                // A sparse checkout or an empty submodule.
-                _ => return Ok(()),
-            },
+        let Some(stamp) = content.create_at(path, cancel)? else {
+            return Ok(());
+        };
+        if content == Content::Folder {
+            self.watch_folder(path);
         }
-        self.made.insert(
-            path.to_owned(),
-            (content.clone(), stamp(&path.symlink_metadata()?)),
-        );
+        self.made.insert(path.to_owned(), Made { content, stamp });
         Ok(())
     }
 
     fn watch_folder(&mut self, path: &Path) {
-        let changes = AddWatchFlags::IN_ALL_EVENTS
-            - AddWatchFlags::IN_ACCESS
-            - AddWatchFlags::IN_OPEN
-            - AddWatchFlags::IN_CLOSE_NOWRITE;
-        // pytest captures output in nameless files there. Any other would be seen when it is made.
-        let writes = AddWatchFlags::IN_MODIFY | AddWatchFlags::IN_CLOSE_WRITE;
-        let changes = if path == self.folder.join("tmp") {
-            changes - writes
+        if path == self.folder.join("cache") {
+            // The runner writes there all the time, so only its entry in its parent is watched.
+            self.watch.add(&self.folder);
+        } else if path == self.folder.join("tmp") {
+            // pytest captures output in nameless files there. Any other is seen when it is made.
+            self.watch.add_ignoring_writes(path);
         } else {
-            changes
-        };
-        // The runner writes to the cache all the time, so of that only the entry in its parent is watched.
-        let watched = if path == self.folder.join("cache") {
-            &self.folder
-        } else {
-            path
-        };
-        self.watch
-            .take_if(|watch| watch.add_watch(watched, changes).is_err());
+            self.watch.add(path);
+        }
     }
 }
 
 fn remove(path: &Path) {
-    if fs::remove_file(path).is_err() && path.symlink_metadata().is_ok_and(|about| about.is_dir()) {
+    let is_folder = || path.symlink_metadata().is_ok_and(|about| about.is_dir());
+    if std::fs::remove_file(path).is_err() && is_folder() {
         remove_tree(path);
     }
 }

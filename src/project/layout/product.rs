@@ -1,0 +1,107 @@
+//! Tells a project's product from its documentation and tooling, going by names.
+
+use super::Layout;
+use crate::project::listing::Listing;
+use crate::project::paths::{file_name, folders, parent};
+
+const TOOLING_FOLDERS: [&str; 9] = [
+    "doc",
+    "docs",
+    "example",
+    "examples",
+    "bench",
+    "benchmark",
+    "benchmarks",
+    "build",
+    "dist",
+];
+const TOOLING_FILES: [&str; 6] = [
+    "setup.py",
+    "noxfile.py",
+    "toxfile.py",
+    "tasks.py",
+    "dodo.py",
+    "versioneer.py",
+];
+const RUNTIME_FOLDERS: [&str; 5] = ["templates", "bin", "sql", "locale", "locales"];
+const PROSE: [&str; 4] = [".md", ".rst", ".pyi", "py.typed"];
+const COMPILED: [&str; 11] = [
+    ".c", ".cc", ".cpp", ".h", ".hpp", ".pyx", ".pxd", ".rs", ".f90", ".go", ".cu",
+];
+
+impl Layout {
+    /// Whether a file is part of the product, rather than its tests, documentation or tooling.
+    pub fn is_code(&self, listing: &Listing, path: &str) -> bool {
+        let may_be_used = match path.ends_with(".py") {
+            true => !self.is_tooling_script(path),
+            false => is_runtime_data(listing, path),
+        };
+        may_be_used
+            && !self.is_test_file(path)
+            && !folders(path).any(|folder| self.is_tooling_folder(listing, folder))
+    }
+
+    fn is_tooling_script(&self, path: &str) -> bool {
+        parent(path) == self.folder && TOOLING_FILES.contains(&file_name(path))
+    }
+
+    /// Inside a package, a folder called `build` is just another part of it.
+    fn is_tooling_folder(&self, listing: &Listing, folder: &str) -> bool {
+        let name = file_name(folder);
+        (name.starts_with('.') || TOOLING_FOLDERS.contains(&name))
+            && self.is_inside(folder)
+            && !listing.is_package(parent(folder))
+    }
+
+    pub fn may_mutate(&self, listing: &Listing, path: &str) -> bool {
+        path.ends_with(".py")
+            && self.is_inside(path)
+            && self.is_code(listing, path)
+            && !self.is_named_by(&self.excluded, path)
+    }
+
+    /// Source that is built before it runs, so that copying it back undoes nothing.
+    pub fn is_compiled(&self, path: &str) -> bool {
+        COMPILED.iter().any(|ending| path.ends_with(ending)) && !self.is_test_file(path)
+    }
+}
+
+fn is_runtime_data(listing: &Listing, path: &str) -> bool {
+    let is_used =
+        |folder| listing.is_package(folder) || RUNTIME_FOLDERS.contains(&file_name(folder));
+    folders(path).any(is_used) && !PROSE.iter().any(|ending| path.ends_with(ending))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::project::sample::Sample;
+
+    #[test]
+    fn the_product_is_told_from_what_surrounds_it() {
+        let project = Sample::new(&[("app/__init__.py", "")]);
+        let layout = Layout::read(&project.listing, "").unwrap();
+        for path in [
+            "a.py",
+            "app/tasks.py",
+            "app/build/a.py",
+            "app/a.json",
+            "sql/a.sql",
+        ] {
+            assert!(layout.is_code(&project.listing, path), "{path}");
+        }
+        for path in ["setup.py", "docs/conf.py", ".ci/a.py", "app/a.md", "a.json"] {
+            assert!(!layout.is_code(&project.listing, path), "{path}");
+        }
+    }
+
+    #[test]
+    fn only_the_projects_own_code_is_mutated() {
+        let settings = "[tool.claimcheck]\nexclude = ['generated/']";
+        let project = Sample::new(&[("api/pyproject.toml", settings)]);
+        let layout = Layout::read(&project.listing, "api").unwrap();
+        let paths = ["api/a.py", "api/generated/a.py", "web/a.py"];
+        let may_mutate = paths.map(|path| layout.may_mutate(&project.listing, path));
+        assert_eq!(may_mutate, [true, false, false]);
+    }
+}
