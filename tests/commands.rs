@@ -1,6 +1,9 @@
-//! `verify`, `doctor` and `completions`.
+//! `verify`, `doctor` and `completions`, and what holds for every command.
 
 mod support;
+
+use std::io::Write;
+use std::process::Stdio;
 
 use serde_json::{Value, json};
 use support::*;
@@ -183,4 +186,55 @@ fn completions_know_the_commands() {
         run(&mut claimcheck(&["completions", "bash"])).stdout,
         "streamable-http",
     );
+}
+
+#[test]
+fn an_empty_mutant_id_is_refused() {
+    let project = project::Project::with_fix(&[]);
+    for only in ["", " ", "abc,"] {
+        let finished = run(&mut project.command(&["mutate", "--only", only]));
+        assert_eq!(finished.code, 2);
+        assert_mentions(finished.stderr, "give a mutant's id");
+    }
+}
+
+/// The writing end of a pipe that nobody reads.
+fn closed_pipe() -> std::io::PipeWriter {
+    std::io::pipe().unwrap().1
+}
+
+#[test]
+fn a_closed_pipe_changes_no_exit_status() {
+    let project = project::Project::with_fix(&[]);
+    for (arguments, code) in [
+        ("claims list", 0),
+        ("claims add api fact slow 1 uses Redis", 0),
+        ("claims add api fact slow 1 is up", 0),
+        ("claims export", 0),
+        ("claims list --limit 1", 0),
+        ("completions bash", 0),
+        ("digest a b --expected c", 1),
+        ("claims retract nothing", 2),
+    ] {
+        let mut command = project.command(&arguments.split(' ').collect::<Vec<_>>());
+        command
+            .env("GITHUB_ACTIONS", "true")
+            .stdout(closed_pipe())
+            .stderr(closed_pipe());
+        assert_eq!(command.status().unwrap().code(), Some(code), "{arguments}");
+    }
+}
+
+#[test]
+fn a_batch_stops_when_its_reader_leaves() {
+    let mut command = claimcheck(&["verify", "--batch", "-"]);
+    let mut process = command
+        .stdin(Stdio::piped())
+        .stdout(closed_pipe())
+        .spawn()
+        .unwrap();
+    let mut input = process.stdin.take().unwrap();
+    writeln!(input, "{}", sources(FIXED, BROKEN, GUARD)).unwrap();
+    eventually("it stops", || process.try_wait().unwrap().is_some());
+    assert!(process.wait().unwrap().success());
 }

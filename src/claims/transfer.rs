@@ -2,16 +2,17 @@
 
 mod line;
 
-use std::io::{BufRead, BufReader, BufWriter, Read, Seek, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
 
+use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::claim::Claim;
-use super::fault::Fault;
+use super::fault::{Fault, FileResult};
 use super::file::Access;
 use super::{Store, off_thread, rows};
-use crate::common::error::{Context, Error, Result};
+use crate::common::error::{Context, Error, Result, ignore_closed_pipe};
 use line::{Line, seal};
 
 /// A line holds a claim's whole history, so it may be far longer than any request.
@@ -30,6 +31,28 @@ struct Exported {
     history: Vec<Claim>,
 }
 
+impl Exported {
+    fn of(db: &Connection, claim: Claim) -> FileResult<Self> {
+        let mut history = rows::versions(db, &claim.id, Some(claim.clone()))?;
+        // The last version is the claim itself.
+        history.pop();
+        let is_in_todays_form =
+            Line::deserialize(json!(claim)).is_ok_and(|mut line| line.is_in_todays_form());
+        let identity = [&*claim.entity, &claim.kind, &claim.claim];
+        Ok(Self {
+            seal: seal(identity, &claim.verification, &claim.experiment),
+            legacy: !is_in_todays_form,
+            history,
+            claim,
+        })
+    }
+
+    fn write_line(&self, output: &mut impl Write) -> io::Result<()> {
+        serde_json::to_writer(&mut *output, self)?;
+        output.write_all(b"\n")
+    }
+}
+
 #[derive(Debug, Default, Serialize)]
 pub struct Imported {
     pub imported: usize,
@@ -38,35 +61,21 @@ pub struct Imported {
 }
 
 impl Store {
+    /// Writes every claim. It stops without an error if the reader closes its end.
     pub async fn export(&self, output: impl Write + Send + 'static) -> Result<()> {
         self.transact(Access::Read, |db| {
-            let (mut output, doing) = (BufWriter::new(output), "cannot write the export");
+            let mut output = BufWriter::new(output);
             let mut claims =
                 db.prepare("SELECT * FROM whole_claims ORDER BY entity, kind, claim")?;
+            let mut written = Ok(());
             for claim in claims.query_map([], rows::claim)? {
-                let claim = claim?;
-                let mut history = rows::versions(db, &claim.id, Some(claim.clone()))?;
-                history.pop();
-                let legacy =
-                    !Line::deserialize(json!(claim)).is_ok_and(|mut line| line.is_in_todays_form());
-                let seal = seal(
-                    [&claim.entity, &claim.kind, &claim.claim],
-                    &claim.verification,
-                    &claim.experiment,
-                );
-                serde_json::to_writer(
-                    &mut output,
-                    &Exported {
-                        claim,
-                        seal,
-                        legacy,
-                        history,
-                    },
-                )
-                .or_fail(doing)?;
-                output.write_all(b"\n").or_fail(doing)?;
+                written = Exported::of(db, claim?)?.write_line(&mut output);
+                if written.is_err() {
+                    break;
+                }
             }
-            Ok(output.flush().or_fail(doing)?)
+            let written = written.and_then(|()| output.flush());
+            Ok(ignore_closed_pipe(written).or_fail("cannot write the export")?)
         })
         .await
     }

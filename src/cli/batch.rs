@@ -67,6 +67,9 @@ pub async fn run(path: &Path, options: &Options) -> Result<Exit> {
         }
         bar.set_position(number as u64);
         gravest = gravest.max(Some(exit));
+        if output::has_reader_left() {
+            break;
+        }
     }
     gravest.ok_or_else(|| Error::Refused(format!("{} holds no request", path.display())))
 }

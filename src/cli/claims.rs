@@ -124,10 +124,8 @@ pub async fn run(command: Command, options: &Options) -> Result<Exit> {
     let store = options.claims()?;
     let path = options.claims_path()?;
     if !path.exists() && !matches!(command, Command::Add { .. } | Command::Import { .. }) {
-        eprintln!(
-            "There is no claims file at {} yet.",
-            printable(&path.display().to_string())
-        );
+        let path = printable(&path.display().to_string());
+        output::remark(format_args!("There is no claims file at {path} yet."));
     }
     let printer = Printer {
         json: options.json || !std::io::stdout().is_terminal(),
@@ -271,7 +269,9 @@ impl Printer {
     fn page<T: Serialize>(&self, page: Page<T>, table: fn(&[T]) -> String) -> Result<()> {
         self.show(&page.items, |items| table(items))?;
         if let Some(offset) = page.next_offset {
-            eprintln!("More remain: continue with --offset {offset}.");
+            output::remark(format_args!(
+                "More remain: continue with --offset {offset}."
+            ));
         }
         Ok(())
     }

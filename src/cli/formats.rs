@@ -6,7 +6,7 @@ use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{ArgMatches, Args, Command, FromArgMatches};
 use rustix::fs::{Access, access};
 
-use crate::common::error::{Context, Error, Result};
+use crate::common::error::{Context, Error, Result, ignore_closed_pipe};
 use crate::report::source::Sources;
 use crate::report::{CheckResult, View, html, junit, markdown};
 
@@ -126,6 +126,6 @@ fn writable(path: PathBuf) -> Result<PathBuf, String> {
 fn save(path: &Path, text: &str) -> Result<()> {
     let folder = path.parent().map_or(Ok(()), std::fs::create_dir_all);
     folder
-        .and_then(|()| std::fs::write(path, text))
+        .and_then(|()| ignore_closed_pipe(std::fs::write(path, text)))
         .or_fail(format!("cannot write {}", path.display()))
 }

@@ -180,7 +180,7 @@ pub fn main() -> ExitCode {
         // It may quote a test.
         output::error(&inert(&printable(&error.to_string())));
         if github::is_detected() {
-            eprintln!("{}", github::error(&error.to_string()));
+            output::remark(github::error(&error.to_string()));
         }
         Exit::from(&error)
     });

@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::io::Write;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use indicatif::{ProgressBar, ProgressStyle, WeakProgressBar};
@@ -15,27 +16,32 @@ pub use crate::report::terminal::{BAD, DIM, DOUBTFUL, GOOD, paint};
 /// The progress bar that may be on the screen.
 static BAR: Mutex<Option<WeakProgressBar>> = Mutex::new(None);
 
+/// Whether whatever reads standard output has closed its end.
+static READER_LEFT: AtomicBool = AtomicBool::new(false);
+
 pub fn print(text: impl Display) -> Result<()> {
-    written(writeln!(anstream::stdout().lock(), "{text}"))
+    check_written(writeln!(anstream::stdout().lock(), "{text}"))
 }
 
 pub fn print_json(value: &impl Serialize) -> Result<()> {
     let mut line = serde_json::to_vec(value).or_fail("cannot encode the result")?;
     line.push(b'\n');
-    written(std::io::stdout().write_all(&line))
+    check_written(std::io::stdout().write_all(&line))
 }
 
-/// A reader that has seen enough, as `head` has, is no error.
-fn written(result: std::io::Result<()>) -> Result<()> {
-    result
-        .or_else(|error| {
-            if error.kind() == std::io::ErrorKind::BrokenPipe {
-                Ok(())
-            } else {
-                Err(error)
-            }
-        })
-        .or_fail("cannot write the result")
+fn check_written(written: std::io::Result<()>) -> Result<()> {
+    match written {
+        Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => {
+            READER_LEFT.store(true, Ordering::Relaxed);
+            Ok(())
+        }
+        other => other.or_fail("cannot write the result"),
+    }
+}
+
+/// True once a print has met a closed pipe. That is no error, but further output is of no use.
+pub fn has_reader_left() -> bool {
+    READER_LEFT.load(Ordering::Relaxed)
 }
 
 /// Prints `report` as JSON or for people, as the options ask.

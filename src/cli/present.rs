@@ -1,6 +1,5 @@
 //! Shows the results of `pr` and `mutate`, fresh or saved, and turns them into an exit status.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
@@ -167,14 +166,16 @@ fn show(
     }
 }
 
-/// The runner reads both streams, and standard output may be taken by the JSON.
+/// With `--json`, standard output is taken, so annotations go to stderr. GitHub reads both.
 fn annotate(view: &View, sources: &Sources, options: &Options) -> Result<()> {
-    github::annotations(view, sources)
-        .iter()
-        .try_for_each(|command| match options.json {
-            true => writeln!(std::io::stderr(), "{command}").or_fail("cannot write an annotation"),
-            false => output::print(command),
-        })
+    for command in github::annotations(view, sources) {
+        if options.json {
+            output::remark(command);
+        } else {
+            output::print(command)?;
+        }
+    }
+    Ok(())
 }
 
 fn exit(result: CheckResult) -> Result<Exit> {

@@ -73,7 +73,7 @@ pub struct MutateArguments {
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Try only the mutant with this id. May be repeated
-    #[arg(long, value_name = "ID", value_delimiter = ',')]
+    #[arg(long, value_name = "ID", value_delimiter = ',', value_parser = mutant_id)]
     only: Vec<String>,
     /// Exit with 1 if tests notice less than this percentage of the mutants
     #[arg(long, value_name = "PERCENT", value_parser = present::percentage)]
@@ -86,6 +86,14 @@ pub struct MutateArguments {
     shard: Option<(usize, usize)>,
     #[command(flatten)]
     common: Common,
+}
+
+/// An id may be cut short, so an empty one would match every mutant.
+fn mutant_id(text: &str) -> Result<String, &'static str> {
+    match text.trim() {
+        "" => Err("give a mutant's id, as a report shows it"),
+        id => Ok(id.to_owned()),
+    }
 }
 
 /// A bare number is seconds.

@@ -1,6 +1,7 @@
 //! The two ways a request ends without a result.
 
 use std::fmt::Display;
+use std::io;
 
 /// Each message gives the cause, then what to do about it.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -28,5 +29,13 @@ impl<T, E: Display> Context<T> for Result<T, E> {
 
     fn or_fail(self, doing: impl Display) -> Result<T> {
         self.map_err(|cause| Error::Failed(format!("{doing}: {cause}")))
+    }
+}
+
+/// Treats a write to a closed pipe as done: the reader has seen enough, as `head` has.
+pub fn ignore_closed_pipe(written: io::Result<()>) -> io::Result<()> {
+    match written {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        other => other,
     }
 }
