@@ -3,7 +3,9 @@
 mod support;
 
 use std::io::Write;
-use std::process::Stdio;
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 use support::*;
@@ -237,4 +239,75 @@ fn a_batch_stops_when_its_reader_leaves() {
     writeln!(input, "{}", sources(FIXED, BROKEN, GUARD)).unwrap();
     eventually("it stops", || process.try_wait().unwrap().is_some());
     assert!(process.wait().unwrap().success());
+}
+
+/// A folder with a copy of the binary, which is run there under a `ulimit`.
+struct Limited(tempfile::TempDir);
+
+impl Limited {
+    /// Root is exempt from the limit on processes, so it runs the binary as this user.
+    const NOBODY: u32 = 65534;
+
+    fn new() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::set_permissions(&folder, PermissionsExt::from_mode(0o777)).unwrap();
+        let mut copy = Command::new("cp");
+        copy.arg(env!("CARGO_BIN_EXE_claimcheck"))
+            .arg(folder.path());
+        assert_eq!(run(&mut copy).code, 0);
+        Self(folder)
+    }
+
+    fn run(&self, limit: &str, arguments: &str) -> Finished {
+        let script = format!("ulimit {limit} && exec ./claimcheck --db claims.db {arguments}");
+        let mut command = Command::new("bash");
+        command
+            .args(["-c", &script])
+            .current_dir(&self.0)
+            .env("CLAIMCHECK_PYTHON", "/usr/bin/python3");
+        if nix::unistd::geteuid().is_root() {
+            command.uid(Self::NOBODY).gid(Self::NOBODY);
+        }
+        run(&mut command)
+    }
+}
+
+#[track_caller]
+fn assert_could_not_run(finished: &Finished, advice: &str) {
+    assert_eq!(finished.code, 3, "{}", finished.stderr);
+    assert_mentions(&finished.stderr, advice);
+    assert!(!finished.stderr.contains("panicked"), "{}", finished.stderr);
+}
+
+#[test]
+fn without_threads_a_command_says_which_limit_to_raise() {
+    let limited = Limited::new();
+    for arguments in [
+        "claims list",
+        "claims import -",
+        "pr",
+        "mutate",
+        "stdio",
+        "verify --batch -",
+        "streamable-http --bind 127.0.0.1:0",
+    ] {
+        assert_could_not_run(&limited.run("-u 1", arguments), "ulimit -u");
+    }
+}
+
+#[test]
+fn with_few_descriptors_a_command_works_or_says_which_limit_to_raise() {
+    let limited = Limited::new();
+    write(limited.0.path(), "observed.json", r#"{"signals": []}"#);
+    for most in 4..16 {
+        for arguments in [
+            "claims add api fact slow 1 is up",
+            "claims contradictions --observed observed.json",
+        ] {
+            let finished = limited.run(&format!("-n {most}"), arguments);
+            if finished.code != 0 {
+                assert_could_not_run(&finished, "ulimit -n");
+            }
+        }
+    }
 }

@@ -29,30 +29,31 @@ pub enum Fault {
 pub type FileResult<T> = Result<T, Fault>;
 
 impl Fault {
+    /// The error that the user sees, for the claims file at `path`.
     pub fn explain(self, path: &Path) -> Error {
         let cause = match self {
             Self::Request(error) => return error,
-            Self::Sqlite(error) => match error.sqlite_error_code() {
-                Some(ErrorCode::NotADatabase) => format!("it is corrupt, or {}", Self::Foreign),
-                Some(ErrorCode::DatabaseCorrupt) => Self::Corrupt(error.to_string()).to_string(),
-                Some(ErrorCode::DatabaseBusy) => Self::Busy.to_string(),
-                Some(ErrorCode::ReadOnly) => Self::ReadOnly.to_string(),
-                Some(ErrorCode::DiskFull) => {
-                    "the disk is full. Free some space and try again".into()
-                }
-                Some(ErrorCode::SystemIoFailure) => {
-                    format!("{error}. Check whether the disk is full")
-                }
-                Some(ErrorCode::CannotOpen) => {
-                    "it cannot be opened. Check its permissions and its folder's".into()
-                }
-                _ => error.to_string(),
-            },
+            Self::Sqlite(error) => explain_sqlite(&error),
             other => other.to_string(),
         };
-        Error::Failed(format!(
-            "cannot use the claims file {}: {cause}",
-            path.display()
-        ))
+        Error::failed(
+            format_args!("cannot use the claims file {}", path.display()),
+            cause,
+        )
+    }
+}
+
+fn explain_sqlite(error: &rusqlite::Error) -> String {
+    match error.sqlite_error_code() {
+        Some(ErrorCode::NotADatabase) => format!("it is corrupt, or {}", Fault::Foreign),
+        Some(ErrorCode::DatabaseCorrupt) => Fault::Corrupt(error.to_string()).to_string(),
+        Some(ErrorCode::DatabaseBusy) => Fault::Busy.to_string(),
+        Some(ErrorCode::ReadOnly) => Fault::ReadOnly.to_string(),
+        Some(ErrorCode::DiskFull) => "the disk is full. Free some space and try again".into(),
+        Some(ErrorCode::SystemIoFailure) => format!("{error}. Check whether the disk is full"),
+        Some(ErrorCode::CannotOpen) => {
+            "it cannot be opened. Check its permissions and its folder's, and `ulimit -n`".into()
+        }
+        _ => error.to_string(),
     }
 }

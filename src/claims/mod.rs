@@ -33,7 +33,7 @@ pub use claim::Version;
 pub use conflict::Conflict;
 pub use decay::Aged;
 pub use query::{Page, Stale, Window};
-pub use store::{Store, off_thread};
+pub use store::Store;
 
 use crate::common::error::{Error, Result};
 use assertion::{MOST_CLAIM_CHARACTERS, check_choice, check_fraction, check_length};

@@ -9,7 +9,8 @@ use tokio::sync::Semaphore;
 
 use super::fault::{Fault, FileResult};
 use super::file::{Access, File};
-use crate::common::error::{Context, Result};
+use crate::common::error::Result;
+use crate::common::threads::off_thread;
 
 const READERS: usize = 2;
 
@@ -104,13 +105,4 @@ impl Shared {
         }
         answer
     }
-}
-
-/// For work long enough to delay a verdict.
-pub async fn off_thread<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T> + Send + 'static,
-) -> Result<T> {
-    tokio::task::spawn_blocking(work)
-        .await
-        .or_fail("the work on the claims stopped")?
 }

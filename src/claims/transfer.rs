@@ -11,8 +11,9 @@ use serde_json::json;
 use super::claim::Claim;
 use super::fault::{Fault, FileResult};
 use super::file::Access;
-use super::{Store, off_thread, rows};
+use super::{Store, rows};
 use crate::common::error::{Context, Error, Result, ignore_closed_pipe};
+use crate::common::threads::off_thread;
 use line::{Line, seal};
 
 /// A line holds a claim's whole history, so it may be far longer than any request.

@@ -1,6 +1,6 @@
 //! `claimcheck claims`.
 
-use std::io::{IsTerminal, Read};
+use std::io::IsTerminal;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
@@ -13,7 +13,7 @@ use crate::claims::{
     Assertion, Confirmation, ConflictSearch, Page, Retraction, Search, StaleSearch, Window,
 };
 use crate::common::error::{Context, Result};
-use crate::common::input::read_bounded;
+use crate::common::input::{open_or_stdin, read_bounded};
 use crate::common::lines::MOST_BYTES;
 use crate::common::text::{count, printable};
 
@@ -209,13 +209,15 @@ pub async fn run(command: Command, options: &Options) -> Result<Exit> {
             tables::history(versions)
         }),
         Command::Export => store.export(std::io::stdout()).await,
-        Command::Import { file } => printer.show(&store.import(open(&file)?).await?, |counts| {
-            format!(
-                "Imported {}; {} unchanged.",
-                count(counts.imported, "claim"),
-                counts.unchanged
-            )
-        }),
+        Command::Import { file } => {
+            printer.show(&store.import(open_or_stdin(&file)?).await?, |counts| {
+                format!(
+                    "Imported {}; {} unchanged.",
+                    count(counts.imported, "claim"),
+                    counts.unchanged
+                )
+            })
+        }
     }?;
     Ok(Exit::Holds)
 }
@@ -229,19 +231,10 @@ fn number(text: String) -> Value {
         .map_or(Value::String(text), Value::Number)
 }
 
-fn open(path: &Path) -> Result<Box<dyn Read + Send>> {
-    Ok(match path == Path::new("-") {
-        true => Box::new(std::io::stdin()),
-        false => Box::new(
-            std::fs::File::open(path).or_refuse(format!("cannot read {}", path.display()))?,
-        ),
-    })
-}
-
 fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
     let doing = format!("cannot read {}", path.display());
     let bytes = read_bounded(
-        Ok(open(path)?),
+        Ok(open_or_stdin(path)?),
         path.display(),
         MOST_BYTES as u64,
         format!("{} MiB", MOST_BYTES >> 20),

@@ -9,6 +9,7 @@ mod formats;
 mod http;
 mod output;
 mod present;
+mod progress;
 mod projects;
 mod serve;
 mod shape;
@@ -25,6 +26,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::claims::Store;
 use crate::common::error::{Context, Error, Result};
+use crate::common::limits;
 use crate::common::monitor::Monitor;
 use crate::common::text::printable;
 use crate::guard::Guard;
@@ -153,38 +155,44 @@ impl Options {
 }
 
 pub fn main() -> ExitCode {
-    // claimcheck starts itself like this, to keep a project's tests.
+    // To supervise a project's tests, claimcheck starts a copy of itself under this name.
     if std::env::args_os()
         .next()
         .is_some_and(|name| name == warden::NAME)
     {
-        return if warden::main().is_ok() {
-            ExitCode::SUCCESS
-        } else {
-            ExitCode::FAILURE
+        return match warden::main() {
+            Ok(_) => ExitCode::SUCCESS,
+            Err(_) => ExitCode::FAILURE,
         };
     }
     let Cli { command, options } = Cli::parse();
-    // The supervisor's share of a call is small, and one thread spares it every hand-over.
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build();
-    let result = runtime.or_fail("cannot start").and_then(|runtime| {
-        let result = runtime.block_on(run(command, &options));
-        // This drops every task, which ends every sandbox. A blocked read of stdin is not waited for.
-        runtime.shutdown_timeout(std::time::Duration::from_millis(200));
-        Monitor::wait_for_all();
-        result
-    });
-    let exit = result.unwrap_or_else(|error| {
-        // It may quote a test.
-        output::error(&inert(&printable(&error.to_string())));
-        if github::is_detected() {
-            output::remark(github::error(&error.to_string()));
-        }
+    limits::silence_panics();
+    let exit = run_to_end(command, &options).unwrap_or_else(|error| {
+        report_error(&error);
         Exit::from(&error)
     });
     ExitCode::from(exit as u8)
+}
+
+/// Runs the command, and then waits until it has cleared up after itself.
+fn run_to_end(command: Command, options: &Options) -> Result<Exit> {
+    // Most of the work is done by other processes, and one thread saves handing tasks between threads.
+    let mut builder = tokio::runtime::Builder::new_current_thread();
+    let runtime = limits::catch(|| builder.enable_all().build())?.or_fail("cannot start")?;
+    let result = limits::catch(|| runtime.block_on(run(command, options)));
+    // This drops every task, which ends every sandbox.
+    runtime.shutdown_timeout(std::time::Duration::from_millis(200));
+    Monitor::wait_for_all();
+    result?
+}
+
+fn report_error(error: &Error) {
+    let message = error.to_string();
+    // The message may quote a test.
+    output::error(&inert(&printable(&message)));
+    if github::is_detected() {
+        output::remark(github::error(&message));
+    }
 }
 
 async fn run(command: Command, options: &Options) -> Result<Exit> {

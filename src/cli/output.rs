@@ -3,18 +3,13 @@
 use std::fmt::Display;
 use std::io::Write;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, PoisonError};
 
-use indicatif::{ProgressBar, ProgressStyle, WeakProgressBar};
 use serde::Serialize;
 
-use super::Options;
+use super::{Options, progress};
 use crate::common::error::{Context, Result};
 use crate::common::text::printable;
 pub use crate::report::terminal::{BAD, DIM, DOUBTFUL, GOOD, paint};
-
-/// The progress bar that may be on the screen.
-static BAR: Mutex<Option<WeakProgressBar>> = Mutex::new(None);
 
 /// Whether whatever reads standard output has closed its end.
 static READER_LEFT: AtomicBool = AtomicBool::new(false);
@@ -62,40 +57,10 @@ pub fn show<T: Serialize>(
 pub fn remark(line: impl Display) {
     // One write, so that lines from several threads do not mix.
     let line = format!("{line}\n");
-    let write = || drop(anstream::stderr().write_all(line.as_bytes()));
-    match current_bar() {
-        Some(bar) => bar.suspend(write),
-        None => write(),
-    }
-}
-
-fn current_bar() -> Option<ProgressBar> {
-    let bar = BAR.lock().unwrap_or_else(PoisonError::into_inner);
-    bar.as_ref()?.upgrade()
+    progress::hide_during(|| drop(anstream::stderr().write_all(line.as_bytes())));
 }
 
 pub fn error(error: &dyn Display) {
     let message = printable(&error.to_string());
     remark(format_args!("{} {message}", paint(BAD, "error:")));
-}
-
-/// A bar on stderr, if that is a terminal.
-pub fn progress(total: Option<u64>) -> ProgressBar {
-    let bar = ProgressBar::no_length().with_finish(indicatif::ProgressFinish::AndClear);
-    begin_stage(&bar, "Checking", total.unwrap_or(0));
-    *BAR.lock().unwrap_or_else(PoisonError::into_inner) = Some(bar.downgrade());
-    bar
-}
-
-/// `total` is 0 if it is not known.
-pub fn begin_stage(bar: &ProgressBar, stage: &'static str, total: u64) {
-    let template = if total > 0 {
-        "{msg} {wide_bar} {pos}/{len}, {eta} left"
-    } else {
-        "{spinner} {msg} ({elapsed})"
-    };
-    bar.set_style(ProgressStyle::with_template(template).expect("the template is valid"));
-    bar.reset();
-    bar.set_length(total);
-    bar.set_message(stage);
 }

@@ -1,17 +1,15 @@
 //! `claimcheck pr`, `claimcheck mutate` and `claimcheck claims recheck`.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::StreamExt;
 
 use super::output::{self, BAD, DOUBTFUL, GOOD, paint};
 use super::present::{self, Formats};
-use super::{Exit, Options, stop_signals};
+use super::{Exit, Options, progress, stop_signals};
 use crate::claims::Subject;
 use crate::common::error::{Context, Result};
-use crate::common::monitor::{Monitor, Progress};
 use crate::common::text::printable;
 use crate::mutation;
 use crate::pr;
@@ -156,25 +154,6 @@ fn here() -> Result<PathBuf> {
     std::env::current_dir().or_fail("cannot find the current folder")
 }
 
-/// Shows a check's progress on stderr, if that is a terminal, until the check ends.
-fn monitor() -> Monitor {
-    let (bar, shown) = (output::progress(None), std::sync::Mutex::new(""));
-    bar.enable_steady_tick(Duration::from_millis(120));
-    let show = move |Progress { stage, done, total }| {
-        if shown
-            .lock()
-            .is_ok_and(|mut shown| std::mem::replace(&mut *shown, stage) != stage)
-        {
-            output::begin_stage(&bar, stage, total as u64);
-        }
-        bar.set_position(done as u64);
-    };
-    Monitor {
-        progress: Arc::new(show),
-        ..Monitor::quiet()
-    }
-}
-
 pub async fn pr(arguments: PrArguments, options: &Options) -> Result<Exit> {
     let PrArguments {
         base,
@@ -198,7 +177,7 @@ pub async fn pr(arguments: PrArguments, options: &Options) -> Result<Exit> {
         request,
         Subject { claim, entity },
         options.claims(),
-        monitor(),
+        progress::monitor(),
     )
     .await?;
     let fail_on = fail_on
@@ -235,7 +214,7 @@ pub async fn mutate(arguments: MutateArguments, options: &Options) -> Result<Exi
         budget,
         options: options.for_projects(openings, pytest),
     };
-    let (monitor, mut stops) = (monitor(), stop_signals()?);
+    let (monitor, mut stops) = (progress::monitor(), stop_signals()?);
     let cancel = monitor.cancel.clone();
     let mut run = std::pin::pin!(monitor.run(move |monitor| mutation::mutate(&request, monitor)));
     // An interrupted run still reports what it has.
@@ -271,7 +250,7 @@ pub async fn recheck(
         id,
         options.claims()?,
         options.for_projects(openings, Vec::new()),
-        monitor(),
+        progress::monitor(),
     )
     .await?;
     let line = |result: &Rechecked| {

@@ -3,6 +3,8 @@
 use std::fmt::Display;
 use std::io;
 
+use super::limits;
+
 /// Each message gives the cause, then what to do about it.
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum Error {
@@ -12,6 +14,13 @@ pub enum Error {
     /// The input may be fine, but the work could not be done.
     #[error("{0}")]
     Failed(String),
+}
+
+impl Error {
+    /// Says what could not be done, and why.
+    pub fn failed(doing: impl Display, cause: impl Display) -> Self {
+        explain(doing, cause, Self::Failed)
+    }
 }
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -24,11 +33,21 @@ pub trait Context<T> {
 
 impl<T, E: Display> Context<T> for Result<T, E> {
     fn or_refuse(self, doing: impl Display) -> Result<T> {
-        self.map_err(|cause| Error::Refused(format!("{doing}: {cause}")))
+        self.map_err(|cause| explain(doing, cause, Error::Refused))
     }
 
     fn or_fail(self, doing: impl Display) -> Result<T> {
-        self.map_err(|cause| Error::Failed(format!("{doing}: {cause}")))
+        self.map_err(|cause| Error::failed(doing, cause))
+    }
+}
+
+/// An error of the given `kind`, unless the cause is one of the system's limits. The input is not
+/// to blame for that, even if claimcheck was reading it at the time.
+fn explain(doing: impl Display, cause: impl Display, kind: fn(String) -> Error) -> Error {
+    let message = format!("{doing}: {cause}");
+    match limits::advice(&message) {
+        Some(advice) => Error::Failed(format!("{message}. {advice}")),
+        None => kind(message),
     }
 }
 

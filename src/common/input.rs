@@ -1,7 +1,9 @@
-//! Reads input of a bounded size.
+//! Opens the user's input, and reads it up to a bound.
 
 use std::fmt::Display;
+use std::fs::File;
 use std::io::{self, Read};
+use std::path::Path;
 
 use crate::common::error::{Context, Error, Result};
 
@@ -18,10 +20,20 @@ pub fn read_bounded(
             .take(most_bytes.saturating_add(1))
             .read_to_end(&mut bytes)
     });
-    match read.or_refuse(format!("cannot read {name}"))? as u64 > most_bytes {
-        true => Err(Error::Refused(format!(
+    let length = read.or_refuse(format!("cannot read {name}"))?;
+    if length as u64 > most_bytes {
+        return Err(Error::Refused(format!(
             "{name} is over the limit of {limit}"
-        ))),
-        false => Ok(bytes),
+        )));
     }
+    Ok(bytes)
+}
+
+/// Opens the file at `path`, or standard input if that is `-`.
+pub fn open_or_stdin(path: &Path) -> Result<Box<dyn Read + Send>> {
+    if path == Path::new("-") {
+        return Ok(Box::new(io::stdin()));
+    }
+    let file = File::open(path).or_refuse(format!("cannot read {}", path.display()))?;
+    Ok(Box::new(file))
 }

@@ -3,7 +3,9 @@
 pub mod digest;
 pub mod error;
 pub mod input;
+pub mod limits;
 pub mod lines;
 pub mod monitor;
 pub mod programs;
 pub mod text;
+pub mod threads;

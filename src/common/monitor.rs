@@ -4,7 +4,8 @@ use std::sync::{Arc, RwLock};
 
 pub use tokio_util::sync::CancellationToken as Cancel;
 
-use super::error::{Context, Result};
+use super::error::Result;
+use super::threads::off_thread;
 
 /// The `tracing` target of the events that `--verbose` shows: one for each run of tests, at the
 /// debug level, whose message is a whole sentence.
@@ -42,11 +43,11 @@ impl Monitor {
         check: impl FnOnce(&Self) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let _cancel_on_drop = self.cancel.clone().drop_guard();
-        let check = tokio::task::spawn_blocking(move || {
+        off_thread(move || {
             let _running = RUNNING.read();
             check(&self)
-        });
-        check.await.or_fail("the check stopped")?
+        })
+        .await
     }
 
     /// Waits until every cancelled check has cleared up after itself.

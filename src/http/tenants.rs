@@ -1,6 +1,7 @@
 //! A claims file for each identity.
 
 use std::collections::VecDeque;
+use std::fs::File;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
@@ -8,6 +9,7 @@ use std::sync::{Mutex, PoisonError};
 use super::access::Identity;
 use crate::claims::Store;
 use crate::common::error::{Context, Error, Result};
+use crate::common::threads::off_thread;
 
 /// Each open file takes three descriptors.
 const MOST_OPEN: usize = 48;
@@ -55,9 +57,12 @@ impl Tenants {
         let store = known.map_or_else(|| Store::new(&path), |(_, store)| store);
         open.push_front((identity.clone(), store.clone()));
         if open.len() > MOST_OPEN {
-            // Closing a file writes to it.
+            // Closing a file writes to it, which must not hold up other callers.
             let oldest = open.pop_back();
-            tokio::task::spawn_blocking(|| drop(oldest));
+            tokio::spawn(off_thread(|| {
+                drop(oldest);
+                Ok(())
+            }));
         }
         Ok(store)
     }
@@ -76,11 +81,14 @@ fn check_writable(file: &Path) -> Result<()> {
         .skip(1)
         .find(|folder| folder.exists())
         .unwrap_or(&file);
-    tempfile::tempfile_in(folder).map(drop).map_err(|cause| {
-        Error::Refused(format!(
-            "cannot keep claims in {}: {}. Name another file with --db or CLAIMS_MCP_DB, or give --no-claims",
-            folder.display(),
-            cause.kind()
-        ))
-    })
+    // Without a descriptor to spare, the folder would be blamed for the failure below.
+    drop(File::open("/dev/null").or_fail("cannot open a file")?);
+    let Err(cause) = tempfile::tempfile_in(folder) else {
+        return Ok(());
+    };
+    let doing = format!("cannot keep claims in {}", folder.display());
+    Err(Error::Refused(format!(
+        "{doing}: {}. Name another file with --db or CLAIMS_MCP_DB, or give --no-claims",
+        cause.kind()
+    )))
 }

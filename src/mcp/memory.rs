@@ -3,8 +3,9 @@
 use rmcp::model::{Resource, ResourceContents};
 
 use super::tool::{Call, Effect, Tool};
-use crate::claims::{Search, off_thread};
+use crate::claims::Search;
 use crate::common::error::{Context, Result};
+use crate::common::threads::off_thread;
 
 pub const ALL: &str = "claims://all";
 const JSON: &str = "application/json";

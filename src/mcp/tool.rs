@@ -13,8 +13,10 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{Caller, Services, schema};
-use crate::claims::{Page, Store, off_thread};
+use crate::claims::{Page, Store};
 use crate::common::error::{Context, Result};
+use crate::common::limits;
+use crate::common::threads::off_thread;
 
 const ENCODING: &str = "cannot encode the result";
 /// Up to this many items are encoded sooner than another thread could be woken to do it.
@@ -152,7 +154,8 @@ impl Tool {
             Box::pin(async move {
                 let arguments = serde_path_to_error::deserialize(Value::Object(arguments))
                     .or_refuse("invalid arguments")?;
-                encode(work(call, arguments).await?).await
+                let answer = limits::catch_async(work(call, arguments)).await??;
+                encode(answer).await
             })
         };
         let schemas = || (schema::input::<Arguments>(), schema::output::<Answer>());

@@ -14,6 +14,7 @@ use ureq::Agent;
 use ureq::tls::{RootCerts, TlsConfig};
 
 use crate::common::error::{Context, Error, Result};
+use crate::common::threads::off_thread;
 use crate::http::refusal::Refusal;
 use crate::http::settings::{is_loopback, origin_of};
 
@@ -103,10 +104,7 @@ impl Issuer {
 async fn refresh(issuer: String, known: watch::Sender<Known>, wanted: Arc<Notify>) {
     loop {
         let (asked, url) = (Some(Instant::now()), issuer.clone());
-        let fetched = tokio::task::spawn_blocking(move || fetch_keys(&url))
-            .await
-            .or_fail("the fetch stopped")
-            .flatten();
+        let fetched = off_thread(move || fetch_keys(&url)).await;
         known.send_modify(|known| match fetched {
             Ok(keys) => {
                 *known = Known {

@@ -9,6 +9,7 @@ use tokio::sync::watch;
 
 use super::Identity;
 use crate::common::error::{Context, Error, Result};
+use crate::common::threads;
 
 const FEWEST_CHARACTERS: usize = 16;
 const MOST_NAME_CHARACTERS: usize = 64;
@@ -39,7 +40,7 @@ impl Tokens {
                     file.display()
                 )));
             }
-            std::thread::spawn(move || follow(&file, sender));
+            threads::spawn(move || follow(&file, sender))?;
         }
         Ok(Self { operator, tenants })
     }
