@@ -6,6 +6,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 use support::http::{HttpServer, node};
+use support::project::{GUARD_TEST, Project};
 use support::*;
 
 const VERSIONS: [&str; 4] = ["2025-03-26", "2025-06-18", "2025-11-25", "2026-07-28"];
@@ -179,4 +180,123 @@ fn a_signal_to_stop_is_no_error() {
         ""
     );
     assert_eq!(client.close().code(), Some(0));
+}
+
+fn client_with_batches() -> Client {
+    let mut client = Client::start();
+    let about = json!({"name": "test", "version": "1"});
+    let hello = json!({"protocolVersion": "2025-03-26", "capabilities": {}, "clientInfo": about});
+    client.request("initialize", hello);
+    client
+}
+
+fn ping(id: &str) -> Value {
+    json!({"jsonrpc": "2.0", "id": id, "method": "ping"})
+}
+
+fn verify_request(id: &str, test: &str) -> Value {
+    let params = json!({"name": "verify_guard", "arguments": sources(FIXED, BROKEN, test)});
+    json!({"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": params})
+}
+
+/// Each reply's id and error code, in order of id.
+fn gist(replies: &Value) -> Value {
+    let replies = replies.as_array().unwrap_or_else(|| panic!("{replies}"));
+    let mut gist: Vec<_> = replies
+        .iter()
+        .map(|reply| json!([reply["id"], reply["error"]["code"]]))
+        .collect();
+    gist.sort_by_key(Value::to_string);
+    gist.into()
+}
+
+#[test]
+fn a_batch_gets_one_array_of_replies_on_both_transports() {
+    let notification = json!({"jsonrpc": "2.0", "method": "notifications/initialized"});
+    let unknown = json!({"jsonrpc": "2.0", "id": "c", "method": "nothing"});
+    let batch = json!([
+        verify_request("a", GUARD),
+        notification,
+        ping("b"),
+        ping("b"),
+        unknown,
+        1
+    ])
+    .to_string();
+    let silent = json!([notification]).to_string();
+
+    let mut client = client_with_batches();
+    client.send_line(&silent);
+    client.send_line(&batch);
+    let server = HttpServer::of(&mut claimcheck(&["streamable-http", "--no-claims"]));
+    for replies in [client.receive(), server.post("", &batch).json()] {
+        assert_eq!(
+            gist(&replies),
+            json!([
+                ["a", null],
+                ["b", -32600],
+                ["b", null],
+                ["c", -32601],
+                [null, -32600]
+            ])
+        );
+        assert_mentions(replies, "KILLED");
+    }
+
+    client.send_line("[]");
+    assert_eq!(client.receive()["error"]["code"], -32600);
+    server.post("", "[]").assert(400, "empty");
+    server.post("", &silent).assert(202, "");
+    server
+        .post("MCP-Protocol-Version: 2025-06-18\r\n", &batch)
+        .assert(400, "no batches");
+}
+
+#[test]
+fn a_batch_does_not_wait_for_a_cancelled_member() {
+    let mut client = client_with_batches();
+    client.send_line(json!([verify_request("a", "while True: pass"), ping("b")]).to_string());
+    client.notify("notifications/cancelled", json!({"requestId": "a"}));
+    assert_eq!(gist(&client.receive()), json!([["b", null]]));
+}
+
+#[test]
+fn no_progress_follows_the_result() {
+    let project = Project::with_fix(&[]);
+    project.write(&[("tests/test_new.py", GUARD_TEST)]);
+    let mut client = Client::of(&mut project.command(&["stdio"]));
+    for token in 0..3 {
+        let params = json!({"name": "verify_changes", "_meta": {"progressToken": token}});
+        let call = client.send("tools/call", params);
+        assert_eq!(client.receive()["params"]["progressToken"], token);
+        client.finish_call(call).unwrap();
+        std::thread::sleep(std::time::Duration::from_millis(300));
+        let ping = client.send("ping", json!({}));
+        assert_eq!(client.receive()["id"], ping);
+    }
+}
+
+#[test]
+fn the_newest_protocol_is_asked_for_roots_in_a_result() {
+    let (project, elsewhere) = (Project::with_fix(&[]), Project::with_fix(&[]));
+    let mut client = Client::of(&mut project.command(&["stdio"]));
+    let call = |capabilities: Value| {
+        json!({"name": "claims_recheck", "arguments": {"path": elsewhere.top}, "_meta": {
+            "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+            "io.modelcontextprotocol/clientInfo": {"name": "test", "version": "1"},
+            "io.modelcontextprotocol/clientCapabilities": capabilities,
+        }})
+    };
+    assert_mentions(client.request("tools/call", call(json!({}))), "not beneath");
+
+    let mut params = call(json!({"roots": {}}));
+    client.send("tools/call", params.clone());
+    let question = client.receive()["result"].take();
+    assert_eq!(question["resultType"], "input_required");
+    assert_eq!(question["inputRequests"]["roots"]["method"], "roots/list");
+
+    let uri = format!("file://{}", elsewhere.top.display());
+    params["inputResponses"] = json!({"roots": {"roots": [{"uri": uri}]}});
+    let retry = client.send("tools/call", params);
+    assert_eq!(client.finish_call(retry), Ok(json!([])));
 }

@@ -9,7 +9,7 @@ use tokio::sync::Semaphore;
 
 use super::fault::{Fault, FileResult};
 use super::file::{Access, File};
-use crate::common::error::Result;
+use crate::common::error::{Error, Result};
 use crate::common::threads::off_thread;
 
 const READERS: usize = 2;
@@ -21,6 +21,16 @@ pub struct Store {
     shared: Arc<Shared>,
     /// How long a call waits for other writers.
     lock_timeout: Duration,
+    audience: Audience,
+}
+
+/// Who reads the store's errors.
+#[derive(Clone, Copy)]
+enum Audience {
+    /// The owner of the file, who is told its path and what is wrong with it.
+    Owner,
+    /// A caller of the HTTP service, who must learn nothing of the server's files.
+    RemoteCaller,
 }
 
 struct Shared {
@@ -33,18 +43,25 @@ struct Shared {
 
 impl Store {
     pub fn new(path: &Path) -> Self {
-        // SQLite gives some relative names, such as ":memory:", a meaning of their own.
-        let path = std::path::absolute(path).unwrap_or_else(|_| Path::new(".").join(path));
-        let (writing, reading) = (Semaphore::new(1).into(), Semaphore::new(READERS).into());
+        let shared = Shared {
+            // SQLite gives some relative names, such as ":memory:", a meaning of their own.
+            path: std::path::absolute(path).unwrap_or_else(|_| Path::new(".").join(path)),
+            idle: Mutex::default(),
+            writing: Semaphore::new(1).into(),
+            reading: Semaphore::new(READERS).into(),
+        };
         Self {
-            shared: Shared {
-                path,
-                idle: Mutex::default(),
-                writing,
-                reading,
-            }
-            .into(),
+            shared: shared.into(),
             lock_timeout: Duration::from_secs(60),
+            audience: Audience::Owner,
+        }
+    }
+
+    /// Sends the details of a fault in the file to the log, and keeps them out of the error.
+    pub fn for_remote_caller(self) -> Self {
+        Self {
+            audience: Audience::RemoteCaller,
+            ..self
         }
     }
 
@@ -61,24 +78,30 @@ impl Store {
         access: Access,
         work: impl FnOnce(&Connection) -> FileResult<T> + Send + 'static,
     ) -> Result<T> {
-        let (shared, deadline) = (self.shared.clone(), Instant::now() + self.lock_timeout);
-        let queue = if access == Access::Read {
-            &shared.reading
-        } else {
-            &shared.writing
+        let shared = self.shared.clone();
+        let deadline = Instant::now() + self.lock_timeout;
+        let queue = match access {
+            Access::Read => shared.reading.clone(),
+            Access::Change | Access::Create => shared.writing.clone(),
         };
-        let Ok(turn) =
-            tokio::time::timeout_at(deadline.into(), queue.clone().acquire_owned()).await
-        else {
-            return Err(Fault::Busy.explain(&shared.path));
+        let Ok(turn) = tokio::time::timeout_at(deadline.into(), queue.acquire_owned()).await else {
+            return Err(self.explain(Fault::Busy));
         };
-        off_thread(move || {
+        let answer = off_thread(move || {
             let _turn = turn;
-            shared
-                .transact(access, deadline, work)
-                .map_err(|fault| fault.explain(&shared.path))
-        })
-        .await
+            Ok(shared.transact(access, deadline, work))
+        });
+        answer.await?.map_err(|fault| self.explain(fault))
+    }
+
+    fn explain(&self, fault: Fault) -> Error {
+        match (fault.explain(&self.shared.path), self.audience) {
+            (Error::Failed(cause), Audience::RemoteCaller) => {
+                tracing::error!(cause, "a claims file cannot be used");
+                Error::Failed("the server cannot use your claims file. Its log says why".into())
+            }
+            (error, _) => error,
+        }
     }
 }
 
@@ -89,20 +112,21 @@ impl Shared {
         deadline: Instant,
         work: impl FnOnce(&Connection) -> FileResult<T>,
     ) -> FileResult<T> {
-        let swap = |file| {
-            std::mem::replace(
-                &mut *self.idle.lock().unwrap_or_else(PoisonError::into_inner),
-                file,
-            )
-        };
-        let file = match swap(None).filter(|file| file.is_at(&self.path)) {
+        let file = match self.swap_idle(None).filter(|file| file.is_at(&self.path)) {
             Some(file) => file,
             None => File::open(&self.path, access, deadline)?,
         };
         let answer = file.transact(access, deadline, work);
+        // After a fault in the file, the next call opens it afresh.
         if matches!(answer, Ok(_) | Err(Fault::Request(_))) {
-            swap(Some(file));
+            self.swap_idle(Some(file));
         }
         answer
+    }
+
+    /// Returns the file that was idle, so that it is closed outside the lock.
+    fn swap_idle(&self, file: Option<File>) -> Option<File> {
+        let mut idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        std::mem::replace(&mut *idle, file)
     }
 }

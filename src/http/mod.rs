@@ -5,8 +5,11 @@
 
 mod access;
 mod admission;
+mod batch;
 mod body;
+mod caller;
 mod connections;
+mod paths;
 mod refusal;
 mod request;
 mod routes;
@@ -32,8 +35,7 @@ pub use telemetry::LogLevel;
 
 use crate::common::error::{Context, Result};
 use crate::doctor;
-use crate::guard::Guard;
-use crate::mcp::Server;
+use crate::mcp::{Server, Services};
 use access::Access;
 use admission::Admission;
 use connections::Connections;
@@ -49,6 +51,8 @@ struct Service {
     access: Access,
     admission: Admission,
     tenants: Tenants,
+    /// What the tools work with.
+    tools: Arc<Services>,
     mcp: StreamableHttpService<Server, NeverSessionManager>,
     metrics: Arc<Metrics>,
     connections: Arc<Connections>,
@@ -87,11 +91,11 @@ pub async fn serve(
     );
 
     let (results, self_test) = watch::channel(None);
-    let services = server.services.clone();
     let service = Arc::new(Service {
         admission: Admission::new(limits, access.has_tenants),
         access,
         tenants,
+        tools: server.services.clone(),
         mcp: stateless(server),
         metrics: Metrics::new().into(),
         connections: Connections::new(limits),
@@ -111,7 +115,7 @@ pub async fn serve(
             .accept(listener, routes::main(service.clone())),
     );
     tokio::select! {
-        () = service.watch_over(&services.guard, results) => {}
+        () = service.repeat_self_test(results) => {}
         _ = stops.next() => {}
     }
 
@@ -164,9 +168,9 @@ impl Service {
     }
 
     /// Keeps proving that a confined run works. It never ends.
-    async fn watch_over(&self, guard: &Guard, results: watch::Sender<Option<bool>>) {
+    async fn repeat_self_test(&self, results: watch::Sender<Option<bool>>) {
         loop {
-            let result = doctor::self_test(guard).await;
+            let result = doctor::self_test(&self.tools.guard).await;
             if results.send_replace(Some(result.is_ok())) != Some(result.is_ok()) {
                 match result {
                     Ok(_) => tracing::info!("ready"),

@@ -4,7 +4,8 @@ use axum::Json;
 use axum::http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
-use serde_json::json;
+use rmcp::model::RequestId;
+use serde_json::{Value, json};
 
 #[derive(Debug, Clone)]
 pub struct Refusal {
@@ -36,7 +37,13 @@ impl Refusal {
         Self::new(StatusCode::TOO_MANY_REQUESTS, reason)
     }
 
-    /// It is not the caller's fault.
+    /// The JSON-RPC error that stands for this refusal.
+    pub fn as_reply_to(&self, id: Option<&RequestId>) -> Value {
+        let error = json!({"code": -32000, "message": self.reason});
+        json!({"jsonrpc": "2.0", "id": id, "error": error})
+    }
+
+    /// The server cannot take the request now, through no fault of the caller.
     pub fn unavailable(reason: impl Into<String>) -> Self {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, reason)
     }
@@ -44,7 +51,7 @@ impl Refusal {
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
-        let error = json!({"jsonrpc": "2.0", "id": null, "error": {"code": -32000, "message": self.reason}});
+        let error = self.as_reply_to(None);
         let mut response = (self.status, Json(error)).into_response();
         if matches!(
             self.status,

@@ -144,7 +144,7 @@ impl Metrics {
 pub struct Record {
     metrics: Arc<Metrics>,
     started: Instant,
-    client: IpAddr,
+    pub client: IpAddr,
     pub identity: OnceLock<Identity>,
     pub tool: OnceLock<&'static str>,
     pub outcome: OnceLock<String>,
@@ -154,17 +154,21 @@ pub struct Record {
 
 impl Record {
     pub fn new(metrics: Arc<Metrics>, client: IpAddr) -> Self {
-        let (identity, tool, outcome, refusal, status) = Default::default();
         Self {
             metrics,
             started: Instant::now(),
             client,
-            identity,
-            tool,
-            outcome,
-            refusal,
-            status,
+            identity: OnceLock::new(),
+            tool: OnceLock::new(),
+            outcome: OnceLock::new(),
+            refusal: OnceLock::new(),
+            status: OnceLock::new(),
         }
+    }
+
+    /// Notes that the request was refused. If it already was, the first refusal stands.
+    pub fn refuse(&self, refusal: Refusal) -> Refusal {
+        self.refusal.get_or_init(|| refusal).clone()
     }
 }
 

@@ -32,29 +32,44 @@ impl Tenants {
         })
     }
 
-    pub fn claims(&self, identity: &Identity, may_add: bool) -> Result<Store> {
-        let own = self
-            .own
-            .as_ref()
-            .ok_or_else(|| Error::Refused("this server keeps no claims".into()))?;
-        let path = match identity {
+    fn file_of(&self, identity: &Identity) -> Result<PathBuf> {
+        let Some(own) = &self.own else {
+            return Err(Error::Refused("this server keeps no claims".into()));
+        };
+        Ok(match identity {
             Identity::Operator => own.clone(),
             Identity::Tenant(name) => own
                 .with_added_extension("tenants")
                 .join(format!("{name}.db")),
-        };
-        if may_add && *identity != Identity::Operator && self.is_full(&path) {
-            let limit = self.most_mib;
+        })
+    }
+
+    /// Refuses if a tenant's file may take no more claims. The operator's has no limit.
+    pub fn check_room(&self, identity: &Identity) -> Result<()> {
+        if *identity == Identity::Operator {
+            return Ok(());
+        }
+        let size = self
+            .file_of(identity)?
+            .metadata()
+            .map_or(0, |file| file.len());
+        let limit = self.most_mib;
+        if size >= u64::from(limit.get()) << 20 {
             return Err(Error::Refused(format!(
                 "your claims have reached this server's limit of {limit} MiB"
             )));
         }
+        Ok(())
+    }
+
+    pub fn claims(&self, identity: &Identity) -> Result<Store> {
+        let path = self.file_of(identity)?;
         let mut open = self.open.lock().unwrap_or_else(PoisonError::into_inner);
         let known = open
             .iter()
             .position(|(whose, _)| whose == identity)
             .and_then(|at| open.remove(at));
-        let store = known.map_or_else(|| Store::new(&path), |(_, store)| store);
+        let store = known.map_or_else(|| Store::new(&path).for_remote_caller(), |(_, store)| store);
         open.push_front((identity.clone(), store.clone()));
         if open.len() > MOST_OPEN {
             // Closing a file writes to it, which must not hold up other callers.
@@ -65,11 +80,6 @@ impl Tenants {
             }));
         }
         Ok(store)
-    }
-
-    fn is_full(&self, path: &Path) -> bool {
-        path.metadata()
-            .is_ok_and(|file| file.len() >= u64::from(self.most_mib.get()) << 20)
     }
 }
 

@@ -1,8 +1,9 @@
 //! The tools that check a claim.
 
 use super::tool::{Call, Effect, Tool};
+use crate::common::error::Result;
 use crate::digest;
-use crate::proof;
+use crate::proof::{self, SnippetReport, SnippetRequest};
 use crate::shape;
 
 pub fn tools() -> Vec<Tool> {
@@ -15,7 +16,7 @@ pub fn tools() -> Vec<Tool> {
              it passes both ways. BROKEN_TEST: it fails with the fix or is unreliable. NO_ASSERTIONS: it checks nothing. \
              REJECTED: no experiment was possible. Sources must be self-contained, with no files, processes or network. \
              Give claim and entity to remember what a KILLED verdict proves.",
-            |call: Call, request| async move { proof::of_snippet(&call.services.guard, call.claims(), request).await },
+            verify_guard,
         )
         .running_code(),
         Tool::new(
@@ -42,4 +43,8 @@ pub fn tools() -> Vec<Tool> {
             |_, request| async { digest::evidence(request) },
         ),
     ]
+}
+
+async fn verify_guard(call: Call, request: SnippetRequest) -> Result<SnippetReport> {
+    proof::of_snippet(&call.services.guard, call.claims(), request).await
 }

@@ -1,8 +1,12 @@
 //! The MCP server: one handler, served over stdio and over HTTP.
 
+mod batches;
 mod checks;
 mod memory;
+pub mod message;
+mod progress;
 mod projects;
+mod roots;
 mod schema;
 pub mod stdio;
 pub mod tool;
@@ -92,28 +96,30 @@ impl Server {
             ..self
         }
     }
+
+    fn tool_named(&self, name: &str) -> Result<&Tool, ErrorData> {
+        if let Some(tool) = self.tools.iter().find(|tool| tool.name == name) {
+            return Ok(tool);
+        }
+        let names: Vec<_> = self.tools.iter().map(|tool| tool.name).collect();
+        let message = format!("no tool named {name}. The tools are {}", names.join(", "));
+        Err(ErrorData::invalid_params(message, None))
+    }
 }
 
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(
-            ServerCapabilities::builder()
-                .enable_tools()
-                .enable_resources()
-                .build(),
-        )
-        .with_server_info(Implementation::new("claimcheck", env!("CARGO_PKG_VERSION")))
-        .with_instructions(
-            [
-                INSTRUCTIONS,
-                if self.remembers {
-                    MEMORY_INSTRUCTIONS
-                } else {
-                    ""
-                },
-            ]
-            .concat(),
-        )
+        let capabilities = ServerCapabilities::builder()
+            .enable_tools()
+            .enable_resources()
+            .build();
+        let mut instructions = INSTRUCTIONS.to_owned();
+        if self.remembers {
+            instructions += MEMORY_INSTRUCTIONS;
+        }
+        ServerConfig::new(capabilities)
+            .with_server_info(Implementation::new("claimcheck", env!("CARGO_PKG_VERSION")))
+            .with_instructions(instructions)
     }
 
     async fn list_tools(
@@ -156,6 +162,7 @@ impl ServerHandler for Server {
         let call = Call {
             services: self.services.clone(),
             context,
+            input_responses: Default::default(),
         };
         match call.one_list_at_a_time(memory::read_all(&call)).await {
             Ok(contents) => Ok(ReadResourceResult::new(vec![contents]).into()),
@@ -168,28 +175,21 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let Some(tool) = self.tools.iter().find(|tool| tool.name == request.name) else {
-            let names = self
-                .tools
-                .iter()
-                .map(|tool| tool.name)
-                .collect::<Vec<_>>()
-                .join(", ");
-            return Err(ErrorData::invalid_params(
-                format!("no tool named {}. The tools are {names}", request.name),
-                None,
-            ));
-        };
+        let tool = self.tool_named(&request.name)?;
         let cancelled = context.ct.clone();
         let call = Call {
             services: self.services.clone(),
             context,
+            input_responses: request.input_responses.unwrap_or_default(),
         };
-        // Dropping a tool's future kills its children.
-        match cancelled
-            .run_until_cancelled(tool.call(call, request.arguments.unwrap_or_default()))
-            .await
+        if tool.needs_roots
+            && let Some(question) = roots::question(&call)
         {
+            return Ok(question.into());
+        }
+        let work = tool.call(call, request.arguments.unwrap_or_default());
+        // Dropping a tool's future kills its children.
+        match cancelled.run_until_cancelled(work).await {
             Some(result) => Ok(result.into()),
             None => Err(ErrorData::internal_error("the call was cancelled", None)),
         }

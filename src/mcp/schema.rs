@@ -27,12 +27,8 @@ fn generate<T: JsonSchema>(settings: SchemaSettings) -> JsonObject {
             settings.inline_subschemas = true;
             settings.meta_schema = None;
         });
-    let mut schema = std::mem::take(
-        settings
-            .into_generator()
-            .into_root_schema_for::<T>()
-            .ensure_object(),
-    );
+    let mut root = settings.into_generator().into_root_schema_for::<T>();
+    let mut schema = std::mem::take(root.ensure_object());
     schema.remove("title");
     schema.remove("description");
     schema

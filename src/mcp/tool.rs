@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::http::request::Parts;
 use futures_util::future::BoxFuture;
 use rmcp::RoleServer;
-use rmcp::model::{CallToolResult, ContentBlock, JsonObject, ToolAnnotations};
+use rmcp::model::{CallToolResult, ContentBlock, InputResponses, JsonObject, ToolAnnotations};
 use rmcp::service::RequestContext;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -28,6 +28,8 @@ const PAGE: u64 = 100;
 pub struct Call {
     pub services: Arc<Services>,
     pub context: RequestContext<RoleServer>,
+    /// The client's answers, if this call repeats one that asked for input.
+    pub input_responses: InputResponses,
 }
 
 impl Call {
@@ -72,6 +74,16 @@ pub enum Effect {
     Withdraws,
 }
 
+/// What a call costs, which decides how a shared server queues it.
+#[derive(Clone, Copy)]
+enum Load {
+    Light,
+    /// It takes a place in the sandbox.
+    RunsCode,
+    /// Without a small `limit`, it builds a list of any length in memory.
+    BuildsList,
+}
+
 /// A call of a tool, which does nothing until it is awaited.
 pub type Pending<'a> = BoxFuture<'a, Result<CallToolResult>>;
 
@@ -81,8 +93,8 @@ pub struct Tool {
     pub name: &'static str,
     description: &'static str,
     pub effect: Effect,
-    runs_code: bool,
-    is_listing: bool,
+    pub needs_roots: bool,
+    load: Load,
     /// Made only when a client lists the tools.
     schemas: fn() -> (JsonObject, JsonObject),
     handler: Box<Handler>,
@@ -118,25 +130,14 @@ impl Tool {
         Item: Serialize + JsonSchema + Send + 'static,
         Work: Future<Output = Result<Page<Item>>> + Send + 'static,
     {
-        let tool = Self::encoding(
-            name,
-            Effect::ReadOnly,
-            description,
-            work,
-            |page| async move {
-                if page.items.len() <= SHORT_LIST {
-                    list_result(page)
-                } else {
-                    off_thread(|| list_result(page)).await
-                }
-            },
-        );
+        let tool = Self::encoding(name, Effect::ReadOnly, description, work, encode_page);
         Self {
-            is_listing: true,
+            load: Load::BuildsList,
             ..tool
         }
     }
 
+    /// A tool whose answer is turned into a result by `encode`.
     fn encoding<Arguments, Answer, Work, Encoded>(
         name: &'static str,
         effect: Effect,
@@ -163,18 +164,25 @@ impl Tool {
             name,
             description,
             effect,
-            runs_code: false,
-            is_listing: false,
+            needs_roots: false,
+            load: Load::Light,
             schemas,
             handler: Box::new(handler),
         }
     }
 
-    /// Marks a tool that uses the sandbox. On a shared server it waits for its caller's turn, which is worth one of the
-    /// guard's slots.
+    /// Marks a tool that uses the sandbox. On a shared server, it waits for its caller's turn.
     pub fn running_code(self) -> Self {
         Self {
-            runs_code: true,
+            load: Load::RunsCode,
+            ..self
+        }
+    }
+
+    /// Marks a tool that works in the client's folders.
+    pub fn needing_roots(self) -> Self {
+        Self {
+            needs_roots: true,
             ..self
         }
     }
@@ -205,12 +213,15 @@ impl Tool {
 
         let work = (self.handler)(call, arguments);
         let result = match &caller {
-            Some(caller) if self.runs_code => caller.observe(self, caller.in_turn(work)).await,
-            Some(caller) if self.is_listing && !is_paged => {
-                caller.observe(self, caller.one_list_at_a_time(work)).await
-            }
-            Some(caller) => caller.observe(self, work).await,
             None => work.await,
+            Some(caller) => {
+                let queued = match self.load {
+                    Load::RunsCode => caller.in_turn(work),
+                    Load::BuildsList if !is_paged => caller.one_list_at_a_time(work),
+                    Load::BuildsList | Load::Light => work,
+                };
+                caller.observe(self, queued).await
+            }
         };
         result.unwrap_or_else(|error| {
             CallToolResult::error(vec![ContentBlock::text(error.to_string())])
@@ -218,18 +229,24 @@ impl Tool {
     }
 }
 
+async fn encode_page<Item: Serialize + Send + 'static>(page: Page<Item>) -> Result<CallToolResult> {
+    if page.items.len() <= SHORT_LIST {
+        list_result(page)
+    } else {
+        off_thread(|| list_result(page)).await
+    }
+}
+
+/// The first block of text is the bare array, and a second says how to get the next page.
 fn list_result<Item: Serialize>(page: Page<Item>) -> Result<CallToolResult> {
     let list = serde_json::to_string(&page.items).or_fail(ENCODING)?;
-    let more = page
-        .next_offset
-        .map(|offset| format!("More remain. Call again with offset {offset}."));
-    let mut result = CallToolResult::success(
-        [list]
-            .into_iter()
-            .chain(more)
-            .map(ContentBlock::text)
-            .collect(),
-    );
+    let mut blocks = vec![ContentBlock::text(list)];
+    if let Some(offset) = page.next_offset {
+        blocks.push(ContentBlock::text(format!(
+            "More remain. Call again with offset {offset}."
+        )));
+    }
+    let mut result = CallToolResult::success(blocks);
     result.structured_content = Some(serde_json::to_value(page).or_fail(ENCODING)?);
     Ok(result)
 }

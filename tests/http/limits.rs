@@ -249,3 +249,14 @@ fn closing_the_connection_kills_the_runs() {
     });
     service.log_with(r#""outcome":"cancelled""#);
 }
+
+#[test]
+fn each_member_of_a_batch_counts_towards_the_rate() {
+    let service = Service::open(&["--rate=1"]);
+    let ping = |id| serde_json::json!({"jsonrpc": "2.0", "id": id, "method": "ping"});
+    let batch = serde_json::Value::from_iter((0..50).map(ping));
+    let replies = service.post("", &batch.to_string()).json();
+    assert!(replies[0]["result"].is_object(), "{replies}");
+    assert_eq!(replies[49]["id"], 49);
+    support::assert_mentions(&replies[49]["error"]["message"], "requests a second");
+}

@@ -8,6 +8,7 @@ mod conformance;
 mod limits;
 mod oauth;
 mod operations;
+mod paths;
 mod tenants;
 
 use std::ops::Deref;
