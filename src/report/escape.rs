@@ -2,36 +2,30 @@
 
 use crate::common::text::printable;
 
+/// `text` with its line ends and other control characters spelled out.
 pub fn one_line(text: &str) -> String {
     printable(text).replace('\n', "\\n")
 }
 
 /// GitHub's runner obeys a line of a log that starts with `::`, or has `##[` anywhere in it.
 pub fn inert(output: &str) -> String {
-    let line = |styled: &str| {
-        let plain = anstream::adapter::strip_str(styled).to_string();
-        match plain.trim_start().starts_with("::") {
-            true => plain.replacen("::", "\\::", 1).replace("##[", "##\\["),
-            false if plain.contains("##[") => plain.replace("##[", "##\\["),
-            false => styled.to_owned(),
-        }
-    };
-    output.split('\n').map(line).collect::<Vec<_>>().join("\n")
+    let lines: Vec<_> = output.split('\n').map(inert_line).collect();
+    lines.join("\n")
+}
+
+/// A line that needs escaping loses its colours, which could hide the marker from a search.
+fn inert_line(styled: &str) -> String {
+    let plain = anstream::adapter::strip_str(styled).to_string();
+    if plain.trim_start().starts_with("::") {
+        plain.replacen("::", "\\::", 1).replace("##[", "##\\[")
+    } else if plain.contains("##[") {
+        plain.replace("##[", "##\\[")
+    } else {
+        styled.to_owned()
+    }
 }
 
 /// The same value, in a spelling that the runner ignores. `##[` can only be within a string.
 pub fn inert_json(json: &str) -> String {
     json.replace("##[", "##\\u005b")
-}
-
-/// The parts of a message, and whether each stood in backticks.
-pub fn code_spans(message: &str) -> Vec<(&str, bool)> {
-    match message.matches('`').count() % 2 {
-        0 => message
-            .split('`')
-            .zip([false, true].into_iter().cycle())
-            .filter(|(part, _)| !part.is_empty())
-            .collect(),
-        _ => vec![(message, false)],
-    }
 }

@@ -52,7 +52,8 @@ pub fn render(result: CheckResult) -> Result<String> {
             .set_message(printable(&message))
             .set_description(&whole);
         let mut case = TestCase::new(one_line(&name), status);
-        case.set_classname(&shown_file).set_system_out(whole);
+        case.set_classname(class_name(&shown_file))
+            .set_system_out(whole);
         case.extra.extend([
             ("file".into(), (&shown_file).into()),
             ("line".into(), line.to_string().into()),
@@ -66,6 +67,13 @@ pub fn render(result: CheckResult) -> Result<String> {
         .add_test_suites(suites.into_values())
         .to_string()
         .or_fail("cannot encode JUnit")
+}
+
+/// `tests/test_a.py` becomes `tests.test_a`, as in pytest's own reports. Jenkins takes whatever
+/// follows the last dot for the name of the class.
+fn class_name(file: &str) -> String {
+    let module = std::path::Path::new(file).with_extension("");
+    module.to_string_lossy().replace('/', ".")
 }
 
 /// A case fails only for a finding that fails the check, so that the tab agrees with the exit status.

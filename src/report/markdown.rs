@@ -1,6 +1,7 @@
 //! GitHub-flavoured Markdown, for comments and job summaries.
 
 use super::escape::one_line;
+use super::spans::{self, Span};
 use super::view::{FileScore, FindingView, TestView, Tone, Unreached, View};
 use crate::common::text::{clip, printable};
 
@@ -174,25 +175,18 @@ fn code(text: &str) -> String {
     format!("{ticks}{pad}{text}{pad}{ticks}")
 }
 
-/// A message, with its `code` kept. GitHub makes links and mentions even of escaped text, so such words become code too.
-fn prose(text: &str) -> String {
-    let word = |word: &str| {
-        let is_plain =
-            |character: char| character.is_alphanumeric() || ".,;:'\"()%?/-".contains(character);
-        let is_link = word.contains("://") || word.to_lowercase().contains("www.");
-        if word.chars().all(is_plain) && !is_link {
-            word.to_owned()
-        } else {
-            code(word)
-        }
-    };
-    let flat = text.split_whitespace().collect::<Vec<_>>().join(" ");
+/// A message on one line, with the code that it quotes shown as code.
+fn prose(message: &str) -> String {
+    let flat = message.split_whitespace().collect::<Vec<_>>().join(" ");
     let mut shown = String::new();
-    for (part, is_code) in super::escape::code_spans(&flat) {
+    for Span { text, is_code } in spans::split(&flat) {
         let part = if is_code {
-            code(part)
+            code(text)
         } else {
-            part.split(' ').map(word).collect::<Vec<_>>().join(" ")
+            text.split(' ')
+                .map(plain_word)
+                .collect::<Vec<_>>()
+                .join(" ")
         };
         // Two spans that touch would be read as one longer run of backticks.
         if shown.ends_with('`') && part.starts_with('`') {
@@ -201,4 +195,16 @@ fn prose(text: &str) -> String {
         shown.push_str(&part);
     }
     shown
+}
+
+/// GitHub makes links and mentions even of escaped text, so any word that could be markup is shown as code.
+fn plain_word(word: &str) -> String {
+    let is_plain =
+        |character: char| character.is_alphanumeric() || ".,;:'\"()%?/-".contains(character);
+    let is_link = word.contains("://") || word.to_lowercase().contains("www.");
+    if word.chars().all(is_plain) && !is_link {
+        word.to_owned()
+    } else {
+        code(word)
+    }
 }

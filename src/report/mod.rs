@@ -10,6 +10,7 @@ mod of_mutation;
 mod of_pr;
 pub mod saved;
 pub mod source;
+mod spans;
 pub mod terminal;
 mod view;
 

@@ -226,3 +226,31 @@ fn annotations_name_files_from_the_top_of_the_repository() {
         .env("GITHUB_ACTIONS", "true"));
     assert_mentions(shown.stdout, "::warning file=part/code_.py,line=2,");
 }
+
+#[test]
+fn a_junit_class_is_named_like_a_module() {
+    let folder = Folder::new();
+    let mut survivor = mutant(0, "survived");
+    survivor["file"] = "pkg/code_.py".into();
+    folder.report(&mutation([survivor]), &["--junit", "junit.xml"]);
+    support::assert_mentions(folder.read("junit.xml"), r#"classname="pkg.code_""#);
+    support::assert_mentions(folder.read("junit.xml"), r#"file="pkg/code_.py""#);
+}
+
+#[test]
+fn the_users_own_backticks_are_kept() {
+    let folder = Folder::new();
+    let message = "Fails with the change: `f('`a`')` raises ValueError: no `b` here.";
+    let broken = finding("error", "broken", "test_clamp", message);
+    let result = pr(vec![test("test_clamp", "BROKEN_TEST")], vec![broken]);
+    let flags = ["--html", "page.html", "--markdown", "page.md"];
+    support::assert_mentions(folder.report(&result, &flags).stdout, message);
+    support::assert_mentions(
+        folder.read("page.md"),
+        "`` f('`a`') `` raises ValueError: no `` `b` `` here.",
+    );
+    support::assert_mentions(
+        folder.read("page.html"),
+        "<code>f(&#x27;`a`&#x27;)</code> raises ValueError: no `b` here.",
+    );
+}

@@ -8,8 +8,8 @@ use minijinja::value::Serde;
 use minijinja::{Environment, Value, context};
 use sha2::{Digest, Sha256};
 
-use super::escape::code_spans;
 use super::source::Sources;
+use super::spans;
 use super::{CheckResult, View};
 use crate::common::digest;
 use crate::common::error::{Context, Result};
@@ -23,7 +23,7 @@ pub fn render(result: CheckResult, view: &View, sources: &Sources) -> Result<Str
         format!("f{}", digest::short(&[file]))
     });
     templates.add_filter("code_spans", |message: &str| {
-        Value::from(Serde(code_spans(message)))
+        Value::from(Serde(spans::split(message)))
     });
     let page = context! {
         view => Value::from(Serde(view)),
