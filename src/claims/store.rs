@@ -27,9 +27,9 @@ pub struct Store {
 /// Who reads the store's errors.
 #[derive(Clone, Copy)]
 enum Audience {
-    /// The owner of the file, who is told its path and what is wrong with it.
+    /// The owner of the file, who is told its path.
     Owner,
-    /// A caller of the HTTP service, who must learn nothing of the server's files.
+    /// A caller of the HTTP service, who must not learn the server's paths.
     RemoteCaller,
 }
 
@@ -57,7 +57,7 @@ impl Store {
         }
     }
 
-    /// Sends the details of a fault in the file to the log, and keeps them out of the error.
+    /// Keeps the file's path out of errors, and sends it to the log instead.
     pub fn for_remote_caller(self) -> Self {
         Self {
             audience: Audience::RemoteCaller,
@@ -95,10 +95,13 @@ impl Store {
     }
 
     fn explain(&self, fault: Fault) -> Error {
-        match (fault.explain(&self.shared.path), self.audience) {
+        let path = &self.shared.path;
+        match (fault.explain(path), self.audience) {
             (Error::Failed(cause), Audience::RemoteCaller) => {
                 tracing::error!(cause, "a claims file cannot be used");
-                Error::Failed("the server cannot use your claims file. Its log says why".into())
+                // The names of SQLite's side files start with this path too.
+                let shown = cause.replace(&path.display().to_string(), "on the server");
+                Error::Failed(shown)
             }
             (error, _) => error,
         }

@@ -122,7 +122,6 @@ impl Caller for HttpCaller {
             let Err(Error::Failed(cause)) = result else {
                 return result;
             };
-            // The cause may name the server's files, so only the operator is told it.
             let identity = self.request.identity.name();
             tracing::error!(
                 identity,
@@ -130,6 +129,10 @@ impl Caller for HttpCaller {
                 cause,
                 "the server could not do a call"
             );
+            // The memory leaves the server's paths out of its errors, but the sandbox's may name any file.
+            if !tool.runs_code() {
+                return Err(Error::Failed(cause));
+            }
             Err(Error::Failed(
                 "the server could not do the call. Try again later; its log says why".into(),
             ))

@@ -8,6 +8,7 @@ use rmcp::model::{
     ServerJsonRpcMessage,
 };
 use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
+use serde_json::Value;
 use serde_json::value::RawValue;
 
 /// The error reply to a message that cannot be served.
@@ -33,6 +34,8 @@ pub fn parse_batch<'a>(
     text: &'a [u8],
     version: Option<&str>,
 ) -> Result<Vec<Member<'a>>, ErrorReply> {
+    // Unlike the split below, this has a limit on depth, and so refuses endless nesting at once.
+    serde_json::from_slice::<Value>(text).map_err(|cause| unreadable(text, &cause))?;
     let texts: Vec<&RawValue> =
         serde_json::from_slice(text).map_err(|cause| unreadable(text, &cause))?;
     // Versions are dates, so they sort as text.

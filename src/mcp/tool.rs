@@ -187,6 +187,10 @@ impl Tool {
         }
     }
 
+    pub fn runs_code(&self) -> bool {
+        matches!(self.load, Load::RunsCode)
+    }
+
     pub fn with_effect(self, effect: Effect) -> Self {
         Self { effect, ..self }
     }

@@ -24,7 +24,7 @@ fn a_broken_claims_file_is_named_only_in_the_log() {
     ] {
         let reply = service.post("", &request);
         assert_hides(&reply, service.folder.path().to_str().unwrap());
-        reply.assert(200, "log says why");
+        reply.assert(200, "corrupt");
     }
     service.log_with(&file);
 }
