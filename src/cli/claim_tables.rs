@@ -15,106 +15,95 @@ pub fn stale(stale: &[Stale]) -> String {
 }
 
 pub fn added(added: &Added) -> String {
-    let revived = added
-        .previous_state
-        .iter()
-        .filter(|state| *state != "active");
-    let notes = (revived.map(|state| format!("It was {state}, and is active again."))).chain(
-        added
-            .conflicts
-            .iter()
-            .map(|conflict| format!("{}: {}", conflict.kind, conflict.detail)),
-    );
-    notes.fold(claims(std::slice::from_ref(&added.claim)), |text, note| {
-        text + "\n" + &paint(DOUBTFUL, note)
-    })
+    let mut lines = vec![claims(std::slice::from_ref(&added.claim))];
+    if let Some(state) = &added.previous_state
+        && state != "active"
+    {
+        lines.push(paint(
+            DOUBTFUL,
+            format!("It was {state}, and is active again."),
+        ));
+    }
+    for Conflict { kind, detail, .. } in &added.conflicts {
+        lines.push(paint(DOUBTFUL, format!("{kind}: {detail}")));
+    }
+    lines.join("\n")
 }
 
 fn aged<'a>(claims: impl Iterator<Item = &'a Aged>, if_none: &str) -> String {
-    let rows = claims.map(
-        |Aged {
-             claim,
-             decayed,
-             staleness,
-         }| {
-            let kind = claim.rank().map_or_else(
-                || claim.kind.clone(),
-                |rank| format!("{} {rank}", claim.kind),
-            );
-            let (decayed, staleness) = (format!("{decayed:.2}"), format!("{staleness:.2}"));
-            [
-                claim.id.clone(),
-                claim.entity.clone(),
-                kind,
-                claim.state.clone(),
-                decayed,
-                staleness,
-                claim.claim.clone(),
-            ]
-        },
-    );
-    table(
-        [
-            "ID",
-            "ENTITY",
-            "KIND",
-            "STATE",
-            "DECAYED",
-            "STALENESS",
-            "CLAIM",
-        ],
-        rows,
-        if_none,
-    )
+    let heading = [
+        "ID",
+        "ENTITY",
+        "KIND",
+        "STATE",
+        "DECAYED",
+        "STALENESS",
+        "CLAIM",
+    ];
+    table(heading, claims.map(claim_row), if_none)
+}
+
+fn claim_row(aged: &Aged) -> [String; 7] {
+    let claim = &aged.claim;
+    let kind = match claim.rank() {
+        Some(rank) => format!("{} {rank}", claim.kind),
+        None => claim.kind.clone(),
+    };
+    [
+        claim.id.clone(),
+        claim.entity.clone(),
+        kind,
+        claim.state.clone(),
+        format!("{:.2}", aged.decayed),
+        format!("{:.2}", aged.staleness),
+        claim.claim.clone(),
+    ]
 }
 
 pub fn conflicts(conflicts: &[Conflict]) -> String {
-    let rows = (conflicts.iter()).map(|it| {
-        [
-            format!("{:.2}", it.severity),
-            it.kind.to_string(),
-            it.claim_id.clone(),
-            it.detail.clone(),
-        ]
-    });
-    table(["SEVERITY", "KIND", "ID", "DETAIL"], rows, "No conflicts.")
+    let heading = ["SEVERITY", "KIND", "ID", "DETAIL"];
+    table(heading, conflicts.iter().map(conflict_row), "No conflicts.")
+}
+
+fn conflict_row(conflict: &Conflict) -> [String; 4] {
+    [
+        format!("{:.2}", conflict.severity),
+        conflict.kind.to_string(),
+        conflict.claim_id.clone(),
+        conflict.detail.clone(),
+    ]
 }
 
 pub fn history(versions: &[Version]) -> String {
-    let rows = versions.iter().map(|Version { change, claim }| {
-        [
-            claim.updated_at.clone(),
-            change.to_string(),
-            claim
-                .state_reason
-                .iter()
-                .fold(claim.state.clone(), |state, reason| {
-                    format!("{state}: {reason}")
-                }),
-            claim.confidence.to_string(),
-            claim.volatility.clone(),
-            claim
-                .rank()
-                .map(|rank| rank.to_string())
-                .unwrap_or_default(),
-            claim.source.clone(),
-            claim.evidence_json.clone(),
-        ]
-    });
-    table(
-        [
-            "TIME",
-            "CHANGE",
-            "STATE",
-            "CONFIDENCE",
-            "VOLATILITY",
-            "RANK",
-            "SOURCE",
-            "EVIDENCE",
-        ],
-        rows,
-        "",
-    )
+    let heading = [
+        "TIME",
+        "CHANGE",
+        "STATE",
+        "CONFIDENCE",
+        "VOLATILITY",
+        "RANK",
+        "SOURCE",
+        "EVIDENCE",
+    ];
+    table(heading, versions.iter().map(version_row), "")
+}
+
+fn version_row(Version { change, claim }: &Version) -> [String; 8] {
+    let state = match &claim.state_reason {
+        Some(reason) => format!("{}: {reason}", claim.state),
+        None => claim.state.clone(),
+    };
+    let rank = claim.rank().map_or(String::new(), |rank| rank.to_string());
+    [
+        claim.updated_at.clone(),
+        change.to_string(),
+        state,
+        claim.confidence.to_string(),
+        claim.volatility.clone(),
+        rank,
+        claim.source.clone(),
+        claim.evidence_json.clone(),
+    ]
 }
 
 /// A cell wider than this pushes its own row along, rather than widening every row.
@@ -125,31 +114,30 @@ fn table<const N: usize>(
     rows: impl Iterator<Item = [String; N]>,
     if_none: &str,
 ) -> String {
-    let one_line = |cell: String| printable(&cell).replace(['\n', '\t'], " ");
-    let rows: Vec<_> = std::iter::once(heading.map(String::from))
-        .chain(rows.map(|row| row.map(one_line)))
-        .collect();
-    if rows.len() == 1 {
+    let rows: Vec<_> = rows.map(|row| row.map(flatten)).collect();
+    if rows.is_empty() {
         return if_none.into();
     }
-    let widths: [_; N] = std::array::from_fn(|at| {
-        rows.iter()
-            .map(|row| row[at].width())
-            .max()
-            .unwrap_or(0)
-            .min(WIDEST_COLUMN)
-    });
-    let mut lines = rows.iter().map(|row| {
-        let pad = |(cell, width): (&String, usize)| {
-            cell.clone() + &" ".repeat(width.saturating_sub(cell.width()) + 2)
-        };
-        row.iter()
-            .zip(widths)
-            .map(pad)
-            .collect::<String>()
-            .trim_end()
-            .to_owned()
-    });
-    let heading = paint(DIM, lines.next().unwrap_or_default());
-    lines.fold(heading, |text, line| text + "\n" + &line)
+    let mut widths = heading.map(str::width);
+    for row in &rows {
+        for (width, cell) in widths.iter_mut().zip(row) {
+            *width = cell.width().min(WIDEST_COLUMN).max(*width);
+        }
+    }
+    let mut lines = vec![paint(DIM, aligned(&heading.map(String::from), &widths))];
+    lines.extend(rows.iter().map(|row| aligned(row, &widths)));
+    lines.join("\n")
+}
+
+fn flatten(cell: String) -> String {
+    printable(&cell).replace(['\n', '\t'], " ")
+}
+
+fn aligned(cells: &[String], widths: &[usize]) -> String {
+    let mut line = String::new();
+    for (cell, width) in cells.iter().zip(widths) {
+        line += cell;
+        line += &" ".repeat(width.saturating_sub(cell.width()) + 2);
+    }
+    line.trim_end().to_owned()
 }

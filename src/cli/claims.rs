@@ -1,5 +1,6 @@
 //! `claimcheck claims`.
 
+use std::fmt::Display;
 use std::io::IsTerminal;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
@@ -114,6 +115,16 @@ pub struct Paging {
     offset: Option<u32>,
 }
 
+impl Filter {
+    fn search(self, query: String) -> Search {
+        Search {
+            query,
+            state: self.state,
+            window: self.paging.into(),
+        }
+    }
+}
+
 impl From<Paging> for Window {
     fn from(Paging { limit, offset }: Paging) -> Self {
         Self { limit, offset }
@@ -129,18 +140,6 @@ pub async fn run(command: Command, options: &Options) -> Result<Exit> {
     }
     let printer = Printer {
         json: options.json || !std::io::stdout().is_terminal(),
-    };
-    let search = async |query, Filter { state, paging }| {
-        printer.page(
-            store
-                .search(Search {
-                    query,
-                    state,
-                    window: paging.into(),
-                })
-                .await?,
-            tables::claims,
-        )
     };
     match command {
         Command::Add {
@@ -164,10 +163,17 @@ pub async fn run(command: Command, options: &Options) -> Result<Exit> {
                 default_source: Some("cli"),
                 evidence: Some(evidence.into_iter().map(Value::from).collect()),
             };
-            printer.show(&store.add(assertion).await?, tables::added)
+            let added = store.add(assertion).await?;
+            printer.show(&added, tables::added(&added))
         }
-        Command::Search { query, filter } => search(query.join(" "), filter).await,
-        Command::List(filter) => search(String::new(), filter).await,
+        Command::Search { query, filter } => {
+            let page = store.search(filter.search(query.join(" "))).await?;
+            printer.page(page, tables::claims)
+        }
+        Command::List(filter) => {
+            let page = store.search(filter.search(String::new())).await?;
+            printer.page(page, tables::claims)
+        }
         Command::Stale {
             min_staleness,
             paging,
@@ -179,50 +185,41 @@ pub async fn run(command: Command, options: &Options) -> Result<Exit> {
             printer.page(store.stale(search).await?, tables::stale)
         }
         Command::Contradictions { observed, paging } => {
-            let observed = observed.map(|path| read_json(&path)).transpose()?;
-            printer.page(
-                store
-                    .conflicts(ConflictSearch {
-                        observed,
-                        window: paging.into(),
-                    })
-                    .await?,
-                tables::conflicts,
-            )
+            let search = ConflictSearch {
+                observed: observed.as_deref().map(read_json).transpose()?,
+                window: paging.into(),
+            };
+            printer.page(store.conflicts(search).await?, tables::conflicts)
         }
         Command::Confirm { id, confidence } => {
-            let done = store
-                .confirm(Confirmation {
-                    id,
-                    confidence: confidence.map(number),
-                })
-                .await?;
-            printer.show(&done, |_| "Confirmed.".into())
+            let confidence = confidence.map(number);
+            let done = store.confirm(Confirmation { id, confidence }).await?;
+            printer.show(&done, "Confirmed.")
         }
-        Command::Retract { id } => printer.show(&store.retract(Retraction { id }).await?, |_| {
-            "Retracted.".into()
-        }),
+        Command::Retract { id } => {
+            let done = store.retract(Retraction { id }).await?;
+            printer.show(&done, "Retracted.")
+        }
         Command::Recheck { id, openings } => {
             return until_interrupted(projects::recheck(id, openings, printer.json, options)).await;
         }
-        Command::History { id } => printer.show(&store.history(id).await?, |versions| {
-            tables::history(versions)
-        }),
+        Command::History { id } => {
+            let versions = store.history(id).await?;
+            printer.show(&versions, tables::history(&versions))
+        }
         Command::Export => store.export(std::io::stdout()).await,
         Command::Import { file } => {
-            printer.show(&store.import(open_or_stdin(&file)?).await?, |counts| {
-                format!(
-                    "Imported {}; {} unchanged.",
-                    count(counts.imported, "claim"),
-                    counts.unchanged
-                )
-            })
+            let counts = store.import(open_or_stdin(&file)?).await?;
+            let imported = count(counts.imported, "claim");
+            let text = format!("Imported {imported}; {} unchanged.", counts.unchanged);
+            printer.show(&counts, text)
         }
     }?;
     Ok(Exit::Holds)
 }
 
-/// Anything else is passed on as text, for the memory to refuse in its own words.
+/// `text` as a JSON number. If it is none, it stays text, so that the memory refuses it in the same
+/// words as it would over MCP.
 fn number(text: String) -> Value {
     let fraction = || text.parse().ok().and_then(serde_json::Number::from_f64);
     text.parse()
@@ -251,16 +248,20 @@ struct Printer {
 }
 
 impl Printer {
-    fn show<T: Serialize>(&self, answer: &T, for_people: impl FnOnce(&T) -> String) -> Result<()> {
+    fn show(&self, answer: &impl Serialize, for_people: impl Display) -> Result<()> {
         if self.json {
             output::print_json(answer)
         } else {
-            output::print(for_people(answer))
+            output::print(for_people)
         }
     }
 
     fn page<T: Serialize>(&self, page: Page<T>, table: fn(&[T]) -> String) -> Result<()> {
-        self.show(&page.items, |items| table(items))?;
+        if self.json {
+            output::print_json(&page.items)?;
+        } else {
+            output::print(table(&page.items))?;
+        }
         if let Some(offset) = page.next_offset {
             output::remark(format_args!(
                 "More remain: continue with --offset {offset}."

@@ -1,10 +1,12 @@
 //! `--html`, `--markdown` and `--junit`. Their paths are checked as they are parsed, so that a mistake costs no run.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use clap::builder::{PathBufValueParser, TypedValueParser};
+use clap::error::ErrorKind;
 use clap::{ArgMatches, Args, Command, FromArgMatches};
-use rustix::fs::{Access, access};
+use nix::unistd::{AccessFlags, access};
 
 use crate::common::error::{Context, Error, Result, ignore_closed_pipe};
 use crate::report::source::Sources;
@@ -24,26 +26,21 @@ struct Flags {
     junit: Option<PathBuf>,
 }
 
-/// Flags whose paths differ.
+/// The report flags, checked so that no two name the same file. clap cannot derive that check.
 pub struct Formats(Flags);
 
 impl FromArgMatches for Formats {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let formats = Self(Flags::from_arg_matches(matches)?);
-        let paths: Vec<_> = formats
-            .paths()
-            .into_iter()
-            .flatten()
-            .map(identity)
-            .collect();
-        let Some(at) = (0..paths.len()).find(|&at| paths[..at].contains(&paths[at])) else {
-            return Ok(formats);
-        };
-        let message = format!("two reports would be written to {}", paths[at].display());
-        Err(clap::Error::raw(
-            clap::error::ErrorKind::ArgumentConflict,
-            message,
-        ))
+        let mut seen = HashSet::new();
+        for (_, path) in formats.wanted() {
+            let path = identity(path);
+            let message = format!("two reports would be written to {}", path.display());
+            if !seen.insert(path) {
+                return Err(clap::Error::raw(ErrorKind::ArgumentConflict, message));
+            }
+        }
+        Ok(formats)
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
@@ -61,51 +58,67 @@ impl Args for Formats {
     }
 }
 
+#[derive(Clone, Copy)]
+enum Format {
+    Html,
+    Markdown,
+    Junit,
+}
+
 impl Formats {
-    fn paths(&self) -> [Option<&Path>; 3] {
-        [&self.0.html, &self.0.markdown, &self.0.junit].map(Option::as_deref)
+    /// Each format that was asked for, with the file to write it to.
+    fn wanted(&self) -> Vec<(Format, &Path)> {
+        let Flags {
+            html,
+            markdown,
+            junit,
+        } = &self.0;
+        [
+            (Format::Html, html),
+            (Format::Markdown, markdown),
+            (Format::Junit, junit),
+        ]
+        .into_iter()
+        .filter_map(|(format, path)| Some((format, path.as_deref()?)))
+        .collect()
     }
 
     /// Refuses to write over one of `inputs`.
     pub fn spare(&self, inputs: &[PathBuf]) -> Result<()> {
         let inputs: Vec<_> = inputs.iter().map(|path| identity(path)).collect();
-        self.paths()
-            .into_iter()
-            .flatten()
-            .find(|path| inputs.contains(&identity(path)))
-            .map_or(Ok(()), |path| {
-                Err(Error::Refused(format!(
+        for (_, path) in self.wanted() {
+            if inputs.contains(&identity(path)) {
+                return Err(Error::Refused(format!(
                     "{} is being read. Write the report to another file",
                     path.display()
-                )))
-            })
+                )));
+            }
+        }
+        Ok(())
     }
 
-    /// What became of each report that was asked for.
+    /// Writes each report that was asked for, and returns what became of each.
     pub fn write(&self, result: CheckResult, view: &View, sources: &Sources) -> Vec<Result<()>> {
-        let renderers: [&dyn Fn() -> Result<String>; _] = [
-            &|| html::render(result, view, sources),
-            &|| Ok(markdown::render(view, usize::MAX)),
-            &|| junit::render(result),
-        ];
-        let wanted = self
-            .paths()
-            .into_iter()
-            .zip(renderers)
-            .filter_map(|(path, render)| Some((path?, render)));
-        wanted
-            .map(|(path, render)| save(path, &render()?))
-            .collect()
+        let write = |(format, path)| {
+            let text = match format {
+                Format::Html => html::render(result, view, sources)?,
+                Format::Markdown => markdown::render(view, usize::MAX),
+                Format::Junit => junit::render(result)?,
+            };
+            save(path, &text)
+        };
+        self.wanted().into_iter().map(write).collect()
     }
 }
 
+/// A form of `path` in which two names for one file are equal.
 fn identity(path: &Path) -> PathBuf {
     path.canonicalize()
         .or_else(|_| std::path::absolute(path))
         .unwrap_or_else(|_| path.to_owned())
 }
 
-/// Touches nothing: a new file in the checkout would count as part of the change.
+/// Checks that a report could be written to `path`, without creating it: a new file in the checkout would count as part of the change.
 fn writable(path: PathBuf) -> Result<PathBuf, String> {
     let whole = std::path::absolute(&path).map_err(|error| error.to_string())?;
     let nearest = whole.ancestors().find(|it| it.exists()).unwrap_or(&whole);
@@ -117,7 +130,8 @@ fn writable(path: PathBuf) -> Result<PathBuf, String> {
     } else if nearest != whole && !nearest.is_dir() {
         Err(format!("{} is not a folder", nearest.display()))
     } else {
-        access(nearest, Access::WRITE_OK)
+        access(nearest, AccessFlags::W_OK)
+            .map_err(std::io::Error::from)
             .map_err(|error| format!("cannot write to {}: {error}", nearest.display()))?;
         Ok(path)
     }

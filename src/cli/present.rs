@@ -80,21 +80,17 @@ pub fn mutation(
     )
 }
 
-pub fn saved(
-    ReportArguments {
+pub fn saved(arguments: ReportArguments, options: &Options) -> Result<Exit> {
+    let ReportArguments {
         files,
         min_score,
         fail_on,
         formats,
-    }: ReportArguments,
-    options: &Options,
-) -> Result<Exit> {
+    } = arguments;
     formats.spare(&files)?;
     let saved = saved::read(&files)?;
-    let sources = Sources::around(
-        &std::env::current_dir().or_fail("cannot find the current folder")?,
-        &saved.files(),
-    );
+    let here = std::env::current_dir().or_fail("cannot find the current folder")?;
+    let sources = Sources::around(&here, &saved.files());
     match &saved {
         Saved::Pr { .. } if min_score.is_some() => Err(Error::Refused(
             "a result of `pr` has no score. Use --fail-on".into(),
@@ -103,29 +99,17 @@ pub fn saved(
             "--fail-on is for a result of `pr`. Use --min-score".into(),
         )),
         Saved::Pr { report, json } => {
-            let (memory, fail_on) = (
-                json["memory"]["reason"].as_str(),
-                fail_on.unwrap_or_default(),
-            );
-            show(
-                CheckResult::Pr {
-                    report,
-                    memory,
-                    fail_on,
-                },
-                json,
-                &sources,
-                &formats,
-                options,
-            )
+            let result = CheckResult::Pr {
+                report,
+                memory: json["memory"]["reason"].as_str(),
+                fail_on: fail_on.unwrap_or_default(),
+            };
+            show(result, json, &sources, &formats, options)
         }
-        Saved::Mutation(report) => show(
-            CheckResult::Mutation { report, min_score },
-            report,
-            &sources,
-            &formats,
-            options,
-        ),
+        Saved::Mutation(report) => {
+            let result = CheckResult::Mutation { report, min_score };
+            show(result, report, &sources, &formats, options)
+        }
     }
 }
 
@@ -138,31 +122,33 @@ fn show(
     options: &Options,
 ) -> Result<Exit> {
     let view = result.view(sources);
-    let printed = match options.json {
-        true => serde_json::to_string(json)
-            .or_fail("cannot encode the result")
-            .map(|json| inert_json(&json)),
-        false => Ok(terminal::render(&view)),
-    };
-    let mut results = vec![printed.and_then(output::print)];
-    results.extend(formats.write(result, &view, sources));
-    // The job that joins the shards speaks for them.
-    if github::is_detected()
-        && !matches!(result, CheckResult::Mutation { report, .. } if report.shard.is_some())
-    {
-        results.extend([
-            annotate(&view, sources, options),
-            github::add_summary(&view),
-        ]);
+    let mut outputs = vec![print(&view, json, options)];
+    outputs.extend(formats.write(result, &view, sources));
+    // The job that joins the shards reports to GitHub for all of them.
+    let is_shard = matches!(result, CheckResult::Mutation { report, .. } if report.shard.is_some());
+    if github::is_detected() && !is_shard {
+        outputs.push(annotate(&view, sources, options));
+        outputs.push(github::add_summary(&view));
     }
-    let problems: Vec<_> = results
-        .iter()
-        .filter_map(|result| Some(result.as_ref().err()?.to_string()))
-        .collect();
-    if problems.is_empty() {
-        exit(result)
+    let errors = outputs.into_iter().filter_map(Result::err);
+    let errors: Vec<_> = errors.map(|error| error.to_string()).collect();
+    if !errors.is_empty() {
+        return Err(Error::Failed(errors.join("; ")));
+    }
+    match result {
+        CheckResult::Pr {
+            report, fail_on, ..
+        } => Ok(pr_exit(report, fail_on)),
+        CheckResult::Mutation { report, min_score } => mutation_exit(report, min_score),
+    }
+}
+
+fn print(view: &View, json: &impl Serialize, options: &Options) -> Result<()> {
+    if options.json {
+        let json = serde_json::to_string(json).or_fail("cannot encode the result")?;
+        output::print(inert_json(&json))
     } else {
-        Err(Error::Failed(problems.join("; ")))
+        output::print(terminal::render(view))
     }
 }
 
@@ -178,33 +164,28 @@ fn annotate(view: &View, sources: &Sources, options: &Options) -> Result<()> {
     Ok(())
 }
 
-fn exit(result: CheckResult) -> Result<Exit> {
-    match result {
-        CheckResult::Pr { report, .. } if report.verdict == Some(Verdict::Rejected) => {
-            Ok(Exit::CouldNotRun)
-        }
-        CheckResult::Pr {
-            report, fail_on, ..
-        } => Ok(if report.fails(fail_on) {
-            Exit::Finding
-        } else {
-            Exit::Holds
-        }),
-        CheckResult::Mutation { report, min_score } => {
-            match report.summary.reaches(min_score.unwrap_or(0.0)) {
-                _ if report.summary.tried() == 0 && report.summary.untried > 0 => {
-                    Err(Error::Failed("no mutant was tried".into()))
-                }
-                _ if report.mutants.is_empty() && min_score.is_some() => {
-                    Err(Error::Failed("there is no mutant, and so no score".into()))
-                }
-                Some(true) => Ok(Exit::Holds),
-                Some(false) => Ok(Exit::Finding),
-                None => Err(Error::Failed(
-                    "too many mutants were left untried to tell whether the score is high enough"
-                        .into(),
-                )),
-            }
-        }
+fn pr_exit(report: &pr::Report, fail_on: FailOn) -> Exit {
+    if report.verdict == Some(Verdict::Rejected) {
+        Exit::CouldNotRun
+    } else if report.fails(fail_on) {
+        Exit::Finding
+    } else {
+        Exit::Holds
+    }
+}
+
+fn mutation_exit(report: &mutation::Report, min_score: Option<f64>) -> Result<Exit> {
+    if report.summary.tried() == 0 && report.summary.untried > 0 {
+        return Err(Error::Failed("no mutant was tried".into()));
+    }
+    if report.mutants.is_empty() && min_score.is_some() {
+        return Err(Error::Failed("there is no mutant, and so no score".into()));
+    }
+    match report.summary.reaches(min_score.unwrap_or(0.0)) {
+        Some(true) => Ok(Exit::Holds),
+        Some(false) => Ok(Exit::Finding),
+        None => Err(Error::Failed(
+            "too many mutants were left untried to tell whether the score is high enough".into(),
+        )),
     }
 }

@@ -253,41 +253,42 @@ pub async fn recheck(
         progress::monitor(),
     )
     .await?;
-    let line = |result: &Rechecked| {
-        let (style, state) = match (&result.error, result.state.as_str()) {
-            (Some(_), _) => (BAD, "not checked"),
-            (None, "active") => (GOOD, "active"),
-            (None, state) => (
-                if state == "contradicted" {
-                    BAD
-                } else {
-                    DOUBTFUL
-                },
-                state,
-            ),
-        };
-        let why = result
-            .error
-            .as_ref()
-            .or(result.reason.as_ref())
-            .map_or("", String::as_str);
-        format!(
-            "{} {} {}\n  {}",
-            paint(style, state),
-            printable(&result.id),
-            printable(&result.claim),
-            printable(why)
-        )
+    if as_json {
+        output::print_json(&results)?;
+    } else if results.is_empty() {
+        output::print("No claim has an experiment on this project.")?;
+    } else {
+        for result in &results {
+            output::print(describe_recheck(result))?;
+        }
+    }
+    Ok(results
+        .iter()
+        .map(recheck_exit)
+        .max()
+        .unwrap_or(Exit::Holds))
+}
+
+fn describe_recheck(result: &Rechecked) -> String {
+    let state = match result.state.as_str() {
+        _ if result.error.is_some() => paint(BAD, "not checked"),
+        state @ "active" => paint(GOOD, state),
+        state @ "contradicted" => paint(BAD, state),
+        state => paint(DOUBTFUL, state),
     };
-    match (as_json, &results[..]) {
-        (true, _) => output::print_json(&results),
-        (false, []) => output::print("No claim has an experiment on this project."),
-        (false, _) => output::print(results.iter().map(line).collect::<Vec<_>>().join("\n")),
-    }?;
-    let exit = |result: &Rechecked| match &result.error {
+    let why = result.error.as_deref().or(result.reason.as_deref());
+    format!(
+        "{state} {} {}\n  {}",
+        printable(&result.id),
+        printable(&result.claim),
+        printable(why.unwrap_or_default())
+    )
+}
+
+fn recheck_exit(result: &Rechecked) -> Exit {
+    match &result.error {
         Some(_) => Exit::CouldNotRun,
         None if result.state == "active" => Exit::Holds,
         None => Exit::Finding,
-    };
-    Ok(results.iter().map(exit).max().unwrap_or(Exit::Holds))
+    }
 }

@@ -68,6 +68,7 @@ pub async fn run(arguments: Arguments, options: &Options) -> Result<Exit> {
 }
 
 fn read_source(path: &Path, most_characters: usize) -> Result<String> {
+    // A character takes up to four bytes, and so does a byte-order mark.
     let most_bytes = (most_characters as u64).saturating_mul(4).saturating_add(4);
     let bytes = read_bounded(
         File::open(path),
@@ -87,12 +88,8 @@ pub fn style(verdict: Verdict) -> Style {
     }
 }
 
-fn for_people(
-    SnippetReport {
-        run: report,
-        memory,
-    }: &SnippetReport,
-) -> String {
+fn for_people(whole: &SnippetReport) -> String {
+    let report = &whole.run;
     let meaning = match report.verdict {
         Verdict::Killed => "the test guards the fix",
         Verdict::Decorative => "the test does not guard the fix",
@@ -121,24 +118,17 @@ fn for_people(
             ));
         }
     }
-    if let Some(runs) = report
-        .runs
-        .as_ref()
-        .filter(|runs| !runs.with_fix.ok && !runs.with_fix.output.is_empty())
+    if let Some(runs) = &report.runs
+        && !runs.with_fix.ok
+        && !runs.with_fix.output.is_empty()
     {
         lines.push("\nOutput with the fix:".into());
-        lines.extend(
-            runs.with_fix
-                .output
-                .trim_end()
-                .split('\n')
-                .map(|line| paint(DIM, line)),
-        );
+        for line in runs.with_fix.output.trim_end().split('\n') {
+            lines.push(paint(DIM, line));
+        }
     }
-    lines.extend(
-        memory
-            .iter()
-            .map(|memory| format!("\n{}", printable(&memory.reason))),
-    );
+    if let Some(memory) = &whole.memory {
+        lines.push(format!("\n{}", printable(&memory.reason)));
+    }
     lines.join("\n")
 }
