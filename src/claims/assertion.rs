@@ -59,31 +59,30 @@ impl Assertion {
         check_choice("volatility", &self.volatility, &VOLATILITIES)?;
         check_fraction("confidence", &self.confidence)?;
         if let Some(rank) = &self.asserted_rank {
-            if !rank
-                .as_f64()
-                .is_some_and(|rank| rank.fract() == 0.0 && (1.0..=LAST_RANK).contains(&rank))
-            {
-                return Err(must_be(
-                    "assertedRank",
-                    &format!("a whole number from 1 to {LAST_RANK}"),
-                    rank,
-                ));
-            }
-            if self.kind != "priority" {
-                return Err(Error::Refused(format!(
-                    "assertedRank is only for a priority, and this is a {}",
-                    self.kind
-                )));
-            }
+            self.check_rank(rank)?;
         }
-        check_length(
-            "source",
-            self.source.as_deref().unwrap_or_default(),
-            MOST_NAME_CHARACTERS,
-        )?;
-        self.evidence.clone().map_or(Ok(()), |evidence| {
-            check_evidence(&Value::Array(evidence).to_string())
-        })
+        if let Some(source) = &self.source {
+            check_length("source", source, MOST_NAME_CHARACTERS)?;
+        }
+        if let Some(evidence) = &self.evidence {
+            check_evidence(&Value::Array(evidence.clone()).to_string())?;
+        }
+        Ok(())
+    }
+
+    fn check_rank(&self, rank: &Value) -> Result<()> {
+        let is_valid = |rank: f64| rank.fract() == 0.0 && (1.0..=LAST_RANK).contains(&rank);
+        if !rank.as_f64().is_some_and(is_valid) {
+            let wanted = format!("a whole number from 1 to {LAST_RANK}");
+            return Err(must_be("assertedRank", &wanted, rank));
+        }
+        if self.kind != "priority" {
+            return Err(Error::Refused(format!(
+                "assertedRank is only for a priority, and this is a {}",
+                self.kind
+            )));
+        }
+        Ok(())
     }
 
     /// The claim once this is asserted. A new one has no id yet.
@@ -143,14 +142,11 @@ pub fn check_length(field: &str, text: &str, most: usize) -> Result<()> {
 }
 
 pub fn check_choice(field: &str, given: &str, choices: &[&str]) -> Result<()> {
-    match choices.contains(&given) {
-        true => Ok(()),
-        false => Err(must_be(
-            field,
-            &format!("one of {}", choices.join(", ")),
-            &given.into(),
-        )),
+    if choices.contains(&given) {
+        return Ok(());
     }
+    let wanted = format!("one of {}", choices.join(", "));
+    Err(must_be(field, &wanted, &given.into()))
 }
 
 pub fn check_fraction(field: &str, given: &Value) -> Result<f64> {

@@ -22,13 +22,25 @@ pub enum Rule {
     RankDrop = 4,
 }
 
-/// The rules that set one claim against another, most severe first.
-pub const SEVERITIES: [(Rule, f64); 4] = [
-    (Rule::Negation, 0.7),
-    (Rule::DuplicateRank, 0.6),
-    (Rule::RankConflict, 0.6),
-    (Rule::StatusConflict, 0.5),
-];
+impl Rule {
+    /// The rules that set one claim against another, most severe first.
+    pub const BETWEEN_CLAIMS: [Self; 4] = [
+        Self::Negation,
+        Self::DuplicateRank,
+        Self::RankConflict,
+        Self::StatusConflict,
+    ];
+
+    /// For a rank-drop, this is the least that it can be.
+    pub fn severity(self) -> f64 {
+        match self {
+            Self::Negation => 0.7,
+            Self::DuplicateRank | Self::RankConflict => 0.6,
+            Self::StatusConflict => 0.5,
+            Self::RankDrop => 0.4,
+        }
+    }
+}
 
 impl fmt::Display for Rule {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -48,6 +60,7 @@ pub struct Conflict {
     pub detail: String,
 }
 
+/// What a claim says on one topic. "The API is not up" takes a position on "the API is up".
 #[derive(Debug, PartialEq)]
 pub struct Stance {
     pub rule: Rule,
@@ -61,32 +74,34 @@ pub fn stances(claim: &Claim) -> Vec<Stance> {
     }
     let entity = plain(&claim.entity);
     let (statement, negations) = affirmative(&claim.claim);
-    // "runs if ready" agrees with "does not run if not ready".
-    let mut stances = vec![(
-        Rule::Negation,
-        format!("{entity}\n{statement}"),
-        (negations % 2).to_string(),
-    )];
-    if let Some(rank) = claim.rank() {
-        stances.push((Rule::DuplicateRank, rank.to_string(), entity.clone()));
-        stances.push((Rule::RankConflict, entity.clone(), rank.to_string()));
-    }
-    if claim.kind == "status" {
-        stances.push((Rule::StatusConflict, entity, plain(&claim.claim)));
-    }
-    stances
-        .into_iter()
-        .map(|(rule, topic, position)| Stance {
+    let mut stances = Vec::new();
+    let mut take = |rule, topic, position| {
+        stances.push(Stance {
             rule,
             topic,
             position,
         })
-        .collect()
+    };
+    // Two negations cancel out: "runs if ready" agrees with "does not run if not ready".
+    let is_denied = negations % 2;
+    take(
+        Rule::Negation,
+        format!("{entity}\n{statement}"),
+        is_denied.to_string(),
+    );
+    if let Some(rank) = claim.rank() {
+        take(Rule::DuplicateRank, rank.to_string(), entity.clone());
+        take(Rule::RankConflict, entity.clone(), rank.to_string());
+    }
+    if claim.kind == "status" {
+        take(Rule::StatusConflict, entity, plain(&claim.claim));
+    }
+    stances
 }
 
 impl Conflict {
     /// The row for `claim`, given a `rival` on another position of a topic.
-    pub fn between((kind, severity): (Rule, f64), claim: &Claim, rival: &Claim) -> Self {
+    pub fn between(kind: Rule, claim: &Claim, rival: &Claim) -> Self {
         let short = |text: &str| brief(text, 120);
         let (entity, rank) = (short(&claim.entity), &claim.asserted_rank);
         let detail = match kind {
@@ -110,7 +125,7 @@ impl Conflict {
             entity,
             claim_id,
             other_claim_id: Some(rival.id.clone()),
-            severity,
+            severity: kind.severity(),
             detail,
         }
     }
@@ -128,47 +143,62 @@ pub struct Observed {
     valid_periods: Option<Vec<bool>>,
 }
 
-/// For each entity that every signal ranks in the three newest valid periods, its best and worst rank there.
+/// The ranks that entities have had in the three newest valid periods.
 pub struct Standings {
-    ranges: BTreeMap<String, (f64, f64)>,
+    /// Only for entities that every signal ranks in all three.
+    ranges: BTreeMap<String, RankRange>,
+    /// How many entities were ranked.
     entities: usize,
+}
+
+#[derive(Clone, Copy)]
+struct RankRange {
+    best: f64,
+    worst: f64,
+}
+
+/// One signal's ranks, by the plain form of each entity.
+type Signal<'a> = HashMap<String, &'a Ranks>;
+
+impl Observed {
+    fn is_valid(&self, period: usize) -> bool {
+        let marks = self.valid_periods.as_deref().unwrap_or_default();
+        marks.get(period) != Some(&false)
+    }
+}
+
+fn by_plain_entity(signal: &BTreeMap<String, Ranks>) -> Signal<'_> {
+    signal
+        .iter()
+        .map(|(entity, ranks)| (plain(entity), ranks))
+        .collect()
+}
+
+impl RankRange {
+    /// None if a signal has no rank for the entity in one of the periods.
+    fn of(entity: &str, signals: &[Signal<'_>], periods: &[usize]) -> Option<Self> {
+        let (mut best, mut worst) = (f64::INFINITY, f64::NEG_INFINITY);
+        for signal in signals {
+            for &period in periods {
+                let rank = (*signal.get(entity)?.get(period)?)?;
+                best = best.min(rank);
+                worst = worst.max(rank);
+            }
+        }
+        Some(Self { best, worst })
+    }
 }
 
 impl Standings {
     pub fn new(observed: &Observed) -> Self {
-        let is_valid = |&period: &usize| {
-            observed
-                .valid_periods
-                .as_ref()
-                .and_then(|all| all.get(period))
-                != Some(&false)
-        };
-        let periods: Vec<_> = (0..).filter(is_valid).take(3).collect();
-        let signals: Vec<HashMap<_, _>> = (observed.signals.iter())
-            .map(|signal| {
-                signal
-                    .iter()
-                    .map(|(entity, ranks)| (plain(entity), ranks))
-                    .collect()
-            })
-            .collect();
-        let range = |entity: &String| {
-            let (mut best, mut worst) = (f64::INFINITY, f64::NEG_INFINITY);
-            for (signal, &period) in signals
-                .iter()
-                .flat_map(|signal| periods.iter().map(move |it| (signal, it)))
-            {
-                let rank = (*signal.get(entity)?.get(period)?)?;
-                (best, worst) = (best.min(rank), worst.max(rank));
+        let periods: Vec<_> = (0..).filter(|&it| observed.is_valid(it)).take(3).collect();
+        let signals: Vec<_> = observed.signals.iter().map(by_plain_entity).collect();
+        let mut ranges = BTreeMap::new();
+        for entity in signals.first().into_iter().flat_map(HashMap::keys) {
+            if let Some(range) = RankRange::of(entity, &signals, &periods) {
+                ranges.insert(entity.clone(), range);
             }
-            Some((entity.clone(), (best, worst)))
-        };
-        let ranges = signals
-            .first()
-            .into_iter()
-            .flat_map(HashMap::keys)
-            .filter_map(range)
-            .collect();
+        }
         Self {
             ranges,
             entities: signals.iter().map(HashMap::len).max().unwrap_or(0),
@@ -182,13 +212,14 @@ impl Standings {
 
     pub fn rank_drop(&self, claim: &Claim) -> Option<Conflict> {
         let rank = claim.rank().filter(|&rank| rank > 0.0)?;
-        let &(best, worst) = self.ranges.get(&plain(&claim.entity))?;
+        let &RankRange { best, worst } = self.ranges.get(&plain(&claim.entity))?;
+        let fall = (worst - rank) / (self.entities as f64 * rank);
         (best > rank + 2.0).then(|| Conflict {
             kind: Rule::RankDrop,
             entity: claim.entity.clone(),
             claim_id: claim.id.clone(),
             other_claim_id: None,
-            severity: (0.4 + (worst - rank) / (self.entities as f64 * rank)).min(1.0),
+            severity: (Rule::RankDrop.severity() + fall).min(1.0),
             detail: format!(
                 "{} claims rank {rank}, but has ranked no better than {best} for 3 periods, and as low as {worst}",
                 brief(&claim.entity, 120)

@@ -1,6 +1,6 @@
 //! The SQLite file: opening it, and its transactions.
 
-use std::fs::{DirBuilder, OpenOptions};
+use std::fs::{DirBuilder, Metadata, OpenOptions};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::sync::Mutex;
@@ -22,48 +22,45 @@ pub enum Access {
 
 pub struct File {
     db: Connection,
-    /// The device and inode. None if the connection serves one call only: the file is read-only, or does not exist yet.
-    identity: Option<(u64, u64)>,
+    /// None if the connection serves one call only: the file is read-only, or does not exist yet.
+    identity: Option<FileId>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+struct FileId {
+    device: u64,
+    inode: u64,
+}
+
+impl FileId {
+    fn of(metadata: &Metadata) -> Self {
+        Self {
+            device: metadata.dev(),
+            inode: metadata.ino(),
+        }
+    }
 }
 
 impl File {
     pub fn open(path: &Path, access: Access, deadline: Instant) -> FileResult<Self> {
-        // Closing any descriptor of a file drops this process's locks on it, so no thread opens while one creates.
-        static CREATING: Mutex<()> = Mutex::new(());
-        let metadata = {
-            let _alone = CREATING.lock();
-            if !path.try_exists()? {
-                if access != Access::Create {
-                    return Self::stand_in();
-                }
-                DirBuilder::new()
-                    .recursive(true)
-                    .mode(0o700)
-                    .create(path.parent().unwrap_or(path))?;
-                OpenOptions::new()
-                    .append(true)
-                    .create(true)
-                    .mode(0o600)
-                    .open(path)?;
-            }
-            path.metadata()?
+        let Some(metadata) = find_or_create(path, access)? else {
+            return Self::stand_in();
         };
         // SQLite would take a file of one byte for an empty one, and write over it.
         if !metadata.is_file() || metadata.len() == 1 {
             return Err(Fault::Foreign);
         }
-        let mut db = Connection::open_with_flags(
-            path,
-            OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX,
-        )?;
-        let (is_read_only, has_log) = (db.is_readonly(MAIN_DB)?, has_log(path)?);
+        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        let mut db = Connection::open_with_flags(path, flags)?;
+        let is_read_only = db.is_readonly(MAIN_DB)?;
+        let has_log = has_log(path)?;
         if is_read_only && access != Access::Read {
             return Err(Fault::ReadOnly);
         }
         if is_read_only && !has_log {
             db = open_without_side_files(path)?;
         }
-        // Closing would move a log into the file, which must stay as it is if it proves unusable.
+        // Closing would merge the log into the file. If the file proves unusable, it must stay untouched.
         db.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, has_log)?;
         db.busy_timeout(deadline.saturating_duration_since(Instant::now()))?;
         db.set_prepared_statement_cache_capacity(48);
@@ -74,22 +71,14 @@ impl File {
             return Ok(Self { db, identity: None });
         }
         db.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
-        // SQLite does not wait for the lock that this needs.
-        while let Err(error) = db.pragma_update(None, "journal_mode", "WAL") {
-            match error.sqlite_error_code() {
-                Some(ErrorCode::DatabaseBusy) if Instant::now() < deadline => {
-                    std::thread::sleep(Duration::from_millis(2));
-                }
-                Some(ErrorCode::ReadOnly) => break,
-                _ => return Err(error.into()),
-            }
-        }
+        use_write_ahead_log(&db, deadline)?;
         Ok(Self {
             db,
-            identity: Some((metadata.dev(), metadata.ino())),
+            identity: Some(FileId::of(&metadata)),
         })
     }
 
+    /// An empty memory, which answers for a file that does not exist yet.
     fn stand_in() -> FileResult<Self> {
         let db = Connection::open_in_memory()?;
         db.execute_batch(format::SCHEMA)?;
@@ -100,7 +89,7 @@ impl File {
     /// False once the file has been deleted or replaced, when a write to it would be lost.
     pub fn is_at(&self, path: &Path) -> bool {
         path.metadata()
-            .is_ok_and(|now| self.identity == Some((now.dev(), now.ino())))
+            .is_ok_and(|now| self.identity == Some(FileId::of(&now)))
     }
 
     /// Runs `work` in one transaction, with the index up to date before it and after it.
@@ -141,6 +130,44 @@ impl File {
         format::version(&transaction)?;
         Ok(transaction)
     }
+}
+
+/// None if there is no file, and `access` does not call for one.
+fn find_or_create(path: &Path, access: Access) -> FileResult<Option<Metadata>> {
+    // Closing any descriptor of a file drops all of this process's locks on it. So no thread may
+    // open the database while another still holds the descriptor that created it.
+    static CREATING: Mutex<()> = Mutex::new(());
+    let _alone = CREATING.lock();
+    if !path.try_exists()? {
+        if access != Access::Create {
+            return Ok(None);
+        }
+        let folder = path.parent().unwrap_or(path);
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(folder)?;
+        OpenOptions::new()
+            .append(true)
+            .create(true)
+            .mode(0o600)
+            .open(path)?;
+    }
+    Ok(Some(path.metadata()?))
+}
+
+/// SQLite does not wait for the lock that this needs, so it is retried until the deadline.
+fn use_write_ahead_log(db: &Connection, deadline: Instant) -> FileResult<()> {
+    while let Err(error) = db.pragma_update(None, "journal_mode", "WAL") {
+        match error.sqlite_error_code() {
+            Some(ErrorCode::DatabaseBusy) if Instant::now() < deadline => {
+                std::thread::sleep(Duration::from_millis(2))
+            }
+            Some(ErrorCode::ReadOnly) => break,
+            _ => return Err(error.into()),
+        }
+    }
+    Ok(())
 }
 
 /// Whether some of the data may be in a file beside it.

@@ -1,4 +1,4 @@
-//! The tables derived from the claims, which keep the cost of a question apart from the number of claims.
+//! The index: tables derived from the claims, so that a question never has to read all of them.
 
 use rusqlite::{Connection, OptionalExtension};
 use sha2::{Digest, Sha256};
@@ -51,6 +51,7 @@ pub fn candidates(folded: &str) -> String {
         .join(" ")
 }
 
+/// Whether some claims have changed since they were indexed.
 pub fn is_behind(db: &Connection) -> FileResult<bool> {
     Ok(db.prepare_cached("SELECT 1 FROM unindexed")?.exists([])?)
 }
@@ -76,7 +77,7 @@ pub fn catch_up(db: &Connection) -> FileResult<()> {
         let Some(id) = id? else { continue };
         new_entries.extend(reindex(db, &id, rows::by_id(db, &id)?.as_ref())?);
     }
-    // Apart from the other writes, each of which would make FTS5 flush a segment.
+    // These come last, in a row, because any other write in between makes FTS5 flush a segment.
     for entry in new_entries {
         let tokens = fragments(&searchable(&rows::by_entry(db, entry)?))
             .collect::<Vec<_>>()
@@ -94,40 +95,43 @@ fn searchable(claim: &Claim) -> String {
     fold(&format!("{}\n{}", claim.entity, claim.claim))
 }
 
+/// Brings one claim's index up to date. `claim` is None if it has been deleted.
 /// Returns the claim's entry if that is new, and so has no fragments yet.
 fn reindex(db: &Connection, id: &str, claim: Option<&Claim>) -> FileResult<Option<i64>> {
     let text_hash = claim.map(|claim| hash(&searchable(claim)));
-    let mut known: Option<(i64, i64)> = (db
-        .prepare_cached("SELECT entry, text_hash FROM entries WHERE id = ?")?)
-    .query_row([id], |row| row.try_into())
-    .optional()?;
-    if let Some((entry, indexed_hash)) = known {
-        withdraw_stances(db, entry)?;
-        if Some(indexed_hash) != text_hash {
-            execute(db, "DELETE FROM fragments WHERE rowid = ?", [entry])?;
-            execute(db, "DELETE FROM entries WHERE entry = ?", [entry])?;
-            known = None;
-        }
-    }
+    let kept_entry = remove_outdated(db, id, text_hash)?;
     let Some(claim) = claim else { return Ok(None) };
     let clock = Clock::of(claim);
     let half_life = claim.is_active().then_some(clock.half_life);
-    let row = (
-        known.map(|(entry, _)| entry),
-        id,
-        text_hash,
-        half_life,
-        clock.fresh_at,
-    );
+    let row = (kept_entry, id, text_hash, half_life, clock.fresh_at);
     execute(db, "REPLACE INTO entries VALUES (?, ?, ?, ?, ?)", row)?;
     let entry = db.last_insert_rowid();
+    add_stances(db, entry, claim)?;
+    Ok(kept_entry.is_none().then_some(entry))
+}
+
+/// Removes what the index holds on a claim. If the claim's text is the same, its entry and its
+/// fragments stay, and the entry is returned.
+fn remove_outdated(db: &Connection, id: &str, text_hash: Option<i64>) -> FileResult<Option<i64>> {
+    let mut lookup = db.prepare_cached("SELECT entry, text_hash FROM entries WHERE id = ?")?;
+    let known = lookup.query_row([id], |row| <(i64, i64)>::try_from(row));
+    let Some((entry, indexed_hash)) = known.optional()? else {
+        return Ok(None);
+    };
+    withdraw_stances(db, entry)?;
+    if Some(indexed_hash) == text_hash {
+        return Ok(Some(entry));
+    }
+    execute(db, "DELETE FROM fragments WHERE rowid = ?", [entry])?;
+    execute(db, "DELETE FROM entries WHERE entry = ?", [entry])?;
+    Ok(None)
+}
+
+fn add_stances(db: &Connection, entry: i64, claim: &Claim) -> FileResult<()> {
     for stance in stances(claim) {
         let (rule, topic) = (stance.rule as i64, hash(&stance.topic));
-        execute(
-            db,
-            "INSERT INTO stances VALUES (?, ?, ?, ?)",
-            [rule, topic, hash(&stance.position), entry],
-        )?;
+        let row = [rule, topic, hash(&stance.position), entry];
+        execute(db, "INSERT INTO stances VALUES (?, ?, ?, ?)", row)?;
         if is_disputed(db, rule, topic)? {
             execute(
                 db,
@@ -136,14 +140,14 @@ fn reindex(db: &Connection, id: &str, claim: Option<&Claim>) -> FileResult<Optio
             )?;
         }
     }
-    Ok(known.is_none().then_some(entry))
+    Ok(())
 }
 
 fn withdraw_stances(db: &Connection, entry: i64) -> FileResult<()> {
-    let topics: Vec<(i64, i64)> = (db
-        .prepare_cached("SELECT rule, topic FROM stances WHERE entry = ?")?)
-    .query_map([entry], |row| row.try_into())?
-    .collect::<Result<_, _>>()?;
+    let topics: Vec<(i64, i64)> = db
+        .prepare_cached("SELECT rule, topic FROM stances WHERE entry = ?")?
+        .query_map([entry], |row| row.try_into())?
+        .collect::<Result<_, _>>()?;
     execute(db, "DELETE FROM stances WHERE entry = ?", [entry])?;
     for (rule, topic) in topics {
         if !is_disputed(db, rule, topic)? {
@@ -157,6 +161,7 @@ fn withdraw_stances(db: &Connection, entry: i64) -> FileResult<()> {
     Ok(())
 }
 
+/// Whether claims take more than one position on the topic. The column for a position is `side`.
 fn is_disputed(db: &Connection, rule: i64, topic: i64) -> FileResult<bool> {
     let sql = "SELECT 1 FROM stances WHERE rule = ?1 AND topic = ?2
         AND side > (SELECT min(side) FROM stances WHERE rule = ?1 AND topic = ?2)";

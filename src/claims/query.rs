@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::claim::Claim;
-use super::conflict::{Conflict, Rule, SEVERITIES, Standings, stances};
+use super::conflict::{Conflict, Rule, Standings, stances};
 use super::decay::{Aged, Clock, HALF_LIVES};
 use super::fault::FileResult;
 use super::index::{self, hash};
@@ -62,7 +62,8 @@ pub struct Stale {
     pub staleness: f64,
 }
 
-/// Only queries use this function. The schema does not, so other programs can do without it.
+/// Adds `holds(text, folded)`: whether `text` contains `folded`, in any letter case. Only our queries
+/// use it. The schema does not, so other programs can still write to the file.
 pub fn add_functions(db: &Connection) -> rusqlite::Result<()> {
     db.create_scalar_function("holds", 2, FunctionFlags::SQLITE_DETERMINISTIC, |call| {
         let text = String::from_utf8_lossy(call.get_raw(0).as_bytes()?);
@@ -137,87 +138,104 @@ pub fn stale(
     }))
 }
 
-/// A claim on another side of the topic.
-fn rival(db: &Connection, rule: Rule, topic: i64, side: i64) -> FileResult<Option<Claim>> {
+/// A claim that takes another position on the topic.
+fn rival(db: &Connection, rule: Rule, topic: i64, position: i64) -> FileResult<Option<Claim>> {
     let sql =
         "SELECT whole_claims.* FROM entries JOIN whole_claims USING (id) WHERE entry = coalesce(
         (SELECT entry FROM stances WHERE rule = ?1 AND topic = ?2 AND side < ?3),
         (SELECT entry FROM stances WHERE rule = ?1 AND topic = ?2 AND side > ?3))";
-    rows::one(db, sql, [rule as i64, topic, side])
+    rows::one(db, sql, [rule as i64, topic, position])
 }
 
 pub fn conflicts_of(db: &Connection, claim: &Claim) -> FileResult<Vec<Conflict>> {
     let mut conflicts = Vec::new();
     for stance in stances(claim) {
-        let rival = rival(db, stance.rule, hash(&stance.topic), hash(&stance.position))?;
-        conflicts.extend(
-            rival.map(|rival| Conflict::between(SEVERITIES[stance.rule as usize], claim, &rival)),
-        );
+        if let Some(rival) = rival(db, stance.rule, hash(&stance.topic), hash(&stance.position))? {
+            conflicts.push(Conflict::between(stance.rule, claim, &rival));
+        }
     }
     Ok(conflicts)
 }
 
+/// A conflict that has been found. A dispute's claims are loaded only if it falls in the window.
+enum Found {
+    Dispute(Dispute),
+    RankDrop(Box<Conflict>),
+}
+
+/// One claim's part in a disputed topic.
+struct Dispute {
+    rule: Rule,
+    topic: i64,
+    position: i64,
+    entry: i64,
+}
+
+impl Found {
+    fn severity(&self) -> f64 {
+        match self {
+            Self::Dispute(dispute) => dispute.rule.severity(),
+            Self::RankDrop(conflict) => conflict.severity,
+        }
+    }
+
+    fn load(self, db: &Connection) -> FileResult<Conflict> {
+        let dispute = match self {
+            Self::RankDrop(conflict) => return Ok(*conflict),
+            Self::Dispute(dispute) => dispute,
+        };
+        let claim = by_entry(db, dispute.entry)?;
+        let rival = rival(db, dispute.rule, dispute.topic, dispute.position)?;
+        let rival = rival.ok_or(rusqlite::Error::QueryReturnedNoRows)?;
+        Ok(Conflict::between(dispute.rule, &claim, &rival))
+    }
+}
+
+/// Every conflict, the most severe first.
 pub fn conflicts(
     db: &Connection,
     standings: &Standings,
     window: Window,
 ) -> FileResult<Page<Conflict>> {
-    /// A row is written out only if it falls in the window.
-    enum Found {
-        Dispute {
-            rule: (Rule, f64),
-            topic: i64,
-            side: i64,
-            entry: i64,
-        },
-        Drop(Box<Conflict>),
-    }
+    let mut found = disputes(db, window.start() + window.wanted())?;
+    found.extend(rank_drops(db, standings)?);
+    found.sort_by(|one, other| other.severity().total_cmp(&one.severity()));
+    let in_window = found.into_iter().skip(window.start());
+    window.page(in_window.map(|found| found.load(db)))
+}
+
+/// The `most` most severe disputes.
+fn disputes(db: &Connection, most: usize) -> FileResult<Vec<Found>> {
+    let sql = "SELECT topic, side, entry FROM disputes CROSS JOIN stances USING (rule, topic)
+        WHERE rule = ? ORDER BY 1, 2, 3";
+    let mut parties = db.prepare_cached(sql)?;
     let mut found = Vec::new();
-    let mut parties = db.prepare_cached(
-        "SELECT topic, side, entry FROM disputes CROSS JOIN stances USING (rule, topic) WHERE rule = ? ORDER BY 1, 2, 3",
-    )?;
-    for rule in SEVERITIES {
-        let room = window.start() + window.wanted() - found.len();
-        for row in parties
-            .query_map([rule.0 as i64], |row| row.try_into())?
-            .take(room)
-        {
-            let (topic, side, entry) = row?;
-            found.push((
-                rule.1,
-                Found::Dispute {
-                    rule,
-                    topic,
-                    side,
-                    entry,
-                },
-            ));
+    for rule in Rule::BETWEEN_CLAIMS {
+        let rows = parties.query_map([rule as i64], |row| row.try_into())?;
+        for row in rows.take(most - found.len()) {
+            let (topic, position, entry) = row?;
+            found.push(Found::Dispute(Dispute {
+                rule,
+                topic,
+                position,
+                entry,
+            }));
         }
     }
+    Ok(found)
+}
+
+fn rank_drops(db: &Connection, standings: &Standings) -> FileResult<Vec<Found>> {
+    let sql = "SELECT whole_claims.* FROM stances JOIN entries USING (entry)
+        JOIN whole_claims USING (id) WHERE rule = ? AND topic = ?";
+    let mut found = Vec::new();
     for entity in standings.entities() {
-        let sql = "SELECT whole_claims.* FROM stances JOIN entries USING (entry) JOIN whole_claims USING (id)
-            WHERE rule = ? AND topic = ?";
-        let ranked = rows::all(db, sql, [Rule::RankConflict as i64, hash(entity)])?;
-        let drops = ranked.iter().filter_map(|claim| standings.rank_drop(claim));
-        found.extend(drops.map(|drop| (drop.severity, Found::Drop(drop.into()))));
+        // Every ranked claim takes a stance on its entity under this rule.
+        for claim in rows::all(db, sql, [Rule::RankConflict as i64, hash(entity)])? {
+            if let Some(conflict) = standings.rank_drop(&claim) {
+                found.push(Found::RankDrop(conflict.into()));
+            }
+        }
     }
-    found.sort_by(|one, other| other.0.total_cmp(&one.0));
-    window.page(
-        found
-            .into_iter()
-            .skip(window.start())
-            .map(|(_, found)| match found {
-                Found::Drop(conflict) => Ok(*conflict),
-                Found::Dispute {
-                    rule,
-                    topic,
-                    side,
-                    entry,
-                } => {
-                    let rival = rival(db, rule.0, topic, side)?
-                        .ok_or(rusqlite::Error::QueryReturnedNoRows)?;
-                    Ok(Conflict::between(rule, &by_entry(db, entry)?, &rival))
-                }
-            }),
-    )
+    Ok(found)
 }

@@ -10,22 +10,8 @@ use super::fault::FileResult;
 
 /// Reads the columns of `whole_claims`, whatever a program has put in them.
 pub fn claim(row: &Row<'_>) -> rusqlite::Result<Claim> {
-    let value = |column| {
-        Ok::<_, rusqlite::Error>(match row.get_ref(column)? {
-            ValueRef::Null => Value::Null,
-            ValueRef::Integer(number) => number.into(),
-            ValueRef::Real(number) if number.is_finite() => number.into(),
-            ValueRef::Real(number) => number.to_string().into(),
-            ValueRef::Text(bytes) | ValueRef::Blob(bytes) => String::from_utf8_lossy(bytes).into(),
-        })
-    };
-    let optional = |column| {
-        value(column).map(|value| match value {
-            Value::Null => None,
-            Value::String(text) => Some(text),
-            number => Some(number.to_string()),
-        })
-    };
+    let value = |column| row.get_ref(column).map(as_json);
+    let optional = |column| value(column).map(as_text);
     let text = |column| optional(column).map(Option::unwrap_or_default);
     let state = text(10)?;
     Ok(Claim {
@@ -48,6 +34,27 @@ pub fn claim(row: &Row<'_>) -> rusqlite::Result<Claim> {
         state,
     })
 }
+
+fn as_json(cell: ValueRef<'_>) -> Value {
+    match cell {
+        ValueRef::Null => Value::Null,
+        ValueRef::Integer(number) => number.into(),
+        ValueRef::Real(number) if number.is_finite() => number.into(),
+        ValueRef::Real(number) => number.to_string().into(),
+        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => String::from_utf8_lossy(bytes).into(),
+    }
+}
+
+fn as_text(value: Value) -> Option<String> {
+    match value {
+        Value::Null => None,
+        Value::String(text) => Some(text),
+        number => Some(number.to_string()),
+    }
+}
+
+/// How many of [`cells`] belong to the table `claims`.
+const CLAIM_COLUMNS: usize = 13;
 
 /// The reverse of [`claim`]: the columns of `claims`, then those of `proofs`.
 fn cells(claim: &Claim) -> [Cell; 16] {
@@ -135,7 +142,7 @@ pub fn insert(db: &Connection, mut claim: Claim) -> FileResult<String> {
     execute(
         db,
         "INSERT INTO claims VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        params_from_iter(&cells[..13]),
+        params_from_iter(&cells[..CLAIM_COLUMNS]),
     )?;
     if claim.verification.is_some() {
         save_proof(db, &cells)?;
@@ -148,7 +155,7 @@ pub fn update(db: &Connection, claim: &Claim) -> FileResult<()> {
     let cells = cells(claim);
     let sql = "UPDATE claims SET volatility = ?5, confidence = ?6, asserted_rank = ?7, source = ?8, evidence_json = ?9,
         last_confirmed = ?10, state = ?11, created_at = ?12, updated_at = ?13 WHERE id = ?1";
-    execute(db, sql, params_from_iter(&cells[..13]))?;
+    execute(db, sql, params_from_iter(&cells[..CLAIM_COLUMNS]))?;
     save_proof(db, &cells)
 }
 

@@ -2,6 +2,7 @@
 
 mod line;
 
+use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
 
 use rusqlite::Connection;
@@ -83,41 +84,55 @@ impl Store {
 
     /// All or nothing. The input is checked and set aside first, so that a slow pipe keeps no other writer waiting.
     pub async fn import(&self, input: impl Read + Send + 'static) -> Result<Imported> {
-        let (copy, access) = off_thread(|| {
-            let doing = "cannot set the input aside in a temporary file";
-            let (mut copy, mut access) = (
-                BufWriter::new(tempfile::tempfile().or_fail(doing)?),
-                Access::Change,
-            );
-            for (number, text) in (1..).zip(lines(input)) {
-                let text = text.map_err(|error| on_line(number, error))?;
-                if Line::parse(&text)
-                    .map_err(|error| on_line(number, error))?
-                    .is_some()
-                {
-                    access = Access::Create;
-                }
-                copy.write_all(&text).or_fail(doing)?;
-            }
-            copy.rewind().or_fail(doing)?;
-            Ok((copy.into_inner().or_fail(doing)?, access))
-        })
-        .await?;
-        self.transact(access, |db| {
-            let mut counts = Imported::default();
-            for (number, text) in (1..).zip(lines(copy)) {
-                match Line::parse(&text?)?.map(|line| line.store(db)) {
-                    Some(Ok(true)) => counts.imported += 1,
-                    Some(Ok(false)) => counts.unchanged += 1,
-                    Some(Err(Fault::Request(error))) => return Err(on_line(number, error).into()),
-                    Some(Err(fault)) => return Err(fault),
-                    None => {}
-                }
-            }
-            Ok(counts)
-        })
-        .await
+        let checked = off_thread(|| CheckedInput::read(input)).await?;
+        // An empty import must not create a claims file.
+        let access = if checked.has_claims {
+            Access::Create
+        } else {
+            Access::Change
+        };
+        self.transact(access, |db| store_all(db, checked.copy))
+            .await
     }
+}
+
+/// An import in which every line is valid, set aside in a temporary file.
+struct CheckedInput {
+    copy: File,
+    has_claims: bool,
+}
+
+impl CheckedInput {
+    fn read(input: impl Read) -> Result<Self> {
+        let doing = "cannot set the input aside in a temporary file";
+        let mut copy = BufWriter::new(tempfile::tempfile().or_fail(doing)?);
+        let mut has_claims = false;
+        for (number, text) in (1..).zip(lines(input)) {
+            let text = text.map_err(|error| on_line(number, error))?;
+            let line = Line::parse(&text).map_err(|error| on_line(number, error))?;
+            has_claims |= line.is_some();
+            copy.write_all(&text).or_fail(doing)?;
+        }
+        copy.rewind().or_fail(doing)?;
+        let copy = copy.into_inner().or_fail(doing)?;
+        Ok(Self { copy, has_claims })
+    }
+}
+
+fn store_all(db: &Connection, input: File) -> FileResult<Imported> {
+    let mut counts = Imported::default();
+    for (number, text) in (1..).zip(lines(input)) {
+        let Some(line) = Line::parse(&text?)? else {
+            continue;
+        };
+        match line.store(db) {
+            Ok(true) => counts.imported += 1,
+            Ok(false) => counts.unchanged += 1,
+            Err(Fault::Request(error)) => return Err(on_line(number, error).into()),
+            Err(fault) => return Err(fault),
+        }
+    }
+    Ok(counts)
 }
 
 fn on_line(number: usize, error: Error) -> Error {

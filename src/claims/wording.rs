@@ -54,11 +54,7 @@ pub fn affirmative(text: &str) -> (String, usize) {
             "yet" | "anymore" | "ever" => {}
             _ if ADVERBS.contains(&word) => kept.push(word.into()),
             _ => {
-                let auxiliary = (kept
-                    .iter()
-                    .rposition(|earlier| !ADVERBS.contains(&earlier.as_str())))
-                .filter(|&at| matches!(kept[at].as_str(), "do" | "does" | "did"))
-                .map(|at| kept.remove(at));
+                let auxiliary = take_auxiliary(&mut kept);
                 kept.push(single_consonant(match auxiliary.as_deref() {
                     Some("does") => third_person(word),
                     Some("did") => past(word),
@@ -68,6 +64,14 @@ pub fn affirmative(text: &str) -> (String, usize) {
         }
     }
     (kept.join(" "), negations)
+}
+
+/// Removes a "do", "does" or "did" that belongs to the next verb, so that "does use" can become "uses".
+fn take_auxiliary(words: &mut Vec<String>) -> Option<String> {
+    let last = words
+        .iter()
+        .rposition(|word| !ADVERBS.contains(&word.as_str()))?;
+    matches!(words[last].as_str(), "do" | "does" | "did").then(|| words.remove(last))
 }
 
 /// These stand between "does" and its verb: "does not currently use".

@@ -100,7 +100,7 @@ fn statements_that_differ_in_more_or_in_less() {
 fn a_row_says_what_conflicts() {
     let [first, second] = [("api", 1), ("app", 2)]
         .map(|(entity, rank)| claim(entity, "priority", entity, Some(rank)));
-    let rows = SEVERITIES
+    let rows = Rule::BETWEEN_CLAIMS
         .map(|rule| Conflict::between(rule, &first, &second))
         .map(|it| format!("{}: {}", it.kind, it.detail));
     assert_eq!(
