@@ -44,14 +44,44 @@ pub struct Ends {
 pub struct Connection {
     pub ends: Ends,
     is_known: AtomicBool,
-    /// When it was opened or last admitted a request, and whether that request goes on.
-    activity: Mutex<(Instant, Weak<()>)>,
+    activity: Mutex<Activity>,
+}
+
+struct Activity {
+    /// When the connection was opened, or last admitted a request.
+    since: Instant,
+    /// Alive for as long as that request goes on.
+    request: Weak<()>,
+}
+
+/// The least is closed first to make room: strangers, and among them the longest quiet.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct ClaimToStay {
+    is_known: bool,
+    quiet_since: Instant,
+}
+
+struct Open {
+    connection: Arc<Connection>,
+    task: AbortHandle,
 }
 
 /// While this lives, its connection is not closed to make room.
 pub struct InUse(#[expect(dead_code)] Arc<()>);
 
 impl Connection {
+    fn new(ends: Ends) -> Self {
+        let activity = Activity {
+            since: Instant::now(),
+            request: Weak::new(),
+        };
+        Self {
+            ends,
+            is_known: false.into(),
+            activity: activity.into(),
+        }
+    }
+
     /// Whether a request on it has ever been admitted.
     pub fn is_known(&self) -> bool {
         self.is_known.load(Ordering::Relaxed)
@@ -60,34 +90,40 @@ impl Connection {
     pub fn keep(&self) -> InUse {
         let in_use = Arc::new(());
         self.is_known.store(true, Ordering::Relaxed);
-        *lock(&self.activity) = (Instant::now(), Arc::downgrade(&in_use));
+        *lock(&self.activity) = Activity {
+            since: Instant::now(),
+            request: Arc::downgrade(&in_use),
+        };
         InUse(in_use)
     }
 
-    /// None if it must stay. Strangers sort first, and then the longest quiet.
-    fn expendability(&self) -> Option<(bool, Instant)> {
-        let (since, request) = &*lock(&self.activity);
-        (request.strong_count() == 0 && since.elapsed() > QUIET).then(|| (self.is_known(), *since))
+    /// None if it is in use, and so must stay.
+    fn claim_to_stay(&self) -> Option<ClaimToStay> {
+        let activity = lock(&self.activity);
+        let is_idle = activity.request.strong_count() == 0 && activity.since.elapsed() > QUIET;
+        is_idle.then(|| ClaimToStay {
+            is_known: self.is_known(),
+            quiet_since: activity.since,
+        })
     }
 }
 
 pub struct Connections {
     most: usize,
     read_time: Duration,
-    open: Mutex<HashMap<u64, (Arc<Connection>, AbortHandle)>>,
+    open: Mutex<HashMap<u64, Open>>,
     tasks: TaskTracker,
     closing: CancellationToken,
 }
 
 impl Connections {
     pub fn new(limits: Limits) -> Arc<Self> {
-        let (open, tasks, closing) = Default::default();
         Self {
             most: limits.max_connections.get() as usize,
             read_time: limits.read_time,
-            open,
-            tasks,
-            closing,
+            open: Mutex::default(),
+            tasks: TaskTracker::new(),
+            closing: CancellationToken::new(),
         }
         .into()
     }
@@ -120,12 +156,7 @@ impl Connections {
                 });
                 continue;
             }
-            let activity = Mutex::new((Instant::now(), Weak::new()));
-            let connection = Arc::new(Connection {
-                ends: Ends { client, server },
-                is_known: false.into(),
-                activity,
-            });
+            let connection = Arc::new(Connection::new(Ends { client, server }));
             let serving = serve(
                 stream,
                 connection.clone(),
@@ -138,18 +169,20 @@ impl Connections {
                 serving.await;
                 lock(&this.open).remove(&id);
             });
-            open.insert(id, (connection, task.abort_handle()));
+            let task = task.abort_handle();
+            open.insert(id, Open { connection, task });
         }
     }
 
+    /// Closes an idle connection if need be. Returns whether there is room for one more.
     fn make_room(&self) -> bool {
         let mut open = lock(&self.open);
         if open.len() >= self.most {
             let spare = open
                 .iter()
-                .filter_map(|(id, (connection, _))| Some((connection.expendability()?, *id)))
+                .filter_map(|(id, it)| Some((it.connection.claim_to_stay()?, *id)))
                 .min();
-            if let Some((_, task)) = spare.and_then(|(_, id)| open.remove(&id)) {
+            if let Some(Open { task, .. }) = spare.and_then(|(_, id)| open.remove(&id)) {
                 task.abort();
             }
         }

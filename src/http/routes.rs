@@ -45,18 +45,14 @@ pub fn metrics_only(service: Arc<Service>) -> Router {
 /// Anyone may ask, so it runs nothing itself, and the cause of a failure is only in the log.
 async fn ready(State(service): Shared) -> Result<&'static str, Refusal> {
     service.check_open()?;
-    match service
-        .self_test
-        .clone()
-        .wait_for(Option::is_some)
-        .await
-        .is_ok_and(|passed| *passed == Some(true))
-    {
-        true => Ok("ready\n"),
-        false => Err(Refusal::unavailable(
-            "the self-test failed. The log says why",
-        )),
+    let mut self_test = service.self_test.clone();
+    // Right after the start, this waits for the first self-test to end.
+    if let Ok(Some(true)) = self_test.wait_for(Option::is_some).await.as_deref() {
+        return Ok("ready\n");
     }
+    Err(Refusal::unavailable(
+        "the self-test failed. The log says why",
+    ))
 }
 
 async fn metadata(State(service): Shared) -> Result<impl IntoResponse, Refusal> {

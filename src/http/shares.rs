@@ -18,7 +18,13 @@ struct State {
     /// False if only one identity exists, which may then have every place.
     is_shared: bool,
     held: HashMap<Identity, usize>,
-    lines: VecDeque<(Identity, VecDeque<oneshot::Sender<Place>>)>,
+    queues: VecDeque<Queue>,
+}
+
+/// The calls of one identity that wait for a place.
+struct Queue {
+    identity: Identity,
+    waiters: VecDeque<oneshot::Sender<Place>>,
 }
 
 /// Given back when dropped.
@@ -33,7 +39,7 @@ impl Shares {
             free: places,
             is_shared,
             held: HashMap::new(),
-            lines: VecDeque::new(),
+            queues: VecDeque::new(),
         })))
     }
 
@@ -51,9 +57,9 @@ impl Shares {
 
     pub fn waiting(&self) -> usize {
         self.lock()
-            .lines
+            .queues
             .iter()
-            .flat_map(|(_, line)| line)
+            .flat_map(|queue| &queue.waiters)
             .filter(|waiter| !waiter.is_closed())
             .count()
     }
@@ -65,15 +71,18 @@ impl Shares {
             .then(|| self.grant(&mut state, identity))
     }
 
-    /// Joins the identity's line at once. Dropping the receiver leaves it.
+    /// Joins the identity's queue at once. Dropping the receiver leaves it.
     pub fn take(&self, identity: &Identity) -> oneshot::Receiver<Place> {
         let (waiter, place) = oneshot::channel();
         let mut state = self.lock();
-        match state.lines.iter_mut().find(|(whose, _)| whose == identity) {
-            Some((_, line)) => line.push_back(waiter),
-            None => state.lines.push_back((identity.clone(), [waiter].into())),
+        match state.queues.iter_mut().find(|it| it.identity == *identity) {
+            Some(queue) => queue.waiters.push_back(waiter),
+            None => state.queues.push_back(Queue {
+                identity: identity.clone(),
+                waiters: [waiter].into(),
+            }),
         }
-        self.serve_lines(state);
+        self.serve_queues(state);
         place
     }
 
@@ -86,43 +95,44 @@ impl Shares {
         }
     }
 
-    fn serve_lines(&self, mut state: MutexGuard<'_, State>) {
-        state.lines.retain_mut(|(_, line)| {
-            line.retain(|waiter| !waiter.is_closed());
-            !line.is_empty()
-        });
+    /// Hands free places to the queues in rotation: one that is served goes to the back.
+    fn serve_queues(&self, mut state: MutexGuard<'_, State>) {
+        for queue in &mut state.queues {
+            queue.waiters.retain(|waiter| !waiter.is_closed());
+        }
+        state.queues.retain(|queue| !queue.waiters.is_empty());
         let mut served = Vec::new();
-        while let Some(at) = state
-            .lines
-            .iter()
-            .position(|(identity, _)| state.has_room_for(identity))
-            && let Some((identity, mut line)) = state.lines.remove(at)
-        {
-            served.extend(
-                line.pop_front()
-                    .map(|waiter| (waiter, self.grant(&mut state, &identity))),
-            );
-            if !line.is_empty() {
-                state.lines.push_back((identity, line));
+        while let Some(mut queue) = state.take_next_queue() {
+            if let Some(waiter) = queue.waiters.pop_front() {
+                served.push((waiter, self.grant(&mut state, &queue.identity)));
+            }
+            if !queue.waiters.is_empty() {
+                state.queues.push_back(queue);
             }
         }
         // A place that cannot be delivered is dropped, which takes the lock.
         drop(state);
-        served
-            .into_iter()
-            .for_each(|(waiter, place)| drop(waiter.send(place)));
+        for (waiter, place) in served {
+            let _ = waiter.send(place);
+        }
     }
 }
 
 impl State {
     fn has_room_for(&self, identity: &Identity) -> bool {
-        self.free
-            > self
-                .held
-                .get(identity)
-                .copied()
-                .filter(|_| self.is_shared)
-                .unwrap_or(0)
+        match self.held.get(identity) {
+            Some(&held) if self.is_shared => self.free > held,
+            _ => self.free > 0,
+        }
+    }
+
+    /// Removes the first queue whose identity may have a place.
+    fn take_next_queue(&mut self) -> Option<Queue> {
+        let index = self
+            .queues
+            .iter()
+            .position(|queue| self.has_room_for(&queue.identity))?;
+        self.queues.remove(index)
     }
 }
 
@@ -133,7 +143,7 @@ impl Drop for Place {
         if let Some(held) = state.held.remove(&self.identity).filter(|&held| held > 1) {
             state.held.insert(self.identity.clone(), held - 1);
         }
-        self.shares.serve_lines(state);
+        self.shares.serve_queues(state);
     }
 }
 
@@ -179,7 +189,7 @@ mod tests {
                 prop_assert_eq!(shares.taken() + shares.waiting(), calls.len());
                 let state = shares.lock();
                 prop_assert!(state.held.values().all(|&held| held <= places.div_ceil(2)));
-                prop_assert!(state.lines.iter().all(|(identity, _)| !state.has_room_for(identity)));
+                prop_assert!(state.queues.iter().all(|queue| !state.has_room_for(&queue.identity)));
             }
             drop(calls);
             prop_assert_eq!(shares.lock().free, places);

@@ -64,7 +64,7 @@ pub fn check_exposure(settings: &Settings, has_token: bool) -> Result<()> {
     let is_open =
         !has_token && authentication.tokens.is_none() && authentication.oauth_issuer.is_none();
     let is_exposed = !bind.ip().is_loopback();
-    Err(Error::Refused(if is_open && is_exposed {
+    let problem = if is_open && is_exposed {
         format!("{bind} is not a loopback address, and no authentication is set. {ADD_A_TOKEN}")
     } else if is_open && public_url.is_some() {
         format!("--public-url needs authentication. {ADD_A_TOKEN}")
@@ -72,7 +72,8 @@ pub fn check_exposure(settings: &Settings, has_token: bool) -> Result<()> {
         "--oauth-issuer needs --public-url, the URL that clients ask for a token to".into()
     } else {
         return Ok(());
-    }))
+    };
+    Err(Error::Refused(problem))
 }
 
 impl Access {
@@ -117,15 +118,7 @@ impl Access {
         connection: &Connection,
         headers: &HeaderMap,
     ) -> Result<Identity, Refusal> {
-        if !headers
-            .get_all(ORIGIN)
-            .iter()
-            .all(|origin| self.origins.iter().any(|ours| origin == ours))
-        {
-            return Err(Refusal::forbidden(
-                "the request comes from a foreign Origin",
-            ));
-        }
+        self.check_origin(headers)?;
         let Some(tokens) = &self.tokens else {
             return check_direct(connection, headers).map(|()| Identity::Operator);
         };
@@ -147,6 +140,19 @@ impl Access {
         })
     }
 
+    /// A browser names the page that made a request, and only our own pages may.
+    fn check_origin(&self, headers: &HeaderMap) -> Result<(), Refusal> {
+        for origin in headers.get_all(ORIGIN) {
+            if !self.origins.iter().any(|ours| origin == ours) {
+                return Err(Refusal::forbidden(
+                    "the request comes from a foreign Origin",
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds the `WWW-Authenticate` header, which tells a client how to get a token.
     fn challenged(&self, refusal: Refusal, error: Option<&str>) -> Refusal {
         let metadata = format!(
             "{}{METADATA_PATH}{}",
