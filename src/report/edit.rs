@@ -6,7 +6,8 @@ use crate::common::text::{brief, count};
 use crate::mutation::MutantReport;
 
 const MOST_LINES: usize = 6;
-/// Characters. A report clips a long line, but keeps more than this of its start.
+/// How many characters of a line are compared with the source. A report clips a long line, but
+/// always keeps more than this of its start.
 const OPENING: usize = 500;
 
 #[derive(Serialize)]
@@ -31,37 +32,61 @@ pub struct Line {
     pub tail: String,
 }
 
+/// Source text, cut around the part that a mutant changes.
+struct Marked<'a> {
+    head: &'a str,
+    marked: &'a str,
+    tail: &'a str,
+}
+
+impl<'a> Marked<'a> {
+    fn nothing_in(head: &'a str) -> Self {
+        Self {
+            head,
+            marked: "",
+            tail: "",
+        }
+    }
+
+    /// Finds the `from` in `before` which, if it is replaced by `to`, gives `after`.
+    fn find(before: &'a str, after: &str, from: &'a str, to: &str) -> Option<Self> {
+        for (at, _) in before.char_indices() {
+            let (head, rest) = before.split_at(at);
+            if let Some(tail) = rest.strip_prefix(from)
+                && let Some(rest) = after.strip_prefix(head)
+                && rest.strip_suffix(tail) == Some(to)
+            {
+                return Some(Self {
+                    head,
+                    marked: from,
+                    tail,
+                });
+            }
+        }
+        None
+    }
+}
+
 impl Edit {
     pub fn of(mutant: &MutantReport) -> Self {
         let (before, after) = (mutant.before.as_str(), mutant.after.as_str());
         let (from, to) = (mutant.from.replace('\r', ""), mutant.to.replace('\r', ""));
-        let around = |(at, _)| Some((&before[..at], before[at..].strip_prefix(&from)?));
-        let fits = |&(head, tail): &(&str, &str)| {
-            after
-                .strip_prefix(head)
-                .and_then(|rest| rest.strip_suffix(tail))
-                == Some(&to)
-        };
-        // A very long line is clipped in the report, and then nothing in it is marked.
-        let (old, new) = match before.char_indices().filter_map(around).find(fits) {
-            Some((head, tail)) => ([head, &from, tail], [head, &to, tail]),
-            None => ([before, "", ""], [after, "", ""]),
+        let (new, old) = match Marked::find(before, after, &from, &to) {
+            Some(old) => (Marked { marked: &to, ..old }, old),
+            // A very long line is clipped in the report, and then nothing in it is marked.
+            None => (Marked::nothing_in(after), Marked::nothing_in(before)),
         };
         let indent = &before[..before.len() - before.trim_start_matches([' ', '\t']).len()];
-        let mut lines = side('-', old, indent);
-        lines.extend(side('+', new, indent));
-        let opening = before
-            .chars()
-            .take_while(|&character| character != '\n')
-            .take(OPENING)
-            .collect();
+        let mut lines = diff_lines('-', old, indent);
+        lines.extend(diff_lines('+', new, indent));
+        let first_line = before.split('\n').next().unwrap_or_default();
         Self {
             id: mutant.id.clone(),
             line: mutant.line,
             from: brief(&from, 60),
             to: brief(&to, 60),
             lines,
-            opening,
+            opening: first_line.chars().take(OPENING).collect(),
         }
     }
 
@@ -74,17 +99,14 @@ impl Edit {
     }
 
     pub fn diff(&self) -> String {
-        let line = |Line {
-                        sign,
-                        head,
-                        marked,
-                        tail,
-                    }: &Line| format!("{sign} {head}{marked}{tail}");
-        self.lines.iter().map(line).collect::<Vec<_>>().join("\n")
+        let text = |line: &Line| format!("{} {}{}{}", line.sign, line.head, line.marked, line.tail);
+        self.lines.iter().map(text).collect::<Vec<_>>().join("\n")
     }
 }
 
-fn side(sign: char, [head, marked, tail]: [&str; 3], indent: &str) -> Vec<Line> {
+/// The old or the new half of a diff, without the common `indent`.
+fn diff_lines(sign: char, text: Marked<'_>, indent: &str) -> Vec<Line> {
+    let Marked { head, marked, tail } = text;
     let dedent = |text: &str| text.strip_prefix(indent).unwrap_or(text).to_owned();
     let line = |head, marked| Line {
         sign,

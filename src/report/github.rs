@@ -4,7 +4,7 @@ use std::io::Write;
 
 use super::markdown;
 use super::source::Sources;
-use super::view::{Location, Tone, Unreached, View, level_name};
+use super::view::{FindingView, Location, Tone, Unreached, View, level_name};
 use crate::common::error::{Context, Result};
 use crate::common::text::{clip, printable};
 use crate::pr::report::Level;
@@ -26,61 +26,26 @@ struct Annotation {
 
 /// Workflow commands, one a line.
 pub fn annotations(view: &View, sources: &Sources) -> Vec<String> {
-    let findings = view.findings.iter().map(|finding| {
-        let edit = finding
-            .edit
-            .as_ref()
-            .map(|edit| format!("{}\nMutant {}", edit.diff(), edit.id));
-        let parts: Vec<_> = [finding.test.clone(), Some(finding.message.clone()), edit]
-            .into_iter()
-            .flatten()
-            .collect();
-        Annotation {
-            level: finding.level,
-            title: finding.title,
-            place: finding.place.clone(),
-            message: parts.join("\n"),
-        }
-    });
-    let unreached = view.unreached.iter().map(|it| Annotation {
-        level: Level::Warning,
-        title: Unreached::TITLE,
-        place: it.stretches.first().map(|stretch| Location {
-            file: it.file.clone(),
-            line: stretch.first,
-        }),
-        message: format!("Add tests that reach {}.", it.extent()),
-    });
-    let note = |note: &String| Annotation {
-        level: Level::Note,
-        title: "Note",
-        place: None,
-        message: note.clone(),
-    };
-    let mut all: Vec<_> = findings
-        .chain(unreached)
-        .chain(view.notes.iter().map(note))
-        .collect();
+    let mut all: Vec<_> = view.findings.iter().map(Annotation::of_finding).collect();
+    all.extend(view.unreached.iter().map(Annotation::of_unreached));
+    for note in &view.notes {
+        all.push(Annotation::general(Level::Note, "Note", note.clone()));
+    }
     // A failed job always says why.
     if view.tone == Tone::Bad && all.iter().all(|it| it.level != Level::Error) {
         let message = format!("{}. {}", view.headline, view.summary);
-        all.push(Annotation {
-            level: Level::Error,
-            title: "claimcheck",
-            place: None,
-            message,
-        });
+        all.push(Annotation::general(Level::Error, "claimcheck", message));
     }
-    let first = |level| {
-        all.iter()
-            .filter(move |it| it.level == level)
-            .take(MOST_ANNOTATIONS)
-    };
-    [Level::Error, Level::Warning, Level::Note]
-        .into_iter()
-        .flat_map(first)
-        .map(|it| it.command(sources))
-        .collect()
+    let mut commands = Vec::new();
+    for level in [Level::Error, Level::Warning, Level::Note] {
+        let of_level = all.iter().filter(|it| it.level == level);
+        commands.extend(
+            of_level
+                .take(MOST_ANNOTATIONS)
+                .map(|it| it.command(sources)),
+        );
+    }
+    commands
 }
 
 /// For a check that could not run.
@@ -89,6 +54,43 @@ pub fn error(message: &str) -> String {
 }
 
 impl Annotation {
+    fn of_finding(finding: &FindingView) -> Self {
+        let mut parts = Vec::from_iter(finding.test.clone());
+        parts.push(finding.message.clone());
+        if let Some(edit) = &finding.edit {
+            parts.push(format!("{}\nMutant {}", edit.diff(), edit.id));
+        }
+        Self {
+            level: finding.level,
+            title: finding.title,
+            place: finding.place.clone(),
+            message: parts.join("\n"),
+        }
+    }
+
+    fn of_unreached(unreached: &Unreached) -> Self {
+        let place = unreached.stretches.first().map(|stretch| Location {
+            file: unreached.file.clone(),
+            line: stretch.first,
+        });
+        Self {
+            level: Level::Warning,
+            title: Unreached::TITLE,
+            place,
+            message: format!("Add tests that reach {}.", unreached.extent()),
+        }
+    }
+
+    /// One that is about no particular line.
+    fn general(level: Level, title: &'static str, message: String) -> Self {
+        Self {
+            level,
+            title,
+            place: None,
+            message,
+        }
+    }
+
     fn command(&self, sources: &Sources) -> String {
         let name = if self.level == Level::Note {
             "notice"

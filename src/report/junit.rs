@@ -15,6 +15,13 @@ use crate::project::settings::FailOn;
 
 use crate::judge::verdict::Verdict;
 
+/// How the case of a mutant that no test notices is shown.
+#[derive(Clone, Copy, PartialEq)]
+enum Gap {
+    Fails,
+    IsSkipped,
+}
+
 struct Case<'a> {
     file: &'a str,
     line: u32,
@@ -24,6 +31,22 @@ struct Case<'a> {
     details: String,
 }
 
+impl Case<'_> {
+    fn encode(mut self) -> TestCase {
+        let file = one_line(self.file);
+        let whole = printable(format!("{}\n{}", self.message, self.details).trim_end());
+        self.status
+            .set_message(printable(&self.message))
+            .set_description(&whole);
+        let mut case = TestCase::new(one_line(&self.name), self.status);
+        case.set_classname(class_name(&file)).set_system_out(whole);
+        case.extra.insert("file".into(), file.into());
+        case.extra
+            .insert("line".into(), self.line.to_string().into());
+        case
+    }
+}
+
 pub fn render(result: CheckResult) -> Result<String> {
     let (name, cases) = match result {
         CheckResult::Pr {
@@ -31,37 +54,19 @@ pub fn render(result: CheckResult) -> Result<String> {
         } => ("claimcheck pr", of_change(report, fail_on)),
         CheckResult::Mutation { report, .. } => (
             "claimcheck mutate",
-            report.mutants.iter().map(|it| mutant(it, true)).collect(),
+            report
+                .mutants
+                .iter()
+                .map(|it| mutant(it, Gap::Fails))
+                .collect(),
         ),
     };
     let mut suites = BTreeMap::new();
-    for Case {
-        file,
-        line,
-        name,
-        mut status,
-        message,
-        details,
-    } in cases
-    {
-        let (shown_file, whole) = (
-            one_line(file),
-            printable(format!("{message}\n{details}").trim_end()),
-        );
-        status
-            .set_message(printable(&message))
-            .set_description(&whole);
-        let mut case = TestCase::new(one_line(&name), status);
-        case.set_classname(class_name(&shown_file))
-            .set_system_out(whole);
-        case.extra.extend([
-            ("file".into(), (&shown_file).into()),
-            ("line".into(), line.to_string().into()),
-        ]);
-        suites
-            .entry(file)
-            .or_insert_with(|| TestSuite::new(shown_file))
-            .add_test_case(case);
+    for case in cases {
+        let suite = suites
+            .entry(case.file)
+            .or_insert_with(|| TestSuite::new(one_line(case.file)));
+        suite.add_test_case(case.encode());
     }
     quick_junit::Report::new(name)
         .add_test_suites(suites.into_values())
@@ -131,9 +136,14 @@ fn of_change(report: &Report, fail_on: FailOn) -> Vec<Case<'_>> {
         .findings
         .iter()
         .any(|finding| finding.kind == Kind::Gap && fails(finding.level));
+    let gap = if gaps_fail {
+        Gap::Fails
+    } else {
+        Gap::IsSkipped
+    };
     tests
         .chain(skipped)
-        .chain(report.gaps.iter().map(|gap| mutant(gap, gaps_fail)))
+        .chain(report.gaps.iter().map(|it| mutant(it, gap)))
         .collect()
 }
 
@@ -141,10 +151,10 @@ fn failure() -> TestCaseStatus {
     TestCaseStatus::non_success(NonSuccessKind::Failure)
 }
 
-fn mutant(mutant: &MutantReport, gaps_fail: bool) -> Case<'_> {
+fn mutant(mutant: &MutantReport, gap: Gap) -> Case<'_> {
     let reason = mutant.reason.clone().unwrap_or_default();
     let (status, message) = match (mutant.status, &mutant.test) {
-        (Status::Survived | Status::Uncovered, _) if gaps_fail => (failure(), reason),
+        (Status::Survived | Status::Uncovered, _) if gap == Gap::Fails => (failure(), reason),
         (Status::Survived | Status::Uncovered, _) => (TestCaseStatus::skipped(), reason),
         (Status::Untried, _) => (TestCaseStatus::skipped(), "Not tried.".into()),
         (Status::Killed | Status::Timeout, Some(test)) => {

@@ -73,32 +73,19 @@ fn icon(tone: Tone) -> &'static str {
 }
 
 fn finding(finding: &FindingView) -> String {
-    let place = finding.place.iter().map(|place| code(&place.to_string()));
-    let mutant = finding
-        .edit
-        .iter()
-        .map(|edit| format!("mutant {}", code(&edit.id)));
-    let about: String = place
-        .chain(finding.test.as_deref().map(code))
-        .chain(mutant)
-        .map(|it| format!(" · {it}"))
-        .collect();
-    let diff = finding
-        .edit
-        .as_ref()
-        .map(|edit| fenced("diff", &edit.diff()));
-    let shown = diff
-        .or(finding
-            .source
-            .as_ref()
-            .map(|source| fenced("python", source)))
-        .unwrap_or_default();
-    format!(
-        "\n\n{} **{}**{about}{shown}\n\n{}",
-        icon(finding.level.into()),
-        finding.title,
-        prose(&finding.message)
-    )
+    let icon = icon(finding.level.into());
+    let mut heading = vec![format!("{icon} **{}**", finding.title)];
+    heading.extend(finding.place.as_ref().map(|it| code(&it.to_string())));
+    heading.extend(finding.test.as_deref().map(code));
+    let mut listing = String::new();
+    if let Some(edit) = &finding.edit {
+        heading.push(format!("mutant {}", code(&edit.id)));
+        listing = fenced("diff", &edit.diff());
+    } else if let Some(source) = &finding.source {
+        listing = fenced("python", source);
+    }
+    let message = prose(&finding.message);
+    format!("\n\n{}{listing}\n\n{message}", heading.join(" · "))
 }
 
 fn test(test: &TestView) -> String {
@@ -115,28 +102,10 @@ fn test(test: &TestView) -> String {
     ])
 }
 
-fn score(
-    FileScore {
-        file,
-        summary,
-        score,
-    }: &FileScore,
-) -> String {
-    let counts = [
-        summary.noticed(),
-        summary.survived,
-        summary.uncovered,
-        summary.untried,
-    ]
-    .map(|it| it.to_string());
-    row(&[
-        &[
-            code(file),
-            score.map_or("-".into(), |score| format!("{score:.1}%")),
-        ],
-        &counts[..],
-    ]
-    .concat())
+fn score(file: &FileScore) -> String {
+    let mut cells = vec![code(&file.file), file.percentage()];
+    cells.extend(file.counts().map(|number| number.to_string()));
+    row(&cells)
 }
 
 /// A bar ends a cell even within code.

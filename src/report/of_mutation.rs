@@ -3,7 +3,6 @@
 use super::edit::Edit;
 use super::view::{FileScore, FindingView, Location, Stretch, Tone, Unreached, View};
 use crate::common::text::count;
-use crate::mutation::report::Summary;
 use crate::mutation::{MutantReport, Report, Status};
 use crate::pr::report::Level;
 
@@ -12,120 +11,136 @@ const MOST_UNCOVERED: usize = 10;
 const MOST_DENIED: usize = 10;
 const EQUIVALENT: &str =
     "No test can notice an edit that changes no behaviour. Mark such a line `# pragma: no mutate`.";
+/// Uncovered mutants this many lines apart, or fewer, belong to one stretch.
+const STRETCH_GAP: u32 = 3;
 
 pub fn view(report: &Report, min_score: Option<f64>) -> View {
-    let Summary {
-        killed,
-        timeout,
-        survived,
-        uncovered,
-        untried,
-    } = report.summary;
-    let (tone, headline) = match (
-        report.score,
-        min_score.map(|least| (least, report.summary.reaches(least))),
-    ) {
-        (None, _) if untried > 0 => (Tone::Bad, "No mutant was tried".into()),
-        (None, _) => (Tone::Plain, "Nothing to mutate".into()),
-        (Some(score), Some((least, Some(false)))) => (
-            Tone::Bad,
-            format!("Score {score}%, below the minimum of {least}%"),
-        ),
-        (Some(score), Some((least, None))) => (
-            Tone::Doubtful,
-            format!("Score {score}% so far, and {least}% is needed"),
-        ),
-        (Some(score), Some((least, _))) => (
-            Tone::Good,
-            format!("Score {score}%, which meets the minimum of {least}%"),
-        ),
-        (Some(score), None) if untried > 0 => (Tone::Doubtful, format!("Score {score}% so far")),
-        (Some(score), None) => (
-            if survived + uncovered == 0 {
-                Tone::Good
-            } else {
-                Tone::Doubtful
-            },
-            format!("Score {score}%"),
-        ),
-    };
-    let rest = [
-        (timeout, "timed out"),
-        (survived, "survived"),
-        (uncovered, "uncovered"),
-        (untried, "untried"),
-    ];
-    let rest: String = rest
-        .iter()
-        .filter(|(number, _)| *number > 0)
-        .map(|(n, what)| format!(", {n} {what}"))
-        .collect();
-    let (noticed, tried) = (
-        report.summary.noticed(),
-        count(report.summary.tried(), "mutant"),
-    );
-    let (findings, unreached) = gaps(&report.mutants, Level::Warning);
-    let score = |mutants: &[MutantReport]| {
-        let Report { summary, score, .. } = Report::new(mutants.to_vec(), Vec::new(), None);
-        FileScore {
-            file: mutants[0].file.clone(),
-            summary,
-            score,
-        }
-    };
-    let denied = report
-        .mutants
-        .iter()
-        .filter(|mutant| mutant.status == Status::Untried);
-    let note = |mutant: &MutantReport| {
-        Some(format!(
-            "{}:{}: {}",
-            mutant.file,
-            mutant.line,
-            mutant.reason.as_ref()?
-        ))
-    };
+    let (tone, headline) = headline(report, min_score);
+    let Gaps {
+        findings,
+        unreached,
+    } = gaps(&report.mutants, Level::Warning);
+    let shard = report.shard.as_ref();
     View {
         command: "mutate",
         tone,
         headline,
-        summary: match report.score {
-            Some(_) => format!("Tests notice {noticed} of {tried} ({killed} killed{rest})."),
-            None => format!("Found {}.", count(untried, "mutant")),
-        },
-        scope: report
-            .shard
-            .as_ref()
-            .map(|shard| format!("Shard {} of {}", shard.index, shard.count)),
+        summary: summary(report),
+        scope: shard.map(|shard| format!("Shard {} of {}", shard.index, shard.count)),
         findings,
         unreached,
-        notes: report
-            .notes
-            .iter()
-            .cloned()
-            .chain(denied.filter_map(note).take(MOST_DENIED))
-            .chain((survived > 0).then(|| EQUIVALENT.into()))
-            .collect(),
-        scores: report
-            .mutants
-            .chunk_by(|a, b| a.file == b.file)
-            .map(score)
-            .collect(),
+        notes: notes(report),
+        scores: by_file(&report.mutants).map(file_score).collect(),
         ..View::default()
     }
 }
 
-/// What no test noticed among `mutants`, which are in order of file and place.
-pub fn gaps(mutants: &[MutantReport], level: Level) -> (Vec<FindingView>, Vec<Unreached>) {
-    let are_many = mutants
-        .iter()
-        .filter(|mutant| mutant.status == Status::Uncovered)
-        .count()
-        > MOST_UNCOVERED;
-    let is_folded = |mutant: &MutantReport| are_many && mutant.status == Status::Uncovered;
-    let finding = |mutant: &MutantReport| FindingView {
+fn headline(report: &Report, min_score: Option<f64>) -> (Tone, String) {
+    let summary = &report.summary;
+    let Some(score) = report.score else {
+        return match summary.untried {
+            0 => (Tone::Plain, "Nothing to mutate".into()),
+            _ => (Tone::Bad, "No mutant was tried".into()),
+        };
+    };
+    let (tone, rest) = match min_score {
+        Some(least) => match summary.reaches(least) {
+            Some(true) => (Tone::Good, format!(", which meets the minimum of {least}%")),
+            Some(false) => (Tone::Bad, format!(", below the minimum of {least}%")),
+            None => (Tone::Doubtful, format!(" so far, and {least}% is needed")),
+        },
+        None if summary.untried > 0 => (Tone::Doubtful, " so far".into()),
+        None if summary.survived + summary.uncovered > 0 => (Tone::Doubtful, String::new()),
+        None => (Tone::Good, String::new()),
+    };
+    (tone, format!("Score {score}%{rest}"))
+}
+
+fn summary(report: &Report) -> String {
+    let summary = &report.summary;
+    if report.score.is_none() {
+        return format!("Found {}.", count(summary.untried, "mutant"));
+    }
+    let mut counts = format!("{} killed", summary.killed);
+    for (number, status) in [
+        (summary.timeout, "timed out"),
+        (summary.survived, "survived"),
+        (summary.uncovered, "uncovered"),
+        (summary.untried, "untried"),
+    ] {
+        if number > 0 {
+            counts += &format!(", {number} {status}");
+        }
+    }
+    let tried = count(summary.tried(), "mutant");
+    format!("Tests notice {} of {tried} ({counts}).", summary.noticed())
+}
+
+fn notes(report: &Report) -> Vec<String> {
+    let mut notes = report.notes.clone();
+    notes.extend(
+        report
+            .mutants
+            .iter()
+            .filter_map(why_untried)
+            .take(MOST_DENIED),
+    );
+    if report.summary.survived > 0 {
+        notes.push(EQUIVALENT.into());
+    }
+    notes
+}
+
+fn why_untried(mutant: &MutantReport) -> Option<String> {
+    if mutant.status != Status::Untried {
+        return None;
+    }
+    let reason = mutant.reason.as_ref()?;
+    Some(format!("{}:{}: {reason}", mutant.file, mutant.line))
+}
+
+fn by_file(mutants: &[MutantReport]) -> impl Iterator<Item = &[MutantReport]> {
+    mutants.chunk_by(|a, b| a.file == b.file)
+}
+
+fn file_score(of_file: &[MutantReport]) -> FileScore {
+    let Report { summary, score, .. } = Report::new(of_file.to_vec(), Vec::new(), None);
+    FileScore {
+        file: of_file[0].file.clone(),
+        summary,
+        score,
+    }
+}
+
+/// The mutants that no test noticed.
+pub struct Gaps {
+    pub findings: Vec<FindingView>,
+    /// The uncovered ones, if they are too many for a finding each.
+    pub unreached: Vec<Unreached>,
+}
+
+/// `mutants` must be in order of file and place.
+pub fn gaps(mutants: &[MutantReport], level: Level) -> Gaps {
+    let mut gaps: Vec<_> = mutants.iter().filter(|it| it.status.is_gap()).collect();
+    let mut unreached = Vec::new();
+    if gaps.iter().filter(|gap| is_uncovered(gap)).count() > MOST_UNCOVERED {
+        gaps.retain(|gap| !is_uncovered(gap));
+        unreached.extend(by_file(mutants).filter_map(unreached_lines));
+    }
+    Gaps {
+        findings: gaps.into_iter().map(|gap| finding(gap, level)).collect(),
+        unreached,
+    }
+}
+
+fn is_uncovered(mutant: &MutantReport) -> bool {
+    mutant.status == Status::Uncovered
+}
+
+fn finding(mutant: &MutantReport, level: Level) -> FindingView {
+    FindingView {
         level,
-        title: if mutant.status == Status::Uncovered {
+        title: if is_uncovered(mutant) {
             "No test runs this line"
         } else {
             "No test notices this fault"
@@ -138,29 +153,25 @@ pub fn gaps(mutants: &[MutantReport], level: Level) -> (Vec<FindingView>, Vec<Un
         test: None,
         source: None,
         edit: Some(Edit::of(mutant)),
-    };
-    let stretch = |run: &[MutantReport]| Stretch {
-        first: run[0].line,
-        last: run[run.len() - 1].line,
-        mutants: run.iter().map(Edit::of).collect(),
-    };
-    let unreached = |of_file: &[MutantReport]| {
-        let runs = of_file.chunk_by(|a, b| a.status == b.status && a.line.abs_diff(b.line) <= 3);
-        let stretches: Vec<_> = runs.filter(|run| is_folded(&run[0])).map(stretch).collect();
-        (!stretches.is_empty()).then(|| Unreached {
-            file: of_file[0].file.clone(),
-            stretches,
-        })
-    };
-    (
-        mutants
-            .iter()
-            .filter(|mutant| mutant.status.is_gap() && !is_folded(mutant))
-            .map(finding)
-            .collect(),
-        mutants
-            .chunk_by(|a, b| a.file == b.file)
-            .filter_map(unreached)
-            .collect(),
-    )
+    }
+}
+
+fn unreached_lines(of_file: &[MutantReport]) -> Option<Unreached> {
+    let stretches: Vec<_> = of_file
+        .chunk_by(|a, b| a.status == b.status && a.line.abs_diff(b.line) <= STRETCH_GAP)
+        .filter(|neighbours| is_uncovered(&neighbours[0]))
+        .map(stretch)
+        .collect();
+    (!stretches.is_empty()).then(|| Unreached {
+        file: of_file[0].file.clone(),
+        stretches,
+    })
+}
+
+fn stretch(neighbours: &[MutantReport]) -> Stretch {
+    Stretch {
+        first: neighbours[0].line,
+        last: neighbours[neighbours.len() - 1].line,
+        mutants: neighbours.iter().map(Edit::of).collect(),
+    }
 }

@@ -15,61 +15,70 @@ use crate::pr::report::{self, Against, Kind, Level, Report, TestReport};
 const MOST_ROWS: usize = 3;
 
 pub fn view(report: &Report, memory: Option<&str>, sources: &Sources) -> View {
-    let (notes, rest): (Vec<_>, Vec<_>) = report
+    let (notes, faults): (Vec<_>, Vec<_>) = report
         .findings
         .iter()
         .partition(|it| it.level == Level::Note);
-    let (gaps, rest): (Vec<_>, Vec<_>) = rest.into_iter().partition(|it| it.kind == Kind::Gap);
-    let (gaps, unreached) = of_mutation::gaps(
-        &report.gaps,
-        gaps.first().map_or(Level::Warning, |gap| gap.level),
-    );
-    let alike = fold(rest, |it| {
-        (
-            title(it.kind),
-            it.test
-                .as_deref()
-                .map_or(&*it.message, function_of)
-                .to_owned(),
-        )
-    });
-    let mut findings: Vec<_> = alike
-        .iter()
-        .map(|rows| finding(rows, sources))
-        .chain(gaps)
-        .collect();
+    let (gaps, faults): (Vec<_>, Vec<_>) = faults.into_iter().partition(|it| it.kind == Kind::Gap);
+    let gap_level = gaps.first().map_or(Level::Warning, |gap| gap.level);
+    let gaps = of_mutation::gaps(&report.gaps, gap_level);
+    let mut findings = Vec::new();
+    for rows in group_rows(faults, |it| (title(it.kind), subject(it))) {
+        findings.push(finding(&rows, sources));
+    }
+    findings.extend(gaps.findings);
     findings.sort_by_key(|finding| finding.level);
 
-    let counts = [(Level::Error, "error"), (Level::Warning, "warning")]
-        .into_iter()
-        .filter_map(|(level, noun)| {
-            let number = report
-                .findings
-                .iter()
-                .filter(|finding| finding.level == level)
-                .count();
-            (number > 0).then(|| count(number, noun))
-        });
-    let counts = Some(list(counts))
-        .filter(|counts| !counts.is_empty())
-        .map(|counts| format!(" {counts}."));
     let (tone, headline) = headline(report);
-    let commit: String = report.base.commit.chars().take(10).collect();
     View {
         command: "pr",
         tone,
         headline: headline.into(),
-        summary: format!("{}{}", report.reason, counts.unwrap_or_default()),
-        scope: Some(match report.base.name.starts_with(&commit) {
-            true => format!("Compared with {commit}"),
-            false => format!("Compared with {} ({commit})", report.base.name),
-        }),
+        summary: summary(report),
+        scope: Some(scope(report)),
         findings,
-        unreached,
+        unreached: gaps.unreached,
         notes: notes.iter().map(|note| note.message.clone()).collect(),
         tests: tests(report, sources),
         memory: memory.map(String::from),
         ..View::default()
+    }
+}
+
+/// What a finding is about. It is the same for all parameter rows of one test.
+fn subject(finding: &report::Finding) -> &str {
+    finding
+        .test
+        .as_deref()
+        .map_or(&finding.message, function_of)
+}
+
+/// The reason for the verdict, then the number of errors and warnings.
+fn summary(report: &Report) -> String {
+    let mut counts = Vec::new();
+    for (level, noun) in [(Level::Error, "error"), (Level::Warning, "warning")] {
+        let number = report
+            .findings
+            .iter()
+            .filter(|it| it.level == level)
+            .count();
+        if number > 0 {
+            counts.push(count(number, noun));
+        }
+    }
+    if counts.is_empty() {
+        report.reason.clone()
+    } else {
+        format!("{} {}.", report.reason, list(counts))
+    }
+}
+
+fn scope(report: &Report) -> String {
+    let commit: String = report.base.commit.chars().take(10).collect();
+    if report.base.name.starts_with(&commit) {
+        format!("Compared with {commit}")
+    } else {
+        format!("Compared with {} ({commit})", report.base.name)
     }
 }
 
@@ -171,55 +180,62 @@ fn locate(
     )
 }
 
-/// A test's id, file, line, result and reason.
-type Row<'a> = (
-    &'a String,
-    &'a String,
-    u32,
-    (Tone, &'static str),
-    &'a String,
-);
+/// A test, or one parameter row of a test, whether it was judged or skipped.
+struct Row<'a> {
+    id: &'a str,
+    file: &'a str,
+    line: u32,
+    tone: Tone,
+    result: &'static str,
+    reason: &'a str,
+}
 
 fn tests(report: &Report, sources: &Sources) -> Vec<TestView> {
-    let judged = report
-        .tests
-        .iter()
-        .map(|test| (&test.id, &test.file, test.line, result(test), &test.reason));
-    let skipped = report.skipped.iter().map(|it| {
-        (
-            &it.id,
-            &it.file,
-            it.line,
-            (Tone::Plain, TestView::SKIPPED),
-            &it.reason,
-        )
-    });
-    let alike = fold(judged.chain(skipped), |&(id, _, _, result, _)| {
-        (function_of(id), result)
-    });
-    let test = |rows: Vec<Row>| {
-        let (id, file, line, (tone, result), reason) = rows[0];
-        let name = if rows.len() > 1 {
-            format!("{}[…]", name(function_of(id)))
-        } else {
-            clip(name(id), 120).into()
-        };
-        let (place, source) = locate(sources, file, line, Some(id));
-        TestView {
-            place,
-            is_in_source: source.is_some(),
-            name,
-            rows: rows.len(),
+    let mut rows = Vec::new();
+    for test in &report.tests {
+        let (tone, result) = result(test);
+        rows.push(Row {
+            id: &test.id,
+            file: &test.file,
+            line: test.line,
             tone,
             result,
-            reason: reason.clone(),
-        }
-    };
-    let mut tests: Vec<_> = alike.into_iter().map(test).collect();
-    tests.sort_by(|a, b| {
-        (&a.place.file, a.tone, a.place.line).cmp(&(&b.place.file, b.tone, b.place.line))
-    });
+            reason: &test.reason,
+        });
+    }
+    for test in &report.skipped {
+        rows.push(Row {
+            id: &test.id,
+            file: &test.file,
+            line: test.line,
+            tone: Tone::Plain,
+            result: TestView::SKIPPED,
+            reason: &test.reason,
+        });
+    }
+    let groups = group_rows(rows, |row| (function_of(row.id), row.result));
+    let mut tests: Vec<_> = groups.iter().map(|rows| test(rows, sources)).collect();
+    tests.sort_by_cached_key(|test| (test.place.file.clone(), test.tone, test.place.line));
     tests
+}
+
+fn test(rows: &[Row<'_>], sources: &Sources) -> TestView {
+    let first = &rows[0];
+    let name = if rows.len() > 1 {
+        format!("{}[…]", name(function_of(first.id)))
+    } else {
+        clip(name(first.id), 120).into()
+    };
+    let (place, source) = locate(sources, first.file, first.line, Some(first.id));
+    TestView {
+        place,
+        is_in_source: source.is_some(),
+        name,
+        rows: rows.len(),
+        tone: first.tone,
+        result: first.result,
+        reason: first.reason.into(),
+    }
 }
 
 /// A test's id without its file.
@@ -228,16 +244,23 @@ pub fn name(id: &str) -> &str {
 }
 
 /// Items with the same key go together if they are many, and otherwise each stays alone.
-fn fold<T, K: Hash + Eq>(items: impl IntoIterator<Item = T>, key: impl Fn(&T) -> K) -> Vec<Vec<T>> {
+fn group_rows<T, K: Hash + Eq>(
+    items: impl IntoIterator<Item = T>,
+    key: impl Fn(&T) -> K,
+) -> Vec<Vec<T>> {
     let (mut groups, mut positions) = (Vec::<Vec<T>>::new(), HashMap::new());
     for item in items {
         let position = *positions.entry(key(&item)).or_insert(groups.len());
         groups.resize_with(groups.len().max(position + 1), Vec::new);
         groups[position].push(item);
     }
-    let split = |group: Vec<T>| match group.len() > MOST_ROWS {
-        true => vec![group],
-        false => group.into_iter().map(|item| vec![item]).collect(),
-    };
-    groups.into_iter().flat_map(split).collect()
+    let mut shown = Vec::new();
+    for group in groups {
+        if group.len() > MOST_ROWS {
+            shown.push(group);
+        } else {
+            shown.extend(group.into_iter().map(|item| vec![item]));
+        }
+    }
+    shown
 }

@@ -7,7 +7,7 @@ use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 use std::rc::Rc;
 
-use rustix::fs::{Mode, OFlags, ResolveFlags, openat2};
+use nix::fcntl::{OFlag, OpenHow, ResolveFlag, openat2};
 
 use crate::judge::evidence::function_of;
 use crate::python::source::decode;
@@ -107,10 +107,10 @@ fn open(top: &Path, file: &str) -> Option<File> {
     {
         return None;
     }
-    let flags = OFlags::RDONLY | OFlags::CLOEXEC | OFlags::NONBLOCK;
-    let confined = ResolveFlags::BENEATH | ResolveFlags::NO_SYMLINKS;
-    let file =
-        File::from(openat2(File::open(top).ok()?, path, flags, Mode::empty(), confined).ok()?);
+    let how = OpenHow::new()
+        .flags(OFlag::O_RDONLY | OFlag::O_CLOEXEC | OFlag::O_NONBLOCK)
+        .resolve(ResolveFlag::RESOLVE_BENEATH | ResolveFlag::RESOLVE_NO_SYMLINKS);
+    let file = File::from(openat2(File::open(top).ok()?, path, how).ok()?);
     file.metadata()
         .is_ok_and(|about| about.is_file() && about.len() <= MOST_BYTES)
         .then_some(file)

@@ -18,37 +18,39 @@ const STRONG: Style = Style::new().bold();
 pub fn render(view: &View) -> String {
     let mut blocks: Vec<_> = view.findings.iter().map(finding).collect();
     if !view.unreached.is_empty() {
-        let file = |it: &Unreached| format!("\n  {}  {}", one_line(&it.file), it.extent());
-        let files: String = view.unreached.iter().map(file).collect();
-        let advice = "Add tests that reach them. --html and --json show each mutant.";
-        blocks.push(format!(
-            "{} {}{files}\n  {advice}",
-            paint(DOUBTFUL, "warning:"),
-            paint(STRONG, Unreached::TITLE)
-        ));
+        blocks.push(unreached(&view.unreached));
     }
-    blocks.extend(
-        view.notes
-            .iter()
-            .map(|note| format!("{} {}", paint(STRONG, "note:"), indented(note))),
-    );
-    blocks.extend(
-        view.tests
-            .chunk_by(|a, b| a.place.file == b.place.file)
-            .map(tests),
-    );
+    for note in &view.notes {
+        blocks.push(format!("{} {}", paint(STRONG, "note:"), indented(note)));
+    }
+    for of_file in view.tests.chunk_by(|a, b| a.place.file == b.place.file) {
+        blocks.push(tests(of_file));
+    }
     if view.scores.len() > 1 {
         blocks.push(scores(&view.scores));
     }
-    let scope = view
-        .scope
-        .iter()
-        .map(|scope| format!(" {}", paint(DIM, format!("{scope}."))))
-        .collect::<String>();
-    let headline = paint(style(view.tone).bold(), format!("{}.", view.headline));
-    blocks.push(format!("{headline} {}{scope}", one_line(&view.summary)));
+    blocks.push(summary(view));
     blocks.extend(view.memory.as_deref().map(indented));
     inert(&blocks.join("\n\n"))
+}
+
+fn unreached(files: &[Unreached]) -> String {
+    let title = paint(STRONG, Unreached::TITLE);
+    let mut lines = vec![format!("{} {title}", paint(DOUBTFUL, "warning:"))];
+    for file in files {
+        lines.push(format!("  {}  {}", one_line(&file.file), file.extent()));
+    }
+    lines.push("  Add tests that reach them. --html and --json show each mutant.".into());
+    lines.join("\n")
+}
+
+fn summary(view: &View) -> String {
+    let headline = paint(style(view.tone).bold(), format!("{}.", view.headline));
+    let mut parts = vec![headline, one_line(&view.summary)];
+    if let Some(scope) = &view.scope {
+        parts.push(paint(DIM, format!("{scope}.")));
+    }
+    parts.join(" ")
 }
 
 fn style(tone: Tone) -> Style {
@@ -87,42 +89,25 @@ fn finding(finding: &FindingView) -> String {
             paint(DIM, &subject)
         ));
     }
-    lines.extend(
-        finding
-            .source
-            .iter()
-            .map(|source| format!("    {} {}", paint(DIM, "|"), one_line(&clip(source, 200)))),
-    );
-    lines.extend(
-        finding
-            .edit
-            .iter()
-            .flat_map(|edit| &edit.lines)
-            .map(diff_line),
-    );
+    if let Some(source) = &finding.source {
+        let source = one_line(&clip(source, 200));
+        lines.push(format!("    {} {source}", paint(DIM, "|")));
+    }
+    if let Some(edit) = &finding.edit {
+        lines.extend(edit.lines.iter().map(diff_line));
+    }
     lines.push(format!("  {}", indented(&finding.message)));
     lines.join("\n")
 }
 
-fn diff_line(
-    Line {
-        sign,
-        head,
-        marked,
-        tail,
-    }: &Line,
-) -> String {
-    let colour = if *sign == '-' {
-        AnsiColor::Red
-    } else {
-        AnsiColor::Green
-    }
-    .on_default();
-    let (head, marked) = (
-        paint(colour, format!("{sign} {head}")),
-        paint(colour.bold().underline(), marked),
-    );
-    format!("    {head}{marked}{}", paint(colour, tail))
+fn diff_line(line: &Line) -> String {
+    let colour = match line.sign {
+        '-' => AnsiColor::Red.on_default(),
+        _ => AnsiColor::Green.on_default(),
+    };
+    let head = paint(colour, format!("{} {}", line.sign, line.head));
+    let marked = paint(colour.bold().underline(), &line.marked);
+    format!("    {head}{marked}{}", paint(colour, &line.tail))
 }
 
 fn tests(of_file: &[TestView]) -> String {
@@ -157,27 +142,12 @@ fn tests(of_file: &[TestView]) -> String {
 }
 
 fn scores(files: &[FileScore]) -> String {
-    let row = |FileScore {
-                   file,
-                   summary,
-                   score,
-               }: &FileScore| {
-        let score = score.map_or("-".into(), |score| format!("{score:.1}%"));
-        let counts = [
-            summary.noticed(),
-            summary.survived,
-            summary.uncovered,
-            summary.untried,
-        ];
-        format!(
-            "\n{score:>7}{}  {}",
-            counts.map(|number| format!("{number:11}")).concat(),
-            one_line(file)
-        )
-    };
-    let heading = paint(
-        DIM,
-        "  score    noticed   survived  uncovered    untried  file",
-    );
-    heading + &files.iter().map(row).collect::<String>()
+    let heading = "  score    noticed   survived  uncovered    untried  file";
+    let mut lines = vec![paint(DIM, heading)];
+    for file in files {
+        let counts = file.counts().map(|number| format!("{number:11}")).concat();
+        let name = one_line(&file.file);
+        lines.push(format!("{:>7}{counts}  {name}", file.percentage()));
+    }
+    lines.join("\n")
 }

@@ -123,11 +123,7 @@ impl Unreached {
 
     /// "lines 3-9, 14 (12 mutants)"
     pub fn extent(&self) -> String {
-        let range = |&Stretch { first, last, .. }: &Stretch| match first == last {
-            true => first.to_string(),
-            false => format!("{first}-{last}"),
-        };
-        let mut ranges: Vec<_> = self.stretches.iter().map(range).collect();
+        let mut ranges: Vec<_> = self.stretches.iter().map(Stretch::range).collect();
         ranges.dedup();
         let ranges = ranges.join(", ");
         let noun = if ranges.contains([',', '-']) {
@@ -135,15 +131,38 @@ impl Unreached {
         } else {
             "line"
         };
-        format!(
-            "{noun} {ranges} ({})",
-            count(
-                self.stretches
-                    .iter()
-                    .map(|stretch| stretch.mutants.len())
-                    .sum(),
-                "mutant"
-            )
-        )
+        let mutants = self.stretches.iter().map(|it| it.mutants.len()).sum();
+        format!("{noun} {ranges} ({})", count(mutants, "mutant"))
+    }
+}
+
+impl Stretch {
+    /// "3-9", or "14".
+    fn range(&self) -> String {
+        let Self { first, last, .. } = self;
+        if first == last {
+            first.to_string()
+        } else {
+            format!("{first}-{last}")
+        }
+    }
+}
+
+impl FileScore {
+    /// "87.5%", or "-" if no mutant was tried.
+    pub fn percentage(&self) -> String {
+        self.score
+            .map_or("-".into(), |score| format!("{score:.1}%"))
+    }
+
+    /// The columns of a table: noticed, survived, uncovered and untried.
+    pub fn counts(&self) -> [usize; 4] {
+        let summary = &self.summary;
+        [
+            summary.noticed(),
+            summary.survived,
+            summary.uncovered,
+            summary.untried,
+        ]
     }
 }
