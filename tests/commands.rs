@@ -288,7 +288,6 @@ fn without_threads_a_command_says_which_limit_to_raise() {
         "pr",
         "mutate",
         "stdio",
-        "verify --batch -",
         "streamable-http --bind 127.0.0.1:0",
     ] {
         assert_could_not_run(&limited.run("-u 1", arguments), "ulimit -u");

@@ -98,7 +98,7 @@ impl Store {
         let path = &self.shared.path;
         match (fault.explain(path), self.audience) {
             (Error::Failed(cause), Audience::RemoteCaller) => {
-                tracing::error!(cause, "a claims file cannot be used");
+                tracing::warn!(cause, "a claims file cannot be used");
                 // The names of SQLite's side files start with this path too.
                 let shown = cause.replace(&path.display().to_string(), "on the server");
                 Error::Failed(shown)
