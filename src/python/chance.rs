@@ -2,7 +2,7 @@
 
 use ruff_python_ast::helpers::any_over_expr;
 use ruff_python_ast::visitor::{self, Visitor};
-use ruff_python_ast::{Alias, Expr, Operator, Stmt};
+use ruff_python_ast::{Alias, Expr, Operator, Stmt, StmtImportFrom};
 
 use super::{last_name, top_package};
 use crate::sandbox::policy::Luck;
@@ -18,10 +18,10 @@ pub enum Chance {
     HashOrder,
 }
 
-/// What the source's own text shows. Whether its imports are steady is for the caller to decide,
-/// who knows which of them stand for the code under test.
+/// The chance that the source's own text shows. The caller must judge the modules that it imports,
+/// since only the caller knows which of them stand for the code under test.
 pub fn of(body: &[Stmt], luck: &Luck) -> Chance {
-    let mut walk = Walk {
+    let mut walk = ChanceFinder {
         luck,
         found: Chance::None,
         takes_keys: false,
@@ -35,15 +35,16 @@ pub fn of(body: &[Stmt], luck: &Luck) -> Chance {
     }
 }
 
-struct Walk<'a> {
+struct ChanceFinder<'a> {
     luck: &'a Luck,
     found: Chance,
-    /// A dict's keys can reach a set operator through any number of variables.
+    /// `a.keys() & b` is a set. The keys may pass through variables first, so it is enough that the
+    /// source has both `.keys` and a set operator anywhere.
     takes_keys: bool,
     has_set_operator: bool,
 }
 
-impl Walk<'_> {
+impl ChanceFinder<'_> {
     fn note(&mut self, chance: Chance) {
         self.found = self.found.max(chance);
     }
@@ -69,6 +70,29 @@ impl Walk<'_> {
         self.module(top_package(module));
         module.split('.').skip(1).for_each(|part| self.name(part));
     }
+
+    fn import_from(&mut self, import: &StmtImportFrom) {
+        let module = import.module.as_deref().unwrap_or_default();
+        self.import(module);
+        for Alias { name, .. } in &import.names {
+            self.name(name);
+            // After `from time import *`, any bare name could be a clock.
+            if name == "*" && (module.contains("time") || module == "numpy") {
+                self.note(Chance::Runtime);
+            }
+        }
+    }
+}
+
+fn names_a_set_type(expression: &Expr) -> bool {
+    last_name(expression).is_some_and(|name| name.to_ascii_lowercase().ends_with("set"))
+}
+
+fn is_set_operator(operator: Operator) -> bool {
+    matches!(
+        operator,
+        Operator::BitAnd | Operator::BitOr | Operator::BitXor | Operator::Sub
+    )
 }
 
 /// Set operators on the keys or items of a dict give a set.
@@ -128,35 +152,18 @@ fn inside_set(expression: &Expr) -> Vec<&Expr> {
     }
 }
 
-impl<'a> Visitor<'a> for Walk<'_> {
+impl<'a> Visitor<'a> for ChanceFinder<'_> {
     fn visit_stmt(&mut self, statement: &'a Stmt) {
         match statement {
             Stmt::Import(import) => import
                 .names
                 .iter()
                 .for_each(|alias| self.import(&alias.name)),
-            Stmt::ImportFrom(import) if import.level == 0 => {
-                import.module.iter().for_each(|module| self.import(module));
-                for Alias { name, .. } in &import.names {
-                    self.name(name);
-                    // After `from time import *`, any bare name could be a clock.
-                    if name == "*"
-                        && import
-                            .module
-                            .as_deref()
-                            .is_some_and(|it| it.contains("time") || it == "numpy")
-                    {
-                        self.note(Chance::Runtime);
-                    }
-                }
-            }
-            // Libraries build a field's value from its annotation.
+            Stmt::ImportFrom(import) if import.level == 0 => self.import_from(import),
+            // Libraries such as pydantic turn a field's value into the type that it is annotated with.
             Stmt::ClassDef(class) => {
                 let mut fields = class.body.iter().filter_map(Stmt::as_ann_assign_stmt);
-                let is_set = |it: &Expr| {
-                    last_name(it).is_some_and(|name| name.to_ascii_lowercase().ends_with("set"))
-                };
-                if fields.any(|field| any_over_expr(&field.annotation, &is_set)) {
+                if fields.any(|field| any_over_expr(&field.annotation, &names_a_set_type)) {
                     self.note(Chance::HashOrder);
                 }
                 visitor::walk_stmt(self, statement);
@@ -168,10 +175,7 @@ impl<'a> Visitor<'a> for Walk<'_> {
     }
 
     fn visit_operator(&mut self, operator: &'a Operator) {
-        self.has_set_operator |= matches!(
-            operator,
-            Operator::BitAnd | Operator::BitOr | Operator::BitXor | Operator::Sub
-        );
+        self.has_set_operator |= is_set_operator(*operator);
     }
 
     fn visit_annotation(&mut self, _: &'a Expr) {}
@@ -188,10 +192,8 @@ impl<'a> Visitor<'a> for Walk<'_> {
         match expression {
             Expr::Set(_) | Expr::SetComp(_) => self.note(Chance::HashOrder),
             Expr::BinOp(it)
-                if matches!(
-                    it.op,
-                    Operator::BitAnd | Operator::BitOr | Operator::BitXor | Operator::Sub
-                ) && (is_dict_view(&it.left) || is_dict_view(&it.right)) =>
+                if is_set_operator(it.op)
+                    && (is_dict_view(&it.left) || is_dict_view(&it.right)) =>
             {
                 self.note(Chance::HashOrder);
             }

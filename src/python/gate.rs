@@ -22,19 +22,14 @@ pub fn check_length(gate: &Gate, text: &str) -> Result<(), Problem> {
 
 /// `inherited` holds the globals that the source starts with: for a test, those of the code.
 pub fn check(gate: &Gate, names: &Names, inherited: &BTreeSet<String>) -> Result<(), Problem> {
-    let is_within = |module: &str, refused: &String| {
-        module
-            .strip_prefix(refused)
-            .is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
-    };
-    let imports = (names.imports.iter())
-        .filter(|(module, _)| {
-            gate.modules
-                .iter()
-                .any(|refused| is_within(module, refused))
-        })
+    let imports = names
+        .imports
+        .iter()
+        .filter(|(module, _)| is_refused_module(gate, module))
         .map(|(module, line)| (*line, format!("imports `{module}`")));
-    let builtins = (names.global_uses.iter())
+    let builtins = names
+        .global_uses
+        .iter()
         .filter(|(name, _)| !names.globals.contains(name) && !inherited.contains(name))
         .chain(&names.builtin_uses)
         .filter(|(name, _)| gate.builtins.contains(name))
@@ -48,6 +43,12 @@ pub fn check(gate: &Gate, names: &Names, inherited: &BTreeSet<String>) -> Result
             ),
         }),
     }
+}
+
+/// Refusing `os` also refuses `os.path`, but not `ossaudiodev`.
+fn is_refused_module(gate: &Gate, module: &str) -> bool {
+    let mut rests = gate.modules.iter().filter_map(|it| module.strip_prefix(it));
+    rests.any(|rest| rest.is_empty() || rest.starts_with('.'))
 }
 
 #[cfg(test)]

@@ -1,11 +1,11 @@
 //! Rewrites a test so that its assertions are counted as they run, and show their values when they
-//! fail. The calls go to `runner/checks.py`. No line moves.
+//! fail. The calls go to `runner/common/checks.py`. No line moves.
 
 use std::collections::HashMap;
 
 use ruff_python_ast::helpers::{is_constant, map_callable};
 use ruff_python_ast::visitor::{self, Visitor};
-use ruff_python_ast::{BoolOp, Expr, Stmt, StmtAssert, UnaryOp};
+use ruff_python_ast::{self as ast, BoolOp, Expr, ExprCompare, Stmt, StmtAssert, UnaryOp};
 use ruff_text_size::{Ranged, TextRange};
 
 use super::edits::Edits;
@@ -89,22 +89,10 @@ impl<'a> Walk<'a> {
                 || is_constant(operand.as_unary_op_expr().map_or(operand, |it| &it.operand))
         };
         match condition {
-            // The call takes all operands at once, where a chain would have stopped early.
+            // A chain such as `a < b < c` may stop early, but a call evaluates every operand. So the
+            // later ones must have no side effects.
             Expr::Compare(compare) if compare.comparators[1..].iter().all(is_simple) => {
-                let mut end = compare.start();
-                let openers = compare
-                    .ops
-                    .iter()
-                    .map(|operator| format!("), \"{operator}\", ("));
-                let openers = std::iter::once("__claimcheck__.compare((".to_owned()).chain(openers);
-                for (opener, operand) in
-                    openers.zip(std::iter::once(&*compare.left).chain(&compare.comparators))
-                {
-                    self.edits
-                        .replace(TextRange::new(end, operand.start()), opener);
-                    end = operand.end();
-                }
-                self.edits.replace(TextRange::new(end, compare.end()), "))");
+                self.comparison(compare)
             }
             Expr::BoolOp(all) => all.values.iter().for_each(|part| self.condition(part)),
             Expr::UnaryOp(not) if not.op == UnaryOp::Not => {
@@ -123,6 +111,19 @@ impl<'a> Walk<'a> {
             Expr::Compare(_) | Expr::BooleanLiteral(_) => self.wrap(condition, "(", ")"),
             _ => self.wrap(condition, "__claimcheck__.truth((", "), True)"),
         }
+    }
+
+    /// Rewrites `a < b` as `__claimcheck__.compare((a), "<", (b))`.
+    fn comparison(&mut self, compare: &ExprCompare) {
+        let before = TextRange::new(compare.start(), compare.left.start());
+        self.edits.replace(before, "__claimcheck__.compare((");
+        let mut end = compare.left.end();
+        for (operator, operand) in compare.ops.iter().zip(&compare.comparators) {
+            let between = TextRange::new(end, operand.start());
+            self.edits.replace(between, format!("), \"{operator}\", ("));
+            end = operand.end();
+        }
+        self.edits.replace(TextRange::new(end, compare.end()), "))");
     }
 
     fn is_helper(&self, expression: &Expr) -> bool {
@@ -167,28 +168,19 @@ impl<'a> Visitor<'a> for Walk<'a> {
         let inherited = self.before_failure;
         for (index, statement) in body.iter().enumerate() {
             let next_fails = body.get(index + 1).is_some_and(is_failure);
-            let is_branch = match statement {
-                Stmt::If(it) => !is_main_guard(&it.test),
-                other => other.is_try_stmt() || other.is_match_stmt(),
-            };
-            if is_branch {
-                let inside = statements_in_scope(std::slice::from_ref(statement));
-                let jumps = inside
-                    .iter()
-                    .any(|it| matches!(it, Stmt::Return(_) | Stmt::Break(_) | Stmt::Continue(_)));
-                if holds_failure(statement) || (jumps && (next_fails || inherited)) {
-                    self.found.total += 1;
-                    self.count_on_entry(std::slice::from_ref(statement));
-                }
+            // A branch that decides whether the test fails is an assertion written by hand, as in
+            // `if total != 3: raise AssertionError`.
+            let is_assertion = is_branch(statement)
+                && (holds_failure(statement) || (next_fails || inherited) && jumps_out(statement));
+            if is_assertion {
+                self.found.total += 1;
+                self.count_on_entry(std::slice::from_ref(statement));
             }
-            let else_fails = || {
-                blocks(statement)
-                    .get(1)
-                    .and_then(|block| block.last())
-                    .is_some_and(is_failure)
-            };
             self.before_failure = match statement {
-                Stmt::For(_) | Stmt::While(_) => next_fails || else_fails(),
+                Stmt::For(ast::StmtFor { orelse, .. })
+                | Stmt::While(ast::StmtWhile { orelse, .. }) => {
+                    next_fails || orelse.last().is_some_and(is_failure)
+                }
                 Stmt::With(_) => next_fails || inherited,
                 _ => false,
             };
@@ -215,14 +207,14 @@ impl<'a> Visitor<'a> for Walk<'a> {
             }
             Stmt::If(branch) => {
                 self.visit_expr(&branch.test);
-                branch
-                    .elif_else_clauses
-                    .iter()
-                    .filter_map(|it| it.test.as_ref())
-                    .for_each(|it| self.visit_expr(it));
-                blocks(statement)
-                    .into_iter()
-                    .for_each(|block| self.visit_body(block));
+                for clause in &branch.elif_else_clauses {
+                    if let Some(condition) = &clause.test {
+                        self.visit_expr(condition);
+                    }
+                }
+                for block in blocks(statement) {
+                    self.visit_body(block);
+                }
             }
             _ => visitor::walk_stmt(self, statement),
         }
@@ -239,6 +231,21 @@ impl<'a> Visitor<'a> for Walk<'a> {
             _ => visitor::walk_expr(self, expression),
         }
     }
+}
+
+fn is_branch(statement: &Stmt) -> bool {
+    match statement {
+        Stmt::If(branch) => !is_main_guard(&branch.test),
+        other => other.is_try_stmt() || other.is_match_stmt(),
+    }
+}
+
+/// Whether the statement holds a `return`, a `break` or a `continue`.
+fn jumps_out(statement: &Stmt) -> bool {
+    let inside = statements_in_scope(std::slice::from_ref(statement));
+    inside
+        .iter()
+        .any(|it| matches!(it, Stmt::Return(_) | Stmt::Break(_) | Stmt::Continue(_)))
 }
 
 /// A `raise` of a new error, `assert False`, or `fail()`.
@@ -267,14 +274,11 @@ fn is_failure(statement: &Stmt) -> bool {
     }
 }
 
-/// A failure deeper down belongs to the `if` or `try` that is nearest to it.
+/// Whether one of the statement's own blocks fails the test. A failure in a nested `if` or `try`
+/// does not count here, since it is counted for that one.
 fn holds_failure(statement: &Stmt) -> bool {
-    let in_block = |block: &[Stmt]| {
-        block
-            .iter()
-            .any(|it| is_failure(it) || (it.is_with_stmt() && holds_failure(it)))
-    };
-    blocks(statement).into_iter().any(in_block)
+    let mut statements = blocks(statement).into_iter().flatten();
+    statements.any(|it| is_failure(it) || (it.is_with_stmt() && holds_failure(it)))
 }
 
 fn is_always_true(condition: &Expr) -> bool {

@@ -3,7 +3,10 @@
 use std::collections::{BTreeSet, HashSet};
 
 use ruff_python_ast::visitor::{self, Visitor};
-use ruff_python_ast::{Comprehension, ExceptHandler, Expr, ExprContext, Parameters, Pattern, Stmt};
+use ruff_python_ast::{
+    Comprehension, ExceptHandler, Expr, ExprContext, Parameters, Pattern, Stmt, StmtImport,
+    StmtImportFrom,
+};
 use ruff_text_size::{Ranged, TextSize};
 
 use super::{Module, last_name, top_package};
@@ -26,16 +29,11 @@ pub struct Names {
 
 impl Names {
     pub fn of(module: &Module<'_>) -> Self {
-        let scopes = vec![Scope {
-            kind: Kind::Module,
-            parent: 0,
-            bound: HashSet::new(),
-            global: HashSet::new(),
-        }];
+        let scopes = vec![Scope::new(Kind::Module, MODULE_SCOPE)];
         let mut walk = Walk {
             module,
             scopes,
-            current: 0,
+            current: MODULE_SCOPE,
             uses: Vec::new(),
             names: Self::default(),
         };
@@ -46,15 +44,18 @@ impl Names {
             mut names,
             ..
         } = walk;
-        names.globals = scopes[0]
+        names.globals = scopes[MODULE_SCOPE]
             .bound
             .iter()
             .map(|&name| name.to_owned())
             .collect();
-        names.global_uses = (uses.into_iter())
-            .filter(|&(name, scope, _)| is_global(&scopes, scope, name))
-            .map(|(name, _, at)| (name.to_owned(), module.line_at(at)))
-            .collect();
+        for Use { name, scope, at } in uses {
+            if is_global(&scopes, scope, name) {
+                names
+                    .global_uses
+                    .push((name.to_owned(), module.line_at(at)));
+            }
+        }
         names
     }
 
@@ -82,9 +83,31 @@ struct Scope<'a> {
     global: HashSet<&'a str>,
 }
 
+impl Scope<'_> {
+    fn new(kind: Kind, parent: usize) -> Self {
+        Self {
+            kind,
+            parent,
+            bound: HashSet::new(),
+            global: HashSet::new(),
+        }
+    }
+}
+
+/// Scopes are numbered in the order in which they open.
+const MODULE_SCOPE: usize = 0;
+
+/// A name that is read. What it refers to is known only once its whole scope has been seen.
+struct Use<'a> {
+    name: &'a str,
+    scope: usize,
+    at: TextSize,
+}
+
+/// Whether `name`, read in the scope `start`, refers to a global or a built-in.
 fn is_global(scopes: &[Scope<'_>], start: usize, name: &str) -> bool {
     let mut index = start;
-    while index != 0 {
+    while index != MODULE_SCOPE {
         let scope = &scopes[index];
         // What a class binds is hidden from the functions inside it.
         if index == start || scope.kind != Kind::Class {
@@ -104,7 +127,7 @@ struct Walk<'a> {
     module: &'a Module<'a>,
     scopes: Vec<Scope<'a>>,
     current: usize,
-    uses: Vec<(&'a str, usize, TextSize)>,
+    uses: Vec<Use<'a>>,
     names: Names,
 }
 
@@ -115,7 +138,7 @@ impl<'a> Walk<'a> {
 
     fn bind_in(&mut self, scope: usize, name: &'a str) {
         let scope = if self.scopes[scope].global.contains(name) {
-            0
+            MODULE_SCOPE
         } else {
             scope
         };
@@ -128,12 +151,7 @@ impl<'a> Walk<'a> {
     fn within(&mut self, kind: Kind, visit: impl FnOnce(&mut Self)) {
         let parent = self.current;
         self.current = self.scopes.len();
-        self.scopes.push(Scope {
-            kind,
-            parent,
-            bound: HashSet::new(),
-            global: HashSet::new(),
-        });
+        self.scopes.push(Scope::new(kind, parent));
         visit(self);
         self.current = parent;
     }
@@ -150,20 +168,51 @@ impl<'a> Walk<'a> {
     }
 
     fn comprehension(&mut self, generators: &'a [Comprehension], results: &[&'a Expr]) {
-        generators
-            .first()
-            .inspect(|first| self.visit_expr(&first.iter));
+        // Python evaluates the first iterable outside the comprehension's own scope.
+        if let Some(first) = generators.first() {
+            self.visit_expr(&first.iter);
+        }
         self.within(Kind::Comprehension, |walk| {
             for (index, generator) in generators.iter().enumerate() {
-                let iterated = (index > 0).then_some(&generator.iter);
-                iterated
-                    .into_iter()
-                    .chain([&generator.target])
-                    .chain(&generator.ifs)
-                    .for_each(|it| walk.visit_expr(it));
+                if index > 0 {
+                    walk.visit_expr(&generator.iter);
+                }
+                walk.visit_expr(&generator.target);
+                for condition in &generator.ifs {
+                    walk.visit_expr(condition);
+                }
             }
-            results.iter().for_each(|result| walk.visit_expr(result));
+            for result in results {
+                walk.visit_expr(result);
+            }
         });
+    }
+
+    fn import(&mut self, import: &'a StmtImport) {
+        for alias in &import.names {
+            let package = top_package(&alias.name);
+            self.bind(alias.asname.as_deref().unwrap_or(package));
+            if alias.asname.is_none() {
+                self.names.plain_imports.insert(package.to_owned());
+            }
+            let line = self.module.line(alias);
+            self.names.imports.push((alias.name.to_string(), line));
+        }
+    }
+
+    fn import_from(&mut self, import: &'a StmtImportFrom) {
+        let absolute = import.module.as_deref().filter(|_| import.level == 0);
+        if let Some(module) = absolute {
+            let line = self.module.line(import);
+            self.names.imports.push((module.to_owned(), line));
+        }
+        for alias in import.names.iter().filter(|alias| &alias.name != "*") {
+            self.bind(alias.asname.as_ref().unwrap_or(&alias.name));
+            if absolute == Some("builtins") {
+                let line = self.module.line(alias);
+                self.names.builtin_uses.push((alias.name.to_string(), line));
+            }
+        }
     }
 }
 
@@ -196,34 +245,8 @@ impl<'a> Visitor<'a> for Walk<'a> {
                     .for_each(|it| self.visit_arguments(it));
                 self.within(Kind::Class, |walk| walk.visit_body(&class.body));
             }
-            Stmt::Import(import) => {
-                for alias in &import.names {
-                    self.bind(alias.asname.as_deref().unwrap_or(top_package(&alias.name)));
-                    self.names.plain_imports.extend(
-                        alias
-                            .asname
-                            .is_none()
-                            .then(|| top_package(&alias.name).to_owned()),
-                    );
-                    self.names
-                        .imports
-                        .push((alias.name.to_string(), self.module.line(alias)));
-                }
-            }
-            Stmt::ImportFrom(import) => {
-                let absolute = import.module.as_deref().filter(|_| import.level == 0);
-                self.names
-                    .imports
-                    .extend(absolute.map(|module| (module.to_owned(), self.module.line(import))));
-                for alias in import.names.iter().filter(|alias| &alias.name != "*") {
-                    self.bind(alias.asname.as_ref().unwrap_or(&alias.name));
-                    if absolute == Some("builtins") {
-                        self.names
-                            .builtin_uses
-                            .push((alias.name.to_string(), self.module.line(alias)));
-                    }
-                }
-            }
+            Stmt::Import(import) => self.import(import),
+            Stmt::ImportFrom(import) => self.import_from(import),
             Stmt::Global(global) => self.scopes[self.current]
                 .global
                 .extend(global.names.iter().map(|it| it.as_str())),
@@ -233,10 +256,13 @@ impl<'a> Visitor<'a> for Walk<'a> {
 
     fn visit_expr(&mut self, expression: &'a Expr) {
         match expression {
-            Expr::Name(name) if name.ctx == ExprContext::Load => {
-                self.uses.push((&name.id, self.current, name.start()))
-            }
+            Expr::Name(name) if name.ctx == ExprContext::Load => self.uses.push(Use {
+                name: &name.id,
+                scope: self.current,
+                at: name.start(),
+            }),
             Expr::Name(name) => self.bind(&name.id),
+            // `name := value` in a comprehension binds the name in the scope around it.
             Expr::Named(named) => {
                 let mut scope = self.current;
                 while self.scopes[scope].kind == Kind::Comprehension {

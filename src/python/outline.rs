@@ -1,10 +1,14 @@
 //! The definitions in a test file, each with a fingerprint and the names that it depends on.
 
 use std::collections::{BTreeSet, HashMap};
+use std::ops::RangeInclusive;
 
 use ruff_python_ast::helpers::map_callable;
 use ruff_python_ast::visitor::{self, Visitor};
-use ruff_python_ast::{Decorator, Expr, ExprContext, Stmt, StmtExpr, StmtFunctionDef};
+use ruff_python_ast::{
+    Decorator, Expr, ExprContext, Stmt, StmtClassDef, StmtExpr, StmtFunctionDef, StmtImport,
+    StmtImportFrom,
+};
 use ruff_text_size::Ranged;
 
 use super::chance::{self, Chance};
@@ -53,139 +57,139 @@ pub struct Outline {
 
 impl Outline {
     pub fn of(module: &Module<'_>, luck: &Luck) -> Self {
-        let mut outline = Self::default();
-        outline.add_scope(
+        let mut builder = Builder {
             module,
             luck,
-            &module.marked_lines(&["claimcheck: ignore"]),
-            "",
-            module.body,
-        );
-        outline
+            ignore_marks: module.marked_lines(&["claimcheck: ignore"]),
+            outline: Self::default(),
+        };
+        builder.add_scope("", module.body);
+        builder.outline
+    }
+}
+
+struct Builder<'a> {
+    module: &'a Module<'a>,
+    luck: &'a Luck,
+    /// The lines with a `# claimcheck: ignore` comment.
+    ignore_marks: BTreeSet<u32>,
+    outline: Outline,
+}
+
+impl Builder<'_> {
+    /// `prefix` qualifies the names in `body`: it is empty at the top level, and `TestCache.` in that class.
+    fn add_scope(&mut self, prefix: &str, body: &[Stmt]) {
+        for statement in statements_in_scope(body) {
+            match statement {
+                Stmt::FunctionDef(function) => self.add_function(prefix, function),
+                Stmt::ClassDef(class) => self.add_class(prefix, class, statement),
+                Stmt::Import(import) => self.add_import(import),
+                Stmt::ImportFrom(import) => self.add_import_from(import),
+                // The statements in their blocks come next, each on its own.
+                Stmt::If(_) | Stmt::Try(_) => {}
+                other => self.add_statement(prefix, other),
+            }
+        }
     }
 
-    fn add_scope(
-        &mut self,
-        module: &Module<'_>,
-        luck: &Luck,
-        marks: &BTreeSet<u32>,
-        prefix: &str,
-        body: &[Stmt],
-    ) {
-        for statement in statements_in_scope(body) {
-            let first = module.line(statement);
-            let is_function_or_class =
-                statement.is_function_def_stmt() || statement.is_class_def_stmt();
-            let mut definition = Definition {
-                line: first,
-                is_function_or_class,
-                ..Definition::default()
+    fn define(&mut self, name: String, definition: Definition) {
+        let definitions = self.outline.definitions.entry(name).or_default();
+        definitions.push(definition);
+    }
+
+    /// Whether these lines carry the mark, or a comment on the line above them does.
+    fn is_ignored(&self, lines: RangeInclusive<u32>) -> bool {
+        let above = lines.start() - 1;
+        self.ignore_marks.range(lines).next().is_some()
+            || self.module.is_comment_line(above, &self.ignore_marks)
+    }
+
+    fn add_function(&mut self, prefix: &str, function: &StmtFunctionDef) {
+        let (rows, others): (Vec<_>, _) = function
+            .decorator_list
+            .iter()
+            .cloned()
+            .partition(makes_rows);
+        let mut nameless = StmtFunctionDef {
+            decorator_list: others,
+            ..function.clone()
+        };
+        nameless.name.id = Default::default();
+        let definition = Definition {
+            code: Part::of(&[nameless.into()], self.luck),
+            rows: Part::of_decorators(&rows, self.luck),
+            bases: Vec::new(),
+            is_function_or_class: true,
+            line: self.module.line(&function.name),
+            ignored: self.is_ignored(self.module.lines(function)),
+        };
+        self.define(format!("{prefix}{}", function.name), definition);
+    }
+
+    fn add_class(&mut self, prefix: &str, class: &StmtClassDef, statement: &Stmt) {
+        let name = format!("{prefix}{}", class.name);
+        let (rows, others): (Vec<_>, _) =
+            class.decorator_list.iter().cloned().partition(makes_rows);
+        let line = self.module.line(class);
+        let bases = class.bases().iter().map(|base| self.module.slice(base));
+        let header = Definition {
+            code: Part::of_decorators(&others, self.luck),
+            rows: Part::of_decorators(&rows, self.luck),
+            bases: bases.map(String::from).collect(),
+            is_function_or_class: true,
+            line,
+            ignored: self.is_ignored(line..=self.module.line(&class.name)),
+        };
+        self.add_scope(&format!("{name}."), &class.body);
+        // Used as a helper, a class is all of its body.
+        let whole = Definition {
+            code: Part::of(std::slice::from_ref(statement), self.luck),
+            is_function_or_class: true,
+            ..Definition::default()
+        };
+        self.define(format!("{name}()"), whole);
+        self.define(name, header);
+    }
+
+    fn add_import(&mut self, statement: &StmtImport) {
+        for alias in &statement.names {
+            let bound = alias.asname.as_deref().unwrap_or(top_package(&alias.name));
+            let import = Import {
+                level: 0,
+                module: alias.name.to_string(),
+                name: None,
             };
-            let is_marked = |last| {
-                marks.range(first..=last).next().is_some()
-                    || module.is_comment_line(first - 1, marks)
+            self.outline.imports.push((bound.to_owned(), import));
+        }
+    }
+
+    fn add_import_from(&mut self, statement: &StmtImportFrom) {
+        for alias in &statement.names {
+            let bound = alias.asname.as_ref().unwrap_or(&alias.name);
+            let import = Import {
+                level: statement.level,
+                module: statement.module.as_deref().unwrap_or_default().to_owned(),
+                name: Some(alias.name.to_string()),
             };
-            let names = match statement {
-                Stmt::FunctionDef(function) => {
-                    let (rows, others): (Vec<_>, _) = function
-                        .decorator_list
-                        .iter()
-                        .cloned()
-                        .partition(makes_rows);
-                    let mut nameless = StmtFunctionDef {
-                        decorator_list: others,
-                        ..function.clone()
-                    };
-                    nameless.name.id = Default::default();
-                    definition.code = Part::of(&[nameless.into()], luck);
-                    definition.rows =
-                        Part::of_expressions(rows.iter().map(|it| &it.expression), luck);
-                    (definition.line, definition.ignored) = (
-                        module.line(&function.name),
-                        is_marked(module.line_at(function.end())),
-                    );
-                    vec![function.name.to_string()]
-                }
-                Stmt::ClassDef(class) => {
-                    let (rows, others): (Vec<_>, Vec<_>) =
-                        class.decorator_list.iter().partition(|it| makes_rows(it));
-                    definition.code =
-                        Part::of_expressions(others.iter().map(|it| &it.expression), luck);
-                    definition.rows =
-                        Part::of_expressions(rows.iter().map(|it| &it.expression), luck);
-                    definition.bases = class
-                        .bases()
-                        .iter()
-                        .map(|base| module.slice(base).to_owned())
-                        .collect();
-                    definition.ignored = is_marked(module.line(&class.name));
-                    self.add_scope(
-                        module,
-                        luck,
-                        marks,
-                        &format!("{prefix}{}.", class.name),
-                        &class.body,
-                    );
-                    // Used as a helper, a class is all of its body.
-                    let whole = Definition {
-                        code: Part::of(std::slice::from_ref(statement), luck),
-                        is_function_or_class,
-                        ..Definition::default()
-                    };
-                    self.definitions
-                        .entry(format!("{prefix}{}()", class.name))
-                        .or_default()
-                        .push(whole);
-                    vec![class.name.to_string()]
-                }
-                Stmt::Import(import) => {
-                    self.imports.extend(import.names.iter().map(|alias| {
-                        let bound = alias.asname.as_deref().unwrap_or(top_package(&alias.name));
-                        (
-                            bound.to_owned(),
-                            Import {
-                                level: 0,
-                                module: alias.name.to_string(),
-                                name: None,
-                            },
-                        )
-                    }));
-                    continue;
-                }
-                Stmt::ImportFrom(import) => {
-                    self.imports.extend(import.names.iter().map(|alias| {
-                        let module = import.module.as_deref().unwrap_or_default().to_owned();
-                        let bound = alias.asname.as_ref().unwrap_or(&alias.name).to_string();
-                        (
-                            bound,
-                            Import {
-                                level: import.level,
-                                module,
-                                name: Some(alias.name.to_string()),
-                            },
-                        )
-                    }));
-                    continue;
-                }
-                Stmt::If(_) | Stmt::Try(_) => continue,
-                other => {
-                    definition.code = Part::of(std::slice::from_ref(other), luck);
-                    Uses::of(std::slice::from_ref(other))
-                        .altered
-                        .into_iter()
-                        .collect()
-                }
-            };
-            for name in names {
-                self.definitions
-                    .entry(format!("{prefix}{name}"))
-                    .or_default()
-                    .push(definition.clone());
-            }
+            self.outline.imports.push((bound.to_string(), import));
+        }
+    }
+
+    /// Any other statement counts as a definition of each name that it assigns or alters.
+    fn add_statement(&mut self, prefix: &str, statement: &Stmt) {
+        let code = std::slice::from_ref(statement);
+        let definition = Definition {
+            code: Part::of(code, self.luck),
+            line: self.module.line(statement),
+            ..Definition::default()
+        };
+        for name in Uses::of(code).altered {
+            self.define(format!("{prefix}{name}"), definition.clone());
         }
     }
 }
 
+/// Whether the decorator makes several tests of one: `parametrize`, or a fixture's `params`.
 fn makes_rows(decorator: &Decorator) -> bool {
     let has_params =
         |call: &ruff_python_ast::ExprCall| call.arguments.find_keyword("params").is_some();
@@ -207,19 +211,21 @@ impl Part {
         }
     }
 
-    fn of_expressions<'a>(expressions: impl Iterator<Item = &'a Expr>, luck: &Luck) -> Self {
-        let statement = |it: &Expr| {
-            StmtExpr {
-                node_index: Default::default(),
-                range: it.range(),
-                value: it.clone().into(),
-            }
-            .into()
-        };
-        Self::of(&expressions.map(statement).collect::<Vec<_>>(), luck)
+    fn of_decorators(decorators: &[Decorator], luck: &Luck) -> Self {
+        let statements: Vec<_> = decorators.iter().map(as_statement).collect();
+        Self::of(&statements, luck)
     }
 }
 
+fn as_statement(decorator: &Decorator) -> Stmt {
+    Stmt::Expr(StmtExpr {
+        node_index: Default::default(),
+        range: decorator.expression.range(),
+        value: decorator.expression.clone().into(),
+    })
+}
+
+/// Collects the names, attributes and strings that some code mentions.
 #[derive(Default)]
 struct Uses {
     part: Part,

@@ -30,23 +30,40 @@ fn is_fence(line: &str) -> bool {
         .any(|fence| line.trim_start().starts_with(fence))
 }
 
+/// What a line of Markdown is part of.
+#[derive(PartialEq)]
+enum Block {
+    Prose,
+    Python,
+    OtherCode,
+}
+
+impl Block {
+    fn after_fence(self, fence: &str) -> Self {
+        if self != Self::Prose {
+            return Self::Prose;
+        }
+        let language = fence.trim().trim_start_matches(['`', '~', ' ']);
+        if language.is_empty() || language.to_ascii_lowercase().starts_with("py") {
+            Self::Python
+        } else {
+            Self::OtherCode
+        }
+    }
+}
+
 /// Blanks all but the Python between the fences.
 fn unfence(text: &str) -> String {
-    let mut open: Option<bool> = None;
-    let kept = text.lines().map(|line| {
+    let mut block = Block::Prose;
+    let mut code = String::new();
+    for line in text.lines() {
         if is_fence(line) {
-            let language = line
-                .trim()
-                .trim_start_matches(['`', '~', ' '])
-                .to_ascii_lowercase();
-            open = open
-                .is_none()
-                .then(|| language.is_empty() || language.starts_with("py"));
-            return "";
+            block = block.after_fence(line);
+        } else if block == Block::Python {
+            code += line;
         }
-        if open == Some(true) { line } else { "" }
-    });
-    let code: String = kept.flat_map(|line| [line, "\n"]).collect();
+        code.push('\n');
+    }
     // One stray fence must not turn a program into an empty one, which would compile.
     if code.trim().is_empty() {
         text.to_owned()

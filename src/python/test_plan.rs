@@ -33,46 +33,57 @@ impl TestPlan {
             needs_pytest: names.packages().any(|it| it == "pytest"),
             ..Self::default()
         };
-        let finds_tests_itself = ["globals", "locals", "vars", "dir"]
-            .iter()
-            .any(|it| names.uses(it));
         for statement in statements_in_scope(test.body) {
             match statement {
-                Stmt::FunctionDef(function) => {
-                    let name = function.name.as_str();
-                    plan.definitions.insert(name.to_owned());
-                    plan.needs_pytest |= PYTEST_HOOKS.contains(&name);
-                    if !name.starts_with("test") {
-                        continue;
-                    }
-                    if names.uses(name) || finds_tests_itself {
-                        plan.called_by_hand
-                            .push((name.to_owned(), test.line(&function.name)));
-                    }
-                    if wants_arguments(function) {
-                        if names.uses(name) && function.decorator_list.iter().all(supplies_a_mock) {
-                            plan.helpers.insert(name.to_owned());
-                        } else {
-                            plan.needs_pytest = true;
-                        }
-                    }
-                }
-                Stmt::ClassDef(class) => {
-                    plan.definitions.insert(class.name.to_string());
-                    if is_plain_test_class(test, class) {
-                        plan.needs_pytest = true;
-                        let methods = test_methods(class)
-                            .filter(|_| names.uses(&class.name) || finds_tests_itself);
-                        plan.called_by_hand.extend(methods.map(|it| {
-                            (format!("{}::{}", class.name, it.name), test.line(&it.name))
-                        }));
-                    }
-                }
+                Stmt::FunctionDef(function) => plan.add_function(test, names, function),
+                Stmt::ClassDef(class) => plan.add_class(test, names, class),
                 _ => {}
             }
         }
         plan
     }
+
+    fn add_function(&mut self, test: &Module<'_>, names: &Names, function: &StmtFunctionDef) {
+        let name = function.name.as_str();
+        self.definitions.insert(name.to_owned());
+        self.needs_pytest |= PYTEST_HOOKS.contains(&name);
+        if !name.starts_with("test") {
+            return;
+        }
+        if may_be_called(names, name) {
+            let line = test.line(&function.name);
+            self.called_by_hand.push((name.to_owned(), line));
+        }
+        if wants_arguments(function) {
+            // Unless the test passes the arguments itself, they must be pytest's fixtures or parameters.
+            if names.uses(name) && function.decorator_list.iter().all(supplies_a_mock) {
+                self.helpers.insert(name.to_owned());
+            } else {
+                self.needs_pytest = true;
+            }
+        }
+    }
+
+    fn add_class(&mut self, test: &Module<'_>, names: &Names, class: &StmtClassDef) {
+        self.definitions.insert(class.name.to_string());
+        if !is_plain_test_class(test, class) {
+            return;
+        }
+        self.needs_pytest = true;
+        if may_be_called(names, &class.name) {
+            for method in test_methods(class) {
+                let id = format!("{}::{}", class.name, method.name);
+                self.called_by_hand.push((id, test.line(&method.name)));
+            }
+        }
+    }
+}
+
+/// Whether the test mentions `name`, or could find it without doing so, as through `globals()`.
+fn may_be_called(names: &Names, name: &str) -> bool {
+    [name, "globals", "locals", "vars", "dir"]
+        .iter()
+        .any(|it| names.uses(it))
 }
 
 fn wants_arguments(function: &StmtFunctionDef) -> bool {
@@ -118,13 +129,7 @@ fn is_plain_test_class(test: &Module<'_>, class: &StmtClassDef) -> bool {
         .into_iter()
         .filter_map(Stmt::as_class_def_stmt)
         .collect();
-    let has_inner_tests = |class: &StmtClassDef| {
-        class
-            .body
-            .iter()
-            .filter_map(Stmt::as_class_def_stmt)
-            .any(|it| it.name.starts_with("Test"))
-    };
+    // The class, and those of its ancestors that the test defines.
     let mut family = vec![class];
     let mut next = 0;
     while let Some(member) = family.get(next).copied() {
@@ -143,4 +148,9 @@ fn is_plain_test_class(test: &Module<'_>, class: &StmtClassDef) -> bool {
         && family
             .iter()
             .any(|member| test_methods(member).next().is_some() || has_inner_tests(member))
+}
+
+fn has_inner_tests(class: &StmtClassDef) -> bool {
+    let mut inner = class.body.iter().filter_map(Stmt::as_class_def_stmt);
+    inner.any(|it| it.name.starts_with("Test"))
 }

@@ -105,14 +105,14 @@ impl fmt::Display for Shape {
 
 pub fn check(request: Request) -> Result<Report> {
     let Request { claim } = request;
-    match claim.trim().chars().count() {
-        0 => return Err(Error::Refused("claim is empty".into())),
-        length @ 1.. if length > MOST_CHARACTERS => {
-            return Err(Error::Refused(format!(
-                "claim has {length} characters, over the limit of {MOST_CHARACTERS}"
-            )));
-        }
-        _ => {}
+    let length = claim.trim().chars().count();
+    if length == 0 {
+        return Err(Error::Refused("claim is empty".into()));
+    }
+    if length > MOST_CHARACTERS {
+        return Err(Error::Refused(format!(
+            "claim has {length} characters, over the limit of {MOST_CHARACTERS}"
+        )));
     }
     let parts = RULES.parts(&claim);
     let deciding = parts

@@ -66,15 +66,7 @@ struct Piece {
 
 impl Rules {
     fn compile(table: Table) -> Self {
-        let regex =
-            |pattern: String| Regex::new(&pattern).expect("the shape table's patterns are valid");
-        let any_of = |patterns: Vec<String>| {
-            let expand = |text: String, (name, words)| {
-                text.replace(&format!("{{{name}}}"), &format!("({words})"))
-            };
-            let pattern = table.words.iter().fold(patterns.join("|"), expand);
-            regex(format!(r"\b(?:{pattern})(?:\b|\W|$)"))
-        };
+        let any_of = |patterns| any_of(patterns, &table.words);
         let Tidying {
             patterns,
             name,
@@ -102,6 +94,8 @@ impl Rules {
         }
     }
 
+    /// Splits a text into the claims that it makes. A piece after "and" that is no claim on its own,
+    /// as in "fixes the parser and the lexer", stays with its neighbour.
     pub fn parts(&self, claim: &str) -> Vec<Part> {
         let prose = self.prose(claim);
         let mut spans: Vec<Range<usize>> = Vec::new();
@@ -193,16 +187,31 @@ impl Rules {
     fn shape_of(&self, text: &str) -> Option<Shape> {
         let detail = self.detail.find_iter(text).find(|word| word.start() > 0);
         let main_clause = detail.map_or(text, |word| text[..word.start()].trim_end());
-        let applies = |rule: &&Rule<Regex>| {
-            let text = if rule.main_clause { main_clause } else { text };
-            rule.patterns.is_match(text)
-                && rule.needs.as_ref().is_none_or(|needs| needs.is_match(text))
-                && !rule
-                    .unless
-                    .as_ref()
-                    .is_some_and(|unless| unless.is_match(text))
-        };
-        self.shapes.iter().find(applies).map(|rule| rule.shape)
+        let mut rules = self.shapes.iter();
+        Some(rules.find(|rule| rule.applies_to(text, main_clause))?.shape)
+    }
+}
+
+fn regex(pattern: String) -> Regex {
+    Regex::new(&pattern).expect("the shape table's patterns are valid")
+}
+
+/// Matches any of `patterns` as whole words. `{name}` in a pattern stands for that entry of `words`.
+fn any_of(patterns: Vec<String>, words: &BTreeMap<String, String>) -> Regex {
+    let mut pattern = patterns.join("|");
+    for (name, choices) in words {
+        pattern = pattern.replace(&format!("{{{name}}}"), &format!("({choices})"));
+    }
+    regex(format!(r"\b(?:{pattern})(?:\b|\W|$)"))
+}
+
+impl Rule<Regex> {
+    fn applies_to(&self, text: &str, main_clause: &str) -> bool {
+        let text = if self.main_clause { main_clause } else { text };
+        let matches = |regex: &Regex| regex.is_match(text);
+        matches(&self.patterns)
+            && self.needs.as_ref().is_none_or(matches)
+            && !self.unless.as_ref().is_some_and(matches)
     }
 }
 

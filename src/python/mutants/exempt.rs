@@ -63,18 +63,14 @@ pub fn is_guard(condition: &Expr) -> bool {
 /// A docstring, logging, a declaration, or an `if` that holds only such things.
 pub fn is_idle(statement: &Stmt) -> bool {
     match statement {
-        Stmt::Expr(it) => {
-            it.value.is_literal_expr()
-                || it
-                    .value
-                    .as_call_expr()
-                    .is_some_and(|call| is_logging(&call.func))
-        }
-        Stmt::Assign(it) => last_name(&it.targets[0]).is_some_and(|name| METADATA.contains(&name)),
-        Stmt::AugAssign(it) => last_name(&it.target).is_some_and(|name| METADATA.contains(&name)),
+        Stmt::Expr(it) => match &*it.value {
+            Expr::Call(call) => is_logging(&call.func),
+            other => other.is_literal_expr(),
+        },
+        Stmt::Assign(it) => is_metadata(&it.targets[0]),
+        Stmt::AugAssign(it) => is_metadata(&it.target),
         Stmt::AnnAssign(it) => {
-            last_name(&it.annotation) == Some("TypeAlias")
-                || last_name(&it.target).is_some_and(|name| METADATA.contains(&name))
+            last_name(&it.annotation) == Some("TypeAlias") || is_metadata(&it.target)
         }
         Stmt::Raise(it) => it
             .exc
@@ -94,6 +90,10 @@ pub fn is_idle(statement: &Stmt) -> bool {
         Stmt::TypeAlias(_) => true,
         _ => false,
     }
+}
+
+fn is_metadata(target: &Expr) -> bool {
+    last_name(target).is_some_and(|name| METADATA.contains(&name))
 }
 
 fn is_logging(function: &Expr) -> bool {

@@ -7,7 +7,9 @@ use std::collections::{BTreeSet, HashSet};
 use std::ops::{Range, RangeInclusive};
 
 use ruff_python_ast::visitor::{self, Visitor};
-use ruff_python_ast::{Comprehension, Expr, Pattern, Stmt, TypeParams};
+use ruff_python_ast::{
+    Comprehension, Expr, ExprCall, Pattern, Stmt, StmtClassDef, StmtFunctionDef, TypeParams,
+};
 use ruff_text_size::{Ranged, TextRange};
 
 use super::{Module, blocks, changes, last_line, last_name};
@@ -99,7 +101,7 @@ pub fn of(module: &Module<'_>) -> Mutants {
         module,
         marks,
         found: Mutants::default(),
-        at: Place::default(),
+        at: Surroundings::default(),
         bound: HashSet::new(),
     };
     walk.visit_body(module.body);
@@ -109,10 +111,12 @@ pub fn of(module: &Module<'_>) -> Mutants {
     walk.found
 }
 
+/// What is around the node that is being visited.
 #[derive(Clone, Default)]
-struct Place {
+struct Surroundings {
     statement: Option<RangeInclusive<u32>>,
     scope: String,
+    /// The `class` lines around the node, without their bases.
     class_headers: String,
     function: Option<Function>,
     default_of: Option<RangeInclusive<u32>>,
@@ -124,7 +128,7 @@ struct Walk<'a> {
     module: &'a Module<'a>,
     marks: BTreeSet<u32>,
     found: Mutants,
-    at: Place,
+    at: Surroundings,
     /// The current function's names that already have a value, so that an assignment to one can be removed.
     bound: HashSet<&'a str>,
 }
@@ -146,7 +150,7 @@ impl<'a> Walk<'a> {
             to.push(' ');
         }
         if !self.marks.contains(&line) {
-            let Place {
+            let Surroundings {
                 statement,
                 scope,
                 function,
@@ -172,6 +176,7 @@ impl<'a> Walk<'a> {
         last_line(&self.module.text[..node.start().into()])
     }
 
+    /// Adds `name` to the scope, unless we are already inside a function.
     fn enter(&mut self, name: &str) {
         if self.at.function.is_none() {
             self.at.scope = [&self.at.scope, name]
@@ -181,7 +186,7 @@ impl<'a> Walk<'a> {
         }
     }
 
-    fn function(&mut self, function: &'a ruff_python_ast::StmtFunctionDef) {
+    fn function(&mut self, function: &'a StmtFunctionDef) {
         self.enter(&function.name);
         function
             .decorator_list
@@ -195,19 +200,7 @@ impl<'a> Walk<'a> {
         self.visit_parameters(&function.parameters);
         self.at.default_of = None;
         if self.at.function.is_none() {
-            let indent = self.indent(function);
-            let headers = if self.at.class_headers.is_empty() && !indent.is_empty() {
-                "if 1:\n"
-            } else {
-                &self.at.class_headers
-            };
-            let blank =
-                (self.module.line(function) as usize).saturating_sub(1 + headers.lines().count());
-            self.at.function = Some(Function {
-                range: usize::from(function.start()) - indent.len()..function.end().into(),
-                lines: self.module.lines(function),
-                preamble: (headers.to_owned() + &"\n".repeat(blank)).into(),
-            });
+            self.at.function = Some(self.standalone(function));
         }
         let parameters = function
             .parameters
@@ -218,47 +211,86 @@ impl<'a> Walk<'a> {
         self.bound = outer;
     }
 
+    /// What must open the source before a definition with this indent: the enclosing classes, or
+    /// else `if 1:` for one that is indented in some other block.
+    fn headers(&self, indent: &str) -> &str {
+        if self.at.class_headers.is_empty() && !indent.is_empty() {
+            "if 1:\n"
+        } else {
+            &self.at.class_headers
+        }
+    }
+
+    /// How to compile `function` apart from its module, with each line keeping its number.
+    fn standalone(&self, function: &StmtFunctionDef) -> Function {
+        let indent = self.indent(function);
+        let headers = self.headers(indent);
+        let lines_above = self.module.line(function) as usize - 1;
+        let padding = "\n".repeat(lines_above.saturating_sub(headers.lines().count()));
+        Function {
+            range: usize::from(function.start()) - indent.len()..function.end().into(),
+            lines: self.module.lines(function),
+            preamble: format!("{headers}{padding}").into(),
+        }
+    }
+
+    fn class(&mut self, class: &'a StmtClassDef) {
+        self.enter(&class.name);
+        let indent = self.indent(class);
+        self.at.class_headers = format!("{}{indent}class {}:\n", self.headers(indent), class.name);
+        for decorator in &class.decorator_list {
+            self.visit_decorator(decorator);
+        }
+        self.visit_body(&class.body);
+    }
+
+    /// One clause of an `if`. An `else` has no condition.
+    fn clause(&mut self, condition: Option<&'a Expr>, body: &'a [Stmt]) {
+        if let Some(condition) = condition {
+            if exempt::is_guard(condition) {
+                return;
+            }
+            self.at.statement = Some(self.module.lines(condition));
+            self.negate(condition);
+            self.visit_expr(condition);
+        }
+        self.visit_body(body);
+    }
+
+    fn call(&mut self, call: &'a ExprCall) {
+        if last_name(&call.func) == Some("cast") {
+            // The first argument is a type.
+            for value in call.arguments.args.iter().skip(1) {
+                self.visit_expr(value);
+            }
+            return;
+        }
+        self.visit_expr(&call.func);
+        let in_message = self.at.in_message || exempt::makes_message(&call.func);
+        for value in &call.arguments.args {
+            self.at.in_message = in_message;
+            self.visit_expr(value);
+        }
+        for keyword in &call.arguments.keywords {
+            self.at.in_message =
+                in_message || keyword.arg.as_deref().is_some_and(exempt::is_message_name);
+            self.visit_expr(&keyword.value);
+        }
+    }
+
     fn statement(&mut self, statement: &'a Stmt) {
         match statement {
             Stmt::FunctionDef(function) => return self.function(function),
-            Stmt::ClassDef(class) => {
-                self.enter(&class.name);
-                let indent = self.indent(class);
-                let opener = if self.at.class_headers.is_empty() && !indent.is_empty() {
-                    "if 1:\n"
-                } else {
-                    ""
-                };
-                self.at.class_headers += &format!("{opener}{indent}class {}:\n", class.name);
-                class
-                    .decorator_list
-                    .iter()
-                    .for_each(|decorator| self.visit_decorator(decorator));
-                return self.visit_body(&class.body);
-            }
+            Stmt::ClassDef(class) => return self.class(class),
             Stmt::If(branch) => {
-                let conditions = [Some(&*branch.test)]
-                    .into_iter()
-                    .chain(branch.elif_else_clauses.iter().map(|it| it.test.as_ref()));
-                for (condition, block) in conditions.zip(blocks(statement)) {
-                    if let Some(condition) = condition {
-                        if exempt::is_guard(condition) {
-                            continue;
-                        }
-                        self.at.statement = Some(
-                            self.module.line(condition)..=self.module.line_at(condition.end()),
-                        );
-                        self.negate(condition);
-                        self.visit_expr(condition);
-                    }
-                    self.visit_body(block);
+                self.clause(Some(&branch.test), &branch.body);
+                for clause in &branch.elif_else_clauses {
+                    self.clause(clause.test.as_ref(), &clause.body);
                 }
                 return;
             }
             Stmt::While(it) => {
-                self.found
-                    .loops
-                    .push(self.module.line(it)..=self.module.line_at(it.end()));
+                self.found.loops.push(self.module.lines(it));
                 self.negate(&it.test);
             }
             Stmt::Assert(assertion) => return self.visit_expr(&assertion.test),
@@ -283,7 +315,10 @@ impl<'a> Walk<'a> {
             }
             other => other.is_attribute_expr() || other.is_subscript_expr(),
         });
-        self.mutate_statement(statement, overwrites);
+        if overwrites {
+            self.remove_assignment(statement);
+        }
+        self.mutate_statement(statement);
         visitor::walk_stmt(self, statement);
     }
 }
@@ -310,32 +345,7 @@ impl<'a> Visitor<'a> for Walk<'a> {
         self.mutate_expression(expression);
         let outer = self.at.in_message;
         match expression {
-            Expr::Call(call) if last_name(&call.func) == Some("cast") => call
-                .arguments
-                .args
-                .iter()
-                .skip(1)
-                .for_each(|it| self.visit_expr(it)),
-            Expr::Call(call) => {
-                self.visit_expr(&call.func);
-                let keywords = call
-                    .arguments
-                    .keywords
-                    .iter()
-                    .map(|it| (it.arg.as_deref(), &it.value));
-                for (keyword, value) in call
-                    .arguments
-                    .args
-                    .iter()
-                    .map(|it| (None, it))
-                    .chain(keywords)
-                {
-                    self.at.in_message = outer
-                        || exempt::makes_message(&call.func)
-                        || keyword.is_some_and(exempt::is_message_name);
-                    self.visit_expr(value);
-                }
-            }
+            Expr::Call(call) => self.call(call),
             _ => visitor::walk_expr(self, expression),
         }
         self.at.in_message = outer;

@@ -1,11 +1,15 @@
 //! The edits themselves.
 
 use ruff_python_ast::token::TokenKind;
-use ruff_python_ast::{BoolOp, CmpOp, Expr, Number, Operator, Stmt, StringFlags, UnaryOp};
+use ruff_python_ast::{
+    BoolOp, CmpOp, Expr, ExprCompare, Number, Operator, Stmt, StringFlags, UnaryOp,
+};
 use ruff_text_size::{Ranged, TextRange};
 
 use super::Walk;
 
+// Hints: what a test would have to do to notice a mutant.
+const BOUNDARY: &str = "try an input for which the two sides are equal";
 const VALUE: &str = "assert on a result that depends on this value";
 const EFFECT: &str = "assert on what this statement changes";
 const BOTH_WAYS: &str = "try an input for which this is true and one for which it is false";
@@ -32,7 +36,7 @@ impl Walk<'_> {
         }
     }
 
-    /// For conditions that no other mutant turns around.
+    /// Adds the mutant `not (condition)`, unless another has the same effect, as `==` to `!=` does.
     pub(super) fn negate(&mut self, condition: &Expr) {
         let is_turned_already = match condition {
             Expr::Compare(it) => !matches!(
@@ -51,7 +55,11 @@ impl Walk<'_> {
         }
     }
 
-    pub(super) fn mutate_statement(&mut self, statement: &Stmt, overwrites: bool) {
+    pub(super) fn remove_assignment(&mut self, assignment: &Stmt) {
+        self.add(assignment.range(), "pass", EFFECT);
+    }
+
+    pub(super) fn mutate_statement(&mut self, statement: &Stmt) {
         let is_call = |value: &Expr| value.is_call_expr() || value.is_await_expr();
         match statement {
             Stmt::Expr(it) if is_call(&it.value) => self.add(
@@ -66,7 +74,9 @@ impl Walk<'_> {
             ),
             Stmt::Delete(_) => self.add(statement.range(), "pass", EFFECT),
             Stmt::AugAssign(it) => {
-                if let Some(operator) = other_operator(it.op).filter(|_| !is_text(&it.value)) {
+                if let Some(operator) =
+                    other_operator(it.op).filter(|_| !is_not_a_number(&it.value))
+                {
                     self.replace_operator(&it.target, &it.value, format!("{operator}="), VALUE);
                 } else if !self.at.in_message {
                     self.add(statement.range(), "pass", EFFECT);
@@ -87,29 +97,30 @@ impl Walk<'_> {
                     self.add(value.range(), "None", "assert on the value returned here");
                 }
             }
-            _ if overwrites => self.add(statement.range(), "pass", EFFECT),
             _ => {}
+        }
+    }
+
+    fn mutate_comparison(&mut self, compare: &ExprCompare) {
+        let mut left = &*compare.left;
+        for (operator, right) in compare.ops.iter().zip(&compare.comparators) {
+            let (to, hint) = match operator {
+                CmpOp::Lt => (CmpOp::LtE, BOUNDARY),
+                CmpOp::LtE => (CmpOp::Lt, BOUNDARY),
+                CmpOp::Gt => (CmpOp::GtE, BOUNDARY),
+                CmpOp::GtE => (CmpOp::Gt, BOUNDARY),
+                other => (other.negate(), BOTH_WAYS),
+            };
+            self.replace_operator(left, right, to.as_str(), hint);
+            left = right;
         }
     }
 
     pub(super) fn mutate_expression(&mut self, expression: &Expr) {
         match expression {
-            Expr::Compare(compare) => {
-                let lefts = std::iter::once(&*compare.left).chain(&compare.comparators);
-                for ((left, right), operator) in lefts.zip(&compare.comparators).zip(&compare.ops) {
-                    const BOUNDARY: &str = "try an input for which the two sides are equal";
-                    let (to, hint) = match operator {
-                        CmpOp::Lt => (CmpOp::LtE, BOUNDARY),
-                        CmpOp::LtE => (CmpOp::Lt, BOUNDARY),
-                        CmpOp::Gt => (CmpOp::GtE, BOUNDARY),
-                        CmpOp::GtE => (CmpOp::Gt, BOUNDARY),
-                        other => (other.negate(), BOTH_WAYS),
-                    };
-                    self.replace_operator(left, right, to.as_str(), hint);
-                }
-            }
+            Expr::Compare(compare) => self.mutate_comparison(compare),
             // On text, another operator only gives a TypeError, which any test notices.
-            Expr::BinOp(it) if !is_text(&it.left) && !is_text(&it.right) => {
+            Expr::BinOp(it) if !is_not_a_number(&it.left) && !is_not_a_number(&it.right) => {
                 if let Some(operator) = other_operator(it.op) {
                     self.replace_operator(
                         &it.left,
@@ -150,18 +161,9 @@ impl Walk<'_> {
                 self.add(it.range(), if it.value { "False" } else { "True" }, VALUE)
             }
             Expr::NumberLiteral(number) => {
-                let next = match &number.value {
-                    Number::Int(whole) => whole
-                        .as_u64()
-                        .and_then(|whole| whole.checked_add(1))
-                        .map(|next| next.to_string()),
-                    Number::Float(real) => {
-                        (real + 1.0 != *real).then(|| format!("{:?}", real + 1.0))
-                    }
-                    Number::Complex { .. } => None,
-                };
-                next.into_iter()
-                    .for_each(|next| self.add(number.range(), next, VALUE));
+                if let Some(next) = plus_one(&number.value) {
+                    self.add(number.range(), next, VALUE);
+                }
             }
             Expr::StringLiteral(string) if !self.at.in_message => {
                 if let Some(first) = string.value.iter().next() {
@@ -177,9 +179,19 @@ impl Walk<'_> {
     }
 }
 
-fn is_text(expression: &Expr) -> bool {
+/// None if adding one would overflow, or change nothing.
+fn plus_one(number: &Number) -> Option<String> {
+    match number {
+        Number::Int(whole) => Some(whole.as_u64()?.checked_add(1)?.to_string()),
+        Number::Float(real) => (real + 1.0 != *real).then(|| format!("{:?}", real + 1.0)),
+        Number::Complex { .. } => None,
+    }
+}
+
+/// Whether the expression is plainly no number: text, a list, a tuple or `None`.
+fn is_not_a_number(expression: &Expr) -> bool {
     match expression {
-        Expr::BinOp(it) => is_text(&it.left) || is_text(&it.right),
+        Expr::BinOp(it) => is_not_a_number(&it.left) || is_not_a_number(&it.right),
         other => matches!(
             other,
             Expr::StringLiteral(_)
