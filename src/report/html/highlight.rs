@@ -2,11 +2,17 @@
 
 use std::sync::LazyLock;
 
-use regex_lite::Regex;
+use regex_lite::{Captures, Match, Regex};
+use serde::Serialize;
 
-/// A CSS class, which may be empty, and the text.
-pub type Token = (&'static str, String);
+#[derive(Serialize)]
+pub struct Token {
+    /// A CSS class, or nothing for plain text.
+    class: &'static str,
+    text: String,
+}
 
+/// The class of each group in [`TOKENS`], in order.
 const CLASSES: [&str; 4] = ["comment", "string", "keyword", "number"];
 
 static TOKENS: LazyLock<Regex> = LazyLock::new(|| {
@@ -21,28 +27,35 @@ static TOKENS: LazyLock<Regex> = LazyLock::new(|| {
 
 /// The tokens of each line.
 pub fn python(lines: &[String]) -> Vec<Vec<Token>> {
-    let (text, mut coloured, mut done) = (lines.join("\n"), vec![Vec::new()], 0);
-    let mut add = |class, text: &str| {
-        for (index, part) in text.split('\n').enumerate() {
-            if index > 0 {
-                coloured.push(Vec::new());
-            }
-            if let Some(line) = coloured.last_mut().filter(|_| !part.is_empty()) {
-                line.push((class, part.to_owned()));
-            }
+    let source = lines.join("\n");
+    let mut coloured = vec![Vec::new()];
+    let mut done = 0;
+    for (class, token) in TOKENS.captures_iter(&source).filter_map(classify) {
+        append(&mut coloured, "", &source[done..token.start()]);
+        append(&mut coloured, class, token.as_str());
+        done = token.end();
+    }
+    append(&mut coloured, "", &source[done..]);
+    coloured
+}
+
+/// The group that matched, with its class.
+fn classify(groups: Captures<'_>) -> Option<(&'static str, Match<'_>)> {
+    let mut classes = CLASSES.into_iter().zip(groups.iter().skip(1));
+    classes.find_map(|(class, group)| Some((class, group?)))
+}
+
+/// Adds `text` to the last line, and starts a new line at each line end in it.
+fn append(lines: &mut Vec<Vec<Token>>, class: &'static str, text: &str) {
+    for (index, part) in text.split('\n').enumerate() {
+        if index > 0 {
+            lines.push(Vec::new());
         }
-    };
-    for groups in TOKENS.captures_iter(&text) {
-        if let Some((class, token)) = CLASSES
-            .into_iter()
-            .zip(groups.iter().skip(1))
-            .find_map(|(it, at)| Some((it, at?)))
+        if !part.is_empty()
+            && let Some(line) = lines.last_mut()
         {
-            add("", &text[done..token.start()]);
-            add(class, token.as_str());
-            done = token.end();
+            let text = part.to_owned();
+            line.push(Token { class, text });
         }
     }
-    add("", &text[done..]);
-    coloured
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::highlight::{self, Token};
-use crate::mutation::Status;
+use crate::mutation::{MutantReport, Status};
 use crate::report::edit::Edit;
 use crate::report::source::Sources;
 use crate::report::view::{FindingView, Stretch, TestView, Tone};
@@ -41,6 +41,7 @@ struct Row<'a> {
     unreached: Vec<&'a Stretch>,
 }
 
+/// What a result says about one file.
 #[derive(Default)]
 struct Marks<'a> {
     rows: BTreeMap<u32, Row<'a>>,
@@ -59,11 +60,35 @@ impl<'a> Marks<'a> {
     }
 }
 
-/// The code, then the tests.
+type Files<'a> = BTreeMap<&'a str, Marks<'a>>;
+
+/// A listing for each file that the result speaks of: the code first, then the tests.
 pub fn of<'a>(result: CheckResult<'a>, view: &'a View, sources: &Sources) -> Vec<Listing<'a>> {
-    let mut files: BTreeMap<&str, Marks> = BTreeMap::new();
+    let mut files = Files::new();
+    mark_gaps(&mut files, view);
+    for test in view.tests.iter().filter(|test| test.is_in_source) {
+        let marks = files.entry(&test.place.file).or_default();
+        marks.at(test.place.line, test.tone).tests.push(test);
+    }
+    match result {
+        CheckResult::Pr { report, .. } => {
+            for changed in &report.changed {
+                files.entry(&changed.file).or_default().changed = &changed.lines;
+            }
+        }
+        CheckResult::Mutation { report, .. } => mark_noticed(&mut files, &report.mutants),
+    }
+    let mut files: Vec<_> = files.into_iter().collect();
+    files.sort_by_key(|(_, marks)| marks.has_tests());
+    files
+        .into_iter()
+        .map(|(path, marks)| listing(path, marks, sources))
+        .collect()
+}
+
+fn mark_gaps<'a>(files: &mut Files<'a>, view: &'a View) {
     for finding in &view.findings {
-        if let Some((place, edit)) = finding.place.as_ref().zip(finding.edit.as_ref()) {
+        if let (Some(place), Some(edit)) = (&finding.place, &finding.edit) {
             let marks = files.entry(&place.file).or_default();
             marks.at(place.line, Tone::Doubtful).gaps.push(finding);
             marks.edits.push(edit);
@@ -72,49 +97,25 @@ pub fn of<'a>(result: CheckResult<'a>, view: &'a View, sources: &Sources) -> Vec
     for unreached in &view.unreached {
         let marks = files.entry(&unreached.file).or_default();
         for stretch in &unreached.stretches {
-            marks
-                .at(stretch.last, Tone::Doubtful)
-                .unreached
-                .push(stretch);
+            let last_row = marks.at(stretch.last, Tone::Doubtful);
+            last_row.unreached.push(stretch);
             for edit in &stretch.mutants {
                 marks.at(edit.line, Tone::Doubtful);
                 marks.edits.push(edit);
             }
         }
     }
-    for test in view.tests.iter().filter(|test| test.is_in_source) {
-        files
-            .entry(&test.place.file)
-            .or_default()
-            .at(test.place.line, test.tone)
-            .tests
-            .push(test);
-    }
-    match result {
-        CheckResult::Pr { report, .. } => {
-            report
-                .changed
-                .iter()
-                .for_each(|it| files.entry(&it.file).or_default().changed = &it.lines);
-        }
-        CheckResult::Mutation { report, .. } => {
-            for mutant in report
-                .mutants
-                .iter()
-                .filter(|it| matches!(it.status, Status::Killed | Status::Timeout))
-            {
-                files
-                    .entry(&mutant.file)
-                    .and_modify(|marks| _ = marks.at(mutant.line, Tone::Good));
-            }
+}
+
+/// A file with no gap is not listed, so this adds no file.
+fn mark_noticed(files: &mut Files<'_>, mutants: &[MutantReport]) {
+    for mutant in mutants {
+        if matches!(mutant.status, Status::Killed | Status::Timeout)
+            && let Some(marks) = files.get_mut(mutant.file.as_str())
+        {
+            marks.at(mutant.line, Tone::Good);
         }
     }
-    let mut files: Vec<_> = files.into_iter().collect();
-    files.sort_by_key(|(_, marks)| marks.rows.values().any(|row| !row.tests.is_empty()));
-    files
-        .into_iter()
-        .map(|(path, marks)| listing(path, marks, sources))
-        .collect()
 }
 
 fn listing<'a>(path: &'a str, marks: Marks<'a>, sources: &Sources) -> Listing<'a> {
@@ -141,13 +142,15 @@ fn listing<'a>(path: &'a str, marks: Marks<'a>, sources: &Sources) -> Listing<'a
 }
 
 impl Marks<'_> {
+    fn has_tests(&self) -> bool {
+        self.rows.values().any(|row| !row.tests.is_empty())
+    }
+
+    /// Whether a file with these lines is still the one that was checked.
     fn fit(&self, lines: &[String]) -> bool {
         // A removal at the end of a file is marked on the line after it.
-        self.edits.iter().all(|edit| edit.fits(lines))
-            && self
-                .changed
-                .iter()
-                .all(|it| it[1] as usize <= lines.len() + 1)
+        let is_inside = |&[_, last]: &[u32; 2]| last as usize <= lines.len() + 1;
+        self.edits.iter().all(|edit| edit.fits(lines)) && self.changed.iter().all(is_inside)
     }
 }
 
@@ -157,23 +160,43 @@ impl Row<'_> {
     }
 }
 
-fn chunks<'a>(mut marks: Marks<'a>, lines: &[String]) -> Vec<Chunk<'a>> {
-    let row = |(number, tokens)| Row {
-        number,
-        tokens,
-        ..marks.rows.remove(&number).unwrap_or_default()
-    };
-    let mut rows: Vec<_> = (1..)
-        .zip(highlight::python(lines))
-        .take(lines.len())
-        .map(row)
-        .collect();
-    for &[first, last] in marks.changed {
-        rows.iter_mut()
-            .take(last as usize)
-            .skip(first.saturating_sub(1) as usize)
-            .for_each(|row| row.is_changed = true);
+/// Cuts a file into the runs of lines that are shown and those that are folded away.
+fn chunks<'a>(marks: Marks<'a>, lines: &[String]) -> Vec<Chunk<'a>> {
+    let rows = rows(marks, lines);
+    let is_shown = shown_lines(&rows, lines);
+    let mut rows = rows.into_iter();
+    let mut chunks = Vec::new();
+    for run in is_shown.chunk_by(|a, b| a == b) {
+        chunks.push(Chunk {
+            is_folded: !run[0] && run.len() > CONTEXT,
+            rows: rows.by_ref().take(run.len()).collect(),
+        });
     }
+    chunks
+}
+
+/// A row for every line of the file.
+fn rows<'a>(mut marks: Marks<'a>, lines: &[String]) -> Vec<Row<'a>> {
+    let mut rows = Vec::new();
+    for (number, tokens) in (1..).zip(highlight::python(lines)).take(lines.len()) {
+        let marked = marks.rows.remove(&number).unwrap_or_default();
+        rows.push(Row {
+            number,
+            tokens,
+            ..marked
+        });
+    }
+    for &[first, last] in marks.changed {
+        let lines_before = first.saturating_sub(1) as usize;
+        for row in rows.iter_mut().take(last as usize).skip(lines_before) {
+            row.is_changed = true;
+        }
+    }
+    rows
+}
+
+/// For each line, whether it is part of a judged test, or near a change or a gap.
+fn shown_lines(rows: &[Row<'_>], lines: &[String]) -> Vec<bool> {
     let mut is_shown = vec![false; rows.len()];
     for (at, row) in rows.iter().enumerate() {
         if !row.tests.is_empty() {
@@ -182,15 +205,10 @@ fn chunks<'a>(mut marks: Marks<'a>, lines: &[String]) -> Vec<Chunk<'a>> {
             is_shown[at.saturating_sub(CONTEXT)..lines.len().min(at + CONTEXT + 1)].fill(true);
         }
     }
-    let mut rows = rows.into_iter();
-    let chunk = |run: &[bool]| Chunk {
-        is_folded: !run[0] && run.len() > CONTEXT,
-        rows: rows.by_ref().take(run.len()).collect(),
-    };
-    is_shown.chunk_by(|a, b| a == b).map(chunk).collect()
+    is_shown
 }
 
-/// Of the function whose `def` is the first of `lines`.
+/// The number of lines in the function whose `def` is the first of `lines`.
 fn function_length(lines: &[String]) -> usize {
     let indent = |line: &str| line.len() - line.trim_start().len();
     let is_within = |line: &&String| {

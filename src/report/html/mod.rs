@@ -31,7 +31,7 @@ pub fn render(result: CheckResult, view: &View, sources: &Sources) -> Result<Str
         style => Value::from_safe_string(STYLE.into()),
         style_hash => Value::from_safe_string(BASE64_STANDARD.encode(Sha256::digest(STYLE))),
     };
-    // The name turns escaping on.
+    // minijinja escapes values because the name ends in `.html`.
     let html = templates.render_named_str("page.html", include_str!("page.html"), page);
     html.map(|html| printable(&html))
         .or_fail("cannot make the page")
