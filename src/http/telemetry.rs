@@ -43,7 +43,7 @@ pub fn start_logging(level: LogLevel) -> WorkerGuard {
         .flatten_event(true)
         .with_target(false)
         .with_writer(writer);
-    // Libraries log whole messages.
+    // Libraries would log whole messages, with the callers' code in them.
     let mut only_ours = Targets::new().with_target(env!("CARGO_CRATE_NAME"), Level::INFO);
     if level == LogLevel::Runs {
         only_ours = only_ours.with_target(RUN_EVENTS, Level::DEBUG);
@@ -60,23 +60,14 @@ pub struct Metrics {
     requests: Family<[(&'static str, u16); 1], Counter>,
     calls: Family<[(&'static str, String); 2], Counter>,
     seconds: Family<[(&'static str, &'static str); 1], Histogram>,
-    gauges: [Gauge; GAUGES.len()],
+    ready: Gauge,
+    connections: Gauge,
+    requests_in_progress: Gauge,
+    calls_running: Gauge,
+    calls_queued: Gauge,
 }
 
-const GAUGES: [(&str, &str); 5] = [
-    (
-        "ready",
-        "1 if the last self-test passed and the service is not stopping",
-    ),
-    ("connections", "Open connections"),
-    (
-        "requests_in_progress",
-        "Admitted requests that have not ended",
-    ),
-    ("calls_running", "Calls that are running code"),
-    ("calls_queued", "Calls that wait for their turn to run code"),
-];
-
+/// The values of the gauges, which are read only when the metrics are asked for.
 pub struct Levels {
     pub ready: bool,
     pub connections: usize,
@@ -102,37 +93,36 @@ impl Metrics {
             "The time that tool calls took, with their wait",
             seconds.clone(),
         );
-        let gauges = GAUGES.map(|(name, help)| {
+        let mut gauge = |name: &str, help: &str| {
             let gauge = Gauge::default();
             registry.register(name, help, gauge.clone());
             gauge
-        });
+        };
         Self {
+            ready: gauge(
+                "ready",
+                "1 if the last self-test passed and the service is not stopping",
+            ),
+            connections: gauge("connections", "Open connections"),
+            requests_in_progress: gauge(
+                "requests_in_progress",
+                "Admitted requests that have not ended",
+            ),
+            calls_running: gauge("calls_running", "Calls that are running code"),
+            calls_queued: gauge("calls_queued", "Calls that wait for their turn to run code"),
             registry,
             requests,
             calls,
             seconds,
-            gauges,
         }
     }
 
-    pub fn render(
-        &self,
-        Levels {
-            ready,
-            connections,
-            requests,
-            running,
-            queued,
-        }: Levels,
-    ) -> String {
-        for (gauge, level) in
-            self.gauges
-                .iter()
-                .zip([ready.into(), connections, requests, running, queued])
-        {
-            gauge.set(level as i64);
-        }
+    pub fn render(&self, levels: Levels) -> String {
+        self.ready.set(levels.ready.into());
+        self.connections.set(levels.connections as i64);
+        self.requests_in_progress.set(levels.requests as i64);
+        self.calls_running.set(levels.running as i64);
+        self.calls_queued.set(levels.queued as i64);
         let mut text = String::new();
         prometheus_client::encoding::text::encode(&mut text, &self.registry)
             .expect("a string takes any text");
@@ -174,10 +164,8 @@ impl Record {
 
 impl Drop for Record {
     fn drop(&mut self) {
-        let (status, elapsed) = (
-            self.status.get().map_or(CLIENT_LEFT, StatusCode::as_u16),
-            self.started.elapsed(),
-        );
+        let status = self.status.get().map_or(CLIENT_LEFT, StatusCode::as_u16);
+        let elapsed = self.started.elapsed();
         let tool = self.tool.get().copied();
         let outcome = tool.map(|_| self.outcome.get().map_or("cancelled", String::as_str));
         self.metrics

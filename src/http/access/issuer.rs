@@ -44,9 +44,28 @@ pub struct Issuer {
 #[derive(Default)]
 struct Known {
     keys: Keys,
-    /// When the last attempt began, and the last that succeeded.
+    /// When the last fetch began.
     asked: Option<Instant>,
+    /// When the last fetch that succeeded began.
     answered: Option<Instant>,
+}
+
+impl Known {
+    fn update(&mut self, asked: Instant, fetched: Result<Keys>) {
+        self.asked = Some(asked);
+        match fetched {
+            Ok(keys) => {
+                self.keys = keys;
+                self.answered = Some(asked);
+            }
+            Err(fault) => {
+                tracing::warn!(%fault, "cannot fetch the issuer's keys");
+                if self.answered.is_some_and(|at| at.elapsed() > LIFETIME) {
+                    self.keys = Keys::default();
+                }
+            }
+        }
+    }
 }
 
 impl Key {
@@ -74,7 +93,8 @@ impl Key {
 impl Issuer {
     /// Starts fetching keys, without waiting for them.
     pub fn follow(url: String) -> Self {
-        let ((sender, known), wanted) = (watch::channel(Known::default()), Arc::new(Notify::new()));
+        let (sender, known) = watch::channel(Known::default());
+        let wanted = Arc::new(Notify::new());
         tokio::spawn(refresh(url.clone(), sender, wanted.clone()));
         Self { url, known, wanted }
     }
@@ -103,24 +123,10 @@ impl Issuer {
 
 async fn refresh(issuer: String, known: watch::Sender<Known>, wanted: Arc<Notify>) {
     loop {
-        let (asked, url) = (Some(Instant::now()), issuer.clone());
+        let asked = Instant::now();
+        let url = issuer.clone();
         let fetched = off_thread(move || fetch_keys(&url)).await;
-        known.send_modify(|known| match fetched {
-            Ok(keys) => {
-                *known = Known {
-                    keys,
-                    asked,
-                    answered: asked,
-                }
-            }
-            Err(fault) => {
-                tracing::warn!(%fault, "cannot fetch the issuer's keys");
-                known.asked = asked;
-                if known.answered.is_some_and(|at| at.elapsed() > LIFETIME) {
-                    known.keys = Keys::default();
-                }
-            }
-        });
+        known.send_modify(|known| known.update(asked, fetched));
         tokio::time::sleep(COOL_DOWN).await;
         let _ = tokio::time::timeout(REFRESH_EVERY, wanted.notified()).await;
     }
@@ -140,17 +146,10 @@ fn fetch_keys(issuer: &str) -> Result<Keys> {
     let url: Uri = issuer.parse().or_fail(issuer)?;
     let (origin, path) = (origin_of(&url), url.path().trim_end_matches('/'));
     let agent = agent(url.host().is_some_and(is_loopback));
-    // OpenID Connect and RFC 8414 each have a place for it.
-    let metadata: Metadata = get(
-        &agent,
-        &format!("{origin}{path}/.well-known/openid-configuration"),
-    )
-    .or_else(|_| {
-        get(
-            &agent,
-            &format!("{origin}/.well-known/oauth-authorization-server{path}"),
-        )
-    })?;
+    // OpenID Connect and RFC 8414 each have a place for the issuer's metadata.
+    let openid = format!("{origin}{path}/.well-known/openid-configuration");
+    let oauth = format!("{origin}/.well-known/oauth-authorization-server{path}");
+    let metadata: Metadata = get(&agent, &openid).or_else(|_| get(&agent, &oauth))?;
     if metadata.issuer != issuer {
         return Err(Error::Failed(format!(
             "it calls itself {}. Give exactly that to --oauth-issuer",
@@ -186,13 +185,6 @@ fn agent(is_local: bool) -> Agent {
 
 fn get<T: DeserializeOwned>(agent: &Agent, url: &str) -> Result<T> {
     let mut response = agent.get(url).call().or_fail(url)?;
-    serde_json::from_slice(
-        &response
-            .body_mut()
-            .with_config()
-            .limit(MOST_BYTES)
-            .read_to_vec()
-            .or_fail(url)?,
-    )
-    .or_fail(url)
+    let body = response.body_mut().with_config().limit(MOST_BYTES);
+    serde_json::from_slice(&body.read_to_vec().or_fail(url)?).or_fail(url)
 }

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::issuer::{Issuer, Keys};
+use super::issuer::{Issuer, Key, Keys};
 use super::{Identity, signatures};
 use crate::http::refusal::Refusal;
 use crate::http::settings::Authentication;
@@ -42,7 +42,8 @@ impl OAuth {
             .oauth_audience
             .clone()
             .unwrap_or_else(|| resource.to_string())]);
-        (rules.validate_nbf, rules.leeway) = (true, CLOCK_SKEW_SECONDS);
+        rules.validate_nbf = true;
+        rules.leeway = CLOCK_SKEW_SECONDS;
         Some(Self {
             issuer: Issuer::follow(issuer.clone()),
             rules,
@@ -96,26 +97,18 @@ impl OAuth {
     fn decode(&self, token: &str, header: &Header, keys: &Keys) -> Option<Result<Claims, Refusal>> {
         let mut rules = self.rules.clone();
         rules.algorithms = vec![header.alg];
-        let mut is_named = false;
-        for key in keys
-            .iter()
-            .filter(|key| header.kid.is_none() || key.id == header.kid)
-        {
-            is_named = header.kid.is_some();
-            if key.signs_with(header.alg) {
-                match jsonwebtoken::decode(token, &key.public, &rules) {
-                    Err(fault) if *fault.kind() == ErrorKind::InvalidSignature => {}
-                    result => {
-                        return Some(
-                            result
-                                .map(|it| it.claims)
-                                .map_err(|fault| explain(fault.kind())),
-                        );
-                    }
-                }
+        let is_candidate = |key: &&Key| header.kid.is_none() || key.id == header.kid;
+        let candidates = keys.iter().filter(is_candidate);
+        for key in candidates.clone().filter(|key| key.signs_with(header.alg)) {
+            match jsonwebtoken::decode(token, &key.public, &rules) {
+                Ok(decoded) => return Some(Ok(decoded.claims)),
+                Err(fault) if *fault.kind() == ErrorKind::InvalidSignature => {}
+                Err(fault) => return Some(Err(explain(fault.kind()))),
             }
         }
-        is_named.then(|| Err(unsigned()))
+        // If the token names a key that we have, fetching the keys again would not help.
+        let names_known_key = header.kid.is_some() && candidates.count() > 0;
+        names_known_key.then(|| Err(unsigned()))
     }
 }
 

@@ -8,7 +8,12 @@ use ring::signature::{self as scheme, RsaPublicKeyComponents, UnparsedPublicKey}
 
 static RING: CryptoProvider = CryptoProvider {
     signer_factory: |_, _| Err(ErrorKind::InvalidAlgorithm.into()),
-    verifier_factory: |algorithm, key| Ok(Box::new(PublicKey(*algorithm, key.clone()))),
+    verifier_factory: |algorithm, key| {
+        Ok(Box::new(PublicKey {
+            algorithm: *algorithm,
+            key: key.clone(),
+        }))
+    },
     key_utils: KeyUtils::new_unimplemented(),
 };
 
@@ -16,19 +21,22 @@ pub fn install() {
     let _ = RING.install_default();
 }
 
-struct PublicKey(Algorithm, DecodingKey);
+struct PublicKey {
+    algorithm: Algorithm,
+    key: DecodingKey,
+}
 
 impl JwtVerifier for PublicKey {
     fn algorithm(&self) -> Algorithm {
-        self.0
+        self.algorithm
     }
 }
 
 impl Verifier<Vec<u8>> for PublicKey {
     fn verify(&self, message: &[u8], signature: &Vec<u8>) -> Result<(), Error> {
-        let verified = match self.1.kind() {
+        let verified = match self.key.kind() {
             DecodingKeyKind::RsaModulusExponent { n, e } => {
-                let padding = match self.0 {
+                let padding = match self.algorithm {
                     Algorithm::RS256 => &scheme::RSA_PKCS1_2048_8192_SHA256,
                     Algorithm::RS384 => &scheme::RSA_PKCS1_2048_8192_SHA384,
                     Algorithm::RS512 => &scheme::RSA_PKCS1_2048_8192_SHA512,
@@ -42,7 +50,7 @@ impl Verifier<Vec<u8>> for PublicKey {
                 RsaPublicKeyComponents { n, e }.verify(padding, message, signature)
             }
             DecodingKeyKind::SecretOrDer(point) => {
-                let curve: &dyn scheme::VerificationAlgorithm = match self.0 {
+                let curve: &dyn scheme::VerificationAlgorithm = match self.algorithm {
                     Algorithm::ES256 => &scheme::ECDSA_P256_SHA256_FIXED,
                     Algorithm::ES384 => &scheme::ECDSA_P384_SHA384_FIXED,
                     Algorithm::EdDSA => &scheme::ED25519,

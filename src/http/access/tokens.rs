@@ -100,15 +100,10 @@ fn read(file: &Path) -> Result<Vec<Entry>> {
     let bytes =
         std::fs::read(file).or_refuse(format!("cannot read the tokens file {}", file.display()))?;
     let mut entries: Vec<Entry> = Vec::new();
-    for (at, line) in encoding_rs::UTF_8
-        .decode(&bytes)
-        .0
-        .replace("\r\n", "\n")
-        .split(['\n', '\r'])
-        .enumerate()
-    {
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    for (number, line) in (1..).zip(text.replace("\r\n", "\n").split(['\n', '\r'])) {
         let entry =
-            parse(line, &entries).or_refuse(format_args!("{} line {}", file.display(), at + 1))?;
+            parse(line, &entries).or_refuse(format_args!("{} line {number}", file.display()))?;
         entries.extend(entry);
     }
     Ok(entries)
