@@ -39,7 +39,7 @@ impl Repository {
         Ok(tracked)
     }
 
-    /// Each path that is not as HEAD has it, outside submodules. An ignored folder is one entry.
+    /// Each path that is not as HEAD has it. A submodule or an ignored folder is one entry.
     pub fn status(&self) -> Result<Vec<(State, String)>> {
         let entries = self.list(&[
             "status",
@@ -47,7 +47,8 @@ impl Repository {
             "-z",
             "--untracked-files=all",
             "--ignored=matching",
-            "--ignore-submodules=all",
+            // To see if a submodule is dirty, git would run itself there.
+            "--ignore-submodules=dirty",
             "--no-renames",
         ])?;
         Ok(entries.iter().filter_map(|entry| parse(entry)).collect())

@@ -155,7 +155,6 @@ fn a_removed_submodule_is_put_back_or_named() {
     let project = with_submodule();
     project.git(&["rm", "--force", "vendor"]);
     project.write(&[("lib.py", FIXED), ("tests/test_old.py", OLD_TEST)]);
-    project.commit("Fix it");
     let both = "test_negative=KILLED test_positive=DECORATIVE";
     assert_eq!(verdicts(&project.pr(&[])), both);
     std::fs::remove_dir_all(project.top.join(".git/modules")).unwrap();
