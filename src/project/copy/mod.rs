@@ -4,6 +4,7 @@
 //! for a link, and have us write outside the copy.
 
 mod content;
+mod disposal;
 mod plan;
 mod sharing;
 mod watch;
@@ -29,6 +30,9 @@ use watch::Watch;
 /// Files that differ from the checkout. `None` removes one.
 pub type Overlay = BTreeMap<String, Option<Arc<Blob>>>;
 
+/// A copy with this many entries can be removed in well under a second.
+const QUICKLY_REMOVED: usize = 500;
+
 pub struct ProjectCopy {
     /// It holds `project`, `names`, `home`, `tmp` and `cache`.
     pub folder: PathBuf,
@@ -40,6 +44,8 @@ pub struct ProjectCopy {
     watch: Watch,
     /// Something other than us may have changed the copy.
     is_touched: bool,
+    /// That of the check which the copy was made for.
+    cancel: Cancel,
 }
 
 /// A file, link or folder that we made.
@@ -58,6 +64,7 @@ impl ProjectCopy {
             adopted: HashSet::new(),
             watch: Watch::new(),
             is_touched: false,
+            cancel: Cancel::new(),
         }
     }
 
@@ -141,6 +148,7 @@ impl ProjectCopy {
     /// Brings the copy to `overlay`, whatever has been done to it.
     pub fn restore(&mut self, plan: &Plan<'_>, overlay: &Overlay) -> Result<()> {
         const DOING: &str = "cannot copy the project";
+        self.cancel = plan.cancel.clone();
         plan.check_history()?;
         let wanted = plan.contents(&self.folder, overlay)?;
         self.overlay = None;
@@ -208,6 +216,18 @@ impl ProjectCopy {
             self.watch.add_ignoring_writes(path);
         } else {
             self.watch.add(path);
+        }
+    }
+}
+
+impl Drop for ProjectCopy {
+    /// Ordinarily, the copy goes with the scratch folder that holds it.
+    fn drop(&mut self) {
+        if self.cancel.is_cancelled()
+            && self.made.len() > QUICKLY_REMOVED
+            && let Err(error) = disposal::remove_in_the_background(&self.folder)
+        {
+            tracing::warn!(%error, "cannot remove a copy of the project in the background");
         }
     }
 }
