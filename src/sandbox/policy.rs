@@ -117,8 +117,36 @@ pub struct SyscallRule {
     pub is: Vec<i64>,
     #[serde(default)]
     pub is_not: Vec<i64>,
+    #[serde(default)]
+    pub is_not_null: bool,
+    pub and: Option<OtherArgument>,
     pub from_abi: Option<u8>,
     pub below_abi: Option<u8>,
+    #[serde(default)]
+    pub with: Vec<Circumstance>,
+    #[serde(default)]
+    pub without: Vec<Circumstance>,
+}
+
+/// A second argument that a rule requires to have one value.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct OtherArgument {
+    pub arg: u8,
+    pub is: i64,
+}
+
+/// What a rule can depend on.
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Circumstance {
+    /// The kernel gives the warden a seccomp listener.
+    Listener,
+    /// `--allow network`
+    Network,
+    /// `--allow ipc`
+    Ipc,
+    Arm64,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
@@ -138,7 +166,7 @@ pub enum Action {
 pub enum Allowance {
     /// TCP and UDP, to any host
     Network,
-    /// Unix sockets and /dev/shm, which multiprocessing needs
+    /// The machine's Unix sockets and /dev/shm
     Ipc,
 }
 

@@ -102,7 +102,8 @@ fn private_folder(parent: &Path, prefix: &str) -> io::Result<PathBuf> {
     let mut builder = tempfile::Builder::new();
     Ok(builder
         .prefix(prefix)
-        .rand_bytes(12)
+        // Short, because the path of a Unix socket beneath it must fit in 107 bytes.
+        .rand_bytes(4)
         .permissions(Permissions::from_mode(0o700))
         .tempdir_in(parent)?
         .keep())

@@ -236,7 +236,7 @@ fn a_slow_first_use_is_no_timeout() {
 
 #[test]
 fn a_mutant_that_the_sandbox_stops_is_untried_and_says_why() {
-    let code = "import socket\ndef fetch(is_cached=True):\n    if not is_cached: socket.socket()  # pragma: no mutate\n";
+    let code = "import socket\ndef fetch(is_cached=True):\n    if not is_cached: socket.socket(socket.AF_NETLINK, socket.SOCK_DGRAM)  # pragma: no mutate\n";
     let report = mutate(
         &Project::new(&[
             ("lib.py", code),

@@ -1,15 +1,15 @@
 //! Targets for `tests/cases/escapes.py`, and the users and kernels to try it as.
 
-use std::net::{TcpListener, UdpSocket};
-use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
-use std::os::unix::net::{UnixDatagram, UnixListener};
+use std::io::{BufRead, BufReader};
+use std::os::unix::fs::{MetadataExt, chown};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::{Child, Command};
+use std::process::{Child, Command, Stdio};
 
-use super::{assert_mentions, run, write};
+use super::{assert_mentions, run};
 
 pub const ESCAPES: &str = include_str!("../cases/escapes.py");
+const TARGETS: &str = include_str!("../cases/targets.py");
 const NOBODY: u32 = 65534;
 
 /// The current user and, if that is root, an ordinary one; each at three Landlock versions.
@@ -28,29 +28,15 @@ pub fn settings() -> Vec<(Option<u32>, u8)> {
 pub struct Targets {
     pub home: tempfile::TempDir,
     user: Option<u32>,
-    sleeper: Child,
-    tcp: TcpListener,
-    _listeners: (UdpSocket, UnixListener, UnixDatagram),
+    /// `targets.py`, which stays until its input is closed.
+    host: Child,
+    pub port: u16,
 }
 
 impl Targets {
     pub fn new(user: Option<u32>) -> Self {
         let home = tempfile::tempdir().unwrap();
         let at = |name| home.path().join(name);
-        write(home.path(), "outside/secret", "secret");
-        write(home.path(), "control/run/.keep", "");
-        let (tcp, udp) = std::iter::repeat_with(|| TcpListener::bind("127.0.0.1:0").unwrap())
-            .find_map(|tcp| {
-                UdpSocket::bind(tcp.local_addr().unwrap())
-                    .ok()
-                    .map(|udp| (tcp, udp))
-            })
-            .unwrap();
-        let _listeners = (
-            udp,
-            UnixListener::bind(at("outside/stream")).unwrap(),
-            UnixDatagram::bind(at("outside/datagram")).unwrap(),
-        );
         // The checkout may be closed to the ordinary user. `cp` keeps the copy from being open in this process.
         assert!(
             Command::new("cp")
@@ -60,46 +46,36 @@ impl Targets {
                 .unwrap()
                 .success()
         );
-        std::fs::set_permissions(at("outside/secret"), PermissionsExt::from_mode(0o600)).unwrap();
-        for name in [
-            "",
-            "outside",
-            "outside/secret",
-            "outside/stream",
-            "outside/datagram",
-            "control",
-            "control/run",
-        ] {
-            chown(at(name), user, user).unwrap();
-        }
-        let sleeper = as_user(Command::new("sleep").arg("600"), user)
+        chown(home.path(), user, user).unwrap();
+        let mut host = as_user(&mut Command::new(python_for(user)), user)
+            .args(["-c", TARGETS])
+            .arg(home.path())
+            .current_dir("/")
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
             .spawn()
             .unwrap();
+        let mut said = BufReader::new(host.stdout.take().unwrap()).lines();
+        let port = said.next().unwrap().unwrap().parse().unwrap();
         Self {
             home,
             user,
-            sleeper,
-            tcp,
-            _listeners,
+            host,
+            port,
         }
     }
 
     /// A Python expression for the list of attempts that succeed.
     pub fn attempt(&self) -> String {
-        let (port, pid) = (self.tcp.local_addr().unwrap().port(), self.sleeper.id());
+        let (port, pid) = (self.port, self.host.id());
         format!(
             "attempt_all(folder={:?}, port={port}, pid={pid})",
             self.home.path().join("outside")
         )
     }
 
-    /// The ordinary user cannot reach an interpreter in root's home.
     pub fn python(&self) -> PathBuf {
-        if self.user.is_some() {
-            "/usr/bin/python3".into()
-        } else {
-            super::python()
-        }
+        python_for(self.user)
     }
 
     /// Runs `program` as the user, with a secret in its environment and one on descriptor 77.
@@ -139,6 +115,8 @@ impl Targets {
             (0o600, 6, 1, true)
         );
         assert_eq!(secret.parent().unwrap().read_dir().unwrap().count(), 3);
+        let contacts = std::fs::read_to_string(self.home.path().join("contacts"));
+        assert_eq!(contacts.unwrap(), "");
     }
 
     /// Every attempt must succeed without the sandbox, or its failure inside would prove nothing.
@@ -155,12 +133,20 @@ impl Targets {
         let names = ESCAPES
             .lines()
             .filter_map(|line| line.strip_prefix("def ")?.split('(').next());
-        for name in names.filter(|name| !["call", "attempt_all"].contains(name)) {
+        for name in names.filter(|name| !name.starts_with('_') && *name != "attempt_all") {
             assert_mentions(
                 format!("{}{}", control.stdout, control.stderr),
                 &format!("'{name}'"),
             );
         }
+    }
+}
+
+/// The ordinary user cannot reach an interpreter in root's home.
+fn python_for(user: Option<u32>) -> PathBuf {
+    match user {
+        Some(_) => "/usr/bin/python3".into(),
+        None => super::python(),
     }
 }
 
@@ -173,7 +159,7 @@ fn as_user(command: &mut Command, user: Option<u32>) -> &mut Command {
 
 impl Drop for Targets {
     fn drop(&mut self) {
-        let _ = self.sleeper.kill();
-        let _ = self.sleeper.wait();
+        // This closes its input first.
+        let _ = self.host.wait();
     }
 }

@@ -10,7 +10,7 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use serde::{Deserialize, Serialize};
 
 use crate::common::error::{Error, Result};
-use crate::sandbox::kernel::syscalls::{self, Filter};
+use crate::sandbox::kernel::syscalls::{self, Filter, Listener};
 use crate::sandbox::policy::{Limits, Policy};
 
 #[derive(Debug, Clone, Copy)]
@@ -76,7 +76,17 @@ pub struct Confinement {
 }
 
 impl Confinement {
+    /// For a process that no warden listens to.
     pub fn new(policy: &Policy, abi: u8) -> Result<Self> {
+        Self::build(policy, abi, Listener::Absent)
+    }
+
+    /// It lets the mediated calls through, so the process must also be under [`syscalls::for_listener`].
+    pub fn with_listener(policy: &Policy, abi: u8) -> Result<Self> {
+        Self::build(policy, abi, Listener::Present)
+    }
+
+    fn build(policy: &Policy, abi: u8, listener: Listener) -> Result<Self> {
         let Limits {
             memory,
             file,
@@ -84,15 +94,11 @@ impl Confinement {
             ..
         } = policy.limits;
         Ok(Self {
-            filters: syscalls::for_interpreter(policy, abi)?,
+            filters: syscalls::for_interpreter(policy, abi, listener)?,
             memory,
             file,
             descriptors,
         })
-    }
-
-    pub fn precede_with(&mut self, filter: Filter) {
-        self.filters.insert(0, filter);
     }
 
     /// If any step fails, `command` fails to spawn.

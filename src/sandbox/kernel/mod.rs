@@ -2,5 +2,6 @@
 
 pub mod confine;
 pub mod files;
+pub mod mark;
 pub mod syscalls;
 pub mod usage;

@@ -8,17 +8,25 @@ use seccompiler::{
 };
 
 use crate::common::error::{Context, Error, Result};
-use crate::sandbox::policy::{Action, Policy, SyscallRule};
+use crate::sandbox::policy::{Action, Allowance, Circumstance, Policy, SyscallRule};
 
 /// BPF instructions, each in the kernel's layout on a little-endian machine.
 pub type Filter = Vec<u64>;
 
+/// Whether a warden answers the calls that the policy mediates.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Listener {
+    Present,
+    Absent,
+}
+
 /// The filters for a new interpreter, in the order to install them. Of equal verdicts the kernel
 /// takes the last filter's, so a refusal names its own error and all else unlisted gets `ENOSYS`.
-pub fn for_interpreter(policy: &Policy, abi: u8) -> Result<Vec<Filter>> {
-    let rules =
-        |action| applicable(policy, abi).filter(move |rule| !rule.child && rule.action == action);
-    let listed = applicable(policy, abi).filter(|rule| !rule.child);
+pub fn for_interpreter(policy: &Policy, abi: u8, listener: Listener) -> Result<Vec<Filter>> {
+    let rules = |action| {
+        applicable(policy, abi, listener).filter(move |rule| !rule.child && rule.action == action)
+    };
+    let listed = applicable(policy, abi, listener).filter(|rule| !rule.child);
     // The allowlist goes last, because it does not allow installing filters.
     Ok(vec![
         compile(
@@ -51,7 +59,7 @@ pub fn for_child(policy: &Policy, abi: u8) -> Result<Vec<u8>> {
                 .into(),
         ));
     }
-    let rules = applicable(policy, abi).filter(|rule| rule.child);
+    let rules = applicable(policy, abi, Listener::Absent).filter(|rule| rule.child);
     let program = compile(
         rules,
         SeccompAction::Errno(libc::EPERM as u32),
@@ -63,7 +71,8 @@ pub fn for_child(policy: &Policy, abi: u8) -> Result<Vec<u8>> {
 /// The filter that hands the policy's mediated calls to a listener.
 pub fn for_listener(policy: &Policy, abi: u8) -> Result<Filter> {
     // seccompiler has no such action, so another stands in for it and is then replaced.
-    let rules = applicable(policy, abi).filter(|rule| rule.action == Action::Mediate);
+    let rules =
+        applicable(policy, abi, Listener::Present).filter(|rule| rule.action == Action::Mediate);
     let returning = |action: u32| u64::from(libc::BPF_RET | libc::BPF_K) | u64::from(action) << 32;
     let (stand_in, notify) = (
         returning(libc::SECCOMP_RET_TRAP),
@@ -76,11 +85,20 @@ pub fn for_listener(policy: &Policy, abi: u8) -> Result<Filter> {
         .collect())
 }
 
-fn applicable(policy: &Policy, abi: u8) -> impl Iterator<Item = &SyscallRule> {
-    let applies = move |rule: &&SyscallRule| {
-        rule.from_abi.unwrap_or(0) <= abi && abi < rule.below_abi.unwrap_or(u8::MAX)
+fn applicable(policy: &Policy, abi: u8, listener: Listener) -> impl Iterator<Item = &SyscallRule> {
+    let holds = move |circumstance| match circumstance {
+        Circumstance::Listener => listener == Listener::Present,
+        Circumstance::Network => policy.allowed.contains(&Allowance::Network),
+        Circumstance::Ipc => policy.allowed.contains(&Allowance::Ipc),
+        Circumstance::Arm64 => cfg!(target_arch = "aarch64"),
     };
-    policy.syscalls.values().filter(applies)
+    policy.syscalls.values().filter(move |rule| {
+        let versions = rule.from_abi.unwrap_or(0)..rule.below_abi.unwrap_or(u8::MAX);
+        versions.contains(&abi)
+            && (rule.action != Action::Mediate || listener == Listener::Present)
+            && rule.with.iter().copied().all(holds)
+            && !rule.without.iter().copied().any(holds)
+    })
 }
 
 fn compile<'a>(
@@ -116,32 +134,35 @@ fn compile<'a>(
     Ok(program.into_iter().map(pack).collect())
 }
 
-/// Alternatives, any of which matches. Only the low 32 bits count, as they do for the kernel.
+/// Alternatives, any of which matches.
 fn conditions(rule: &SyscallRule) -> Result<Vec<SeccompRule>, seccompiler::BackendError> {
     let Some(index) = rule.arg else {
         return Ok(Vec::new());
     };
-    let compare = |operator, value: &i64| {
-        SeccompCondition::new(
-            index,
-            SeccompCmpArgLen::Dword,
-            operator,
-            u64::from(*value as u32),
-        )
+    // Of a number, only the low 32 bits count, as they do for the kernel.
+    let compare = |index, operator, value: i64| {
+        let value = u64::from(value as u32);
+        SeccompCondition::new(index, SeccompCmpArgLen::Dword, operator, value)
     };
-    if rule.is.is_empty() {
-        let all = rule
-            .is_not
-            .iter()
-            .map(|value| compare(SeccompCmpOp::Ne, value))
-            .collect::<Result<_, _>>()?;
-        return Ok(vec![SeccompRule::new(all)?]);
+    let mut required = Vec::new();
+    for &value in &rule.is_not {
+        required.push(compare(index, SeccompCmpOp::Ne, value)?);
     }
-    let equal = || rule.mask.map_or(SeccompCmpOp::Eq, SeccompCmpOp::MaskedEq);
-    rule.is
-        .iter()
-        .map(|value| SeccompRule::new(vec![compare(equal(), value)?]))
-        .collect()
+    if rule.is_not_null {
+        let whole = SeccompCmpArgLen::Qword;
+        required.push(SeccompCondition::new(index, whole, SeccompCmpOp::Ne, 0)?);
+    }
+    if let Some(other) = &rule.and {
+        required.push(compare(other.arg, SeccompCmpOp::Eq, other.is)?);
+    }
+    if rule.is.is_empty() {
+        return Ok(vec![SeccompRule::new(required)?]);
+    }
+    let alternative = |&value: &i64| {
+        let equal = rule.mask.map_or(SeccompCmpOp::Eq, SeccompCmpOp::MaskedEq);
+        SeccompRule::new([vec![compare(index, equal, value)?], required.clone()].concat())
+    };
+    rule.is.iter().map(alternative).collect()
 }
 
 /// `None` for a call that only the other architecture has.

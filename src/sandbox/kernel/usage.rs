@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fs;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::fs::{DirEntryExt, MetadataExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use nix::NixPath;
@@ -48,13 +48,25 @@ impl Stat {
             exit_status: number(52)? as i32,
         })
     }
+
+    /// A process whose first thread has exited shows as a zombie while its other threads run on.
+    pub fn has_ended(&self) -> bool {
+        self.state == 'Z' && self.threads <= 1
+    }
+}
+
+/// Every process on the machine.
+pub fn process_ids() -> impl Iterator<Item = i32> {
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
 }
 
 fn system_value(name: SysconfVar) -> Option<u64> {
     sysconf(name).ok()??.try_into().ok()
 }
 
-fn threads(pid: i32) -> impl Iterator<Item = std::path::PathBuf> {
+/// The folder in `/proc` of each of a process's threads.
+pub fn threads(pid: i32) -> impl Iterator<Item = PathBuf> {
     fs::read_dir(format!("/proc/{pid}/task"))
         .into_iter()
         .flatten()
@@ -75,11 +87,58 @@ pub fn address_space(pid: i32, field: &str) -> u64 {
     kibibytes.unwrap_or(0) << 10
 }
 
+fn thread_states(pid: i32) -> impl Iterator<Item = char> {
+    let ids = threads(pid).filter_map(|thread| thread.file_name()?.to_str()?.parse().ok());
+    ids.filter_map(Stat::read).map(|thread| thread.state)
+}
+
 /// Whether a process can do nothing until it is continued.
 pub fn is_stopped(pid: i32) -> bool {
-    let ids = threads(pid).filter_map(|thread| thread.file_name()?.to_str()?.parse().ok());
-    ids.filter_map(Stat::read)
-        .all(|thread| "TtZX".contains(thread.state))
+    thread_states(pid).all(|state| "TtZX".contains(state))
+}
+
+pub fn has_stopped_thread(pid: i32) -> bool {
+    thread_states(pid).any(|state| state == 'T')
+}
+
+/// A file that a process has mapped, under a name that is gone.
+pub struct UnlinkedMapping {
+    pub inode: u64,
+    former_path: PathBuf,
+}
+
+impl UnlinkedMapping {
+    fn is_memory_file(&self) -> bool {
+        self.former_path.to_string_lossy().starts_with("/memfd:")
+    }
+}
+
+pub fn unlinked_mappings(pid: i32) -> Vec<UnlinkedMapping> {
+    let parse = |line: &str| {
+        let line = line.strip_suffix(" (deleted)")?;
+        Some(UnlinkedMapping {
+            inode: line.split_ascii_whitespace().nth(4)?.parse().ok()?,
+            former_path: line[line.find(" /")? + 1..].into(),
+        })
+    };
+    // Threads share their mappings, but one that has exited shows none.
+    let mut maps = threads(pid).flat_map(|thread| fs::read(thread.join("maps")));
+    let maps = maps.find(|maps| !maps.is_empty()).unwrap_or_default();
+    String::from_utf8_lossy(&maps)
+        .lines()
+        .filter_map(parse)
+        .collect()
+}
+
+/// The link in `/proc` for each of a process's descriptors.
+pub fn descriptors(pid: i32) -> Vec<PathBuf> {
+    let list = |thread: PathBuf| -> Vec<_> {
+        let entries = fs::read_dir(thread.join("fd")).into_iter().flatten();
+        entries.flatten().map(|entry| entry.path()).collect()
+    };
+    // Threads share their descriptors, but one that has exited shows none.
+    let mut lists = threads(pid).map(list);
+    lists.find(|links| !links.is_empty()).unwrap_or_default()
 }
 
 /// Finds our descendants. It remembers the machine's other processes, so as not to read about each every time.
@@ -134,7 +193,7 @@ fn take_family(
 
 /// The longest that any of the process's threads has been ready to run with no core free.
 pub fn time_kept_waiting(pid: i32) -> Duration {
-    let waited = |thread: std::path::PathBuf| {
+    let waited = |thread: PathBuf| {
         fs::read_to_string(thread.join("schedstat"))
             .ok()?
             .split(' ')
@@ -201,42 +260,28 @@ pub fn scratch_is_over(folder: &Path, pids: &[i32], limits: Totals) -> bool {
         entries: 0,
         limits,
     };
-    let mut unlinked = HashMap::new();
+    let (mut sizes, mut mapped) = (HashMap::<u64, u64>::new(), Vec::new());
     for &pid in pids {
-        // Threads share these, but one that has exited shows none.
-        let Some((thread, maps)) = threads(pid).find_map(|thread| {
-            let maps = fs::read(thread.join("maps"))
-                .ok()
-                .filter(|maps| !maps.is_empty())?;
-            Some((thread, maps))
-        }) else {
-            continue;
-        };
-        let open = fs::read_dir(thread.join("fd"))
-            .into_iter()
-            .flatten()
-            .flatten()
-            .flat_map(|link| fs::metadata(link.path()));
-        unlinked.extend(
-            open.filter(|file| file.is_file() && file.nlink() == 0)
-                .map(|file| (file.ino(), file.blocks() * 512)),
-        );
-        // A file that only a mapping holds has no visible size, so it counts as the largest allowed.
-        let (maps, name) = (String::from_utf8_lossy(&maps), folder.to_string_lossy());
-        for mapping in maps
-            .lines()
-            .filter(|line| line.ends_with(" (deleted)") && line.contains(&*name))
-        {
-            if let Some(inode) = mapping
-                .split_ascii_whitespace()
-                .nth(4)
-                .and_then(|inode| inode.parse().ok())
-            {
-                unlinked.entry(inode).or_insert(limits.file);
-            }
+        let open = descriptors(pid).into_iter().flat_map(fs::metadata);
+        for file in open.filter(fs::Metadata::is_file) {
+            // A file that has lost one name may have another, under which it is counted below.
+            let bytes = if file.nlink() == 0 {
+                file.blocks() * 512
+            } else {
+                0
+            };
+            let known = sizes.entry(file.ino()).or_insert(0);
+            *known = bytes.max(*known);
         }
+        let mappings = unlinked_mappings(pid).into_iter();
+        let own = mappings.filter(|it| it.former_path.starts_with(folder) || it.is_memory_file());
+        mapped.extend(own.map(|it| it.inode));
     }
-    count.bytes = unlinked.values().sum();
+    // A file that only a mapping holds has no visible size, so it counts as the largest allowed.
+    for inode in mapped {
+        sizes.entry(inode).or_insert(limits.file);
+    }
+    count.bytes = sizes.values().sum();
     !count.fits(AT_FDCWD, folder, 0)
 }
 

@@ -10,11 +10,12 @@ use crate::sandbox::Worker;
 use crate::sandbox::interpreter::is_environment;
 use crate::sandbox::kernel::confine::Confinement;
 use crate::sandbox::kernel::files;
+use crate::sandbox::kernel::mark::Mark;
 use crate::sandbox::kernel::syscalls;
 use crate::sandbox::kernel::usage::Totals;
 use crate::sandbox::kernel_support;
-use crate::sandbox::policy::{Allowance, Policy};
-use crate::sandbox::project::warden::Charge;
+use crate::sandbox::policy::Policy;
+use crate::sandbox::project::warden::messages::Charge;
 use crate::sandbox::scratch::Root;
 
 /// What all the workers of one project have in common.
@@ -95,10 +96,12 @@ impl Jail {
             list: policy.paths.list.clone(),
             write: policy.paths.write.clone(),
             abi,
-            allow_tcp: policy.allowed.contains(&Allowance::Network),
-            confinement: Confinement::new(policy, abi)?,
+            allowed: policy.allowed.clone(),
             mediated: syscalls::for_listener(policy, abi)?,
+            with_listener: Confinement::with_listener(policy, abi)?,
+            without_listener: Confinement::new(policy, abi)?,
             totals: Totals::of(&policy.limits),
+            mark: Mark::random(),
         };
         let settings = serde_json::json!({"options": policy.pytest_options, "unloaded": policy.pytest_unloaded, "bystanders": policy.pytest_bystanders, "arguments": []});
         Ok(Self {
@@ -138,6 +141,7 @@ impl Jail {
         let mut charge = Charge {
             folder: folder.into(),
             working_folder: working_folder.into(),
+            mark: Mark::random(),
             ..self.charge.clone()
         };
         charge.environment.extend(

@@ -14,10 +14,12 @@ use serde::Serialize;
 
 use crate::common::error::{Context, Error, Result};
 use crate::common::monitor::Cancel;
+use crate::sandbox::kernel::mark::Mark;
 use crate::sandbox::kernel::usage;
 use crate::sandbox::output::Output;
 use crate::sandbox::project::protocol::Event;
-use crate::sandbox::project::warden::{self, Charge, Notice, Order};
+use crate::sandbox::project::warden;
+use crate::sandbox::project::warden::messages::{Charge, Notice, Order};
 use crate::sandbox::snippet::protocol::Total;
 
 const MOST_EVENT_BYTES: usize = 256 << 20;
@@ -26,13 +28,21 @@ const MOST_EVENT_BYTES: usize = 256 << 20;
 pub enum Wait {
     Event(Box<Event>),
     Deadline,
-    /// Every process has ended, because of this total or for no known reason.
+    /// Every process has ended, because of this total or from outside. It says nothing about the tests.
     Gone(Option<Total>),
+}
+
+struct Ready {
+    channel: bool,
+    warden_has_ended: bool,
+    output: bool,
 }
 
 /// Dropping it ends every process that it has started.
 pub struct Worker {
     warden: Child,
+    /// What its processes can be found by if the warden is killed. `None` once they have all ended.
+    mark: Option<Mark>,
     control: BufReader<UnixStream>,
     channel: UnixStream,
     received: Vec<u8>,
@@ -77,6 +87,7 @@ impl Worker {
         let (control, pipe) = (BufReader::new(control), Some(pipe));
         Ok(Self {
             warden,
+            mark: Some(charge.mark),
             control,
             channel,
             received: Vec::new(),
@@ -117,27 +128,39 @@ impl Worker {
             let Some(left) = deadline.checked_duration_since(Instant::now()) else {
                 return Ok(Wait::Deadline);
             };
-            let sources = [self.channel.as_fd()]
-                .into_iter()
-                .chain(self.pipe.as_ref().map(AsFd::as_fd));
-            let mut waiting: Vec<_> = sources
-                .map(|source| PollFd::new(source, PollFlags::POLLIN))
-                .collect();
-            let _ = poll(&mut waiting, left.as_millis().min(50) as u8 + 1);
-            let ready: Vec<_> = waiting
-                .iter()
-                .map(|source| source.any() == Some(true))
-                .collect();
-            if ready.get(1) == Some(&true) {
+            let ready = self.poll(left);
+            if ready.output {
                 self.pipe.take_if(|pipe| self.output.read_rest(&*pipe) == 0);
             }
-            if ready[0] {
+            // Without a warden, mediated calls fail. Whatever the tests report from then on is void.
+            if ready.warden_has_ended && !self.end() {
+                return self.why_gone();
+            }
+            if ready.channel {
                 let mut buffer = [0; 1 << 16];
                 match self.channel.read(&mut buffer) {
                     Ok(0) | Err(_) => return self.why_gone(),
                     Ok(length) => self.received.extend_from_slice(&buffer[..length]),
                 }
             }
+        }
+    }
+
+    /// Waits for at most `time`, and never so long that a cancellation is noticed late.
+    fn poll(&self, time: Duration) -> Ready {
+        let mut sources = vec![
+            PollFd::new(self.channel.as_fd(), PollFlags::POLLIN),
+            // With no event asked for, only a hang-up is reported.
+            PollFd::new(self.control.get_ref().as_fd(), PollFlags::empty()),
+        ];
+        let pipe = self.pipe.as_ref().map(AsFd::as_fd);
+        sources.extend(pipe.map(|pipe| PollFd::new(pipe, PollFlags::POLLIN)));
+        let _ = poll(&mut sources, time.as_millis().min(50) as u8 + 1);
+        let is_ready = |index: usize| sources.get(index).and_then(PollFd::any) == Some(true);
+        Ready {
+            channel: is_ready(0),
+            warden_has_ended: is_ready(1),
+            output: is_ready(2),
         }
     }
 
@@ -148,7 +171,7 @@ impl Worker {
     }
 
     fn why_gone(&mut self) -> Result<Wait> {
-        let _ = self.control.get_ref().shutdown(std::net::Shutdown::Write);
+        self.end();
         match self.notice() {
             Some(Notice::Failed(cause)) => Err(Error::Failed(cause)),
             Some(Notice::Over(total)) => Ok(Wait::Gone(Some(total))),
@@ -184,9 +207,16 @@ impl Worker {
         usage::time_kept_waiting(pid)
     }
 
-    fn end(&mut self) {
-        let _ = self.control.get_ref().shutdown(std::net::Shutdown::Both);
-        let _ = self.warden.wait();
+    /// Returns once every process has ended, with whether the warden saw to that in good order.
+    fn end(&mut self) -> bool {
+        let _ = self.control.get_ref().shutdown(std::net::Shutdown::Write);
+        let is_orderly = self.warden.wait().is_ok_and(|status| status.success());
+        if let Some(mark) = self.mark.take()
+            && !is_orderly
+        {
+            mark.kill_bearers();
+        }
+        is_orderly
     }
 }
 
