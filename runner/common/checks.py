@@ -60,6 +60,10 @@ class Checks:
         self.counted += 1
         self.values = []
 
+    def take_count(self) -> int:
+        counted, self.counted = self.counted, 0
+        return counted
+
     def compare(self, left: Any, operator: str, right: Any, *rest: Any) -> bool:
         apply, words = OPERATORS[operator]
         if apply(left, right):

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from typing import Any
 
 RAISE = opmap["RAISE_VARARGS"]
+FORKING = {"fork", "forkpty", "fork_exec", "_fork_exec", "posix_spawn"}
+INTERRUPTING = {"raise_signal", "interrupt_main"}
 MOST_CHARACTERS = 16_000
 MOST_LINKS = 32
 # Untouched address space, given back so that running out of memory can still be reported.
@@ -54,8 +56,21 @@ def _origin(frame: FrameType) -> str:
     return text(f"socket {frame.f_locals.get('family')!r}" if module == "socket" else module)
 
 
+def forks(frame: FrameType) -> bool:
+    """Whether a function starts processes. There, "try again" means that no more are allowed."""
+    return not FORKING.isdisjoint(frame.f_code.co_names)
+
+
+def _is_deliberate(error: BaseException, step: TracebackType) -> bool:
+    code = step.tb_frame.f_code
+    if isinstance(error, KeyboardInterrupt) and not INTERRUPTING.isdisjoint(code.co_names):
+        return True
+    return code.co_code[step.tb_lasti] == RAISE
+
+
 def _link(error: BaseException) -> dict[str, Any]:
-    last = [*steps(error)][-1:]
+    # The runner's stand-ins for `os.stat` and the like are not where an error comes from.
+    last = [it for it in steps(error) if "__claimcheck_hide__" not in it.tb_frame.f_globals][-1:]
     number = error.errno if isinstance(error, OSError) else None
     return {
         "types": [text(kind.__name__) for kind in type(error).__mro__[:-2]] or ["BaseException"],
@@ -63,7 +78,8 @@ def _link(error: BaseException) -> dict[str, Any]:
         "errno": number if type(number) is int and abs(number) < 4096 else None,
         "origin": "".join(_origin(step.tb_frame) for step in last),
         # An exception with no traceback was built by hand, too.
-        "by_raise": all(step.tb_frame.f_code.co_code[step.tb_lasti] == RAISE for step in last),
+        "by_raise": all(_is_deliberate(error, step) for step in last),
+        "while_forking": any(forks(step.tb_frame) for step in last),
     }
 
 

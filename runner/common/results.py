@@ -6,22 +6,20 @@ from .errors import describe, is_skip, text
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
     from typing import Any
 
     from .channel import Channel
     from .checks import Checks
+    from .hindrances import Hindrances
 
 
 class Results:
     """Tests nest when one calls another, and an assertion counts for the innermost."""
 
-    def __init__(
-        self, channel: Channel, checks: Checks, name_of: Callable[[str], str | None]
-    ) -> None:
+    def __init__(self, channel: Channel, checks: Checks, hindrances: Hindrances) -> None:
         self.channel = channel
         self.checks = checks
-        self.name_of = name_of
+        self.hindrances = hindrances
         self.running: list[dict[str, Any]] = []
         self.unreported: dict[str, dict[str, Any]] = {}
         self.seen: set[str] = set()
@@ -36,12 +34,19 @@ class Results:
         blank = {"id": test, "assertions": 0, "failed_assertions": 0}
         self.running.append(self.unreported.setdefault(test, blank))
 
+    def describe(self, error: BaseException) -> dict[str, Any]:
+        facts = describe(error, self.hindrances.name_of)
+        head = facts["chain"][0]
+        if values := self.checks.values_behind(error):
+            head["message"] = f"{head['message']} ({values})" if head["message"] else values
+        return facts
+
     def fail(self, error: BaseException) -> None:
-        if "error" not in self.running[-1]:
-            facts = self.running[-1]["error"] = describe(error, self.name_of)
-            head = facts["chain"][0]
-            if values := self.checks.values_behind(error):
-                head["message"] = f"{head['message']} ({values})" if head["message"] else values
+        self.fail_with(self.describe(error))
+
+    def fail_with(self, described: dict[str, Any]) -> None:
+        """A test's first failure stands."""
+        self.running[-1].setdefault("error", described)
 
     def skip(self, reason: object) -> None:
         self.running[-1]["skipped"] = text(reason)
@@ -51,7 +56,9 @@ class Results:
 
     def end(self) -> None:
         self._credit_assertions()
-        self.running.pop()
+        result = self.running.pop()
+        if hindrances := self.hindrances.take(has_failed="error" in result):
+            result["hindrances"] = hindrances
         if not self.running:
             for result in self.unreported.values():
                 self.channel.queue("ended", result)

@@ -8,20 +8,13 @@ import functools
 import marshal
 import os
 import sys
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from importlib.machinery import SourceFileLoader
 from importlib.util import source_hash
 from types import CodeType, ModuleType
 from typing import Any
 
 from ..common.missing import stand_in
-
-
-def nested_code(code: CodeType) -> Iterator[CodeType]:
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield constant
-            yield from nested_code(constant)
 
 
 class Files:
@@ -75,7 +68,7 @@ class Files:
             os.close(descriptor)
         return code
 
-    def loaded_modules(self) -> list[tuple[str, str]]:
+    def loaded_modules(self) -> list[dict[str, str]]:
         found = []
         for name, module in list(sys.modules.items()):
             # Not getattr, which would make a lazy module load.
@@ -84,7 +77,7 @@ class Files:
                 object.__getattribute__(module, "__dict__").get("__file__") if is_module else None
             )
             if isinstance(path, str) and path.isprintable():
-                found.append((name, self.relative(path) or path))
+                found.append({"name": name, "file": self.relative(path) or path})
         return found
 
     def stand_in_for(self, new_names: Collection[str]) -> None:

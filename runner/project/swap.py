@@ -6,12 +6,13 @@ import __future__
 import gc
 from types import FunctionType
 
-from .imports import Files, nested_code
+from .imports import Files
+from .watch.lines import LineTracer, nested_code
 
 
 class Swapper:
-    def __init__(self, files: Files) -> None:
-        self.files = files
+    def __init__(self, files: Files, tracer: LineTracer) -> None:
+        self.files, self.tracer = files, tracer
         self.functions: dict[tuple[str, int, str], list[FunctionType]] = {}
         # Files with functions that were compiled from anything but their plain text.
         self.rewritten: set[str] = set()
@@ -39,6 +40,7 @@ class Swapper:
         module = self.files.compiled[file][0]
         flags = module.co_flags & __future__.annotations.compiler_flag
         changed = compile(source, module.co_filename, "exec", flags, dont_inherit=True)
+        self.tracer.include(changed)
         codes = [((file, it.co_firstlineno, it.co_name), it) for it in nested_code(changed)]
         live = [(key, code) for key, code in codes if key in self.functions]
         if not live or len(dict(live)) < len(live):

@@ -7,7 +7,9 @@ import sys
 from resource import RUSAGE_SELF, getrusage
 
 from ..common.checks import Checks
+from ..common.denials import watch_for_denials
 from ..common.errors import describe, steps
+from ..common.hindrances import Hindrances
 from ..common.results import Results
 from .aliases import Aliases
 
@@ -33,7 +35,8 @@ class Snippet:
     def __init__(self, channel: Channel, job: dict[str, Any]) -> None:
         self.channel = channel
         self.job = job
-        self.results = Results(channel, Checks(USER_FILES.__contains__), USER_FILES.get)
+        self.hindrances = Hindrances(USER_FILES.get)
+        self.results = Results(channel, Checks(USER_FILES.__contains__), self.hindrances)
         self.results.seen.update(job["skip"])
         self.module = sys.modules[CODE_MODULE] = ModuleType(CODE_MODULE)
         self.module.__file__ = CODE_FILE
@@ -53,15 +56,18 @@ class Snippet:
                 self._trace()
             if job["imports"]:
                 self._publish_sources()
+                # Only a library can ask the system for anything.
+                watch_for_denials(self.hindrances.note_denial)
             self.aliases.install(hide_real_modules=False)
             # Loggers and pickles go by the name that the test knows the code under.
             self.module.__name__ = next(iter(self.aliases.installed), CODE_MODULE)
             exec(code, vars(self.module))
         except BaseException as error:
-            self.channel.queue(
-                "unloadable", {"file": source, "error": describe(error, USER_FILES.get)}
-            )
+            facts = {"file": source, "error": describe(error, USER_FILES.get)}
+            facts["hindrances"] = self.hindrances.take(has_failed=True)
+            self.channel.queue("unloadable", facts)
             return None
+        self.hindrances.keep_for_all_tests()
         return test
 
     def run_top_level(self, test: CodeType) -> None:

@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from ..common.errors import text
+from ..common.parameters import spell_parameters
 from ..common.pytest_reports import Reporter
 from .run import TEST_FILE, TOP_LEVEL, Snippet
 
@@ -52,6 +54,8 @@ class _Plugin(Reporter):
         ]
         for item, following in zip(items, [*items[1:], None]):
             self.results.begin(_name(item))
+            if hasattr(item, "callspec"):
+                self.results.note(parameters=text(spell_parameters(item)))
             try:
                 item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
             except BaseException as error:

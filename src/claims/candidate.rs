@@ -14,7 +14,7 @@ use crate::judge::verdict::Verdict;
 use crate::shape::{self, Shape};
 
 /// A verdict is ready by the time that its claim is stored, so it waits only briefly for a locked file.
-const PATIENCE: Duration = Duration::from_secs(2);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// What a run is meant to prove.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -86,6 +86,15 @@ impl Subject {
 }
 
 impl Candidate {
+    /// The verdict allows it, but the evidence falls short in the way that `why` says.
+    pub fn unproved(why: &str) -> Memory {
+        Memory {
+            stored: false,
+            reason: format!("The claim was not stored: {why}."),
+            claim: None,
+        }
+    }
+
     /// Never fails: the verdict stands whatever becomes of the claim. Without an `experiment`, an earlier one is kept.
     pub async fn settle(
         self,
@@ -117,7 +126,7 @@ impl Candidate {
                 })
             };
             store?
-                .with_patience(PATIENCE)
+                .with_lock_timeout(LOCK_TIMEOUT)
                 .transact(Access::Create, work)
                 .await
         };
@@ -130,11 +139,7 @@ impl Candidate {
                     claim: Some(added),
                 }
             }
-            Err(why) => Memory {
-                stored: false,
-                reason: format!("The claim was not stored: {why}."),
-                claim: None,
-            },
+            Err(why) => Self::unproved(&why.to_string()),
         }
     }
 }

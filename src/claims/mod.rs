@@ -28,7 +28,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 pub use assertion::Assertion;
-pub use candidate::{Memory, Subject};
+pub use candidate::{Candidate, Memory, Subject};
 pub use claim::Version;
 pub use conflict::Conflict;
 pub use decay::Aged;

@@ -65,7 +65,7 @@ impl Store {
         }
     }
 
-    pub(super) fn with_patience(self, lock_timeout: Duration) -> Self {
+    pub(super) fn with_lock_timeout(self, lock_timeout: Duration) -> Self {
         Self {
             lock_timeout,
             ..self

@@ -1,102 +1,151 @@
-//! Runs both sides, as many times as luck requires, and tallies each test.
+//! A snippet as an experiment for the judge: each round runs the fixed and the broken code at once.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
+use super::pairing::{TestId, Tests};
 use super::prepare::{Snippet, Source};
-use super::reasons::Setting;
-use super::report::{Report, RunReport, Runs, TestReport};
-use super::side::Side;
-use super::tally::Tests;
-use super::{Request, reasons};
+use super::report::{RunReport, RunReports};
+use super::runs::{LoadFault, Origin, Runs, SnippetSources};
 use crate::common::error::Result;
-use crate::judge::verdict::{Finding, Tally};
+use crate::common::monitor::RUN_EVENTS;
+use crate::common::text::brief;
+use crate::judge::facts::Outcome;
+use crate::judge::{self, Evidence, Pair, Round, Side, Sources};
 use crate::python::chance::Chance;
-use crate::python::changes;
-use crate::sandbox::policy::Policy;
-use crate::sandbox::snippet::protocol::{Ending, Job};
+use crate::sandbox::policy::Limits;
+use crate::sandbox::snippet::protocol::{Job, TEST_FILE};
 use crate::sandbox::{Flavour, Pool, Preloaded};
 
-/// A side is resumed after a crash or a hang this often at most, and only until it has taken three time limits.
+/// A version is resumed after a crash or a hang this often at most, and only until it has taken three time limits.
 const MOST_RESUMPTIONS: usize = 20;
-const ROUNDS_TO_BE_WRONG: u32 = 5;
 
-pub struct Experiment<'a> {
+pub struct SnippetExperiment<'a> {
     pool: &'a Pool,
-    policy: &'a Policy,
-    snippet: &'a Snippet,
+    limits: &'a Limits,
+    pub snippet: &'a Snippet,
+    fixed: SnippetSources<'a>,
+    broken: SnippetSources<'a>,
     chance: Chance,
-    tests: Tests,
-    spent: Duration,
+    pub tests: Tests,
+    /// The round to show: one that fails with the fix, else the first that fails without it.
+    pub shown: Option<RunReports>,
+    /// Why one of the sources does not load.
+    pub rejection: Option<String>,
+    /// The modules that stood for the code.
+    pub aliases: Vec<String>,
+    pub longest_round: Duration,
 }
 
-impl<'a> Experiment<'a> {
-    pub fn new(pool: &'a Pool, policy: &'a Policy, snippet: &'a Snippet, chance: Chance) -> Self {
+impl judge::Experiment for SnippetExperiment<'_> {
+    type Test = TestId;
+
+    /// A snippet's tests cannot be told apart before it runs, so every round runs them all.
+    async fn run(&mut self, request: judge::Request<'_, TestId>) -> Result<Vec<Round<TestId>>> {
+        let (with_fix, without_fix) = self.run_both(request.rounds_done).await?;
+        let elapsed = with_fix.elapsed.max(without_fix.elapsed);
+        let fault_of =
+            |runs: &Runs, sources| Some(Evidence::of(runs.first_fault()?.1, None, sources));
+        let faults = (
+            fault_of(&with_fix, &self.fixed),
+            fault_of(&without_fix, &self.broken),
+        );
+        tracing::debug!(
+            target: RUN_EVENTS,
+            "Round {} of the snippet: with the fix {}; without it {}",
+            request.rounds_done + 1,
+            summary(faults.0.as_ref()),
+            summary(faults.1.as_ref()),
+        );
+        if [&faults.0, &faults.1]
+            .into_iter()
+            .flatten()
+            .any(Evidence::is_disturbed)
+        {
+            return Ok(vec![Round {
+                pairs: self.disturbed_pair(&with_fix, &without_fix),
+                elapsed,
+            }]);
+        }
+
+        self.show(RunReports {
+            with_fix: RunReport::of(&with_fix, faults.0, self.limits),
+            without_fix: RunReport::of(&without_fix, faults.1, self.limits),
+        });
+        let unloadable = [(&with_fix, &self.fixed), (&without_fix, &self.broken)]
+            .into_iter()
+            .find_map(|(runs, sources)| Some(why_unloadable(runs.load_fault.as_ref()?, sources)));
+        if unloadable.is_some() {
+            self.rejection = unloadable;
+            return Ok(vec![Round {
+                pairs: Vec::new(),
+                elapsed,
+            }]);
+        }
+        // Only luck can tell a program from itself, whether or not its source shows any.
+        if self.snippet.is_unchanged()
+            && with_fix.first_fault().is_none()
+            && without_fix.first_fault().is_some()
+        {
+            self.chance = self.chance.max(Chance::Runtime);
+        }
+        let pairs = self.tests.pair_up(&with_fix, &without_fix);
+        self.aliases = with_fix.finished.unwrap_or_default().aliases;
+        self.longest_round = self.longest_round.max(elapsed);
+        Ok(vec![Round { pairs, elapsed }])
+    }
+
+    fn chance(&self, _: &TestId) -> Chance {
+        if self.rejection.is_some() {
+            Chance::None
+        } else {
+            self.chance
+        }
+    }
+
+    fn sources(&self, side: Side) -> &dyn Sources {
+        match side {
+            Side::Control => &self.fixed,
+            Side::Variant => &self.broken,
+        }
+    }
+}
+
+impl<'a> SnippetExperiment<'a> {
+    pub fn new(pool: &'a Pool, limits: &'a Limits, snippet: &'a Snippet, chance: Chance) -> Self {
+        let sources = |code| SnippetSources {
+            snippet,
+            code,
+            origin: Origin::User,
+        };
         Self {
             pool,
-            policy,
+            limits,
             snippet,
+            fixed: sources(&snippet.fixed),
+            broken: sources(&snippet.broken),
             chance,
             tests: Tests::default(),
-            spent: Duration::ZERO,
+            shown: None,
+            rejection: None,
+            aliases: Vec::new(),
+            longest_round: Duration::ZERO,
         }
     }
 
-    pub async fn conduct(mut self, request: &Request) -> Result<Report> {
-        let mut shown: Option<Runs> = None;
-        loop {
-            let [with_fix, without_fix] = self.round().await?;
-            let runs = Runs {
-                with_fix: RunReport::of(&with_fix),
-                without_fix: RunReport::of(&without_fix),
-            };
-            if let Some(reason) = with_fix
-                .unloadable
-                .as_ref()
-                .or(without_fix.unloadable.as_ref())
-            {
-                return Ok(Report::rejected(request, reason.clone())
-                    .with_runs(runs, self.tests.rounds + 1));
-            }
-            self.tests.add_round(&with_fix, &without_fix);
-            self.spent += with_fix.elapsed.max(without_fix.elapsed);
-            // Show the round that decides: a failure with the fix, else the first failure without it.
-            let runs = match shown {
-                Some(earlier)
-                    if runs.with_fix.ok && (!earlier.without_fix.ok || runs.without_fix.ok) =>
-                {
-                    earlier
-                }
-                _ => runs,
-            };
-            if self.is_settled() {
-                return self
-                    .report(request, runs, with_fix.finished.unwrap_or_default().aliases)
-                    .await;
-            }
-            shown = Some(runs);
-        }
-    }
-
-    fn flavour(&self, round: u32) -> Flavour {
-        match (self.chance, self.snippet.preloaded) {
-            (Chance::HashOrder, Preloaded::Pytest) => Flavour {
-                preloaded: Preloaded::Pytest,
-                hash_seed: Flavour::USUAL_SEED + round,
-            },
+    pub fn flavour(&self, round: u32) -> Flavour {
+        let (preloaded, seed_offset) = match (self.chance, self.snippet.preloaded) {
+            (Chance::HashOrder, Preloaded::Pytest) => (Preloaded::Pytest, round),
             // A template for each seed is cheaper if it imports nothing that the snippet does not.
-            (Chance::HashOrder, _) => Flavour {
-                preloaded: Preloaded::Nothing,
-                hash_seed: Flavour::USUAL_SEED + round,
-            },
-            (_, preloaded) => Flavour {
-                preloaded,
-                hash_seed: Flavour::USUAL_SEED,
-            },
+            (Chance::HashOrder, _) => (Preloaded::Nothing, round),
+            (_, preloaded) => (preloaded, 0),
+        };
+        Flavour {
+            preloaded,
+            hash_seed: Flavour::USUAL_SEED + seed_offset,
         }
     }
 
-    fn job<'b>(&'b self, code: &'b Source, skip: &'b [String]) -> Job<'b> {
+    pub fn job<'b>(&'b self, code: &'b Source, skip: &'b [String]) -> Job<'b> {
         Job {
             code: &code.text,
             test: &self.snippet.prepared,
@@ -106,137 +155,90 @@ impl<'a> Experiment<'a> {
         }
     }
 
-    async fn round(&self) -> Result<[Side<'a>; 2]> {
-        let (snippet, limits, flavour) = (
-            self.snippet,
-            &self.policy.limits,
-            self.flavour(self.tests.rounds),
-        );
+    async fn run_both(&self, round: u32) -> Result<(Runs, Runs)> {
+        let (Snippet { fixed, broken, .. }, flavour) = (self.snippet, self.flavour(round));
         if self.chance == Chance::HashOrder {
             self.pool.warm(flavour).await?;
-            self.pool.warm(self.flavour(self.tests.rounds + 1)).await?;
+            self.pool.warm(self.flavour(round + 1)).await?;
         }
-        let mut sides =
-            [&snippet.fixed, &snippet.broken].map(|code| Side::new(snippet, code, limits));
-        let runs = self
+        let [first_with_fix, first_without_fix] = self
             .pool
-            .run(
-                flavour,
-                [
-                    self.job(&snippet.fixed, &[]),
-                    self.job(&snippet.broken, &[]),
-                ],
-            )
+            .run(flavour, [self.job(fixed, &[]), self.job(broken, &[])])
             .await?;
-        for (side, run) in sides.iter_mut().zip(runs) {
-            side.absorb(run);
-            for _ in 0..MOST_RESUMPTIONS {
-                if !side.can_resume() || side.elapsed >= limits.cpu * 3 {
-                    break;
-                }
-                let done: Vec<_> = side.tests.iter().map(|test| test.id.clone()).collect();
-                let [run] = self.pool.run(flavour, [self.job(side.code, &done)]).await?;
-                side.absorb(run);
-            }
-        }
-        Ok(sides)
+        let (mut with_fix, mut without_fix) = (Runs::default(), Runs::default());
+        with_fix.add(first_with_fix, self.limits);
+        without_fix.add(first_without_fix, self.limits);
+        self.resume(&mut with_fix, fixed, flavour).await?;
+        self.resume(&mut without_fix, broken, flavour).await?;
+        Ok((with_fix, without_fix))
     }
 
-    fn is_settled(&mut self) -> bool {
-        let (luck, tests) = (&self.policy.luck, &self.tests);
-        // Only luck can tell a program from itself, whether or not its source shows any.
-        if self.snippet.is_unchanged() && tests.any(|tally| tally.has_straight_kills(1)) {
-            self.chance = self.chance.max(Chance::Runtime);
-        }
-        // A few more rounds tell a test that is wrong from one that is unreliable.
-        let is_plainly_spoiled = |tally: &Tally| {
-            tally.is_spoiled()
-                && (tests.rounds >= ROUNDS_TO_BE_WRONG
-                    || !matches!(tally.finding(), Finding::FailsWithFix(_)))
-        };
-        self.chance == Chance::None
-            || tests.any(is_plainly_spoiled)
-            || (tests.any(|tally| tally.has_straight_kills(luck.straight_kills))
-                && !tests.any(Tally::wavers))
-            || tests.rounds >= luck.most_rounds
-            || (tests.rounds >= 2 && self.spent >= luck.budget)
-    }
-
-    async fn report(&self, request: &Request, runs: Runs, aliases: Vec<String>) -> Result<Report> {
-        let Some(deciding) = self.tests.deciding() else {
-            let reason = "The run of test_code reported no result.".into();
-            return Ok(Report::rejected(request, reason).with_runs(runs, self.tests.rounds));
-        };
-        let missed = match deciding.record.tally.finding() {
-            Finding::PassesBothWays if !self.snippet.is_unchanged() => {
-                self.changed_lines_never_run().await?
-            }
-            _ => None,
-        };
-        let reason = Setting {
-            snippet: self.snippet,
-            tests: self.tests.iter().count(),
-            aliases: &aliases,
-            missed,
-        }
-        .explain(deciding);
-        let tests = self.tests.iter().map(|test| TestReport {
-            id: test.id.clone(),
-            verdict: test.verdict(),
-            killed_by: test.record.tally.finding().killed_by(),
-            with_fix: test.record.with_fix,
-            without_fix: test.record.without_fix,
-            assertions_run: test.record.tally.assertions,
-            reason: reasons::for_test(test),
-        });
-        let report =
-            Report::new(request, deciding.verdict(), reason).with_runs(runs, self.tests.rounds);
-        Ok(Report {
-            tests: tests.collect(),
-            aliases,
-            ..report
-        })
-    }
-
-    /// Runs once more, traced. A fix that only removes lines is looked for in the broken version.
-    async fn changed_lines_never_run(&self) -> Result<Option<reasons::Missed>> {
-        let Snippet { fixed, broken, .. } = self.snippet;
-        // Tracing is many times slower.
-        if self.spent / self.tests.rounds > self.policy.limits.cpu / 50 {
-            return Ok(None);
-        }
-        for (code, other) in [(fixed, broken), (broken, fixed)] {
-            let changed = changes::changed_lines(&other.text, &code.text);
-            let changed: Vec<_> = code
-                .statements
-                .iter()
-                .filter(|&lines| changed.range(lines.clone()).next().is_some())
-                .collect();
-            if changed.is_empty() {
-                continue;
-            }
-            let [run] = self
-                .pool
-                .run(
-                    self.flavour(0),
-                    [Job {
-                        trace: true,
-                        ..self.job(code, &[])
-                    }],
-                )
-                .await?;
-            let Ending::Finished(finished) = run.ending else {
+    async fn resume(&self, runs: &mut Runs, code: &Source, flavour: Flavour) -> Result<()> {
+        for _ in 0..MOST_RESUMPTIONS {
+            if !runs.can_resume() || runs.elapsed >= self.limits.cpu * 3 {
                 break;
-            };
-            let never_run = changed
-                .iter()
-                .filter(|&&lines| finished.lines_run.range(lines.clone()).next().is_none());
-            let lines: BTreeSet<_> = never_run.map(|lines| *lines.start()).collect();
-            return Ok((!lines.is_empty()).then_some(reasons::Missed {
-                source: code.name,
-                lines,
-            }));
+            }
+            let done: Vec<_> = runs.tests.iter().map(|test| test.id.clone()).collect();
+            let [run] = self.pool.run(flavour, [self.job(code, &done)]).await?;
+            runs.add(run, self.limits);
         }
-        Ok(None)
+        Ok(())
+    }
+
+    /// A disturbed round may lack any of the tests, so only its faults are reported, as the top level's.
+    fn disturbed_pair(&mut self, with_fix: &Runs, without_fix: &Runs) -> Vec<Pair<TestId>> {
+        let fault = |runs: &Runs| {
+            runs.first_fault()
+                .map(|(_, seen)| seen.clone())
+                .unwrap_or_default()
+        };
+        vec![Pair {
+            test: self.tests.top_level(),
+            control: fault(with_fix),
+            variant: Some(fault(without_fix)),
+        }]
+    }
+
+    fn show(&mut self, round: RunReports) {
+        let says_more = self.shown.as_ref().is_none_or(|earlier| {
+            !round.with_fix.ok
+                || (earlier.with_fix.ok && earlier.without_fix.ok && !round.without_fix.ok)
+        });
+        if says_more {
+            self.shown = Some(round);
+        }
+    }
+}
+
+fn summary(first_fault: Option<&Evidence>) -> &str {
+    match first_fault {
+        Some(Evidence::Failed(failure)) => failure.clause(),
+        Some(Evidence::Unknown(unknown)) => &unknown.reason,
+        _ => "it passes",
+    }
+}
+
+/// A version that does not load says nothing about the test, so the request is rejected.
+pub fn why_unloadable(fault: &LoadFault, sources: &SnippetSources<'_>) -> String {
+    let name = sources.label(&fault.file);
+    match (
+        Evidence::of(&fault.seen, None, sources),
+        &fault.seen.outcome,
+    ) {
+        (Evidence::Unknown(unknown), _) => unknown.reason,
+        (_, Outcome::Raised(error)) => {
+            let line = error
+                .places
+                .last()
+                .map(|(_, line)| format!(" line {line}"))
+                .unwrap_or_default();
+            let (head, what) = (error.head(), brief(&error.head().summary(), 200));
+            if head.is("SyntaxError") || fault.file == TEST_FILE {
+                format!("{name}{line} does not compile: {what}.")
+            } else {
+                format!("{name}{line} fails before the test can start: {what}.")
+            }
+        }
+        (evidence, _) => format!("{name} does not load: {}.", summary(Some(&evidence))),
     }
 }

@@ -7,23 +7,23 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Guard;
+use super::mutant_experiment::{Control, MutantExperiment};
 use super::prepare::Snippet;
-use super::side::Side;
 use crate::common::error::{Context, Error, Result};
+use crate::common::monitor::RUN_EVENTS;
 use crate::common::text::{brief, count};
-use crate::judge::verdict::{Outcome, Verdict};
+use crate::judge::Conclusion;
+use crate::judge::verdict::Verdict;
 use crate::mutation::report::Summary;
 use crate::mutation::site::{self, Site};
-use crate::mutation::{self, Judged, MutantReport, Status};
+use crate::mutation::{Judged, MutantReport};
 use crate::python::chance::Chance;
-use crate::python::mutants;
-use crate::sandbox::Flavour;
-use crate::sandbox::snippet::protocol::Job;
+use crate::sandbox::snippet::protocol::TOP_LEVEL;
 
 /// After this long, the remaining mutants are left untried.
 const BUDGET: Duration = Duration::from_secs(20);
 /// A test that involves chance must pass this often on the unchanged code.
-const STEADY_ROUNDS: usize = 8;
+const STEADY_ROUNDS: u32 = 8;
 
 #[derive(Debug, Deserialize, JsonSchema)]
 pub struct Request {
@@ -43,16 +43,19 @@ pub struct Report {
     pub gaps: Vec<MutantReport>,
 }
 
+impl Report {
+    fn without_mutants(verdict: Verdict, reason: String) -> Self {
+        Self {
+            verdict,
+            reason,
+            summary: Summary::default(),
+            gaps: Vec::new(),
+        }
+    }
+}
+
 impl Guard {
     pub async fn find_gaps(&self, request: &Request) -> Result<Report> {
-        let without_mutants = |verdict, reason| {
-            Ok(Report {
-                verdict,
-                reason,
-                summary: Summary::default(),
-                gaps: Vec::new(),
-            })
-        };
         let sources = [
             ("code", &request.code),
             ("code", &request.code),
@@ -60,124 +63,77 @@ impl Guard {
         ];
         let (snippet, chance) = match self.prepare(sources).await? {
             Ok(prepared) => prepared,
-            Err(reason) => return without_mutants(Verdict::Rejected, reason),
+            Err(reason) => return Ok(Report::without_mutants(Verdict::Rejected, reason)),
         };
         let _slot = self
             .slots
             .acquire()
             .await
             .or_fail("the server is stopping")?;
-        let (mut used, mut assertions) = (0.0_f64, 0);
-        for _ in 0..if chance == Chance::None {
-            1
-        } else {
-            STEADY_ROUNDS
-        } {
-            let side = self
-                .try_code(&snippet, &snippet.fixed.text, None, false)
-                .await?;
-            match side.first_fault() {
-                Some((_, Outcome::Void(why))) => return without_mutants(Verdict::Rejected, why),
-                Some((test, Outcome::Failed(failure))) => {
-                    let reason = format!(
-                        "`{}` fails on the unchanged code: {}. Mend that first.",
-                        brief(&test, 120),
-                        failure.clause
-                    );
-                    return without_mutants(Verdict::BrokenTest, reason);
-                }
-                _ => {}
-            }
-            used = used.max(side.finished.as_ref().map_or(0.0, |it| it.cpu_seconds));
-            assertions = side.tests.iter().map(|test| test.assertions).sum();
-        }
-        let traced = self
-            .try_code(&snippet, &snippet.fixed.text, None, true)
-            .await?
-            .finished;
-        let is_run = |site: &Site| {
-            traced.as_ref().is_none_or(|it| {
-                it.lines_run
-                    .range(site.mutant.statement.clone())
-                    .next()
-                    .is_some()
-            })
+        let control = match self.check_unchanged(&snippet, chance).await? {
+            Ok(control) => control,
+            Err(report) => return Ok(report),
         };
-
         let sites = site::of_text("code", snippet.fixed.text.clone(), false)
             .map_err(|problem| Error::Refused(problem.in_source("code")))?;
-        let (started, snippet) = (Instant::now(), &snippet);
-        let judge = |index: usize| {
-            let (site, is_run) = (&sites[index], is_run(&sites[index]));
-            async move {
-                // Only a `while` loop makes a mutant likelier to be endless than slow.
-                let limit = (site
-                    .file
-                    .loops
-                    .iter()
-                    .any(|lines| site.may_make_endless(*lines.start())))
-                .then(|| Duration::from_secs_f64(mutation::cpu_allowance(used)));
-                let judged = match (is_run, started.elapsed() < BUDGET) {
-                    (false, _) => Judged::new(Status::Uncovered, None),
-                    (true, true) => judge(
-                        &self
-                            .try_code(
-                                snippet,
-                                &mutants::apply(&site.file.text, [&site.mutant]),
-                                limit,
-                                false,
-                            )
-                            .await?,
-                    ),
-                    (true, false) => Judged::default(),
-                };
-                Ok::<_, Error>(MutantReport::new(site, judged))
-            }
-        };
+        let deadline = Instant::now() + BUDGET;
+        let report_on = |index: usize| self.try_mutant(&snippet, &control, &sites[index], deadline);
         let all: Vec<_> = stream::iter(0..sites.len())
-            .map(judge)
+            .map(report_on)
             .buffered(2)
             .try_collect()
             .await?;
-        Ok(conclude(all, assertions))
+        Ok(conclude(all, control.seen.assertions))
     }
 
-    async fn try_code<'a>(
-        &'a self,
-        snippet: &'a Snippet,
-        code: &str,
-        cpu: Option<Duration>,
-        trace: bool,
-    ) -> Result<Side<'a>> {
-        let flavour = Flavour {
-            preloaded: snippet.preloaded,
-            hash_seed: Flavour::USUAL_SEED,
-        };
-        let [run] = self
-            .pool
-            .run(
-                flavour,
-                [Job {
-                    code,
-                    test: &snippet.prepared,
-                    skip: &[],
-                    trace,
-                    cpu,
-                }],
-            )
+    /// The inner error is the report on tests that do not pass as they are.
+    async fn check_unchanged(
+        &self,
+        snippet: &Snippet,
+        chance: Chance,
+    ) -> Result<Result<Control, Report>> {
+        let mut experiment = MutantExperiment::without_mutant(self, snippet);
+        let tally = experiment
+            .judge(if chance == Chance::None {
+                1
+            } else {
+                STEADY_ROUNDS
+            })
             .await?;
-        let mut side = Side::new(snippet, &snippet.fixed, &self.policy.limits);
-        side.absorb(run);
-        Ok(side)
+        let (verdict, reason) = match (experiment.rejection.take(), tally.conclusion()) {
+            (Some(why), _) => (Verdict::Rejected, why),
+            (None, Conclusion::Unknown(why)) => (Verdict::Rejected, why.to_owned()),
+            (None, Conclusion::FailsOnControl(failure) | Conclusion::FlakyOnControl(failure)) => {
+                let test = brief(experiment.failed_test.as_deref().unwrap_or(TOP_LEVEL), 120);
+                let reason = format!(
+                    "`{test}` fails on the unchanged code: {}. Mend that first.",
+                    failure.clause()
+                );
+                (Verdict::BrokenTest, reason)
+            }
+            (None, _) => return Ok(Ok(experiment.into_control(chance).await?)),
+        };
+        Ok(Err(Report::without_mutants(verdict, reason)))
     }
-}
 
-fn judge(side: &Side<'_>) -> Judged {
-    match side.first_fault() {
-        None => Judged::new(Status::Survived, None),
-        Some(_) if side.unloadable.is_some() => Judged::new(Status::Killed, None),
-        Some((test, Outcome::Failed(failure))) => Judged::noticed(failure.cause, Some(test)),
-        Some(_) => Judged::denied(),
+    async fn try_mutant(
+        &self,
+        snippet: &Snippet,
+        control: &Control,
+        site: &Site,
+        deadline: Instant,
+    ) -> Result<MutantReport> {
+        let judged = if !control.runs(site) {
+            Judged::Uncovered
+        } else if Instant::now() > deadline {
+            Judged::OutOfTime
+        } else {
+            let mut experiment = MutantExperiment::of_mutant(self, snippet, control, site);
+            let tally = experiment.judge(1).await?;
+            Judged::of(tally.conclusion(), experiment.failed_test)
+        };
+        tracing::debug!(target: RUN_EVENTS, "{site}: {judged}");
+        Ok(MutantReport::new(site, judged))
     }
 }
 

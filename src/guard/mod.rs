@@ -2,11 +2,13 @@
 
 mod experiment;
 mod gaps;
+mod mutant_experiment;
+mod pairing;
 mod prepare;
 mod reasons;
 mod report;
-mod side;
-mod tally;
+mod runs;
+mod verify;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -17,7 +19,7 @@ use tokio::sync::Semaphore;
 
 pub use report::Report;
 
-use crate::common::error::{Context, Result};
+use crate::common::error::Result;
 use crate::python::chance::Chance;
 use crate::sandbox::policy::Policy;
 use crate::sandbox::{Flavour, Interpreter, Pool, Preloaded, Warmth};
@@ -70,27 +72,6 @@ impl Guard {
                 hash_seed: Flavour::USUAL_SEED,
             })
             .await;
-    }
-
-    /// Every verdict is `Ok`, `REJECTED` included. Dropping the future kills the runs.
-    pub async fn verify(&self, request: &Request) -> Result<Report> {
-        let sources = [
-            ("fixed_code", &request.fixed_code),
-            ("broken_code", &request.broken_code),
-            ("test_code", &request.test_code),
-        ];
-        let (snippet, chance) = match self.prepare(sources).await? {
-            Ok(prepared) => prepared,
-            Err(reason) => return Ok(Report::rejected(request, reason)),
-        };
-        let _slot = self
-            .slots
-            .acquire()
-            .await
-            .or_fail("the server is stopping")?;
-        experiment::Experiment::new(&self.pool, &self.policy, &snippet, chance)
-            .conduct(request)
-            .await
     }
 
     /// Takes each source with its argument's name. The inner error is the reason for `REJECTED`.

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use super::pairing::Test;
 use super::prepare::Snippet;
-use super::tally::Test;
 use crate::common::text::{brief, list};
-use crate::judge::verdict::Finding;
+use crate::judge::{Conclusion, Tally};
 use crate::python::top_package;
 use crate::sandbox::snippet::protocol::TOP_LEVEL;
 
@@ -24,19 +24,12 @@ pub struct Setting<'a> {
     pub missed: Option<Missed>,
 }
 
-pub fn for_test(test: &Test) -> String {
-    match test.unreached {
-        true => "Was not reached without the fix, because of the failures before it. Run it alone to judge it.".into(),
-        false => test.record.explain("fix"),
-    }
-}
-
 fn quoted<'a>(names: impl IntoIterator<Item = &'a String>) -> Option<String> {
     Some(list(names.into_iter().map(|name| format!("`{name}`")))).filter(|names| !names.is_empty())
 }
 
 impl Setting<'_> {
-    pub fn explain(&self, deciding: &Test) -> String {
+    pub fn explain(&self, deciding: &Test, tally: &Tally) -> String {
         let named = |sentence: String| match deciding.id.as_str() {
             TOP_LEVEL => sentence,
             id => format!(
@@ -46,29 +39,29 @@ impl Setting<'_> {
                 &sentence[1..]
             ),
         };
-        match deciding.record.tally.finding() {
-            _ if deciding.unreached => named(for_test(deciding)),
-            Finding::Void(why) => why.to_owned(),
-            Finding::NoAssertions => format!(
+        match tally.conclusion() {
+            _ if deciding.unreached => named(tally.explain("fix")),
+            Conclusion::Unknown(why) => why.to_owned(),
+            Conclusion::NoAssertions => format!(
                 "No assertion ran with the fix{}",
-                self.why_no_assertions(deciding)
+                self.why_no_assertions(tally)
             ),
-            Finding::PassesBothWays if deciding.record.skipped_without_fix => {
-                named(for_test(deciding))
+            Conclusion::PassesBothWays if tally.variant.skipped.is_some() => {
+                named(tally.explain("fix"))
             }
-            Finding::PassesBothWays if self.tests > 1 => {
+            Conclusion::PassesBothWays if self.tests > 1 => {
                 format!(
                     "No test fails without the fix{}",
                     self.why_decorative(deciding)
                 )
             }
-            Finding::PassesBothWays => {
+            Conclusion::PassesBothWays => {
                 named("Passes without the fix too".into()) + &self.why_decorative(deciding)
             }
-            Finding::FailsWithFix(_) => {
-                named(for_test(deciding)) + &self.note_on(&self.snippet.test.names.globals)
+            Conclusion::FailsOnControl(_) => {
+                named(tally.explain("fix")) + &self.note_on(&self.snippet.test.names.globals)
             }
-            _ => named(for_test(deciding)) + &self.note_on(&self.snippet.prepared.definitions),
+            _ => named(tally.explain("fix")) + &self.note_on(&self.snippet.prepared.definitions),
         }
     }
 
@@ -99,8 +92,8 @@ impl Setting<'_> {
             .unwrap_or_default()
     }
 
-    fn why_no_assertions(&self, test: &Test) -> String {
-        match (&test.record.skipped, self.snippet.assertions.total) {
+    fn why_no_assertions(&self, tally: &Tally) -> String {
+        match (&tally.control.skipped, self.snippet.assertions.total) {
             (Some(why), _) => format!(", because the test was skipped ({why}). Let it run."),
             (None, 0) => ". Add one that compares a result with the right value.".into(),
             (None, _) => {

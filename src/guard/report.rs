@@ -4,10 +4,12 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Request;
-use super::side::Side;
+use super::runs::Runs;
 use crate::common::digest;
 use crate::common::text::clip;
-use crate::judge::verdict::{Cause, Outcome, Verdict};
+use crate::judge::verdict::{Cause, Verdict};
+use crate::judge::{Evidence, Tally};
+use crate::sandbox::policy::Limits;
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Report {
@@ -17,7 +19,7 @@ pub struct Report {
     pub with_fix: Option<bool>,
     pub without_fix: Option<bool>,
     pub tests: Vec<TestReport>,
-    pub runs: Option<Runs>,
+    pub runs: Option<RunReports>,
     /// How many times both sides ran. More than once where luck could matter.
     pub rounds: u32,
     /// The modules that the test imported, and that stood for the code.
@@ -39,7 +41,7 @@ pub struct TestReport {
 }
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
-pub struct Runs {
+pub struct RunReports {
     pub with_fix: RunReport,
     pub without_fix: RunReport,
 }
@@ -77,32 +79,48 @@ impl Report {
         Self::new(request, Verdict::Rejected, reason)
     }
 
-    pub(super) fn with_runs(self, runs: Runs, rounds: u32) -> Self {
+    pub(super) fn with_runs(self, runs: Option<RunReports>, rounds: u32) -> Self {
         Self {
-            with_fix: Some(runs.with_fix.ok),
-            without_fix: Some(runs.without_fix.ok),
-            runs: Some(runs),
+            with_fix: runs.as_ref().map(|runs| runs.with_fix.ok),
+            without_fix: runs.as_ref().map(|runs| runs.without_fix.ok),
+            runs,
             rounds,
             ..self
+        }
+    }
+
+    /// The way in which the most telling of the tests failed without the fix.
+    pub fn strongest_kill(&self) -> Option<Cause> {
+        self.tests.iter().filter_map(|test| test.killed_by).min()
+    }
+}
+
+impl TestReport {
+    pub(super) fn of(id: &str, tally: &Tally) -> Self {
+        Self {
+            id: id.to_owned(),
+            verdict: tally.verdict(),
+            killed_by: tally.conclusion().killed_by(),
+            with_fix: tally.control.passed(),
+            without_fix: tally.variant.passed(),
+            assertions_run: tally.assertions,
+            reason: tally.explain("fix"),
         }
     }
 }
 
 impl RunReport {
-    pub(super) fn of(side: &Side<'_>) -> Self {
-        let error = side.first_fault().map(|(_, outcome)| match outcome {
-            Outcome::Failed(failure) => failure.error,
-            Outcome::Void(why) | Outcome::Skipped(why) => {
-                clip(&why, side.limits.output_characters).into_owned()
-            }
-            Outcome::Passed => String::new(),
-        });
-        let assertions_run = side.tests.iter().map(|test| test.assertions).sum();
+    pub(super) fn of(runs: &Runs, first_fault: Option<Evidence>, limits: &Limits) -> Self {
+        let error = match &first_fault {
+            Some(Evidence::Failed(failure)) => Some(failure.error()),
+            Some(Evidence::Unknown(unknown)) => Some(unknown.reason.as_str()),
+            _ => None,
+        };
         Self {
             ok: error.is_none(),
-            error,
-            assertions_run,
-            output: side.output.clone(),
+            error: error.map(|error| clip(error, limits.output_characters).into_owned()),
+            assertions_run: runs.assertions(),
+            output: runs.output.clone(),
         }
     }
 }

@@ -5,28 +5,10 @@ use std::collections::BTreeSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::engine::Judged;
 use super::site::Site;
+use super::status::{Judged, Status};
 use crate::common::error::{Error, Result};
 use crate::common::text::{brief, list};
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Status {
-    Killed,
-    Timeout,
-    Survived,
-    /// It survived, and no test ran its line.
-    Uncovered,
-    #[default]
-    Untried,
-}
-
-impl Status {
-    pub fn is_gap(self) -> bool {
-        matches!(self, Self::Survived | Self::Uncovered)
-    }
-}
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct MutantReport {
@@ -80,30 +62,24 @@ pub struct Report {
 }
 
 impl MutantReport {
-    pub fn new(
-        site: &Site,
-        Judged {
-            status,
-            test,
-            is_denied,
-        }: Judged,
-    ) -> Self {
+    pub fn new(site: &Site, judged: Judged) -> Self {
         let (mutant, from, (head, tail)) = (&site.mutant, site.original(), site.context());
         let edit = match mutant.to.trim() {
             "pass" => format!("`{}` is removed", brief(from, 80)),
             to => format!("`{}` becomes `{}`", brief(from, 80), brief(to, 80)),
         };
-        let reason = match status {
-            Status::Survived => Some(format!(
+        let reason = match &judged {
+            Judged::Survived => Some(format!(
                 "No test notices when {edit}. To catch it, {}.",
                 mutant.hint
             )),
-            Status::Uncovered => Some(format!(
+            Judged::Uncovered => Some(format!(
                 "No test runs this line, so none notices when {edit}. Add one that reaches it."
             )),
-            _ => is_denied.then(|| {
-                format!("Untried: when {edit}, the code does something that the sandbox denies.")
-            }),
+            Judged::Unknown(why) => Some(format!(
+                "Untried: when {edit}, the run shows nothing about the code. {why}"
+            )),
+            Judged::Noticed { .. } | Judged::OutOfTime => None,
         };
         let shown = |middle: &str| {
             crate::common::text::clip(&format!("{head}{middle}{tail}").replace('\r', ""), 2_000)
@@ -117,8 +93,8 @@ impl MutantReport {
             end: site.byte_range().end,
             from: from.to_owned(),
             to: mutant.to.clone(),
-            status,
-            test,
+            status: judged.status(),
+            test: judged.killer().map(str::to_owned),
             before: shown(from),
             after: shown(&mutant.to),
             reason,

@@ -30,6 +30,21 @@ pub struct Site {
     pub mutant: Mutant,
 }
 
+/// A position in a list of sites.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct MutantId(pub usize);
+
+/// For `--verbose`.
+impl std::fmt::Display for Site {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(
+            out,
+            "mutant {} ({}:{})",
+            self.id, self.file.path, self.mutant.line
+        )
+    }
+}
+
 pub fn of_text(path: &str, text: String, is_executable: bool) -> Result<Vec<Site>, Problem> {
     of_file(File {
         path: path.to_owned(),

@@ -1,48 +1,35 @@
-//! Which test files a change may affect, going by their text alone.
+//! Which test files may use a changed Python file of the tests, going by their imports.
 
 use std::collections::BTreeSet;
 
-use crate::project::copy::Overlay;
-use crate::project::paths::{file_name, folders, is_beneath, parent};
+use crate::project::paths::{file_name, is_beneath, parent};
 use crate::project::workspace::Workspace;
 
-/// The test files that `changed` ones may affect: themselves, those that mention them, and those beneath a conftest.
-pub fn files(workspace: &Workspace<'_>, changed: &Overlay) -> BTreeSet<String> {
+/// The `changed` test files, those that may import one of them, and those beneath a changed conftest.
+/// It errs on the side of too many, since the tests in them are then compared one by one.
+pub fn files<'a>(
+    workspace: &Workspace<'_>,
+    changed: impl IntoIterator<Item = &'a String>,
+) -> BTreeSet<String> {
     let Workspace {
         listing, layout, ..
     } = workspace;
     let mut found: BTreeSet<_> = changed
-        .keys()
+        .into_iter()
         .filter(|path| !layout.is_settings(path))
         .cloned()
         .collect();
-    let modules = listing
+    let mut others: Vec<_> = listing
         .beneath(&layout.folder)
-        .filter(|file| file.ends_with(".py") && layout.is_test_file(file));
-    let mut others: Vec<_> = modules
-        .filter(|file| !found.contains(*file))
+        .filter(|file| file.ends_with(".py") && layout.is_test_file(file) && !found.contains(*file))
         .map(|file| (file, listing.read_text(file).unwrap_or_default()))
         .collect();
     let mut pending: Vec<_> = found.iter().cloned().collect();
     while let Some(path) = pending.pop() {
-        let words = match file_name(&path).strip_suffix(".py") {
-            Some("__init__") => vec![
-                format!("{} import", file_name(parent(&path))),
-                "from . import".into(),
-            ],
-            Some(module) => vec![
-                format!("{module} import"),
-                format!("import {module}"),
-                format!(".{module}"),
-                format!(", {module}"),
-            ],
-            None => data_names(&path).into_iter().map(String::from).collect(),
-        };
+        let imports = ways_to_import(&path);
         let is_affected = |(file, text): &mut (&String, String)| {
             (file_name(&path) == "conftest.py" && is_beneath(file, parent(&path)))
-                || words.iter().any(|word| text.contains(word))
-                || (!path.ends_with(".py")
-                    && path.contains(file_name(file).trim_end_matches(".py")))
+                || imports.iter().any(|words| text.contains(words))
         };
         for (file, _) in others.extract_if(.., is_affected) {
             found.insert(file.clone());
@@ -52,15 +39,19 @@ pub fn files(workspace: &Workspace<'_>, changed: &Overlay) -> BTreeSet<String> {
     found
 }
 
-/// What a test might call a data file, from the most telling to the least.
-pub fn data_names(path: &str) -> Vec<&str> {
-    let name = file_name(path);
-    let around = folders(path)
-        .map(file_name)
-        .take_while(|folder| !["test", "tests", "testing"].contains(folder));
-    [name, name.split('.').next().unwrap_or(name)]
-        .into_iter()
-        .chain(around)
-        .filter(|word| word.len() > 1)
-        .collect()
+/// Text of which any import of the file must hold one piece.
+fn ways_to_import(path: &str) -> Vec<String> {
+    match file_name(path).strip_suffix(".py") {
+        Some("__init__") => vec![
+            format!("{} import", file_name(parent(path))),
+            "from . import".into(),
+        ],
+        Some(module) => vec![
+            format!("{module} import"),
+            format!("import {module}"),
+            format!(".{module}"),
+            format!(", {module}"),
+        ],
+        None => Vec::new(),
+    }
 }

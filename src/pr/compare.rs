@@ -1,179 +1,254 @@
-//! Runs tests with and without a change, as often as luck requires.
+//! The second stage: has the changed tests judged with and without the change.
 
 use std::collections::BTreeSet;
-use std::sync::Mutex;
-use std::time::Instant;
 
-use super::side::{Side, Tests};
+use super::Context;
+use super::change::text_of;
+use super::matching::Selected;
+use super::report::{Against, Skipped, TestReport};
+use super::select::Selection;
 use crate::common::error::Result;
-use crate::judge::verdict::{Outcome, Record};
+use crate::common::text::list;
+use crate::judge::rows::function_of;
+use crate::judge::verdict::{Cause, Verdict};
+use crate::judge::{Conclusion, Tally};
 use crate::project::copy::Overlay;
-use crate::python::chance::Chance;
-use crate::sandbox::project::protocol::Item;
-use crate::suite::provenance;
-use crate::suite::session::{Session, on_each};
-use crate::suite::transcript::Transcript;
+use crate::project::paths::file_name;
+use crate::python::chance::{self, Chance};
+use crate::python::{Module, changes, statements_in_scope, with_module};
+use crate::sandbox::policy::Luck;
+use crate::suite::comparison::{Compared, Comparison, Seats, Version};
 
-pub struct Comparison<'a> {
-    pub tests: &'a Tests<'a>,
-    /// What makes the version without the change. With `None`, the tests run only as they are.
-    pub undo: Option<&'a Overlay>,
-    /// All that the test files hold, in order.
-    pub collected: &'a [Item],
-    /// The tests to judge, each with the part that chance may play in it.
-    pub judged: Vec<(&'a Item, Chance)>,
+/// A changed test that has run.
+pub struct RanTest<'a> {
+    pub selected: &'a Selected,
+    pub report: TestReport,
 }
 
-/// What runs before a judged test, which may depend on it.
-#[derive(Clone, Copy, PartialEq)]
-enum Company {
-    None,
-    ItsFile,
-    WholeSuite,
+#[derive(Default)]
+pub struct Described<'a> {
+    pub ran: Vec<RanTest<'a>>,
+    pub skipped: Vec<Skipped>,
+    /// A new test was skipped on either side, and may be the guard.
+    pub skipped_a_new_test: bool,
 }
 
-impl Comparison<'_> {
-    /// A record for each judged test. `held` says, for each session, which collected tests it already holds.
-    pub fn conduct(
-        &self,
-        sessions: &mut [Session<'_>],
-        mut held: Vec<Transcript>,
-    ) -> Result<Vec<Record>> {
-        let mut records = vec![Record::default(); self.judged.len()];
-        let mut open: Vec<_> = (0..self.judged.len()).collect();
-        for company in [Company::None, Company::ItsFile, Company::WholeSuite] {
-            let whole = Tests {
-                files: None,
-                load: self.tests.load.clone(),
-                ..*self.tests
-            };
-            let everything;
-            let (tests, collected) = match company {
-                Company::WholeSuite => {
-                    let Some(found) = whole.collect(&mut sessions[0], &Overlay::new())?.collection
-                    else {
-                        break;
-                    };
-                    everything = found.items;
-                    (&whole, &everything[..])
-                }
-                _ => (self.tests, self.collected),
-            };
-            if company == Company::None || self.to_run(&open, collected, company).len() > open.len()
-            {
-                open.iter()
-                    .for_each(|&index| records[index] = Record::default());
-                self.rounds(
-                    sessions,
-                    (tests, collected),
-                    (&open, company),
-                    std::mem::take(&mut held),
-                    &mut records,
-                )?;
-            }
-            open.retain(|&index| records[index].may_need_company());
-            if open.is_empty() {
-                break;
-            }
+pub fn with_and_without(
+    context: Context<'_, '_>,
+    seats: &mut Seats<'_>,
+    selection: &Selection,
+) -> Result<Compared> {
+    context.monitor.report("Running the changed tests", 0, 0);
+    let of_code = chance_in_the_change(context);
+    let undone = &context.change.rest;
+    let comparison = Comparison {
+        loader: &selection.versions.new_tests(context),
+        control: Version {
+            label: "with the change",
+            overlay: &Overlay::new(),
+        },
+        variant: (!undone.is_empty()).then_some(Version {
+            label: "without the change",
+            overlay: undone,
+        }),
+        older_set_ups: &older_set_ups(context),
+        collected: &selection.new_items,
+        judged: selection
+            .changed
+            .iter()
+            .map(|test| (&test.item, test.fingerprint.chance.max(of_code)))
+            .collect(),
+    };
+    comparison.conduct(seats)
+}
+
+/// What to take back, from the least to the most, if the base does not load with today's tests.
+fn older_set_ups(
+    Context {
+        workspace, change, ..
+    }: Context<'_, '_>,
+) -> Vec<Overlay> {
+    let those = |is_wanted: &dyn Fn(&str) -> bool| -> Overlay {
+        change
+            .tests
+            .clone()
+            .into_iter()
+            .filter(|(path, _)| is_wanted(path))
+            .collect()
+    };
+    let settings = those(&|path| workspace.layout.is_settings(path));
+    let conftests = those(&|path| file_name(path) == "conftest.py");
+    let both = settings
+        .clone()
+        .into_iter()
+        .chain(conftests.clone())
+        .collect();
+    match (settings.is_empty(), conftests.is_empty()) {
+        (true, true) => Vec::new(),
+        (false, false) => vec![settings, conftests, both],
+        _ => vec![both],
+    }
+}
+
+/// The part that chance may play in the functions that the change touches.
+fn chance_in_the_change(
+    Context {
+        workspace, change, ..
+    }: Context<'_, '_>,
+) -> Chance {
+    let mut most = Chance::None;
+    for path in change
+        .acting_differently
+        .iter()
+        .filter(|path| path.ends_with(".py"))
+    {
+        let old = text_of(change.rest[path].as_ref()).unwrap_or_default();
+        let new = workspace.listing.read_text(path).unwrap_or_default();
+        for (text, other) in [(&old, &new), (&new, &old)] {
+            let lines = changes::changed_lines(other, text);
+            most = most.max(
+                with_module(text, |module| {
+                    chance_at(module, &lines, &workspace.policy.luck)
+                })
+                .unwrap_or_default(),
+            );
         }
-        Ok(records)
     }
+    most
+}
 
-    fn to_run<'b>(&self, open: &[usize], collected: &'b [Item], company: Company) -> Vec<&'b Item> {
-        let ids: BTreeSet<_> = open.iter().map(|&index| &self.judged[index].0.id).collect();
-        // Backwards, so that only what comes before a judged test is taken along.
-        let mut files = BTreeSet::new();
-        let mut items: Vec<_> = (collected.iter().rev())
-            .filter(|item| {
-                files.extend(ids.contains(&item.id).then_some(&item.file));
-                match company {
-                    Company::None => ids.contains(&item.id),
-                    Company::ItsFile => files.contains(&item.file),
-                    Company::WholeSuite => !files.is_empty(),
-                }
-            })
-            .collect();
-        items.reverse();
-        items
+/// In the functions, methods and other top-level statements that hold any of `lines`.
+fn chance_at(module: &Module<'_>, lines: &BTreeSet<u32>, luck: &Luck) -> Chance {
+    let members =
+        statements_in_scope(module.body)
+            .into_iter()
+            .flat_map(|statement| match statement.as_class_def_stmt() {
+                Some(class) => &class.body,
+                None => std::slice::from_ref(statement),
+            });
+    let touched = members.filter(|member| lines.range(module.lines(member)).next().is_some());
+    touched
+        .map(|member| chance::of(std::slice::from_ref(member), luck))
+        .max()
+        .unwrap_or_default()
+}
+
+pub fn describe<'a>(
+    context: Context<'_, '_>,
+    selection: &'a Selection,
+    tallies: &[Tally],
+) -> Described<'a> {
+    let mut described = Described::default();
+    for (selected, tally) in selection.changed.iter().zip(tallies) {
+        let never_ran = tally.control.passed().is_none()
+            && !matches!(tally.conclusion(), Conclusion::Unknown(_));
+        let skipped = tally.control.skipped.clone().filter(|_| never_ran);
+        described.skipped_a_new_test |=
+            selected.is_new && (skipped.is_some() || tally.variant.skipped.is_some());
+        match skipped {
+            Some(reason) => described.skipped.push(Skipped {
+                id: selected.item.id.clone(),
+                file: selected.item.file.clone(),
+                line: selected.line(),
+                reason,
+            }),
+            None => described.ran.push(RanTest {
+                selected,
+                report: report_on(context, selected, tally),
+            }),
+        }
     }
+    described
+}
 
-    /// Each session runs a round under its own hash seed, so every result is confirmed at least once.
-    fn rounds(
-        &self,
-        sessions: &mut [Session<'_>],
-        (tests, collected): (&Tests<'_>, &[Item]),
-        (open, company): (&[usize], Company),
-        held: Vec<Transcript>,
-        records: &mut [Record],
-    ) -> Result<()> {
-        let (luck, started, held) = (
-            &tests.workspace.policy.luck,
-            Instant::now(),
-            Mutex::new(held),
+fn report_on(
+    Context { change, .. }: Context<'_, '_>,
+    test: &Selected,
+    tally: &Tally,
+) -> TestReport {
+    let not_undone = match (&change.compiled[..], change.code.is_empty()) {
+        ([], true) => &change.dependencies[..],
+        (compiled, _) => compiled,
+    };
+    let (verdict, reason) = if tally.verdict().passes_both_ways() && !not_undone.is_empty() {
+        let files = list(not_undone);
+        let reason = format!(
+            "It passes, but the change to {files} cannot be undone by copying files, so there is nothing to compare with."
         );
-        let (mut open, mut rounds) = (open.to_vec(), 0);
-        while !open.is_empty() {
-            let wanted = self.to_run(&open, collected, company);
-            let needs_seeds = open.iter().any(|&index| {
-                self.judged[index].1 == Chance::HashOrder || records[index].tally.wavers()
-            });
-            let sides = on_each(sessions, |index, session| {
-                if rounds > 0 && needs_seeds {
-                    session.reseed(rounds + index as u32 + 1);
-                }
-                let held = held
-                    .lock()
-                    .ok()
-                    .and_then(|mut held| held.get_mut(index).map(std::mem::take));
-                let held = held.filter(|loaded| loaded.collection.is_some());
-                let with = tests.run(session, &Overlay::new(), (&wanted, collected), held, None)?;
-                let without = self
-                    .undo
-                    .map(|undo| tests.run(session, undo, (&wanted, collected), None, Some(&with)))
-                    .transpose()?;
-                Ok((with, without.unwrap_or_default()))
-            })?;
-            for (with, without) in &sides {
-                for side in [with, without] {
-                    provenance::check(
-                        tests.workspace.listing,
-                        &side.modules,
-                        self.undo.into_iter().flat_map(Overlay::keys),
-                    )?;
-                }
-                open.iter().for_each(|&index| {
-                    record(&mut records[index], &self.judged[index].0.id, with, without)
-                });
-                rounds += 1;
-            }
-            let has_guard = records
-                .iter()
-                .any(|record| record.tally.has_straight_kills(2));
-            open.retain(|&index| {
-                let tally = &records[index].tally;
-                // Beside a steady guard, it matters little whether another test fails now and then without the change.
-                let may_be_luck = self.judged[index].1 != Chance::None
-                    && (tally.has_straight_kills(1) || !has_guard)
-                    && self.undo.is_some();
-                !tally.is_spoiled()
-                    && !tally.has_straight_kills(luck.straight_kills)
-                    && (tally.wavers() || may_be_luck)
-            });
-            if rounds >= luck.most_rounds || started.elapsed() > luck.budget {
-                break;
-            }
-        }
-        Ok(())
+        (Verdict::Rejected, reason)
+    } else {
+        (tally.verdict(), tally.explain("change"))
+    };
+    // A test of a new name fails on the base whatever it asserts, and a change of tests alone has no broken version.
+    let killed_by = tally.conclusion().killed_by();
+    let needs_mutants = killed_by == Some(Cause::MissingName)
+        || (verdict.passes_both_ways() && change.code.is_empty());
+    TestReport {
+        against: if needs_mutants {
+            Against::Mutants
+        } else {
+            Against::Change
+        },
+        killed_by,
+        with_fix: tally.control.passed(),
+        without_fix: tally.variant.passed(),
+        assertions_run: tally.assertions,
+        rounds: tally.rounds,
+        new: test.is_new,
+        ..TestReport::new(&test.item.id, &test.item.file, test.line(), verdict, reason)
     }
 }
 
-fn record(record: &mut Record, id: &str, with: &Side, without: &Side) {
-    let not_run = Outcome::Skipped("it was not run".into());
-    let [ours, theirs] =
-        [with, without].map(|side| side.seen.get(id).map_or(&not_run, |seen| &seen.outcome));
-    record.add(
-        ours,
-        theirs,
-        with.seen.get(id).map_or(0, |seen| seen.assertions),
-    );
+/// The edited tests whose old versions pass on the base and fail on the new code. That matters only if
+/// nothing else speaks for or against the change.
+pub fn loosened(
+    context: Context<'_, '_>,
+    seats: &mut Seats<'_>,
+    selection: &Selection,
+    described: &Described<'_>,
+) -> Result<Vec<String>> {
+    let is_open = described
+        .ran
+        .iter()
+        .all(|test| test.report.verdict != Verdict::Killed && !test.report.new);
+    if !context.change.has_code() || !is_open || selection.replaced.is_empty() {
+        return Ok(Vec::new());
+    }
+    context.monitor.report("Running their old versions", 0, 0);
+    // Here the base is the control, and the change is the fault that the old tests may notice.
+    let comparison = Comparison {
+        loader: &selection.versions.old_tests(context),
+        control: Version {
+            label: "as they were, without the change",
+            overlay: &context.change.all_undone(),
+        },
+        variant: Some(Version {
+            label: "as they were, with the change",
+            overlay: &context.change.tests,
+        }),
+        older_set_ups: &[],
+        collected: &selection.old_items,
+        judged: selection
+            .replaced
+            .iter()
+            .map(|item| (item, Chance::None))
+            .collect(),
+    };
+    let tallies = comparison.conduct(seats)?.tallies;
+    // A test that fails only because a name is gone, its function deleted, say, does not count.
+    let notices = |tally: &Tally| {
+        tally
+            .conclusion()
+            .killed_by()
+            .is_some_and(|cause| cause != Cause::MissingName)
+    };
+    let broken = selection
+        .replaced
+        .iter()
+        .zip(&tallies)
+        .filter(|(_, tally)| notices(tally));
+    let functions: BTreeSet<_> = broken
+        .map(|(item, _)| function_of(&item.id).to_owned())
+        .collect();
+    Ok(functions.into_iter().collect())
 }

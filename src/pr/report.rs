@@ -1,5 +1,7 @@
 //! The result of `claimcheck pr`. Paths are relative to the top of the repository.
 
+use std::collections::BTreeSet;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -117,45 +119,63 @@ pub enum Kind {
     Incomplete,
 }
 
-impl Report {
-    /// Of a change that has yet to be checked.
-    pub(super) fn new(base: Base, changed: Vec<Changed>) -> Self {
-        let (verdict, reason, findings, tests, skipped, gaps, untried) = Default::default();
+impl Changed {
+    pub(super) fn new(file: &str, lines: &BTreeSet<u32>) -> Self {
+        let lines: Vec<_> = lines.iter().copied().collect();
+        let runs = lines.chunk_by(|line, next| line + 1 == *next);
         Self {
-            verdict,
-            reason,
-            base,
-            findings,
-            tests,
-            skipped,
-            gaps,
-            untried,
-            changed,
+            file: file.to_owned(),
+            lines: runs.map(|run| [run[0], run[run.len() - 1]]).collect(),
+        }
+    }
+}
+
+impl Finding {
+    pub(super) fn new(level: Level, kind: Kind, message: String) -> Self {
+        Self {
+            level,
+            kind,
+            message,
+            file: None,
+            line: None,
+            test: None,
+        }
+    }
+
+    pub(super) fn at(self, file: &str, line: u32) -> Self {
+        Self {
+            file: Some(file.to_owned()),
+            line: Some(line),
+            ..self
+        }
+    }
+
+    pub(super) fn about(self, test: &TestReport) -> Self {
+        Self {
+            test: Some(test.id.clone()),
+            ..self.at(&test.file, test.line)
         }
     }
 }
 
 impl TestReport {
     pub(super) fn new(id: &str, file: &str, line: u32, verdict: Verdict, reason: String) -> Self {
-        let (id, file, against) = (id.to_owned(), file.to_owned(), Against::Change);
-        let (killed_by, with_fix, without_fix, assertions_run, rounds, new, weak, hollow, mutants) =
-            Default::default();
         Self {
-            id,
-            file,
+            id: id.to_owned(),
+            file: file.to_owned(),
             line,
             verdict,
-            against,
-            killed_by,
+            against: Against::Change,
+            killed_by: None,
             reason,
-            with_fix,
-            without_fix,
-            assertions_run,
-            rounds,
-            new,
-            weak,
-            hollow,
-            mutants,
+            with_fix: None,
+            without_fix: None,
+            assertions_run: 0,
+            rounds: 0,
+            new: false,
+            weak: false,
+            hollow: false,
+            mutants: None,
         }
     }
 }

@@ -3,20 +3,23 @@
 mod experiment;
 mod patch;
 mod recheck;
+mod rerun;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use recheck::{Rechecked, recheck};
 
-use crate::claims::{Memory, Store, Subject, naming_fields};
+use crate::claims::{Candidate, Memory, Store, Subject, naming_fields};
 use crate::common::digest;
 use crate::common::error::Result;
 use crate::common::monitor::Monitor;
 use crate::guard::{self, Guard};
-use crate::judge::verdict::Verdict;
+use crate::judge::verdict::{Cause, Verdict};
 use crate::pr::{self, Checked};
 use experiment::Experiment;
+
+const WEAK: &str = "the tests fail without the fix only because a name is new, which proves nothing about behaviour";
 
 #[derive(Debug, Deserialize, JsonSchema)]
 pub struct SnippetRequest {
@@ -44,6 +47,12 @@ pub async fn of_snippet(
     let candidate = request.subject.candidate("verify_guard")?;
     let run = guard.verify(&request.sources).await?;
     let memory = match candidate {
+        Some(_)
+            if run.verdict == Verdict::Killed
+                && run.strongest_kill() == Some(Cause::MissingName) =>
+        {
+            Some(Candidate::unproved(WEAK))
+        }
         Some(candidate) => Some(
             candidate
                 .settle(store, run.verdict, run.digest.clone(), None)
@@ -83,6 +92,9 @@ pub async fn of_changes(
     let Some(candidate) = candidate else {
         return Ok((checked, None));
     };
+    if checked.report.verdict == Some(Verdict::Killed) && !checked.report.has_strong_guard() {
+        return Ok((checked, Some(Candidate::unproved(WEAK))));
+    }
     let (verdict, experiment) = (
         checked.report.verdict.unwrap_or(Verdict::NoAssertions),
         experiment.map(|it| serde_json::json!(it)),

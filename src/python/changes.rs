@@ -7,6 +7,7 @@ use ruff_python_ast::Stmt;
 use ruff_python_ast::statement_visitor::{self, StatementVisitor};
 use ruff_text_size::Ranged;
 
+use super::names::Names;
 use super::{Module, blocks};
 
 /// The lines of `new` that `old` does not have.
@@ -76,6 +77,23 @@ pub fn statement_lines(module: &Module<'_>) -> Vec<RangeInclusive<u32>> {
     let mut walk = Walk(module, Vec::new());
     walk.visit_body(module.body);
     walk.1
+}
+
+/// The globals that the top-level statement at `line` defines.
+pub fn bound_at(module: &Module<'_>, line: u32) -> BTreeSet<String> {
+    let Some(statement) = module
+        .body
+        .iter()
+        .find(|statement| module.lines(statement).contains(&line))
+    else {
+        return BTreeSet::new();
+    };
+    let alone = Module {
+        body: std::slice::from_ref(statement),
+        lines: module.lines.clone(),
+        ..*module
+    };
+    Names::of(&alone).globals
 }
 
 #[cfg(test)]

@@ -13,7 +13,6 @@ pub mod mutants;
 pub mod names;
 pub mod outline;
 pub mod source;
-pub mod state;
 pub mod temporaries;
 pub mod test_plan;
 pub mod versions;

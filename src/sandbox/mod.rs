@@ -5,6 +5,7 @@ mod kernel;
 mod output;
 pub mod policy;
 pub mod project;
+pub mod results;
 mod scratch;
 pub mod snippet;
 
@@ -14,6 +15,5 @@ pub use project::jail::Jail;
 pub use project::warden;
 pub use project::worker::{Wait, Worker};
 pub use scratch::remove as remove_tree;
-pub use snippet::child::crash;
 pub use snippet::pool::{Pool, Warmth};
 pub use snippet::template::{Flavour, Preloaded};

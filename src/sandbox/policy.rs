@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use toml::{Table, Value};
 
 use crate::common::error::{Context, Error, Result};
+use crate::judge::Repeats;
 
 const COMMON: &str = include_str!("../../policies/common.toml");
 const PROBE: &str = include_str!("../../policies/probe.toml");
@@ -176,6 +177,18 @@ struct Opening {
     socket_families: Vec<i64>,
     read: Vec<PathBuf>,
     write: Vec<PathBuf>,
+}
+
+impl Luck {
+    /// `least` is how often a test runs if nothing suggests chance.
+    pub fn repeats(&self, least: u32) -> Repeats {
+        Repeats {
+            least,
+            straight_kills: self.straight_kills,
+            most: self.most_rounds,
+            time: self.budget,
+        }
+    }
 }
 
 impl Policy {

@@ -19,26 +19,41 @@ const RUNNER: &[(&str, &str)] = &runner_files![
     "common/__init__.py",
     "common/channel.py",
     "common/checks.py",
+    "common/denials.py",
     "common/errors.py",
+    "common/hindrances.py",
     "common/missing.py",
+    "common/parameters.py",
     "common/pytest_reports.py",
     "common/results.py",
     "project/__init__.py",
-    "project/direct.py",
+    "project/definitions.py",
+    "project/driver.py",
     "project/imports.py",
-    "project/items.py",
-    "project/loop.py",
     "project/main.py",
-    "project/plugin.py",
+    "project/steps.py",
     "project/swap.py",
     "project/warmth.py",
-    "project/watch.py",
+    "project/watch/__init__.py",
+    "project/watch/journal.py",
+    "project/watch/lines.py",
+    "project/watch/loops.py",
+    "project/watch/observer.py",
+    "project/watch/sensors.py",
+    "project/watch/state.py",
+    "project/watch/withheld.py",
+    "project/with_pytest/__init__.py",
+    "project/with_pytest/direct.py",
+    "project/with_pytest/items.py",
+    "project/with_pytest/plugin.py",
+    "project/with_pytest/tests.py",
     "snippet/__init__.py",
     "snippet/aliases.py",
     "snippet/run.py",
     "snippet/template.py",
     "snippet/with_pytest.py",
     "snippet/with_unittest.py",
+    "startup/sitecustomize.py",
 ];
 
 /// Removed when dropped. It stays locked meanwhile, which tells it from one that a killed process left.
@@ -58,7 +73,13 @@ impl Root {
             };
             root._lock.lock()?;
             let package = root.runner().join("_claimcheck");
-            for folder in ["common", "project", "snippet"] {
+            for folder in [
+                "common",
+                "project/watch",
+                "project/with_pytest",
+                "snippet",
+                "startup",
+            ] {
                 fs::create_dir_all(package.join(folder))?;
             }
             RUNNER

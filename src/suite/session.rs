@@ -1,37 +1,34 @@
-//! Takes steps on one worker: it keeps the copy whole, holds runs to their time, and gathers what they report.
+//! Takes steps on one worker. It keeps the copy as it should be, and knows which processes hold where.
 
 use std::ffi::OsString;
 use std::time::{Duration, Instant};
 
-use crate::common::error::{Error, Result};
+use super::file_watch::FileWatch;
+use super::follow::{Followed, Follower, Timeouts};
+use super::transcript::{Ending, Transcript};
+use crate::common::error::{Context, Error, Result};
 use crate::common::monitor::Cancel;
 use crate::common::text::brief;
 use crate::project::copy::{Overlay, ProjectCopy};
 use crate::project::workspace::Workspace;
-use crate::sandbox::project::protocol::{Event, Hold, Step, Warm};
-use crate::sandbox::snippet::protocol::Ending;
-use crate::sandbox::{Wait, Worker, crash};
-use crate::suite::transcript::Transcript;
+use crate::sandbox::project::protocol::{
+    Event, Files, Hold, Load, Order, Process, Step, Warm, Watch,
+};
+use crate::sandbox::results::Processes;
+use crate::sandbox::{Wait, Worker};
 
-/// For a process that has been killed to be reported, and for an interpreter to start.
+/// The hash seed of every run whose results are compared by test id.
+pub const USUAL_SEED: u32 = 1;
+/// For a process that has been killed to be reported.
 const PROMPTLY: Duration = Duration::from_secs(5);
 const START_LIMIT: Duration = Duration::from_secs(120);
+/// With less room than this, a test may have failed for lack of it.
+const LEAST_FREE_BYTES: u64 = 64 << 10;
 
-/// How long a run may take.
-pub trait Patience {
-    /// For a test, or for loading if that is `None`.
-    fn wall_limit(&self, test: Option<&str>) -> Duration;
-
-    /// Whether a run that has used its CPU allowance in these `while` loops should be ended now, rather than at the wall limit.
-    fn gives_up_at(&self, _loops: &[(String, u32)]) -> bool {
-        true
-    }
-}
-
-impl Patience for Duration {
-    fn wall_limit(&self, _: Option<&str>) -> Duration {
-        *self
-    }
+/// A process that waits for a step.
+struct Holder {
+    hold: Hold,
+    pid: i32,
 }
 
 pub struct Session<'a> {
@@ -40,33 +37,32 @@ pub struct Session<'a> {
     worker: Option<Worker>,
     copy: ProjectCopy,
     hash_seed: u32,
-    /// The processes that wait for a step, outermost first. The first holds before pytest starts.
-    holds: Vec<(Option<Hold>, i32)>,
+    /// Each is the parent of the next.
+    holders: Vec<Holder>,
     /// The last step may have left processes behind.
     may_have_strays: bool,
     pub cancel: Cancel,
 }
 
 impl<'a> Session<'a> {
+    /// Nothing starts until the first step.
     pub fn new(workspace: &'a Workspace<'a>, hash_seed: u32) -> Result<Self> {
-        let (copy, cancel) = (
-            ProjectCopy::new(workspace.jail.new_folder()?),
-            workspace.cancel.clone(),
-        );
         Ok(Self {
             workspace,
             worker: None,
-            copy,
+            copy: ProjectCopy::new(workspace.jail.new_folder()?),
             hash_seed,
-            holds: Vec::new(),
+            holders: Vec::new(),
             may_have_strays: false,
-            cancel,
+            cancel: workspace.cancel.clone(),
         })
     }
 
-    /// Where the next step will start from. `None` is before pytest has started.
-    pub fn held_at(&self) -> Option<Hold> {
-        self.holds.last().and_then(|(hold, _)| *hold)
+    /// Where the next step will start from.
+    pub fn held_at(&self) -> Hold {
+        self.holders
+            .last()
+            .map_or(Hold::Started, |holder| holder.hold)
     }
 
     /// Later steps run in an interpreter with this hash seed.
@@ -76,39 +72,150 @@ impl<'a> Session<'a> {
         }
     }
 
-    fn discard(&mut self) {
-        (self.worker, self.holds) = (None, Vec::new());
-        self.copy.disown();
-    }
-
     /// Ends the holds beyond `hold`.
-    pub fn return_to(&mut self, hold: Option<Hold>) -> Result<()> {
-        let depth = self
-            .holds
+    pub fn return_to(&mut self, hold: Hold) -> Result<()> {
+        let kept = self
+            .holders
             .iter()
-            .position(|(it, _)| *it == hold)
-            .unwrap_or(0)
-            + 1;
-        if let Some(&(_, first_to_go)) = self.holds.get(depth) {
-            self.holds.truncate(depth);
+            .take_while(|holder| holder.hold <= hold)
+            .count();
+        if let Some(first_to_go) = self.holders.get(kept).map(|holder| holder.pid) {
+            self.holders.truncate(kept);
             self.copy.disown();
             self.end_the_run(first_to_go)?;
         }
         Ok(())
     }
 
-    fn spared(&self) -> Vec<i32> {
-        self.holds.iter().map(|(_, pid)| *pid).collect()
+    /// Starts the framework anew on the files that `overlay` describes. If it gets as far as the
+    /// project's first import, the session holds there. Otherwise the transcript says why not.
+    pub fn configure(
+        &mut self,
+        load: &Load,
+        files: Files<'_>,
+        overlay: &Overlay,
+    ) -> Result<Transcript> {
+        self.return_to(Hold::Started)?;
+        let limit = self.workspace.policy.limits.wall;
+        let transcript = self.take(
+            Process::Fork,
+            &Step::Configure { load, files },
+            overlay,
+            &limit,
+        )?;
+        transcript.ok_or_else(|| {
+            Error::Failed("the interpreter has gone from the sandbox. Try again".into())
+        })
+    }
+
+    /// Warms the process that the next step will fork from.
+    pub fn warm_up(&mut self, warm: &Warm) -> Result<()> {
+        if self.held_at() > Hold::Started {
+            let limit = self.workspace.policy.limits.wall;
+            self.take(
+                Process::Same,
+                &Step::WarmUp { warm },
+                &Overlay::new(),
+                &limit,
+            )?;
+        }
+        Ok(())
+    }
+
+    /// `None` if the hold that the step was meant for is gone, so that it must be reached again.
+    pub fn take(
+        &mut self,
+        process: Process,
+        step: &Step<'_>,
+        overlay: &Overlay,
+        timeouts: &dyn Timeouts,
+    ) -> Result<Option<Transcript>> {
+        let from = self.held_at();
+        // A process that goes on in place must find the files as it left them.
+        if process == Process::Fork {
+            self.prepare(overlay)?;
+        }
+        if self.held_at() != from {
+            return Ok(None);
+        }
+        let Some(worker) = &mut self.worker else {
+            return Ok(None);
+        };
+        if process == Process::Same {
+            self.holders.pop();
+        }
+        let watches_files = step.run().is_some_and(|run| run.watch == Watch::Everything);
+        let file_watch = watches_files.then(|| FileWatch::new(&self.copy.project()));
+        let follower = Follower::new(worker, timeouts, &self.cancel, file_watch);
+        let (transcript, followed) = follower
+            .follow(Order { process, step })
+            .inspect_err(|_| self.discard())?;
+        match followed {
+            Followed::Holds(pid) => self
+                .holders
+                .extend(step.next_hold(from).map(|hold| Holder { hold, pid })),
+            Followed::Exited => {}
+            Followed::StillRuns(pid) => self.end_the_run(pid)?,
+            Followed::WorkerLost => self.discard(),
+        }
+        self.after_step(process, &transcript, overlay);
+        if transcript.first_fault().is_some() {
+            self.check_room()?;
+        }
+        Ok(Some(transcript))
+    }
+
+    fn after_step(&mut self, process: Process, transcript: &Transcript, overlay: &Overlay) {
+        self.may_have_strays |= matches!(transcript.ending, Ending::Stopped(_))
+            || transcript
+                .results
+                .iter()
+                .any(|result| result.trace.processes != Processes::None);
+        if transcript.collection.is_some() {
+            // What loading has written stays for as long as the collected tests are held.
+            if !self.copy.matches(overlay) {
+                self.copy.adopt();
+            }
+        } else if process == Process::Same && !matches!(transcript.ending, Ending::Holding) {
+            self.copy.disown();
+        }
+    }
+
+    /// A full disk can fail a test in ways that show no trace of it.
+    fn check_room(&self) -> Result<()> {
+        let disk = nix::sys::statvfs::statvfs(&self.copy.folder)
+            .or_fail("cannot find the temporary folder")?;
+        let has_no_inodes = disk.files() > 0 && disk.files_available() == 0;
+        if disk.blocks() > 0 && disk.blocks_available() * disk.fragment_size() < LEAST_FREE_BYTES
+            || has_no_inodes
+        {
+            let folder = std::env::temp_dir();
+            return Err(Error::Failed(format!(
+                "the temporary folder {} is full, so a failing test shows nothing. Free some space, or set TMPDIR",
+                folder.display()
+            )));
+        }
+        Ok(())
+    }
+
+    fn discard(&mut self) {
+        self.worker = None;
+        self.holders.clear();
+        self.copy.disown();
+    }
+
+    fn holder_pids(&self) -> Vec<i32> {
+        self.holders.iter().map(|holder| holder.pid).collect()
     }
 
     /// Kills all but the holders, and waits for the last of those to say that its `child` has ended.
     fn end_the_run(&mut self, child: i32) -> Result<()> {
-        let (spared, deadline) = (self.spared(), Instant::now() + PROMPTLY);
+        let (spared, deadline) = (self.holder_pids(), Instant::now() + PROMPTLY);
         if let Some(worker) = &mut self.worker
-            && worker.while_frozen(spared, || ()).1
+            && let ((), true) = worker.while_frozen(spared, || ())
         {
             while let Wait::Event(event) = worker.wait(deadline, &self.cancel)? {
-                if matches!(*event, Event::Exited(pid, _) if pid == child) {
+                if matches!(*event, Event::Exited { pid, .. } if pid == child) {
                     return Ok(());
                 }
             }
@@ -119,24 +226,30 @@ impl<'a> Session<'a> {
 
     /// Puts the copy in the state that `overlay` describes, with an interpreter waiting beside it.
     fn prepare(&mut self, overlay: &Overlay) -> Result<()> {
-        let (plan, spared) = (self.workspace.plan(), self.spared());
+        let (plan, spared) = (self.workspace.plan(), self.holder_pids());
         if let Some(worker) = &mut self.worker {
             if !std::mem::take(&mut self.may_have_strays) && self.copy.rewrite(&plan, overlay) {
                 return Ok(());
             }
             let copy = &mut self.copy;
-            match worker.while_frozen(spared, || {
+            let restore = || {
                 if copy.matches(overlay) {
                     Ok(())
                 } else {
                     copy.restore(&plan, overlay)
                 }
-            }) {
-                (result, true) => return result,
-                _ => self.discard(),
+            };
+            let (restored, is_alive) = worker.while_frozen(spared, restore);
+            if is_alive {
+                return restored;
             }
+            self.discard();
         }
         self.copy.restore(&plan, overlay)?;
+        self.start_worker()
+    }
+
+    fn start_worker(&mut self) -> Result<()> {
         let (folder, project) = (&self.copy.folder, self.copy.project());
         let roots = self
             .workspace
@@ -152,191 +265,31 @@ impl<'a> Session<'a> {
             ("HOME", folder.join("home").into()),
             ("TMPDIR", folder.join("tmp").into()),
         ];
-        let mut worker = self.workspace.jail.start(
-            folder,
-            &project,
-            &project.join(&self.workspace.layout.folder),
-            variables,
-        )?;
+        let working_folder = project.join(&self.workspace.layout.folder);
+        let mut worker = self
+            .workspace
+            .jail
+            .start(folder, &project, &working_folder, variables)?;
         match worker.wait(Instant::now() + START_LIMIT, &self.cancel)? {
-            Wait::Event(event) if let Event::Holding(pid) = *event => self.holds.push((None, pid)),
+            Wait::Event(event) if let Event::Holding(pid) = *event => {
+                self.holders.push(Holder {
+                    hold: Hold::Started,
+                    pid,
+                });
+                self.worker = Some(worker);
+                Ok(())
+            }
             _ => {
-                return Err(Error::Failed(format!(
-                    "Python does not start in the sandbox: {}",
-                    brief(&worker.take_output(), 600)
-                )));
+                let said = brief(&worker.take_output(), 600);
+                let why = if said.is_empty() {
+                    "it was ended before it could say why"
+                } else {
+                    &said
+                };
+                Err(Error::Failed(format!(
+                    "Python does not start in the sandbox: {why}"
+                )))
             }
         }
-        self.worker = Some(worker);
-        Ok(())
     }
-
-    /// Goes on to `hold` on the unchanged code, with all the time that the policy allows.
-    pub fn advance(&mut self, hold: Hold, step: &Step<'_>) -> Result<Transcript> {
-        let limit = self.workspace.policy.limits.wall;
-        let step = Step {
-            hold: Some(hold),
-            cpu_seconds: limit.as_secs_f64(),
-            ..*step
-        };
-        Ok(self
-            .take(&step, &Overlay::new(), &limit)?
-            .unwrap_or_default())
-    }
-
-    /// Warms the process that the next step will fork from.
-    pub fn warm_up(&mut self, warm: &Warm) -> Result<()> {
-        let step = Step {
-            in_place: true,
-            warm: Some(warm),
-            ..Step::default()
-        };
-        self.held_at()
-            .map(|hold| self.advance(hold, &step))
-            .transpose()
-            .map(drop)
-    }
-
-    /// Takes a step from before pytest has started, which can always be reached.
-    pub fn take_afresh(
-        &mut self,
-        step: &Step<'_>,
-        overlay: &Overlay,
-        patience: &dyn Patience,
-    ) -> Result<Transcript> {
-        self.return_to(None)?;
-        Ok(self.take(step, overlay, patience)?.unwrap_or_default())
-    }
-
-    /// `None` if the hold that the step was meant for is gone, so that it must be reached again.
-    pub fn take(
-        &mut self,
-        step: &Step<'_>,
-        overlay: &Overlay,
-        patience: &dyn Patience,
-    ) -> Result<Option<Transcript>> {
-        let from = self.held_at();
-        // A step taken in place goes on with the files as loading has left them.
-        if !step.in_place {
-            self.prepare(overlay)?;
-        }
-        if self.held_at() != from || self.worker.is_none() {
-            return Ok(None);
-        }
-        if step.in_place {
-            self.holds.pop();
-        }
-        let started = Instant::now();
-        let mut transcript = self
-            .follow(step, patience)
-            .inspect_err(|_| self.discard())?;
-        transcript.elapsed = started.elapsed();
-        self.may_have_strays |= transcript.results.iter().any(|result| result.spawned);
-        if step.in_place && step.hold.is_none() {
-            self.copy.disown();
-        } else if transcript.collection.is_some() && !self.copy.matches(overlay) {
-            self.copy.adopt();
-        }
-        Ok(Some(transcript))
-    }
-
-    fn follow(&mut self, step: &Step<'_>, patience: &dyn Patience) -> Result<Transcript> {
-        let mut transcript = Transcript::default();
-        let Some(worker) = &mut self.worker else {
-            return Ok(transcript);
-        };
-        worker.take_output();
-        worker.send(step);
-        let (mut process, mut test, mut collection) = (0, None::<String>, None);
-        let (mut deadline, mut excused) =
-            (Instant::now() + patience.wall_limit(None), Duration::ZERO);
-        let ending = loop {
-            let event = match worker.wait(deadline, &self.cancel)? {
-                Wait::Event(event) => *event,
-                Wait::Deadline => {
-                    // Time spent waiting for a core is given back.
-                    let owed = Worker::time_kept_waiting(process).saturating_sub(excused);
-                    if owed < Duration::from_millis(50)
-                        || excused > patience.wall_limit(test.as_deref()) * 10
-                    {
-                        break Ending::OutOfTime;
-                    }
-                    (deadline, excused) = (Instant::now() + owed, excused + owed);
-                    continue;
-                }
-                Wait::Gone(total) => {
-                    transcript.cut = transcript
-                        .summary
-                        .is_none()
-                        .then(|| (test, total.map_or(crash(libc::SIGKILL), Ending::Over)));
-                    self.discard();
-                    return Ok(transcript);
-                }
-            };
-            match event {
-                Event::Running(pid) => process = pid,
-                Event::Holding(pid) => {
-                    self.holds.push((step.hold, pid));
-                    return Ok(Transcript {
-                        collection,
-                        ..transcript
-                    });
-                }
-                Event::Uncollectable { file, error } => {
-                    transcript.uncollectable.push((file, error))
-                }
-                Event::Collected(collected) => collection = Some(collected),
-                Event::Started(id) => {
-                    (deadline, test) = (Instant::now() + patience.wall_limit(Some(&id)), Some(id))
-                }
-                Event::Ended(result) => transcript.results.push(result),
-                Event::Slow(frames) if patience.gives_up_at(&frames) => break Ending::OutOfCpu,
-                Event::Slow(_) => {}
-                Event::Finished(summary) => transcript.summary = Some(summary),
-                Event::Failed(why) => {
-                    transcript.refusal = Some(
-                        format!("{}\n{why}", worker.take_output().trim())
-                            .trim()
-                            .to_owned(),
-                    )
-                }
-                Event::Exited(pid, status) => {
-                    let has_reported = transcript.summary.is_some() || transcript.refusal.is_some();
-                    transcript.cut = (!has_reported).then(|| (test, crash(status)));
-                    self.may_have_strays |= !has_reported;
-                    // The run has killed its own holder.
-                    if pid != process {
-                        self.discard();
-                    }
-                    return Ok(transcript);
-                }
-            }
-        };
-        transcript.cut = transcript.summary.is_none().then_some((test, ending));
-        self.end_the_run(process)?;
-        Ok(transcript)
-    }
-}
-
-/// Runs `work` on every session at once.
-pub fn on_each<'a, T: Send>(
-    sessions: &mut [Session<'a>],
-    work: impl Fn(usize, &mut Session<'a>) -> Result<T> + Sync,
-) -> Result<Vec<T>> {
-    std::thread::scope(|scope| {
-        let work = &work;
-        let threads: Vec<_> = sessions
-            .iter_mut()
-            .enumerate()
-            .map(|(index, session)| scope.spawn(move || work(index, session)))
-            .collect();
-        threads
-            .into_iter()
-            .map(|thread| {
-                thread
-                    .join()
-                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-            })
-            .collect()
-    })
 }

@@ -92,13 +92,42 @@ fn joined_shards_equal_a_whole_run() {
 }
 
 #[test]
-fn a_suite_that_fails_unchanged_is_named() {
+fn a_test_that_fails_unchanged_is_left_out_and_named() {
+    let project = clamp_project();
+    let usual = mutate(&project, &[]).json();
+    project.write(&[
+        (
+            "tests/test_bad.py",
+            "import lib\ndef test_bad(): assert lib.unused(1) == 9",
+        ),
+        ("tests/test_needy.py", "import absent_library"),
+    ]);
+    let report = mutate(&project, &[]).json();
+    let noticed = |report: &Value| report["summary"]["killed"].clone();
+    assert_eq!(
+        (noticed(&report), &report["summary"]["untried"]),
+        (noticed(&usual), &json!(0))
+    );
+    assert_mentions(
+        &report["notes"],
+        "tests/test_bad.py::test_bad fails on the unchanged code",
+    );
+    assert_mentions(&report["notes"], "tests/test_needy.py");
+
+    let finished = mutate(project.write(&[("tests/test_lib.py", "")]), &[]);
+    assert_eq!(finished.code, 3);
+    assert_mentions(finished.stderr, "no test passes");
+}
+
+#[test]
+fn no_status_is_given_beside_a_test_that_the_sandbox_stops() {
+    let denied = "import os\ndef test_denied(): os.listdir('/home')";
     let finished = mutate(
-        clamp_project().write(&[("tests/test_bad.py", "def test_bad(): assert 0")]),
+        clamp_project().write(&[("tests/test_denied.py", denied)]),
         &[],
     );
     assert_eq!(finished.code, 3);
-    assert_mentions(finished.stderr, "tests/test_bad.py::test_bad");
+    assert_mentions(finished.stderr, "test_denied: The sandbox denied");
 }
 
 #[test]

@@ -246,7 +246,7 @@ fn a_mutant_that_the_sandbox_stops_is_untried_and_says_why() {
     )
     .json();
     assert_eq!(report["summary"]["untried"], 1);
-    assert_mentions(&mutants(&report)[0]["reason"], "the sandbox denies");
+    assert_mentions(&mutants(&report)[0]["reason"], "The sandbox denied");
 }
 
 #[test]

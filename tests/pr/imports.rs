@@ -195,10 +195,7 @@ fn ignored_files_in_a_package_are_copied_and_others_only_on_request() {
         ("local.cfg", ""),
         ("tests/test_new.py", &test),
     ]);
-    assert_mentions(
-        project.pr(&[]).stdout,
-        "No such file or directory: 'local.cfg'",
-    );
+    assert_mentions(project.pr(&[]).stdout, "Pass `--include local.cfg`");
     expect(
         &project.pr(&["--include", "*.cfg"]),
         0,
@@ -232,14 +229,17 @@ fn a_new_name_fails_only_the_tests_that_use_it() {
         ("extra/deep.py", ""),
         ("tests/test_new.py", tests),
     ]);
-    let finished = project.pr(&[]);
-    expect(
-        &finished,
-        0,
-        "test_old_behaviour=DECORATIVE test_new_name=KILLED",
-        "",
+    // With no time for mutants, a test that only needs a new name is not judged.
+    let finished = project.pr(&["--claim", "the floor is fixed", "--entity", "floor"]);
+    let unjudged = "test_old_behaviour=DECORATIVE test_new_name=REJECTED";
+    expect(&finished, 0, unjudged, "warning:rejected warning:unguarded");
+    assert_eq!(finished.json()["memory"]["stored"], false);
+
+    let finished = project.pr_with_mutants();
+    assert_eq!(
+        verdicts(&finished),
+        "test_old_behaviour=DECORATIVE test_new_name=KILLED"
     );
-    assert_eq!(finished.json()["tests"][1]["weak"], true);
 }
 
 #[test]

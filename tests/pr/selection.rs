@@ -205,7 +205,11 @@ fn a_new_file_that_the_base_lacks_is_weak_evidence() {
             ("tests/test_new.py", test),
         ])
         .pr(&[]);
-    assert_eq!(finished.json()["tests"][0]["killed_by"], "missing-name");
+    let test = &finished.json()["tests"][0];
+    assert_eq!(
+        [&test["against"], &test["verdict"]],
+        ["mutants", "REJECTED"]
+    );
 }
 
 #[test]

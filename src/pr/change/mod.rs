@@ -120,6 +120,19 @@ impl Change {
         self.lines = lines::added(listing, &self.rest, &self.code);
     }
 
+    pub fn has_code(&self) -> bool {
+        !self.code.is_empty() || !self.compiled.is_empty()
+    }
+
+    /// The base itself: the old tests as well as the old code.
+    pub fn all_undone(&self) -> Overlay {
+        self.tests
+            .clone()
+            .into_iter()
+            .chain(self.rest.clone())
+            .collect()
+    }
+
     /// Work that is not committed has no message yet that could call it a refactoring.
     fn is_unfinished(&self, listing: &Listing) -> bool {
         let is_test = |path: &String| self.tests.contains_key(path) && path.ends_with(".py");

@@ -14,8 +14,8 @@ use nix::sys::stat::{Mode, fstatat};
 use nix::unistd::{SysconfVar, sysconf};
 use serde::{Deserialize, Serialize};
 
+use crate::judge::facts::Total;
 use crate::sandbox::policy::Limits;
-use crate::sandbox::snippet::protocol::Total;
 
 /// The fields of `/proc/PID/stat` that we need.
 #[derive(Debug, Clone, Copy)]

@@ -1,57 +1,83 @@
-//! The messages between the supervisor and the runner for a project, as `protocol` has for snippets.
+//! The messages between the supervisor and the runner for a project: one JSON object a line.
 //!
-//! The interpreter imports pytest and then *holds*: it waits for a [`Step`], forks, and lets the child
-//! take it. A child can hold again further on, so work that many runs share is done once.
+//! The interpreter imports the test framework and then *holds*: it waits for a [`Step`], forks, and
+//! lets the child take it. The child can hold again further on, so work that many runs share is done once.
+//!
+//! ```text
+//! Started --Configure--> BeforeImport --Collect--> Collected --Run--> exit
+//!                                     \--CollectAndRun or CallBare--> exit
+//! ```
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
-use crate::sandbox::snippet::protocol::{Exception, Lines, TestResult};
+use crate::judge::rows::Row;
+use crate::sandbox::results::{LoadError, TestResult, Trace, seconds};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "snake_case")]
+/// A place where a process waits for a step.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Hold {
-    /// pytest is configured, and about to load the first of the project's files.
+    /// The framework is imported, and has read no settings yet.
+    Started,
+    /// It is configured, and about to load the first of the project's files.
     BeforeImport,
     Collected,
 }
 
-#[derive(Debug, Clone, Copy, Default, Serialize)]
-pub struct Step<'a> {
-    /// Where to hold next. With `None`, it runs the tests and exits.
-    pub hold: Option<Hold>,
-    /// Take the step without forking, so that threads which the project has started live on.
-    pub in_place: bool,
-    /// For the step that starts pytest.
-    pub load: Option<&'a Load>,
-    /// What to do before holding, once tracing has ended.
-    pub warm: Option<&'a Warm>,
-    /// Collect only these files.
-    pub files: Option<&'a BTreeSet<String>>,
-    /// Collect only the classes and functions that `tests` names.
-    pub collect_only_named: bool,
-    /// The tests to run, in this order, each with its CPU seconds.
-    pub tests: &'a [(&'a str, f64)],
-    /// Run all that are collected, in pytest's order.
-    pub also_unnamed: bool,
-    /// CPU seconds for loading, and for each test that `tests` does not name.
-    pub cpu_seconds: f64,
-    pub stop_at_failure: bool,
-    /// Let pytest end its session, which can still fail then.
-    pub to_the_end: bool,
-    /// Run simple tests without pytest's hooks.
-    pub direct: bool,
-    /// Call them as their functions are found, without making pytest's items. They must be bare, in one file, in
-    /// its order, and the first rows of each function.
-    pub bare: bool,
-    /// Report the lines that each test runs. On the way to a hold, make that cheap for its forks.
-    pub trace: bool,
-    /// Report all of the [`Summary`].
-    pub measure: bool,
-    /// Functions whose code is to be replaced in memory.
-    pub swaps: &'a [Swap],
+#[derive(Debug, Clone, Copy, Serialize)]
+pub struct Order<'a> {
+    pub process: Process,
+    pub step: &'a Step<'a>,
 }
+
+/// Which process takes a step.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Process {
+    /// A fork of the one that holds, which goes on holding.
+    Fork,
+    /// The one that holds. That saves a fork, and keeps the threads that the project has started.
+    Same,
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Step<'a> {
+    /// Read the settings, and hold before the first import. Only `files` may be collected later.
+    Configure {
+        load: &'a Load,
+        files: Files<'a>,
+    },
+    /// Do now what every fork would repeat, and hold again.
+    WarmUp {
+        warm: &'a Warm,
+    },
+    /// Import the project, describe its tests, and hold.
+    Collect {
+        collect: Collect<'a>,
+        detail: Detail,
+    },
+    /// Run collected tests, after replacing the code of some functions in memory.
+    Run {
+        run: Run<'a>,
+        swaps: &'a [Swap],
+    },
+    CollectAndRun {
+        collect: Collect<'a>,
+        run: Run<'a>,
+    },
+    /// Call tests as their functions are found, without making pytest's items. They must need
+    /// [`Needs::Nothing`], be in one file and in its order, and be the first rows of each function.
+    CallBare {
+        collect: Collect<'a>,
+        run: Run<'a>,
+    },
+}
+
+/// The test files to collect. `None` is all that the framework finds.
+pub type Files<'a> = Option<&'a BTreeSet<String>>;
 
 /// How the project's files are loaded.
 #[derive(Debug, Clone, Default, Serialize)]
@@ -60,10 +86,95 @@ pub struct Load {
     pub instrumented: BTreeMap<String, String>,
     /// Names that get a stand-in if a test imports them and they are not there.
     pub new_names: BTreeSet<String>,
-    /// Report each collected test's definitions and parameters.
-    pub describe: bool,
-    /// Report the lines that run, from the first import on.
-    pub trace: bool,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Collect<'a> {
+    pub files: Files<'a>,
+    /// If there are any, only the functions of these tests are made into items, which is quicker.
+    pub only: Vec<&'a str>,
+    #[serde(rename = "cpu_seconds", serialize_with = "as_seconds")]
+    pub cpu: Duration,
+    pub watch: Watch,
+}
+
+/// What to say of each collected test.
+#[derive(Debug, Clone, Copy, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Detail {
+    /// Its function, classes, fixtures and parameters. Deselected tests are listed too.
+    Ingredients,
+    /// How much of the framework it needs.
+    Needs,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Run<'a> {
+    pub tests: Vec<Planned<'a>>,
+    pub extent: Extent<'a>,
+    pub on_failure: OnFailure,
+    pub protocol: Protocol,
+    pub watch: Watch,
+    pub summary: SummaryKind,
+}
+
+#[derive(Debug, Clone, Copy, Serialize)]
+pub struct Planned<'a> {
+    pub id: &'a str,
+    /// After this much, the runner reports [`Event::Slow`].
+    #[serde(rename = "cpu_seconds", serialize_with = "as_seconds")]
+    pub cpu: Duration,
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Extent<'a> {
+    /// The planned tests, in that order.
+    Listed,
+    /// What the framework itself would run, to the end of its session. A mutant can change a test's
+    /// id, so that includes tests which are not planned: those get `cpu`.
+    Suite {
+        left_out: Vec<&'a str>,
+        #[serde(rename = "cpu_seconds", serialize_with = "as_seconds")]
+        cpu: Duration,
+    },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum OnFailure {
+    Stop,
+    GoOn,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Protocol {
+    /// Every test goes through the framework's hooks.
+    #[default]
+    Hooks,
+    /// Tests that do not need the hooks are called without them, which is several times quicker.
+    Direct,
+}
+
+/// How closely to watch. Each level includes the one before.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Watch {
+    /// Each test's result, with what may have hindered it.
+    Outcomes,
+    /// The lines that it runs, and the names and files that it uses.
+    Lines,
+    /// The state that it writes. After each [`Event::Started`], the runner waits for a line in reply.
+    Everything,
+}
+
+#[derive(Debug, Clone, Copy, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SummaryKind {
+    /// Only the exit status and the memory used.
+    Brief,
+    Full,
 }
 
 /// Modules to import and patterns to compile, so that no run has to.
@@ -87,29 +198,36 @@ pub enum Event {
     Holding(i32),
     /// This process has taken the step.
     Running(i32),
-    /// A file or a folder could not be collected.
-    Uncollectable {
-        file: String,
-        error: Exception,
-    },
+    Unloadable(LoadError),
     Collected(Collection),
     Started(String),
-    Ended(TestResult),
-    /// The CPU allowance is used up. These are the `while` loops that the run is in.
+    Ended(Box<TestResult>),
+    /// The running test is about to send a signal.
+    Signalling(()),
+    /// The CPU allowance is used up. These are the file and line of each `while` that the run is in.
     Slow(Vec<(String, u32)>),
     Finished(Summary),
-    /// pytest ended before it had collected, or the runner cannot take the step.
-    Failed(String),
-    /// From a holder: this child of its has ended, with this wait status.
-    Exited(i32, i32),
+    /// The framework ended before it had collected, or the runner cannot take the step.
+    GaveUp(String),
+    /// From a process that holds: its child has ended, with this wait status.
+    Exited {
+        pid: i32,
+        status: i32,
+    },
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
 pub struct Collection {
     pub items: Vec<Item>,
-    /// Files that skip themselves whole, with the reason.
-    pub skipped: Vec<(String, String)>,
+    pub skipped: Vec<SkippedFile>,
     pub threads: u32,
+}
+
+/// A test file that skips itself whole.
+#[derive(Debug, Clone, Deserialize)]
+pub struct SkippedFile {
+    pub id: String,
+    pub reason: String,
 }
 
 /// A file and a qualified name in it.
@@ -127,30 +245,90 @@ pub struct Item {
     pub fixtures: Vec<Definition>,
     /// Its parameters, written the same way in every process.
     pub parameters: String,
-    /// It has the same outcome without pytest's hooks.
-    pub is_simple: bool,
-    /// It is simple, and a function that takes nothing but its parameters.
-    pub is_bare: bool,
-    /// One of its fixtures, other than pytest's own, outlives it.
-    pub shares_a_fixture: bool,
     /// `-m`, `-k` or a plugin has left it out.
     pub is_deselected: bool,
+    pub needs: Needs,
+    /// One of its fixtures, other than pytest's own, outlives it.
+    pub shares_a_fixture: bool,
+}
+
+/// How much of the framework a test needs in order to have its usual outcome.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Needs {
+    #[default]
+    Hooks,
+    Fixtures,
+    /// It is a function that takes only its parameters.
+    Nothing,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
 pub struct Summary {
     pub memory_bytes: u64,
-    /// pytest's own, if the run went to the end.
+    /// The framework's own, if the run went to the end of its session.
     pub exit_status: i32,
-    /// Lines that ran on import or in a fixture that tests share, if they were traced.
-    pub shared_lines: Lines,
-    /// A process was started there.
-    pub shared_spawned: bool,
+    /// What ran on import, or in a fixture that tests share.
+    pub shared: Trace,
     /// The time that those fixtures took.
-    pub shared_seconds: f64,
+    #[serde(rename = "shared_seconds", deserialize_with = "seconds")]
+    pub shared_time: Duration,
+    /// Every file of the project that Python opened or looked for.
+    pub files: BTreeSet<String>,
+    pub import_reads: Vec<ImportRead>,
     /// The regular expressions that were compiled, with their flags.
     pub patterns: Vec<(String, u32)>,
-    /// Each module that was loaded, with its file: relative if in the copy, else absolute.
-    pub modules: Vec<(String, String)>,
+    pub modules: Vec<LoadedModule>,
+}
+
+/// A data file or a folder that was read while the tests were being collected.
+#[derive(Debug, Clone, Deserialize)]
+pub struct ImportRead {
+    pub path: String,
+    /// The Python file that read it.
+    pub file: String,
+    /// The line of the top-level statement that did, or 0 if a hook did on that file's behalf.
+    pub line: u32,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct LoadedModule {
+    pub name: String,
+    /// Relative if it is in the copy, else absolute.
+    pub file: String,
+}
+
+impl Item {
+    pub fn row(&self) -> Row<'_> {
+        Row {
+            id: &self.id,
+            parameters: &self.parameters,
+        }
+    }
+}
+
+impl Step<'_> {
+    /// Where a process that takes this step from `from` holds next, if all goes well.
+    pub fn next_hold(&self, from: Hold) -> Option<Hold> {
+        match self {
+            Self::Configure { .. } => Some(Hold::BeforeImport),
+            Self::WarmUp { .. } => Some(from),
+            Self::Collect { .. } => Some(Hold::Collected),
+            Self::Run { .. } | Self::CollectAndRun { .. } | Self::CallBare { .. } => None,
+        }
+    }
+
+    pub fn run(&self) -> Option<&Run<'_>> {
+        match self {
+            Self::Run { run, .. }
+            | Self::CollectAndRun { run, .. }
+            | Self::CallBare { run, .. } => Some(run),
+            Self::Configure { .. } | Self::WarmUp { .. } | Self::Collect { .. } => None,
+        }
+    }
+}
+
+fn as_seconds<S: Serializer>(time: &Duration, output: S) -> Result<S::Ok, S::Error> {
+    output.serialize_f64(time.as_secs_f64())
 }

@@ -14,13 +14,13 @@ use serde::Serialize;
 
 use crate::common::error::{Context, Error, Result};
 use crate::common::monitor::Cancel;
+use crate::judge::facts::Total;
 use crate::sandbox::kernel::mark::Mark;
 use crate::sandbox::kernel::usage;
 use crate::sandbox::output::Output;
 use crate::sandbox::project::protocol::Event;
 use crate::sandbox::project::warden;
 use crate::sandbox::project::warden::messages::{Charge, Notice, Order};
-use crate::sandbox::snippet::protocol::Total;
 
 const MOST_EVENT_BYTES: usize = 256 << 20;
 

@@ -1,14 +1,10 @@
 //! One forked child: giving it its job, watching it, and clearing up after it.
 
-use std::os::fd::OwnedFd;
-use std::os::unix::process::ExitStatusExt;
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::path::PathBuf;
-use std::process::ExitStatus;
 use std::sync::Arc;
 use std::time::Duration;
 
-use nix::sys::signal::Signal;
-use rustix::process::{Pid, PidfdFlags, pidfd_open, pidfd_send_signal};
 use tokio::io::unix::AsyncFd;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, Interest, Take};
 use tokio::net::UnixStream;
@@ -17,11 +13,13 @@ use tokio::time::{Instant, sleep, timeout};
 
 use crate::common::error::{Context, Error, Result};
 use crate::common::text::brief;
+use crate::judge::facts::{Stop, Total};
 use crate::sandbox::kernel::usage::{self, Stat, Totals};
 use crate::sandbox::output::Output;
 use crate::sandbox::policy::Limits;
+use crate::sandbox::results::stop_of;
 use crate::sandbox::scratch;
-use crate::sandbox::snippet::protocol::{Ending, Event, Run, Total};
+use crate::sandbox::snippet::protocol::{Ending, Event, Run};
 use crate::sandbox::snippet::template::Template;
 
 const WATCH_INTERVAL: Duration = Duration::from_millis(20);
@@ -105,8 +103,8 @@ impl Child {
                 biased;
                 () = &mut tick => {
                     waited = waited.max(usage::time_kept_waiting(pid));
-                    if let Some(ending) = self.check(pid, limits, started.elapsed(), waited)? {
-                        break ending;
+                    if let Some(stop) = self.check(pid, limits, started.elapsed(), waited)? {
+                        break Ending::Stopped(stop);
                     }
                     tick.as_mut().reset(Instant::now() + WATCH_INTERVAL);
                 }
@@ -114,7 +112,7 @@ impl Child {
                     Some(Event::Finished(finished)) => break Ending::Finished(finished),
                     Some(Event::Failed(cause)) => return Err(runner_failure(&cause)),
                     Some(event) => events.push(event),
-                    None if self.channel.get_ref().limit() == 0 => break Ending::Over(Total::Results),
+                    None if self.channel.get_ref().limit() == 0 => break Ending::Stopped(Stop::Over(Total::Results)),
                     None => listening = false,
                 },
                 _ = self.output.readable(), if printing => {
@@ -122,7 +120,7 @@ impl Child {
                     tokio::task::coop::consume_budget().await;
                 }
                 () = ended(&self.process), if !listening => match Stat::read(pid).filter(|_| self.template.is_alive()) {
-                    Some(stat) if stat.exit_status != libc::SIGKILL => break crash(stat.exit_status),
+                    Some(stat) if stat.exit_status != libc::SIGKILL => break Ending::Stopped(stop_of(stat.exit_status)),
                     _ => return Ok(None),
                 },
             }
@@ -157,24 +155,24 @@ impl Child {
         limits: &Limits,
         elapsed: Duration,
         waited: Duration,
-    ) -> Result<Option<Ending>> {
+    ) -> Result<Option<Stop>> {
         let Some(stat) = Stat::read(pid) else {
             return Ok(None);
         };
         let out_of_time = elapsed.saturating_sub(waited) >= limits.wall;
         Ok(if stat.cpu >= limits.cpu {
-            Some(Ending::OutOfCpu)
+            Some(Stop::OutOfCpu(limits.cpu))
         } else if let Some(total) = Totals::of(limits).passed_by(std::iter::once(&stat)) {
-            Some(Ending::Over(total))
+            Some(Stop::Over(total))
         } else if usage::scratch_is_over(&self.scratch, &[pid], Totals::of(limits)) {
-            Some(Ending::Over(Total::Scratch))
+            Some(Stop::Over(Total::Scratch))
         } else if elapsed >= limits.wall * PATIENCE || (out_of_time && stat.state == 'T') {
             return Err(Error::Failed(
                 "the machine is too busy to time this run, so there is no verdict. Try again"
                     .into(),
             ));
         } else {
-            out_of_time.then_some(Ending::OutOfTime)
+            out_of_time.then_some(Stop::OutOfTime(limits.wall))
         })
     }
 
@@ -191,7 +189,7 @@ impl Child {
     pub async fn retire(mut self) {
         let _ = self.ready().await;
         if let Some(process) = &self.process {
-            let _ = pidfd_send_signal(&process.handle, rustix::process::Signal::KILL);
+            process.kill();
             ended(&self.process).await;
             self.template.order_reap(process.pid);
         }
@@ -206,10 +204,29 @@ impl Child {
     }
 }
 
+#[allow(unsafe_code)]
 impl Process {
+    /// By its handle, so that it cannot hit another process that has since been given its id.
+    fn kill(&self) {
+        let handle = self.handle.as_raw_fd();
+        // SAFETY: the call takes a descriptor that we own, and a null pointer.
+        unsafe {
+            libc::syscall(
+                libc::SYS_pidfd_send_signal,
+                handle,
+                libc::SIGKILL,
+                0_usize,
+                0,
+            )
+        };
+    }
+
     fn open(pid: i32) -> Option<Self> {
-        let handle = pidfd_open(Pid::from_raw(pid)?, PidfdFlags::empty()).ok()?;
-        #[allow(unsafe_code)]
+        // SAFETY: the call takes only integers.
+        let descriptor = unsafe { libc::syscall(libc::SYS_pidfd_open, pid, 0) };
+        let descriptor = i32::try_from(descriptor).ok().filter(|it| *it >= 0)?;
+        // SAFETY: the call has returned a new descriptor, which nothing else owns.
+        let handle = unsafe { OwnedFd::from_raw_fd(descriptor) };
         // SAFETY: the `AsyncFd` owns the descriptor, which so stays open and the same for its whole life.
         let handle = unsafe { AsyncFd::register_with_interest(handle, Interest::READABLE) }.ok()?;
         Some(Self { pid, handle })
@@ -244,20 +261,4 @@ pub fn runner_failure(cause: &str) -> Error {
         "a run gave no result, because {}",
         brief(cause, 300)
     ))
-}
-
-pub fn crash(status: i32) -> Ending {
-    let status = ExitStatus::from_raw(status);
-    Ending::Crashed(
-        match status
-            .signal()
-            .and_then(|number| Signal::try_from(number).ok())
-        {
-            Some(signal) => format!("the interpreter was ended by {signal}"),
-            None => format!(
-                "the interpreter exited in mid-run, with status {}",
-                status.code().unwrap_or(-1)
-            ),
-        },
-    )
 }

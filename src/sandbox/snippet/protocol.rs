@@ -7,6 +7,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::judge::facts::{Exception, Stop};
+use crate::sandbox::results::{LoadError, TestResult, seconds};
+
 pub const CODE_FILE: &str = "code_under_test.py";
 pub const TEST_FILE: &str = "test_code.py";
 pub const TOP_LEVEL: &str = "(top level)";
@@ -48,99 +51,26 @@ pub enum Event {
     Ready(i32),
     /// The runner itself cannot go on, which is no evidence about the code.
     Failed(String),
-    Unloadable {
-        file: String,
-        error: Exception,
-    },
+    Unloadable(LoadError),
     Started(String),
-    Ended(TestResult),
+    Ended(Box<TestResult>),
     Finished(Finished),
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
-pub struct TestResult {
-    pub id: String,
-    pub assertions: u64,
-    /// More than one, or any in a test that passed, means that something caught them.
-    pub failed_assertions: u64,
-    pub error: Option<Exception>,
-    pub skipped: Option<String>,
-    /// The top level failed only because a test that it called did.
-    #[serde(default)]
-    pub from_test: bool,
-    /// The rest is reported only for a project's tests.
-    #[serde(default)]
-    pub cpu_seconds: f64,
-    #[serde(default)]
-    pub wall_seconds: f64,
-    /// It started another process.
-    #[serde(default)]
-    pub spawned: bool,
-    /// What it wrote to stderr, if it failed.
-    #[serde(default)]
-    pub stderr: String,
-    /// The project's lines that it ran, if they were traced.
-    #[serde(default)]
-    pub lines: Lines,
-}
-
-/// Line numbers, by file.
-pub type Lines = BTreeMap<String, BTreeSet<u32>>;
-
-#[derive(Debug, Clone, Deserialize)]
-pub struct Exception {
-    /// The exception, then its causes, contexts and group members.
-    pub chain: Vec<Link>,
-    /// The frames in the user's own files, outermost first.
-    pub places: Vec<(String, u32)>,
-}
-
-#[derive(Debug, Clone, Default, Deserialize)]
-pub struct Link {
-    /// The class and its bases.
-    pub types: Vec<String>,
-    pub message: String,
-    pub errno: Option<i32>,
-    /// A `raise` statement made it, rather than the interpreter or a system call.
-    pub by_raise: bool,
-    /// The module that it was raised in, with the address family if that was making a socket.
-    pub origin: String,
-}
-
-#[derive(Debug, Clone, Default, Deserialize)]
 pub struct Finished {
-    pub cpu_seconds: f64,
+    #[serde(rename = "cpu_seconds", deserialize_with = "seconds")]
+    pub cpu: Duration,
     /// The modules that stood for the code.
     pub aliases: Vec<String>,
     pub lines_run: BTreeSet<u32>,
-}
-
-/// One of the watchdog's limits on a whole run.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Total {
-    Processes,
-    Threads,
-    Memory,
-    Scratch,
-    Results,
-}
-
-impl std::fmt::Display for Total {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(out)
-    }
 }
 
 /// How a run ended, as the supervisor saw it.
 #[derive(Debug, Clone)]
 pub enum Ending {
     Finished(Finished),
-    OutOfCpu,
-    OutOfTime,
-    Over(Total),
-    /// The interpreter stopped without reporting, in this way.
-    Crashed(String),
+    Stopped(Stop),
 }
 
 #[derive(Debug, Clone)]
@@ -154,25 +84,16 @@ pub struct Run {
     pub address_space: u64,
 }
 
-impl Link {
-    pub fn is(&self, class: &str) -> bool {
-        self.types.iter().any(|name| name == class)
-    }
-}
-
-impl Exception {
-    /// Whether the interpreter ran out, whatever the code then made of that.
-    pub fn is_out_of_memory(&self) -> bool {
-        self.chain
-            .iter()
-            .any(|link| link.is("MemoryError") && !link.by_raise)
-    }
-}
-
 impl Run {
     pub fn ran_out_of_memory(&self) -> bool {
-        self.events.iter().any(
-            |event| matches!(event, Event::Ended(TestResult { error: Some(error), .. }) if error.is_out_of_memory()),
-        )
+        let has_run_out = |result: &TestResult| {
+            result
+                .error
+                .as_ref()
+                .is_some_and(Exception::is_out_of_memory)
+        };
+        self.events
+            .iter()
+            .any(|event| matches!(event, Event::Ended(result) if has_run_out(result)))
     }
 }

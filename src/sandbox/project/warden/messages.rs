@@ -6,12 +6,12 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::judge::facts::Total;
 use crate::sandbox::kernel::confine::Confinement;
 use crate::sandbox::kernel::mark::Mark;
 use crate::sandbox::kernel::syscalls::Filter;
 use crate::sandbox::kernel::usage::Totals;
 use crate::sandbox::policy::Allowance;
-use crate::sandbox::snippet::protocol::Total;
 
 /// The supervisor's first message: what to start, and how to confine it.
 #[derive(Clone, Serialize, Deserialize)]

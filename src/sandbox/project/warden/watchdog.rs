@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use nix::sys::resource::{Resource, getrlimit};
 
 use super::processes;
+use crate::judge::facts::Total;
 use crate::sandbox::kernel::usage::{self, Census, Stat, Totals};
-use crate::sandbox::snippet::protocol::Total;
 
 const INTERVAL: Duration = Duration::from_millis(50);
 

@@ -1,0 +1,180 @@
+"""Takes the supervisor's steps, whichever framework finds and runs the tests.
+
+The framework is in charge of the process, and calls in at two points: `before_import`, just before
+the first of the project's files is loaded, and `after_collection`.
+"""
+
+from __future__ import annotations
+
+import os
+import signal
+import threading
+from collections.abc import Callable, Collection, Iterable
+from functools import partial
+from resource import RUSAGE_SELF, getrusage
+from time import monotonic, process_time
+from types import FrameType
+from typing import Any, NoReturn, Protocol
+
+from ..common.channel import Channel
+from ..common.checks import Checks
+from ..common.errors import describe
+from ..common.results import Results
+from .imports import Files
+from .steps import Step, give_up, hold
+from .swap import Swapper
+from .warmth import compiled_patterns, warm_up
+from .watch.loops import while_loops
+from .watch.observer import Observer
+
+
+class Tests(Protocol):
+    """The collected tests, as a framework offers them."""
+
+    def ids(self) -> Collection[str]:
+        """In the order in which the framework would run them."""
+
+    def describe(self, detail: str) -> dict[str, Any]:
+        """The supervisor's `Collection`, without its count of threads."""
+
+    def fixtures(self, test: str) -> Iterable[str]: ...
+
+    def prepare_for_forks(self) -> None:
+        """Does once what every fork would otherwise repeat."""
+
+    def run(self, test: str, following: str | None, protocol: str) -> None:
+        """Reports through the driver's `results`, or raises. `following` will run next."""
+
+
+class Driver:
+    def __init__(self, channel: Channel, files: Files, configure: Step) -> None:
+        self.channel, self.files = channel, files
+        self.load = configure["load"]
+        self.step = configure
+        # Tells the framework that `step` now says what to collect.
+        self.on_collect: Callable[[], None] = lambda: None
+        self.observer = Observer(files, channel)
+        self.results = Results(channel, Checks(files.is_test), self.observer)
+        self.shared_seconds = 0.0
+        files.instrumented = self.load["instrumented"]
+        if self.load["new_names"]:
+            files.stand_in_for({*self.load["new_names"]})
+        files.before_loading = self.before_import
+        signal.signal(signal.SIGPROF, self._report_slowness)
+
+    def before_import(self) -> None:
+        self.files.before_loading = lambda: None
+        self._hold()
+        self.on_collect()
+        self.observer.start(self.step["collect"]["watch"])
+        _limit_cpu(self.step["collect"]["cpu_seconds"])
+
+    def report_load_error(self, file: str, error: BaseException) -> None:
+        """`file` is empty if the error keeps every test from loading."""
+        facts = {"file": file, "error": describe(error, self.files.relative)}
+        self.observer.end_shared_set_up()
+        facts["hindrances"] = self.observer.take(has_failed=True)
+        self.channel.send("unloadable", facts)
+        if self.step.get("run", {}).get("on_failure") == "stop":
+            self.finish()
+
+    def after_collection(self, tests: Tests) -> None:
+        """Returns only if the framework is to end its session, and must then call `finish`."""
+        self.files.before_loading()
+        _limit_cpu(0)
+        self.observer.end_loading()
+        if self.step["kind"] == "collect":
+            collection = tests.describe(self.step["detail"])
+            self.channel.queue("collected", collection | {"threads": threading.active_count()})
+            self._hold_collected(tests)
+        run = self.step["run"]
+        if not self._run(tests, run) or run["extent"] == "listed":
+            self.finish()
+        _limit_cpu(0)
+
+    def _hold(self, prepare: Callable[[], None] = lambda: None) -> None:
+        """Returns in the process that is to go on from here."""
+        self.observer.sensors.lines.stop()
+        self.step = hold(self.channel)
+        while self.step["kind"] == "warm_up":
+            warm_up(self.step["warm"])
+            prepare()
+            self.step = hold(self.channel)
+
+    def _hold_collected(self, tests: Tests) -> None:
+        swapper = Swapper(self.files, self.observer.sensors.lines)
+
+        def prepare() -> None:
+            swapper.find_functions()
+            tests.prepare_for_forks()
+
+        self._hold(prepare)
+        try:
+            for swap in self.step["swaps"]:
+                swapper.swap(**swap)
+        except Exception as error:
+            give_up(self.channel, f"cannot swap: {error!r}")
+
+    def _run(self, tests: Tests, run: Step) -> bool:
+        """Returns False if it has stopped at a failure."""
+        self.observer.start(run["watch"])
+        cpu_seconds = {test["id"]: test["cpu_seconds"] for test in run["tests"]}
+        if run["extent"] == "listed":
+            chosen = [test for test in cpu_seconds if test in tests.ids()]
+        else:
+            suite = run["extent"]["suite"]
+            left_out = {*suite["left_out"]}
+            chosen = [test for test in tests.ids() if test not in left_out]
+            cpu_seconds = dict.fromkeys(chosen, suite["cpu_seconds"]) | cpu_seconds
+        for test, following in zip(chosen, [*chosen[1:], None]):
+            call = partial(tests.run, test, following, run["protocol"])
+            has_passed = self.run_test(test, cpu_seconds[test], call, tests.fixtures(test))
+            if not has_passed and run["on_failure"] == "stop":
+                return False
+        return True
+
+    def run_test(
+        self, test: str, cpu_seconds: float, call: Callable[[], None], fixtures: Iterable[str] = ()
+    ) -> bool:
+        """Returns whether it has passed or was skipped."""
+        self.results.begin(test)
+        if self.observer.state:
+            # The supervisor watches the files too, and says when it has seen the last test's.
+            self.channel.receive_line()
+        _limit_cpu(cpu_seconds)
+        result, cpu, wall = self.results.running[-1], process_time(), monotonic()
+        try:
+            call()
+        except BaseException as error:
+            self.results.settle(error)
+        _limit_cpu(0)
+        self.results.note(cpu_seconds=process_time() - cpu, wall_seconds=monotonic() - wall)
+        self.results.note(**self.observer.end_test(fixtures))
+        self.results.end()
+        return "error" not in result
+
+    def finish(self, exit_status: int = 0) -> NoReturn:
+        _limit_cpu(0)
+        summary = {
+            "exit_status": exit_status,
+            "memory_bytes": getrusage(RUSAGE_SELF).ru_maxrss << 10,
+        }
+        survey = self._survey() if self.step.get("run", {}).get("summary") == "full" else {}
+        self.channel.send("finished", summary | survey)
+        os._exit(0)
+
+    def _survey(self) -> dict[str, Any]:
+        return self.observer.summary() | {
+            "patterns": compiled_patterns(),
+            "shared_seconds": self.shared_seconds,
+            "modules": self.files.loaded_modules(),
+        }
+
+    def _report_slowness(self, _: int, frame: FrameType | None) -> None:
+        loops = [(self.files.relative(file) or file, line) for file, line in while_loops(frame)]
+        self.channel.send("slow", loops)
+
+
+def _limit_cpu(seconds: float) -> None:
+    """0 lifts the limit."""
+    signal.setitimer(signal.ITIMER_PROF, seconds)

@@ -1,0 +1,262 @@
+"""Gathers what the sensors and the journal tell, and lays it on the right test."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterable
+from types import CodeType, FrameType
+from typing import TYPE_CHECKING, Any
+
+from ...common.errors import text
+from ...common.hindrances import MOST_DENIALS, Hindrances
+from . import journal, withheld
+from .sensors import Listener, Sensors, is_ours
+
+if TYPE_CHECKING:
+    from ...common.channel import Channel
+    from ..imports import Files
+    from .state import State
+
+
+class Trace:
+    """What some stretch of a run has used."""
+
+    def __init__(self) -> None:
+        self.lines: set[tuple[str, int]] = set()
+        self.code: dict[int, CodeType] = {}
+        self.files: set[str] = set()
+        self.folders: set[str] = set()
+        self.has_written = False
+        self.spawns = 0
+        # The processes that have reported, with the parent of each.
+        self.reporters: dict[int, int] = {}
+
+    def add(self, other: Trace) -> None:
+        self.lines |= other.lines
+        self.code |= other.code
+        self.files |= other.files
+        self.folders |= other.folders
+        self.has_written |= other.has_written
+        self.spawns += other.spawns
+        self.reporters |= other.reporters
+
+    def processes(self) -> str:
+        """One of the supervisor's `Processes`. A shell's children do not speak for the shell."""
+        parents = {os.getpid(), *self.reporters}
+        reports = sum(parent in parents for parent in self.reporters.values())
+        if self.spawns > reports:
+            return "untraced"
+        return "traced" if self.reporters else "none"
+
+    def names(self) -> set[str]:
+        """The globals and attributes that its functions name, as words or in strings."""
+        names: set[str] = set()
+        for code in self.code.values():
+            names.update(code.co_names)
+            names.update(it for it in code.co_consts if type(it) is str and it.isidentifier())
+        return names
+
+
+class Observer(Listener, Hindrances):
+    def __init__(self, files: Files, channel: Channel) -> None:
+        Hindrances.__init__(self, files.relative)
+        self.files, self.channel = files, channel
+        # Since the last `settle`; of the current test; and of the set-up that tests share.
+        self.recent, self.of_test, self.shared = Trace(), Trace(), Trace()
+        self.all_files: set[str] = set()
+        self.import_reads: set[tuple[str, str, int]] = set()
+        self.is_loading = True
+        self.collecting = ""
+        self.missed_variables: set[str] = set()
+        self.shared_missed_variables: set[str] = set()
+        self.denials_elsewhere: list[dict[str, Any]] = []
+        self.has_signalled = False
+        # The processes that have run project code. While one lives, it may serve any test.
+        self.servers: set[int] = set()
+        self.has_children = False
+        self.state: State | None = None
+        self.journal = journal.JournalReader(os.path.join(files.cache, "journal"))
+        self.sensors = Sensors(files.relative, self)
+        withheld.watch_missing_files(self._file_missed)
+        withheld.watch_missing_variables(files.relative, lambda it: self.missed_variables.add(it))
+        os.register_at_fork(after_in_child=self._after_fork)
+
+    def start(self, watch: str) -> None:
+        """Begins a step. `watch` is one of the supervisor's `Watch`."""
+        self.journal.skip_to_end()
+        self.sensors.listener = self
+        traces_lines = watch != "outcomes"
+        settings = [str(int(traces_lines)), self.journal.path, self.files.top.rstrip(os.sep)]
+        os.environ[journal.VARIABLE] = os.pathsep.join(settings)
+        if watch == "everything" and not self.is_loading:
+            from .state import State
+
+            self.state = State(self.files.relative)
+        if traces_lines:
+            self.sensors.lines.restart()
+        else:
+            self.sensors.lines.stop()
+
+    # What the sensors report.
+
+    def line_ran(self, code: CodeType, line: int) -> None:
+        self.recent.lines.add((code.co_filename, line))
+        self.recent.code[id(code)] = code
+
+    def file_used(self, path: str, caller: FrameType | None) -> None:
+        self.recent.files.add(path)
+        if self.is_loading:
+            self._note_import_read(path, caller)
+
+    def folder_listed(self, path: str, caller: FrameType | None) -> None:
+        self.recent.folders.add(path)
+        if self.is_loading:
+            self._note_import_read(path, caller)
+
+    def file_written(self) -> None:
+        self.recent.has_written = True
+
+    def process_started(self) -> None:
+        self.recent.spawns += 1
+        self.has_children = True
+
+    def signal_sent(self) -> None:
+        # It is sent at once, because the signal may end this very process.
+        if not self.has_signalled:
+            self.has_signalled = True
+            self.channel.send("signalling", None)
+
+    def denied(self, error: BaseException) -> None:
+        self.note_denial(error)
+
+    def _file_missed(self, path: object, caller: FrameType) -> None:
+        if name := self.sensors.path_in_copy(path):
+            self.file_used(name, caller)
+
+    def _note_import_read(self, path: str, frame: FrameType | None) -> None:
+        """Finds the top-level statement that is reading, or else the file being collected."""
+        reader = None
+        # The import system's own search for a module is no reading.
+        while frame and frame.f_code.co_name != "_find_and_load":
+            if file := self.files.relative(frame.f_code.co_filename):
+                if frame.f_code.co_name == "<module>":
+                    self.import_reads.add((path, file, frame.f_lineno or 0))
+                    return
+                reader = self.collecting or file
+            frame = frame.f_back
+        if reader:
+            self.import_reads.add((path, reader, 0))
+
+    def _after_fork(self) -> None:
+        forker = sys._getframe().f_back
+        if not (forker and is_ours(forker)):
+            self.sensors.listener = journal.JournalWriter(self.journal.path, self.files.relative)
+
+    # Laying it on tests.
+
+    def end_loading(self) -> None:
+        self.end_shared_set_up()
+        self.of_test, self.is_loading = Trace(), False
+
+    def begin_set_up(self) -> None:
+        self.of_test.add(self._settle())
+
+    def end_shared_set_up(self) -> None:
+        """What has run since `begin_set_up` was a fixture that outlives the current test."""
+        recent = self._settle()
+        self.of_test.add(recent)
+        self.shared.add(recent)
+        self.keep_for_all_tests()
+        self.shared_missed_variables |= self.missed_variables
+
+    def end_test(self, fixtures: Iterable[str]) -> dict[str, Any]:
+        """The facts to add to the test's result. `take` must follow."""
+        is_served = bool(self.servers)
+        self.of_test.add(self._settle())
+        self.servers = {pid for pid in self.servers if os.access(f"/proc/{pid}", os.F_OK)}
+        trace = self.of_test
+        if not self.sensors.lines.is_on:
+            has_spawned = trace.spawns or trace.reporters
+            return {"trace": {"processes": trace.processes()}} if has_spawned else {}
+        facts = self._describe(trace)
+        facts["reads"] = sorted(names := trace.names().union(fixtures))
+        if is_served:
+            facts["processes"] = "untraced"
+        if self.state:
+            changes = self.state.changes(names)
+            facts["writes"] = sorted(changes.writes | ({"*"} if trace.has_written else set()))
+            facts["fills_a_cache"] = changes.fills_a_cache
+            # Taking the digests has set off the sensors.
+            self.recent = Trace()
+        return {"trace": facts}
+
+    def take(self, has_failed: bool) -> dict[str, Any]:
+        facts = super().take(has_failed)
+        if self.denials_elsewhere:
+            facts["denials"] = facts.get("denials", []) + self.denials_elsewhere[:MOST_DENIALS]
+        if self.has_signalled:
+            facts["has_sent_a_signal"] = True
+        if has_failed:
+            looked_for = self.of_test.files | self.shared.files | self.recent.files
+            missed = [it for it in looked_for if not os.access(self.files.top + it, os.F_OK)]
+            facts["missed_files"] = [text(it) for it in missed[:500]]
+            variables = self.missed_variables | self.shared_missed_variables
+            facts["missed_variables"] = [text(it) for it in variables]
+        self.of_test, self.denials_elsewhere = Trace(), []
+        self.missed_variables, self.has_signalled = set(), False
+        return facts
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "shared": self._describe(self.shared),
+            "files": [text(it) for it in self.all_files],
+            "import_reads": [
+                {"path": text(path), "file": text(file), "line": line}
+                for path, file, line in self.import_reads
+            ],
+        }
+
+    def _settle(self) -> Trace:
+        """Takes all that has happened since the last call, in this process and in its children."""
+        # multiprocessing starts some of its processes with no audit event.
+        if self.has_children or _has_multiprocessing():
+            for kind, process, detail in self.journal.new_entries():
+                self._add_entry(kind, process, detail)
+        recent, self.recent = self.recent, Trace()
+        self.all_files |= recent.files
+        if self.sensors.lines.is_on:
+            self.sensors.lines.restart()
+        return recent
+
+    def _add_entry(self, kind: str, process: int, detail: Any) -> None:
+        if kind == "started":
+            self.recent.reporters[process] = detail
+        elif kind == "line":
+            self.recent.lines.add((self.files.top + detail[0], detail[1]))
+            self.servers.add(process)
+        elif kind == "file":
+            self.recent.files.add(detail)
+        elif kind == "folder":
+            self.recent.folders.add(detail)
+        elif kind == "wrote":
+            self.recent.has_written = True
+        elif kind == "spawned":
+            self.recent.spawns += 1
+        elif kind == "denial":
+            self.denials_elsewhere.append(detail)
+
+    def _describe(self, trace: Trace) -> dict[str, Any]:
+        lines: dict[str, list[int]] = {}
+        for path, line in trace.lines:
+            lines.setdefault(self.files.relative(path) or "", []).append(line or 0)
+        return {
+            "lines": lines,
+            "files": [text(it) for it in trace.files],
+            "folders": [text(it) for it in trace.folders],
+            "processes": trace.processes(),
+        }
+
+
+def _has_multiprocessing() -> bool:
+    return "multiprocessing.popen_fork" in sys.modules

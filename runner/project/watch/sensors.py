@@ -1,0 +1,87 @@
+"""Hooks into the interpreter, and tells a listener what the project's code does."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from ...common.denials import watch_for_denials
+from .lines import LineTracer
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from types import CodeType, FrameType
+    from typing import Any
+
+SPAWNING = {"subprocess.Popen", "os.fork", "os.forkpty", "os.system", "os.posix_spawn", "os.exec"}
+SIGNALLING = {"os.kill", "os.killpg", "signal.pthread_kill"}
+LISTING = {"os.listdir", "os.scandir"}
+WRITING = os.O_WRONLY | os.O_RDWR
+
+
+class Listener:
+    """A path is relative to the project's copy. Nothing outside the copy is reported."""
+
+    def line_ran(self, code: CodeType, line: int) -> None: ...
+    def file_used(self, path: str, caller: FrameType | None) -> None: ...
+    def folder_listed(self, path: str, caller: FrameType | None) -> None: ...
+    def file_written(self) -> None: ...
+    def process_started(self) -> None: ...
+    def signal_sent(self) -> None: ...
+    def denied(self, error: BaseException) -> None: ...
+
+
+def is_ours(frame: FrameType) -> bool:
+    return str(frame.f_globals.get("__package__")).startswith("_claimcheck")
+
+
+class Sensors:
+    def __init__(self, name_of: Callable[[str], str | None], listener: Listener) -> None:
+        self.name_of, self.listener = name_of, listener
+        self.lines = LineTracer(name_of, lambda code, line: self.listener.line_ran(code, line))
+        self.handlers: dict[str, Callable[[tuple[Any, ...], FrameType | None], None]] = {
+            "exec": self._on_exec,
+            "open": self._on_open,
+            **dict.fromkeys(LISTING, self._on_listing),
+            **dict.fromkeys(SPAWNING, self._on_spawn),
+            **dict.fromkeys(SIGNALLING, self._on_signal),
+        }
+        handlers = self.handlers
+
+        def on_audit(event: str, arguments: tuple[Any, ...]) -> None:
+            if event in handlers:
+                handlers[event](arguments, sys._getframe().f_back)
+
+        sys.addaudithook(on_audit)
+        watch_for_denials(lambda error: self.listener.denied(error))
+
+    def path_in_copy(self, path: object) -> str | None:
+        try:
+            return self.name_of(os.path.abspath(os.fsdecode(path)))  # type: ignore[arg-type]
+        except Exception:
+            return None  # It is a descriptor, or a test has replaced one of those functions.
+
+    def _on_exec(self, arguments: tuple[Any, ...], _: object) -> None:
+        if hasattr(arguments[0], "co_filename"):
+            self.lines.include(arguments[0])
+
+    def _on_open(self, arguments: tuple[Any, ...], caller: FrameType | None) -> None:
+        if path := self.path_in_copy(arguments[0]):
+            self.listener.file_used(path, caller)
+            if arguments[2] & WRITING:
+                self.listener.file_written()
+
+    def _on_listing(self, arguments: tuple[Any, ...], caller: FrameType | None) -> None:
+        if path := self.path_in_copy(arguments[0] or "."):
+            self.listener.folder_listed(path, caller)
+
+    def _on_spawn(self, arguments: tuple[Any, ...], caller: FrameType | None) -> None:
+        # subprocess raises an event of its own before it calls posix_spawn.
+        if caller and not is_ours(caller) and caller.f_code.co_name != "_posix_spawn":
+            self.listener.process_started()
+
+    def _on_signal(self, arguments: tuple[Any, ...], caller: FrameType | None) -> None:
+        # Signal 0 only asks whether a process exists.
+        if arguments[1]:
+            self.listener.signal_sent()

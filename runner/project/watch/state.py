@@ -1,0 +1,244 @@
+"""Finds the lasting state that each test changes.
+
+A *root* is a value that outlives a test and has a name: a global of one of the project's modules,
+or a fixture that tests share. A root's digest covers the objects that it leads to, up to the next
+root. After a test, only the roots that its code names are digested again, so the cost follows what
+the test uses rather than the size of the project.
+"""
+
+from __future__ import annotations
+
+import gc
+import logging
+import os
+import sys
+import zlib
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, ModuleType
+from typing import Any
+
+VALUES = {int, float, complex, str, bytes, bool, type(None)}
+NOT_FOLLOWED = (ModuleType, CodeType, FrameType, BuiltinFunctionType, logging.Logger)
+BUFFERS = {"bytearray", "ndarray", "array"}
+# These keep their state in C, so any test that uses one is taken to change it.
+OPAQUE = {"Connection", "Cursor", "Random", "RandomState", "StringIO", "BytesIO", "count", "socket"}
+CACHE = "_lru_cache_wrapper"
+# A larger table is digested only this far.
+MOST_OBJECTS = 20_000
+# The name under which a change to the whole process is reported, such as to the environment.
+EVERYTHING = "*"
+
+Namespace = dict[str, Any]
+# A namespace's id, and a name in it.
+Root = tuple[int, str]
+
+
+@dataclass
+class _Digest:
+    content: int = 0
+    cache_misses: int = 0
+    is_opaque: bool = False
+    # The ids of the other roots' values that it leads to.
+    leads_to: set[int] = field(default_factory=set)
+
+
+@dataclass
+class Changes:
+    """`writes` holds every name through which changed state can be reached."""
+
+    writes: set[str] = field(default_factory=set)
+    fills_a_cache: bool = False
+
+
+class State:
+    def __init__(self, name_of: Callable[[str], str | None]) -> None:
+        self.name_of = name_of
+        self.fixtures: Namespace = {}
+        self.namespaces: dict[int, Namespace] = {id(self.fixtures): self.fixtures}
+        self.sizes: dict[int, int] = {}
+        self.modules_seen = 0
+        self.digests: dict[Root, _Digest] = {}
+        self.by_name: dict[str, set[Root]] = defaultdict(set)
+        self.by_value: dict[int, set[Root]] = defaultdict(set)
+        self.referrers: dict[int, set[Root]] = defaultdict(set)
+        self.process = _process_state()
+        self.chance = _chance_state()
+        self._add_new_roots()
+
+    def note_fixture(self, name: str, value: object) -> None:
+        """A shared fixture has just been set up, and no test has touched its value yet."""
+        self.fixtures[name] = value
+        self.sizes[id(self.fixtures)] = len(self.fixtures)
+        self._index((id(self.fixtures), name))
+        self._refresh((id(self.fixtures), name))
+
+    def changes(self, names: Iterable[str]) -> Changes:
+        """What has changed since the last call, among the roots that `names` lead to."""
+        changes = Changes()
+        modules = len(self.namespaces)
+        changed = set(self._add_new_roots())
+        # A module that a test imports is there for the later ones.
+        changes.fills_a_cache = len(self.namespaces) > modules
+        pending = [root for name in names for root in self.by_name.get(name, ())]
+        seen = set(pending)
+        while pending:
+            root = pending.pop()
+            old, new = self.digests[root], self._refresh(root)
+            if new.content != old.content or new.is_opaque:
+                changed.add(root)
+            changes.fills_a_cache |= new.cache_misses != old.cache_misses
+            further = {other for value in new.leads_to for other in self.by_value[value]} - seen
+            seen |= further
+            pending += further
+        changes.writes = {name for _, name in self._with_referrers(changed)}
+
+        process, chance = _process_state(), _chance_state()
+        if process != self.process:
+            changes.writes.add(EVERYTHING)
+        if chance != self.chance:
+            changes.writes.add("random")
+        self.process, self.chance = process, chance
+        return changes
+
+    def _with_referrers(self, roots: set[Root]) -> set[Root]:
+        pending = [*roots]
+        while pending:
+            value = self._value(pending.pop())
+            if type(value) not in VALUES:
+                further = (self.by_value[id(value)] | self.referrers[id(value)]) - roots
+                roots |= further
+                pending += further
+        return roots
+
+    def _value(self, root: Root) -> object:
+        return self.namespaces[root[0]].get(root[1])
+
+    def _add_new_roots(self) -> list[Root]:
+        """Returns the names that were added to modules which were there already."""
+        if len(sys.modules) != self.modules_seen:
+            self.modules_seen = len(sys.modules)
+            self.namespaces.update({id(it): it for it in self._project_namespaces()})
+        added: list[Root] = []
+        assigned: list[Root] = []
+        for key, namespace in self.namespaces.items():
+            if len(namespace) != self.sizes.get(key):
+                names = [name for name in [*namespace] if not str(name).startswith("__")]
+                new = [(key, name) for name in names if (key, name) not in self.digests]
+                added += new
+                if key in self.sizes:
+                    assigned += [it for it in new if type(self._value(it)) is not ModuleType]
+                self.sizes[key] = len(namespace)
+        for root in added:
+            self._index(root)
+        for root in added:
+            self._refresh(root)
+        return assigned
+
+    def _project_namespaces(self) -> Iterable[Namespace]:
+        for module in [*sys.modules.values()]:
+            if issubclass(type(module), ModuleType):
+                # Not getattr, which would make a lazy module load.
+                namespace = object.__getattribute__(module, "__dict__")
+                file = namespace.get("__file__")
+                if isinstance(file, str) and self.name_of(file):
+                    yield namespace
+
+    def _index(self, root: Root) -> None:
+        self.by_name[root[1]].add(root)
+        if type(value := self._value(root)) not in VALUES:
+            self.by_value[id(value)].add(root)
+
+    def _refresh(self, root: Root) -> _Digest:
+        self._index(root)
+        digest = self.digests[root] = self._digest(self._value(root))
+        for value in digest.leads_to:
+            self.referrers[value].add(root)
+        return digest
+
+    def _digest(self, start: object) -> _Digest:
+        """It runs none of the project's code. Within one process, an object's id stands for it."""
+        digest = _Digest()
+        marks: list[int] = []
+        pending, seen = [start], set()
+        while pending and len(marks) < MOST_OBJECTS:
+            value = pending.pop()
+            if type(value) in VALUES:
+                marks.append(hash((value, value == -1) if type(value) is int else value))
+                continue
+            key = id(value)
+            marks.append(key)
+            if key in seen or key in self.namespaces:
+                continue
+            seen.add(key)
+            if value is not start and self.by_value.get(key):
+                digest.leads_to.add(key)
+            else:
+                pending += self._parts(value, digest)
+        digest.content = hash(tuple(marks))
+        return digest
+
+    def _parts(self, value: Any, digest: _Digest) -> Iterable[object]:
+        kind = type(value)
+        if kind is FunctionType:
+            if not self.name_of(value.__code__.co_filename):
+                return ()
+            defaults = *(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values()
+            return *defaults, *vars(value).values(), *(value.__closure__ or ())
+        if issubclass(kind, type):
+            return self._class_attributes(value)
+        if issubclass(kind, NOT_FOLLOWED) or _is_of_the_framework(kind):
+            return ()
+        if kind.__name__ == CACHE:
+            digest.cache_misses += value.cache_info().misses
+            return ()
+        if kind.__name__ in BUFFERS:
+            return [_checksum(value)]
+        digest.is_opaque |= kind.__name__ in OPAQUE
+        return gc.get_referents(value)
+
+    def _class_attributes(self, owner: type) -> Iterable[object]:
+        attributes = type.__dict__["__dict__"].__get__(owner)
+        module = attributes.get("__module__")
+        home = sys.modules.get(module) if isinstance(module, str) else None
+        if type(home) is not ModuleType or id(vars(home)) not in self.namespaces:
+            return ()
+        # Python and unittest keep notes of their own on a class.
+        is_note = ("__", "_abc_", "_class", "tearDown_")
+        own = [value for name, value in attributes.items() if not str(name).startswith(is_note)]
+        return *own, *type.__dict__["__bases__"].__get__(owner)
+
+
+def _is_of_the_framework(kind: type) -> bool:
+    """pytest's own objects lead to everything, and change with every test."""
+    return str(getattr(kind, "__module__", "")).startswith(("_pytest", "pluggy"))
+
+
+def _checksum(buffer: Any) -> int:
+    try:
+        return zlib.crc32(buffer)
+    except (ValueError, TypeError, BufferError):
+        return 0  # An array of objects, or a view with gaps, has no plain bytes.
+
+
+def _process_state() -> object:
+    """The settings of the whole process that any code may read without naming them."""
+    variables: Any = getattr(os.environ, "_data", os.environ)
+    loggers = [*logging.Logger.manager.loggerDict.values()]
+    socket, decimal = sys.modules.get("_socket"), sys.modules.get("_decimal")
+    return (
+        {name: value for name, value in variables.items() if name != b"PYTEST_CURRENT_TEST"},
+        [*sys.path],
+        os.path.realpath("/proc/self/cwd"),
+        sys.getrecursionlimit(),
+        logging.root.manager.disable,
+        {it.name: it.level for it in loggers if isinstance(it, logging.Logger) and it.level},
+        socket and socket.getdefaulttimeout(),
+        (decimal.getcontext().prec if decimal else 28),
+    )
+
+
+def _chance_state() -> object:
+    generator = getattr(sys.modules.get("random"), "_inst", None)
+    return generator and hash(generator.getstate())

@@ -1,0 +1,1 @@
+"""Finds and runs a project's tests with its own pytest."""

@@ -1,0 +1,243 @@
+//! The record of the suite: what each test runs, reads, writes and opens on the unchanged code, and how
+//! long it takes. Whatever must choose tests asks this, and nothing guesses.
+
+mod reach;
+mod survey;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::ops::Index;
+use std::time::Duration;
+
+use super::session::Session;
+use super::sources::ProjectSources;
+use super::threads::on_each;
+use crate::common::error::Result;
+use crate::common::text::brief;
+use crate::judge::facts::{Outcome, Usage};
+use crate::judge::{Evidence, Sources};
+use crate::sandbox::project::protocol::{Files, Item, Protocol, Summary, Warm};
+use crate::sandbox::results::{Processes, Trace};
+pub use survey::Scope;
+use survey::Surveys;
+
+/// A test's place in the record, which is also its place in the order of the suite.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct TestId(usize);
+
+#[derive(Debug, Clone)]
+pub struct Test {
+    pub item: Item,
+    pub usage: Usage,
+    pub trace: Trace,
+    pub evidence: Evidence,
+}
+
+/// A test, or a whole file, that did not pass.
+#[derive(Debug, Clone)]
+pub struct Trouble {
+    pub name: String,
+    pub reason: String,
+    /// It failed by itself. Otherwise something got in its way, and what it would have shown is unknown.
+    pub is_its_own: bool,
+}
+
+#[derive(Debug)]
+pub struct Record {
+    /// All that were collected, whatever became of them.
+    tests: Vec<Test>,
+    pub troubles: Vec<Trouble>,
+    /// The files that could not be collected.
+    pub unloadable: BTreeSet<String>,
+    pub scope: Scope,
+    /// The framework's exit status was 0, so another under a mutant means something.
+    pub ends_well: bool,
+    pub loading: Duration,
+    /// Threads that loading starts do not survive a fork.
+    pub starts_threads: bool,
+    /// The quickest that gives every test its usual outcome.
+    pub protocol: Protocol,
+    pub summary: Summary,
+    pub warm: Warm,
+    positions: HashMap<String, TestId>,
+    /// The tests that run each line of each file.
+    coverage: HashMap<String, BTreeMap<u32, Vec<TestId>>>,
+    /// The tests that change lasting state.
+    writers: Vec<TestId>,
+    unsound: BTreeSet<TestId>,
+}
+
+impl Test {
+    /// Whether it passed or was skipped, so that a failure under a mutant means something.
+    pub fn is_sound(&self) -> bool {
+        matches!(self.evidence, Evidence::Passed | Evidence::Skipped(_))
+    }
+
+    /// Whether a later test may see what it has done.
+    pub fn leaves_state(&self) -> bool {
+        self.item.shares_a_fixture || self.trace.fills_a_cache || !self.trace.writes.is_empty()
+    }
+
+    pub fn may_run_anything(&self) -> bool {
+        self.trace.processes == Processes::Untraced
+    }
+}
+
+impl Trouble {
+    fn of(name: &str, evidence: &Evidence) -> Option<Self> {
+        let (reason, is_its_own) = match evidence {
+            Evidence::Failed(failure) => (brief(failure.error(), 200), true),
+            Evidence::Unknown(unknown) => (unknown.reason.clone(), false),
+            Evidence::Passed | Evidence::Skipped(_) => return None,
+        };
+        Some(Self {
+            name: name.to_owned(),
+            reason,
+            is_its_own,
+        })
+    }
+}
+
+impl Index<TestId> for Record {
+    type Output = Test;
+
+    fn index(&self, id: TestId) -> &Test {
+        &self.tests[id.0]
+    }
+}
+
+impl Record {
+    /// Runs the tests in `files`. Each session is left holding them, collected and warm.
+    pub fn take(sessions: &mut [Session<'_>], files: Files<'_>) -> Result<Self> {
+        let workspace = sessions[0].workspace;
+        let scope = Scope::new(workspace, files);
+        let surveys = Surveys::take(sessions, &scope)?;
+        let record = Self::of(surveys, scope, &ProjectSources::as_installed(workspace));
+        on_each(sessions, |session| session.warm_up(&record.warm))?;
+        Ok(record)
+    }
+
+    fn of(
+        Surveys {
+            traced,
+            plain,
+            protocol,
+        }: Surveys,
+        scope: Scope,
+        sources: &dyn Sources,
+    ) -> Self {
+        let mut traces = traced.traces;
+        let mut tests = Vec::new();
+        for item in plain.collection.items {
+            let Some(seen) = plain.seen.get(&item.id) else {
+                continue;
+            };
+            // A test whose id is new in every process, or that tracing has cut short, may run anything.
+            let is_whole = traced
+                .seen
+                .get(&item.id)
+                .is_some_and(|it| it.is_fault() == seen.is_fault());
+            let mut trace = traces.remove(&item.id).unwrap_or_default();
+            if !is_whole {
+                trace.processes = Processes::Untraced;
+            }
+            let evidence = Evidence::of(seen, None, sources);
+            tests.push(Test {
+                item,
+                usage: seen.usage,
+                trace,
+                evidence,
+            });
+        }
+        let of_files = plain.load_errors.iter().filter_map(|error| {
+            Trouble::of(
+                &error.file,
+                &Evidence::of(&error.observation(Outcome::Raised), None, sources),
+            )
+        });
+        let of_tests = tests
+            .iter()
+            .filter_map(|test| Trouble::of(&test.item.id, &test.evidence));
+        let ids = (0..tests.len()).map(TestId);
+        Self {
+            troubles: of_files.chain(of_tests).collect(),
+            unloadable: plain
+                .load_errors
+                .iter()
+                .map(|error| error.file.clone())
+                .collect(),
+            scope,
+            ends_well: plain.summary.exit_status == 0,
+            loading: plain.loading,
+            starts_threads: plain.collection.threads > 1,
+            protocol,
+            warm: warmth(&traced.summary),
+            summary: traced.summary,
+            positions: tests
+                .iter()
+                .map(|test| test.item.id.clone())
+                .zip(ids.clone())
+                .collect(),
+            coverage: coverage(&tests),
+            unsound: ids.clone().filter(|id| !tests[id.0].is_sound()).collect(),
+            writers: ids
+                .filter(|id| !tests[id.0].trace.writes.is_empty())
+                .collect(),
+            tests,
+        }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (TestId, &Test)> {
+        (0..).map(TestId).zip(&self.tests)
+    }
+
+    pub fn find(&self, id: &str) -> Option<TestId> {
+        self.positions.get(id).copied()
+    }
+
+    /// The tests that did not pass, and were not skipped.
+    pub fn unsound(&self) -> &BTreeSet<TestId> {
+        &self.unsound
+    }
+
+    /// Those whose results are unknown. Any of them might notice any mutant.
+    pub fn obstructed(&self) -> Vec<&Trouble> {
+        self.troubles
+            .iter()
+            .filter(|trouble| !trouble.is_its_own)
+            .collect()
+    }
+}
+
+fn coverage(tests: &[Test]) -> HashMap<String, BTreeMap<u32, Vec<TestId>>> {
+    let mut coverage: HashMap<String, BTreeMap<u32, Vec<TestId>>> = HashMap::new();
+    for (position, test) in tests.iter().enumerate() {
+        for (file, lines) in &test.trace.lines {
+            let of_file = coverage.entry(file.clone()).or_default();
+            for &line in lines {
+                of_file.entry(line).or_default().push(TestId(position));
+            }
+        }
+    }
+    coverage
+}
+
+/// The standard library's modules that the suite loaded, and its patterns. Other libraries are left
+/// out, because one might read something that the project sets before it imports that library.
+fn warmth(summary: &Summary) -> Warm {
+    let library = summary
+        .modules
+        .iter()
+        .find(|module| module.name == "os")
+        .and_then(|os| os.file.strip_suffix("os.py"));
+    let is_standard = |file: &str| {
+        library.is_some_and(|folder| file.starts_with(folder)) && !file.contains("-packages/")
+    };
+    let modules = summary
+        .modules
+        .iter()
+        .filter(|module| is_standard(&module.file) && !module.name.contains("__main__"));
+    Warm {
+        modules: modules.map(|module| module.name.clone()).collect(),
+        patterns: summary.patterns.clone(),
+    }
+}

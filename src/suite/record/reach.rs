@@ -1,0 +1,125 @@
+//! Questions to the record: which tests reach some code or a file, and what a test depends on.
+
+use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
+
+use super::{Record, TestId};
+use crate::judge::rows::function_of;
+use crate::project::paths::parent;
+use crate::sandbox::results::{Lines, Trace};
+
+/// In a trace's `writes`, state that any code may read without naming it.
+const EVERYTHING: &str = "*";
+
+impl Record {
+    pub fn has_run(&self, file: &str) -> bool {
+        self.coverage.contains_key(file) || self.summary.shared.lines.contains_key(file)
+    }
+
+    /// The tests that run any of `lines`.
+    pub fn running(&self, file: &str, lines: RangeInclusive<u32>) -> BTreeSet<TestId> {
+        let Some(of_file) = self.coverage.get(file).filter(|_| !lines.is_empty()) else {
+            return BTreeSet::new();
+        };
+        of_file
+            .range(lines)
+            .flat_map(|(_, tests)| tests)
+            .copied()
+            .collect()
+    }
+
+    pub fn runs(&self, test: TestId, file: &str, lines: RangeInclusive<u32>) -> bool {
+        has_any(&self[test].trace.lines, file, lines)
+    }
+
+    /// Whether any of `lines` runs on import or in a shared fixture, so that its effect outlives any one test.
+    pub fn is_shared(&self, file: &str, lines: RangeInclusive<u32>) -> bool {
+        has_any(&self.summary.shared.lines, file, lines)
+    }
+
+    /// The tests that open a file or look for it. For a file that has gone, also those that list its folder.
+    pub fn readers(&self, path: &str, exists: bool) -> BTreeSet<TestId> {
+        let reads = |trace: &Trace| {
+            trace.may_open_any_file
+                || trace.files.contains(path)
+                || (!exists && trace.folders.contains(parent(path)))
+        };
+        self.iter()
+            .filter(|(_, test)| test.item.file == path || reads(&test.trace))
+            .map(|(id, _)| id)
+            .collect()
+    }
+
+    /// The tests whose code, or the code that it runs, uses any of `names`.
+    pub fn reading(&self, names: &[&str]) -> BTreeSet<TestId> {
+        let reads_any = |trace: &Trace| names.iter().any(|name| trace.reads.contains(*name));
+        self.iter()
+            .filter(|(_, test)| reads_any(&test.trace))
+            .map(|(id, _)| id)
+            .collect()
+    }
+
+    pub fn are_rows_of_one_function(&self, first: TestId, second: TestId) -> bool {
+        function_of(&self[first].item.id) == function_of(&self[second].item.id)
+    }
+
+    /// The tests of the same function as `test`, which are next to it.
+    pub fn rows(&self, test: TestId) -> impl Iterator<Item = TestId> + use<> {
+        let is_row = |&other: &usize| self.are_rows_of_one_function(test, TestId(other));
+        let before = (0..test.0).rev().take_while(is_row).count();
+        let from_here = (test.0..self.tests.len()).take_while(is_row).count();
+        (test.0 - before..test.0 + from_here).map(TestId)
+    }
+
+    /// The earlier tests that `test` may depend on in the suite, given that a run of it has left `trace`.
+    pub fn predecessors(&self, test: TestId, trace: &Trace) -> BTreeSet<TestId> {
+        let mut found = self.first_to_run_its_new_lines(test, &trace.lines);
+        let mut reads: BTreeSet<&str> = trace
+            .reads
+            .iter()
+            .map(String::as_str)
+            .chain([EVERYTHING])
+            .collect();
+        // Backwards, since what a writer writes depends in turn on what it reads.
+        for &writer in self.writers.iter().rev().filter(|&&writer| writer < test) {
+            let Trace {
+                writes,
+                reads: its_reads,
+                ..
+            } = &self[writer].trace;
+            if writes.iter().any(|name| reads.contains(name.as_str())) {
+                found.insert(writer);
+                reads.extend(its_reads.iter().map(String::as_str));
+            }
+        }
+        found
+    }
+
+    /// A line that a test runs alone but not in the suite is work that an earlier test has done for it,
+    /// such as filling a cache or importing a module.
+    fn first_to_run_its_new_lines(&self, test: TestId, lines: &Lines) -> BTreeSet<TestId> {
+        let mut found = BTreeSet::new();
+        for (file, lines) in lines {
+            let is_new = |&&line: &&u32| {
+                !self.runs(test, file, line..=line) && !self.is_shared(file, line..=line)
+            };
+            let Some(of_file) = self.coverage.get(file) else {
+                continue;
+            };
+            let first_runners = lines
+                .iter()
+                .filter(is_new)
+                .filter_map(|line| of_file.get(line)?.first());
+            found
+                .extend(first_runners.filter(|&&first| first < test && self[first].leaves_state()));
+        }
+        found
+    }
+}
+
+fn has_any(all: &Lines, file: &str, lines: RangeInclusive<u32>) -> bool {
+    !lines.is_empty()
+        && all
+            .get(file)
+            .is_some_and(|of_file| of_file.range(lines).next().is_some())
+}

@@ -1,0 +1,267 @@
+//! Runs the suite on the unchanged code, for the record.
+
+use std::collections::{BTreeSet, HashMap};
+use std::time::Duration;
+
+use crate::common::error::{Error, Result};
+use crate::common::monitor::RUN_EVENTS;
+use crate::judge::facts::Observation;
+use crate::project::copy::Overlay;
+use crate::project::workspace::Workspace;
+use crate::python::temporaries;
+use crate::sandbox::project::protocol::{
+    Collect, Collection, Detail, Extent, Files, Hold, Load, Needs, OnFailure, Process, Protocol,
+    Run, Step, Summary, SummaryKind, Watch,
+};
+use crate::sandbox::results::{LoadError, Trace};
+use crate::suite::session::Session;
+use crate::suite::sources::ProjectSources;
+use crate::suite::threads::{both, on_each};
+use crate::suite::transcript::{Ending, Stopped, Transcript};
+
+/// The suite is started again this often at most, if something from outside disturbs it.
+const MOST_DISTURBANCES: usize = 4;
+
+/// Which tests to load, and how.
+#[derive(Debug, Default)]
+pub struct Scope {
+    /// The test files, if not all.
+    pub files: Option<BTreeSet<String>>,
+    pub load: Load,
+}
+
+impl Scope {
+    pub(super) fn new(
+        Workspace {
+            listing, layout, ..
+        }: &Workspace<'_>,
+        files: Files<'_>,
+    ) -> Self {
+        let modules = files
+            .unwrap_or(&listing.files)
+            .iter()
+            .filter(|file| layout.is_test_module(file));
+        let edited = modules
+            .filter_map(|file| Some((file.clone(), temporaries::kept(&listing.read_text(file)?)?)));
+        Self {
+            files: files.cloned(),
+            load: Load {
+                instrumented: edited.collect(),
+                ..Load::default()
+            },
+        }
+    }
+
+    /// From before the first import, collects the unchanged tests in a fork, which then holds them.
+    pub fn collect(&self, session: &mut Session<'_>, watch: Watch) -> Result<Transcript> {
+        let limit = session.workspace.policy.limits.wall;
+        let collect = Collect {
+            files: self.files.as_ref(),
+            only: Vec::new(),
+            cpu: limit,
+            watch,
+        };
+        let step = Step::Collect {
+            collect,
+            detail: Detail::Needs,
+        };
+        Ok(session
+            .take(Process::Fork, &step, &Overlay::new(), &limit)?
+            .unwrap_or_default())
+    }
+
+    fn load_afresh(&self, session: &mut Session<'_>, watch: Watch) -> Result<Transcript> {
+        let configured = session.configure(&self.load, self.files.as_ref(), &Overlay::new())?;
+        if session.held_at() == Hold::Started {
+            return Ok(configured);
+        }
+        let loaded = self.collect(session, watch)?;
+        Ok(Transcript {
+            elapsed: configured.elapsed + loaded.elapsed,
+            ..loaded
+        })
+    }
+}
+
+/// One session's run of the suite.
+pub struct Survey {
+    pub collection: Collection,
+    pub load_errors: Vec<LoadError>,
+    pub loading: Duration,
+    pub seen: HashMap<String, Observation>,
+    pub traces: HashMap<String, Trace>,
+    pub summary: Summary,
+}
+
+/// Tracing slows tests down, and some notice it. So outcomes and times come from a plain run beside the traced one.
+pub struct Surveys {
+    pub traced: Survey,
+    pub plain: Survey,
+    pub protocol: Protocol,
+}
+
+impl Surveys {
+    pub fn take(sessions: &mut [Session<'_>], scope: &Scope) -> Result<Self> {
+        let direct = Self::take_with(sessions, scope, Protocol::Direct);
+        if direct
+            .as_ref()
+            .is_ok_and(|surveys| !surveys.plain.has_failed_without_hooks())
+            || sessions[0].cancel.is_cancelled()
+        {
+            return direct;
+        }
+        // Only the framework's own protocol can say that a test fails.
+        let hooked = Self::take_with(sessions, scope, Protocol::Hooks)?;
+        let agree = direct.is_ok_and(|direct| direct.plain.failed() == hooked.plain.failed());
+        Ok(Self {
+            protocol: if agree {
+                Protocol::Direct
+            } else {
+                Protocol::Hooks
+            },
+            ..hooked
+        })
+    }
+
+    fn take_with(sessions: &mut [Session<'_>], scope: &Scope, protocol: Protocol) -> Result<Self> {
+        let [first, second, others @ ..] = sessions else {
+            return Err(Error::Failed(
+                "the record of the suite needs two sessions".into(),
+            ));
+        };
+        let surveys = || {
+            both(
+                || Survey::take(first, scope, Watch::Everything, protocol),
+                || Survey::take(second, scope, Watch::Outcomes, protocol),
+            )
+        };
+        let ready_the_others = || {
+            on_each(others, |session| {
+                scope.load_afresh(session, Watch::Outcomes)
+            })
+        };
+        let (_, (traced, plain)) = both(ready_the_others, surveys)?;
+        Ok(Self {
+            traced,
+            plain,
+            protocol,
+        })
+    }
+}
+
+impl Survey {
+    /// Runs every collected test, starting again without one that hangs or crashes.
+    fn take(
+        session: &mut Session<'_>,
+        scope: &Scope,
+        watch: Watch,
+        protocol: Protocol,
+    ) -> Result<Self> {
+        let sources = ProjectSources::unchanged(session.workspace);
+        let mut stopped: HashMap<String, Observation> = HashMap::new();
+        let mut disturbances = 0;
+        loop {
+            let mut loaded = scope.load_afresh(session, watch)?;
+            let ran = match &loaded.collection {
+                Some(collection) => run_all(session, collection, stopped.keys(), watch, protocol)?,
+                None => std::mem::take(&mut loaded),
+            };
+            if (loaded.is_disturbed(&sources) || ran.is_disturbed(&sources))
+                && disturbances < MOST_DISTURBANCES
+            {
+                disturbances += 1;
+                continue;
+            }
+            let memory_limit = session.workspace.policy.limits.memory;
+            let seen: Vec<_> = ran
+                .observations(memory_limit)
+                .map(|(id, seen)| (id.to_owned(), seen))
+                .collect();
+            match (ran.ending, loaded.collection) {
+                (
+                    Ending::Stopped(
+                        ref it @ Stopped {
+                            test: Some(ref test),
+                            ..
+                        },
+                    ),
+                    _,
+                ) if !stopped.contains_key(test) => {
+                    stopped.insert(test.clone(), it.observation());
+                }
+                (Ending::Finished(summary), Some(collection)) => {
+                    return Ok(Self {
+                        collection,
+                        load_errors: loaded.load_errors,
+                        loading: loaded.elapsed,
+                        seen: seen.into_iter().chain(stopped).collect(),
+                        traces: ran
+                            .results
+                            .into_iter()
+                            .map(|result| (result.id, result.trace))
+                            .collect(),
+                        summary: *summary,
+                    });
+                }
+                (ending, _) => return Err(Transcript { ending, ..ran }.error(&sources)),
+            }
+        }
+    }
+
+    fn failed(&self) -> BTreeSet<&String> {
+        self.seen
+            .iter()
+            .filter(|(_, seen)| seen.is_fault())
+            .map(|(id, _)| id)
+            .collect()
+    }
+
+    fn has_failed_without_hooks(&self) -> bool {
+        let failed = self.failed();
+        self.collection
+            .items
+            .iter()
+            .any(|item| item.needs != Needs::Hooks && failed.contains(&item.id))
+    }
+}
+
+fn run_all<'a>(
+    session: &mut Session<'_>,
+    collection: &Collection,
+    left_out: impl Iterator<Item = &'a String>,
+    watch: Watch,
+    protocol: Protocol,
+) -> Result<Transcript> {
+    let limit = session.workspace.policy.limits.wall;
+    let run = Run {
+        tests: Vec::new(),
+        extent: Extent::Suite {
+            left_out: left_out.map(String::as_str).collect(),
+            cpu: limit,
+        },
+        on_failure: OnFailure::GoOn,
+        protocol,
+        watch,
+        summary: SummaryKind::Full,
+    };
+    let process = if collection.threads > 1 {
+        Process::Same
+    } else {
+        Process::Fork
+    };
+    let ran = session
+        .take(
+            process,
+            &Step::Run { run, swaps: &[] },
+            &Overlay::new(),
+            &limit,
+        )?
+        .unwrap_or_default();
+    let how = if watch == Watch::Everything {
+        "traced, to record what each test uses"
+    } else {
+        "plainly, to record outcomes and times"
+    };
+    tracing::debug!(target: RUN_EVENTS, "Running the suite {how}: {ran}");
+    Ok(ran)
+}
