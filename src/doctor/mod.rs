@@ -130,7 +130,8 @@ fn project(options: &Options) -> Result<Option<String>> {
     let Some(top) = project_top(&here) else {
         return Ok(None);
     };
-    let python = options.interpreter(&Listing::of(top)?, "")?;
+    let (listing, folder) = Listing::around(top)?;
+    let python = options.interpreter(&listing, &folder)?;
     Ok(Some(format!(
         "{} at {}, with pytest, for {}",
         python.version,

@@ -15,17 +15,19 @@ mod test_selection;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 pub use report::{MutantReport, Report};
 pub use runs::cpu_allowance;
 pub use status::{Judged, Status};
 
 use crate::common::error::{Context, Error, Result};
-use crate::common::monitor::Monitor;
+use crate::common::monitor::{Monitor, RUN_EVENTS};
 use crate::common::text::{count, list};
+use crate::project::copy;
 use crate::project::layout::Layout;
 use crate::project::listing::Listing;
+use crate::project::paths::is_beneath;
 use crate::project::settings::{Settings, project_top};
 use crate::project::workspace::{Options, Workspace};
 use crate::suite::provenance;
@@ -66,38 +68,29 @@ pub fn mutate(request: &Request, monitor: &Monitor) -> Result<Mutated> {
         .canonicalize()
         .or_fail("cannot find the project")?;
     let top = project_top(&start).unwrap_or(&start);
-    let mut listing = Listing::of(top)?;
-    request.options.adjust(&mut listing, "", |_| false)?;
-    let layout = Layout::read(&listing, "")?;
+    let (mut listing, folder) = Listing::around(top)?;
+    request.options.adjust(&mut listing, &folder, |_| false)?;
+    let layout = Layout::read(&listing, &folder)?;
     let files = targets::files(&listing, &layout, &start, &request.paths)?;
-    let (sites, mut notes) = site::read_all(&listing, files.iter().copied());
+    let (sites, mut notes) = site::read_all_in(&listing, &folder, files.iter().copied());
 
     let (chosen, shard) = request.choose(&sites)?;
     let mut judged = vec![Judged::OutOfTime; chosen.len()];
     if !chosen.is_empty() {
-        let workspace = Workspace::new(&listing, &layout, &request.options, monitor)?;
-        let budget = request.budget.or(layout.settings.budget());
-        let finished = within_budget(&workspace, Vec::new(), budget, |sessions| {
-            let record = take_record(sessions, &files, monitor)?;
-            // A mutant is asked for by its id when its status matters, or is in doubt.
-            let shortcuts = if request.only.is_empty() {
-                Shortcuts::Take
-            } else {
-                Shortcuts::Avoid
-            };
-            let job = Job {
-                record: &record,
-                sites: &chosen,
-                without: BTreeSet::new(),
-                shortcuts,
-            };
-            let results = engine::judge(sessions, job, monitor)?;
-            notes.extend(notes_on_tests(&record, &results));
-            judged = results.judged;
-            Ok(())
-        });
-        if !monitor.cancel.is_cancelled() {
-            finished?;
+        let run = Run {
+            request,
+            files: &files,
+            sites: &chosen,
+            monitor,
+            started: Instant::now(),
+        };
+        match run.on_copies_of(&listing, &layout) {
+            Ok(Some(findings)) => {
+                judged = findings.judged;
+                notes.extend(findings.notes);
+            }
+            Err(error) if !monitor.cancel.is_cancelled() => return Err(error),
+            _ => {}
         }
     }
     let mutants = chosen
@@ -110,6 +103,77 @@ pub fn mutate(request: &Request, monitor: &Monitor) -> Result<Mutated> {
         top: top.to_owned(),
         settings: layout.settings,
     })
+}
+
+/// The trying of some mutants.
+struct Run<'a> {
+    request: &'a Request,
+    files: &'a BTreeSet<&'a String>,
+    sites: &'a [&'a Site],
+    monitor: &'a Monitor,
+    started: Instant,
+}
+
+struct Findings {
+    judged: Vec<Judged>,
+    notes: Vec<String>,
+}
+
+impl Run<'_> {
+    /// `None` if the budget ran out before any mutant was tried.
+    fn on_copies_of(&self, listing: &Listing, layout: &Layout) -> Result<Option<Findings>> {
+        let new_workspace = || Workspace::new(listing, layout, &self.request.options, self.monitor);
+        let mut workspace = new_workspace()?;
+        let mutated = self.sites.iter().map(|site| &site.file.path);
+        let tests = listing
+            .files
+            .iter()
+            .filter(|file| is_beneath(file, &layout.folder) && layout.is_test_module(file));
+        workspace.share(copy::shareable(listing, mutated.chain(tests)));
+        match self.in_workspace(&workspace) {
+            Err(_) if workspace.is_sharing() && !self.monitor.cancel.is_cancelled() => {
+                tracing::debug!(target: RUN_EVENTS, "Starting again on whole copies, in case a test must write to a linked folder");
+                self.in_workspace(&new_workspace()?)
+            }
+            result => result,
+        }
+    }
+
+    fn in_workspace(&self, workspace: &Workspace<'_>) -> Result<Option<Findings>> {
+        let budget = self.request.budget.or(workspace.layout.settings.budget());
+        let left = budget.map(|budget| budget.saturating_sub(self.started.elapsed()));
+        let mut findings = None;
+        within_budget(workspace, Vec::new(), left, |sessions| {
+            let record = take_record(sessions, self.files, self.monitor)?;
+            // The links may be to blame, so no test is left out until it fails on a whole copy.
+            if workspace.is_sharing() && !record.troubles.is_empty() {
+                return Err(Error::Failed("a test fails beside linked folders".into()));
+            }
+            findings = Some(self.judge(sessions, &record)?);
+            Ok(())
+        })?;
+        Ok(findings)
+    }
+
+    fn judge(&self, sessions: &mut [Session<'_>], record: &Record) -> Result<Findings> {
+        // A mutant is asked for by its id when its status matters, or is in doubt.
+        let shortcuts = if self.request.only.is_empty() {
+            Shortcuts::Take
+        } else {
+            Shortcuts::Avoid
+        };
+        let job = Job {
+            record,
+            sites: self.sites,
+            without: BTreeSet::new(),
+            shortcuts,
+        };
+        let results = engine::judge(sessions, job, self.monitor)?;
+        Ok(Findings {
+            notes: notes_on_tests(record, &results),
+            judged: results.judged,
+        })
+    }
 }
 
 impl Request {

@@ -87,7 +87,7 @@ impl MutantReport {
         };
         Self {
             id: site.id.clone(),
-            file: site.file.path.clone(),
+            file: site.file.name.clone(),
             line: mutant.line,
             start: site.byte_range().start,
             end: site.byte_range().end,

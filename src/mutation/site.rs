@@ -7,6 +7,7 @@ use std::sync::Arc;
 use crate::common::digest;
 use crate::project::copy::Overlay;
 use crate::project::listing::Listing;
+use crate::project::paths::relative_to;
 use crate::python::encoding::Encoding;
 use crate::python::mutants::{self, Mutant};
 use crate::python::{self, Problem};
@@ -15,7 +16,10 @@ use crate::vcs::git::Blob;
 
 #[derive(Debug)]
 pub struct File {
+    /// From the top of the listing.
     pub path: String,
+    /// The path that reports show, and that ids are made from.
+    pub name: String,
     pub text: String,
     pub loops: Vec<RangeInclusive<u32>>,
     encoding: Encoding,
@@ -48,6 +52,7 @@ impl std::fmt::Display for Site {
 pub fn of_text(path: &str, text: String, is_executable: bool) -> Result<Vec<Site>, Problem> {
     of_file(File {
         path: path.to_owned(),
+        name: path.to_owned(),
         text,
         loops: Vec::new(),
         encoding: Encoding::UTF_8,
@@ -82,20 +87,30 @@ pub fn read_all<'a>(
     listing: &Listing,
     paths: impl Iterator<Item = &'a String>,
 ) -> (Vec<Site>, Vec<String>) {
+    read_all_in(listing, "", paths)
+}
+
+/// As [`read_all`], with each file named by its path from `folder`.
+pub fn read_all_in<'a>(
+    listing: &Listing,
+    folder: &str,
+    paths: impl Iterator<Item = &'a String>,
+) -> (Vec<Site>, Vec<String>) {
     let (mut sites, mut left_out) = (Vec::new(), Vec::new());
     for path in paths {
-        match read(listing, path) {
+        let name = relative_to(path, folder).unwrap_or(path);
+        match read(listing, path, name) {
             Ok(found) => sites.extend(found),
             Err(problem) => left_out.push(format!(
                 "{}, so it was not mutated.",
-                problem.in_source(path)
+                problem.in_source(name)
             )),
         }
     }
     (sites, left_out)
 }
 
-fn read(listing: &Listing, path: &str) -> Result<Vec<Site>, Problem> {
+fn read(listing: &Listing, path: &str, name: &str) -> Result<Vec<Site>, Problem> {
     let bytes = listing.read(path).unwrap_or_default();
     let encoding = Encoding::of(&bytes)?;
     let text = encoding.decode(&bytes)?.into_owned();
@@ -108,6 +123,7 @@ fn read(listing: &Listing, path: &str) -> Result<Vec<Site>, Problem> {
     }
     of_file(File {
         path: path.to_owned(),
+        name: name.to_owned(),
         text,
         loops: Vec::new(),
         encoding,
@@ -131,7 +147,7 @@ impl Site {
     fn description(&self) -> String {
         let (before, after) = self.context();
         let Mutant { scope, to, .. } = &self.mutant;
-        let path = &self.file.path;
+        let path = &self.file.name;
         [
             path,
             scope,

@@ -33,10 +33,15 @@ pub fn files<'a>(
     if files.is_empty() {
         return Err(Error::Refused(format!(
             "{} holds no Python code besides tests",
-            listing.top.display()
+            project(listing, layout).display()
         )));
     }
     Ok(files)
+}
+
+fn project(listing: &Listing, layout: &Layout) -> PathBuf {
+    // An empty folder would leave a slash at the end.
+    listing.top.join(&layout.folder).components().collect()
 }
 
 /// What is named outright is mutated, even among examples or the tests' helpers.
@@ -50,11 +55,14 @@ fn named_by<'a>(
         .join(path)
         .canonicalize()
         .or_refuse(format!("cannot read {}", path.display()))?;
-    let name = listing.name_of(&whole).ok_or_else(|| {
+    let name = listing
+        .name_of(&whole)
+        .filter(|name| is_beneath(name, &layout.folder));
+    let name = name.ok_or_else(|| {
         Error::Refused(format!(
             "{} is outside the project in {}",
             path.display(),
-            listing.top.display()
+            project(listing, layout).display()
         ))
     })?;
     let is_tooling_folder = !layout.is_code(listing, &format!("{name}/x.py"));

@@ -38,7 +38,7 @@ impl PytestSettings {
 }
 
 /// Pytest's section of the file called `name`. A file that is named for pytest counts even without.
-pub fn section(name: &str, text: &str) -> Option<toml::Table> {
+fn section(name: &str, text: &str) -> Option<toml::Table> {
     match name {
         "pytest.toml" | ".pytest.toml" => Some(toml_table(text, &["pytest"]).unwrap_or_default()),
         "pytest.ini" | ".pytest.ini" => Some(ini_section(text, "pytest").unwrap_or_default()),

@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 use super::listing::Listing;
 use super::paths::{and_above, join};
+use super::pytest_settings::toml_table;
 use crate::common::error::{Context, Result};
 
 /// Where pytest's settings can be, in the order in which it looks.
@@ -85,13 +86,25 @@ pub fn project_top(start: &Path) -> Option<&Path> {
             .chain([".git"])
             .any(|name| folder.join(name).exists())
     };
-    let is_too_wide = |folder: &Path| {
-        std::env::home_dir().as_deref() == Some(folder) || folder == std::env::temp_dir()
+    folders_from(start).find(is_top)
+}
+
+/// The top of the uv workspace that `project` lies in.
+pub fn workspace_top(project: &Path) -> Option<&Path> {
+    let declares_one = |folder: &&Path| {
+        let text = std::fs::read_to_string(folder.join("pyproject.toml")).unwrap_or_default();
+        toml_table(&text, &["tool", "uv", "workspace"]).is_some()
     };
-    start
-        .ancestors()
-        .take_while(|folder| !is_too_wide(folder))
-        .find(is_top)
+    folders_from(project).find(declares_one)
+}
+
+fn folders_from(start: &Path) -> impl Iterator<Item = &Path> {
+    start.ancestors().take_while(|folder| !is_too_wide(folder))
+}
+
+/// Whether `folder` holds much besides any one project, whatever settings or `.git` it has.
+pub fn is_too_wide(folder: &Path) -> bool {
+    std::env::home_dir().as_deref() == Some(folder) || folder == std::env::temp_dir()
 }
 
 #[cfg(test)]

@@ -117,10 +117,8 @@ impl<'a> Workspace<'a> {
         let folders = installs.neighbours.iter().filter_map(|it| it.parent());
         jail.also_list(folders.map(PathBuf::from));
         let history = match &listing.repository {
-            Some(repository) if repository.top == listing.top => {
-                History::offer(repository, jail.new_folder()?)?
-            }
-            _ => None,
+            Some(repository) => History::offer(repository, jail.new_folder()?)?,
+            None => None,
         };
         jail.also_read(history.iter().flat_map(History::readable));
         jail.pass_to_pytest(

@@ -10,7 +10,7 @@ use super::patch::Patch;
 use crate::common::error::Result;
 use crate::judge::verdict::Verdict;
 use crate::pr::Checked;
-use crate::pr::report::Against;
+use crate::pr::report::{Against, TestReport};
 use crate::project::copy::Overlay;
 use crate::project::listing::Listing;
 use crate::vcs::git::{Blob, Repository};
@@ -59,24 +59,25 @@ impl Identity {
     }
 }
 
+/// The tests that fail without the change. One that fails only for a missing name would go on doing
+/// so whatever became of the code, so it is taken only if there is no other.
+fn guards(tests: &[TestReport]) -> Vec<Test> {
+    let (strong, weak): (Vec<_>, Vec<_>) = tests
+        .iter()
+        .filter(|test| test.verdict == Verdict::Killed && test.without_fix == Some(false))
+        .partition(|test| test.against == Against::Change && !test.weak);
+    let best = if strong.is_empty() { weak } else { strong };
+    best.into_iter()
+        .map(|test| Test {
+            id: test.id.clone(),
+            file: test.file.clone(),
+        })
+        .collect()
+}
+
 impl Experiment {
     /// `None` if no test fails without the change, or the change is not all text.
     pub fn of(Checked { report, found }: &Checked) -> Option<Self> {
-        let guards = report
-            .tests
-            .iter()
-            .filter(|test| test.verdict == Verdict::Killed && test.without_fix == Some(false));
-        // A test that fails only for a missing name would go on doing so whatever became of the code.
-        let is_strong =
-            |test: &&crate::pr::report::TestReport| test.against == Against::Change && !test.weak;
-        let has_strong = guards.clone().any(|test| is_strong(&test));
-        let tests: Vec<_> = guards
-            .filter(|test| is_strong(test) || !has_strong)
-            .map(|it| Test {
-                id: it.id.clone(),
-                file: it.file.clone(),
-            })
-            .collect();
         let change = &found.change;
         // Documentation would only make the patch go stale sooner.
         let files = change
@@ -89,7 +90,7 @@ impl Experiment {
         Some(Self {
             project: Identity::of(found.listing.repository.as_ref()?),
             folder: found.layout.folder.clone(),
-            tests: Some(tests).filter(|tests| !tests.is_empty())?,
+            tests: Some(guards(&report.tests)).filter(|tests| !tests.is_empty())?,
             undo: files.map(patch).collect::<Option<_>>()?,
             new_names: change.names(&found.listing).0,
         })

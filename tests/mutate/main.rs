@@ -5,6 +5,7 @@ mod mutants;
 mod statuses;
 #[path = "../support/mod.rs"]
 mod support;
+mod surroundings;
 
 use std::process::Stdio;
 

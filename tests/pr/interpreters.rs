@@ -202,5 +202,9 @@ fn only_the_users_own_venv_opens_other_projects() {
     std::fs::rename(project.home.path().join("venv"), project.top.join(".venv")).unwrap();
     assert_eq!(run(&mut unguided(&project, &["pr", "--budget=0"])).code, 0);
     std::fs::remove_dir_all(project.top.join(".git")).unwrap();
-    assert_mentions(run(&mut unguided(&project, &["mutate"])).stderr, "'other'");
+    let finished = run(&mut unguided(&project, &["mutate"]));
+    assert_mentions(
+        finished.stdout + &finished.stderr,
+        "No module named 'other'",
+    );
 }

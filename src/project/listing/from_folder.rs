@@ -10,14 +10,30 @@ use crate::common::error::{Context, Result};
 use crate::project::paths::entries;
 use crate::project::settings::SETTINGS_FILES;
 
+/// Whether the `.gitignore` files in the folders above the project count.
+#[derive(PartialEq, Eq)]
+enum RulesAbove {
+    Obeyed,
+    PassedOver,
+}
+
 pub fn list(top: &Path) -> Result<Listing> {
+    let listing = walk(top, RulesAbove::Obeyed)?;
+    // A rule such as `*` is about the project as a whole, and not about its secrets.
+    match listing.files.iter().any(|file| file.ends_with(".py")) {
+        true => Ok(listing),
+        false => walk(top, RulesAbove::PassedOver),
+    }
+}
+
+fn walk(top: &Path, rules_above: RulesAbove) -> Result<Listing> {
     let mut listing = Listing {
         top: top.into(),
         ..Listing::default()
     };
     let walk = WalkBuilder::new(top)
         .hidden(false)
-        .parents(false)
+        .parents(rules_above == RulesAbove::Obeyed)
         .require_git(false)
         .git_global(false)
         .filter_entry(is_part_of_the_project)

@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 use nix::fcntl::OFlag;
 
 use super::paths::{join, open_without_links};
+use super::settings::{is_too_wide, workspace_top};
 use crate::common::error::Result;
 use crate::python::source;
 use crate::vcs::git::{Blob, Repository};
@@ -41,37 +42,28 @@ pub struct Listing {
 }
 
 impl Listing {
-    /// The files beneath `top`. If that is anywhere in a repository, git says what is ignored.
-    pub fn of(top: &Path) -> Result<Self> {
-        let Some(repository) = Repository::find(top)? else {
-            return from_folder::list(top);
-        };
-        let whole = Self::of_repository(&repository)?;
-        match whole.name_of(top) {
-            Some(folder) if folder.is_empty() => Ok(whole),
-            Some(folder) if whole.beneath(&folder).next().is_some() => Ok(whole.within(&folder)),
-            // The repository ignores the whole project, so it has nothing to say about its files.
-            _ => from_folder::list(top),
+    /// The files that the project at `project` may need, and its folder among them.
+    ///
+    /// That is its whole repository, where it has one: settings, an environment and other packages
+    /// may all lie outside its own folder.
+    pub fn around(project: &Path) -> Result<(Self, String)> {
+        let repository = Repository::find(project)?;
+        if let Some(repository) = repository.filter(|it| it.top == project || !is_too_wide(&it.top))
+        {
+            let listing = Self::of_repository(&repository)?;
+            let folder = listing.name_of(project).unwrap_or_default();
+            // A repository that ignores the whole project has nothing to say about its files.
+            if listing.beneath(&folder).next().is_some() {
+                return Ok((listing, folder));
+            }
         }
+        let listing = from_folder::list(workspace_top(project).unwrap_or(project))?;
+        let folder = listing.name_of(project).unwrap_or_default();
+        Ok((listing, folder))
     }
 
     pub fn of_repository(repository: &Repository) -> Result<Self> {
         from_git::list(repository)
-    }
-
-    fn within(self, folder: &str) -> Self {
-        let prefix = format!("{folder}/");
-        let inside = |paths: BTreeSet<String>| {
-            let inside = paths.iter().filter_map(|path| path.strip_prefix(&prefix));
-            inside.map(str::to_owned).collect()
-        };
-        Self {
-            top: self.top.join(folder),
-            files: inside(self.files),
-            hidden: inside(self.hidden),
-            repository: self.repository,
-            ..Self::default()
-        }
     }
 
     /// The name in this listing of an absolute path, if that is beneath the top.
