@@ -8,6 +8,7 @@ import asyncio
 import contextlib
 import ctypes
 import errno
+import glob
 import io
 import mmap
 import multiprocessing
@@ -357,6 +358,13 @@ def test_files_and_tools(tmp_path):
     script = "tar xf other.tar && ln -s copy link && mkdir all && nice cp -a copy link theirs all"
     said = subprocess.run(script, shell=True, cwd=tmp_path, capture_output=True)
     assert (said.returncode, said.stderr) == (0, b"")
+
+
+def test_facts_about_the_machine():
+    quotas = glob.glob("/sys/fs/cgroup/cpu.max") + glob.glob("/sys/fs/cgroup/cpu/cpu.cfs_quota_us")
+    for path in "/etc/hosts", "/proc/meminfo", "/proc/sys/kernel/random/boot_id", *quotas:
+        with open(path) as file:
+            assert file.read()
 
 
 def test_signals_and_terminals():

@@ -18,6 +18,10 @@ pub struct Launched {
 }
 
 pub fn launch(charge: &Charge) -> Result<Launched> {
+    // A rule holds for an inode, and /proc gives a file a new one whenever it has dropped out of the
+    // kernel's cache. So these stay open for as long as the warden lives.
+    let in_proc = charge.read.iter().filter(|path| path.starts_with("/proc"));
+    Grant::each(in_proc, files::READ).for_each(std::mem::forget);
     let writable = charge.write.iter().chain([&charge.folder]);
     let grants: Vec<_> = Grant::each(&charge.read, files::READ)
         .chain(Grant::each(&charge.list, files::LIST))
