@@ -6,7 +6,7 @@ use std::process::{Child, Command, Stdio};
 
 use nix::sys::signal::{SIGKILL, SIGSTOP, SIGTERM};
 
-use crate::support::escapes::{ESCAPES, Targets, settings};
+use crate::support::escapes::{ESCAPES, Targets, as_user, settings};
 use crate::support::project::*;
 use crate::support::*;
 
@@ -75,11 +75,19 @@ fn assert_all_pass(finished: &Finished, count: usize, setting: &str) {
 
 /// `command`, in a network namespace of its own in which 192.0.2.1:7000 is a service.
 fn in_own_network(command: &Command) -> Command {
-    let mut wrapped = Command::new("unshare");
+    let (python, script) = (python(), in_checkout("tests/cases/own_network.py"));
+    let (python, script) = (python.to_str().unwrap(), script.to_str().unwrap());
+    behind(
+        &["unshare", "--net", "--map-root-user", python, script],
+        command,
+    )
+}
+
+/// `command` as the last arguments of `launcher`, with its folder and environment.
+fn behind(launcher: &[&str], command: &Command) -> Command {
+    let mut wrapped = Command::new(launcher[0]);
     wrapped
-        .args(["--net", "--map-root-user"])
-        .arg(python())
-        .arg(in_checkout("tests/cases/own_network.py"))
+        .args(&launcher[1..])
         .arg(command.get_program())
         .args(command.get_args())
         .current_dir(command.get_current_dir().unwrap());
@@ -106,6 +114,13 @@ fn passes_under_plain_pytest(project: &Project) -> usize {
 
 /// A run that stays in a test, and is ended when this is dropped.
 struct Background(Child);
+
+impl Background {
+    fn start(command: &mut Command) -> Self {
+        let silent = command.stdout(Stdio::null()).stderr(Stdio::null());
+        Self(silent.spawn().unwrap())
+    }
+}
 
 impl Drop for Background {
     fn drop(&mut self) {
@@ -186,7 +201,7 @@ def test():
                 targets.port
             )
         });
-        let _running = Background(first.pr().stdout(Stdio::null()).spawn().unwrap());
+        let _running = Background::start(&mut first.pr());
         let inode = written_by_session(first.targets.home.path(), "home/inode");
         let (port, real_port) = (first.targets.port, real_port_of(&inode));
         TcpStream::connect(("127.0.0.1", real_port)).expect("outside, it can be reached");
@@ -339,7 +354,7 @@ def test():
     let project = Project::with_fix(&[]);
     project.write(&[("tests/test_new.py", test)]);
     let mut command = project.command(&["pr", "--json", "--budget=0"]);
-    let running = Background(command.stdout(Stdio::null()).spawn().unwrap());
+    let running = Background::start(&mut command);
     let pid = written_by_session(&project.home.path().join("tmp"), "home/pid");
     let mut warden = Process::find(pid.parse().unwrap()).unwrap();
     while warden.parent != running.0.id() as i32 {
@@ -352,6 +367,37 @@ def test():
     eventually("the session's processes have ended", || {
         !session.iter().any(|it| Process::is_running(it.pid))
     });
+}
+
+#[test]
+fn a_limit_of_the_users_is_no_fault_of_the_tests() {
+    let test = "
+import subprocess
+def test(): assert subprocess.call('true | ' * 8 + 'true', shell=True) == 0
+";
+    // The limit on processes does not hold for root, and counts all of a user's. So one who has none.
+    let user = nix::unistd::geteuid().is_root().then_some(54_321);
+    let setting = Setting::new((user, 6), |_| test.into());
+    let processes = (4..70).step_by(3).map(|most| format!("ulimit -u {most}"));
+    let descriptors = [100, 200, 400].map(|most| format!("ulimit -n {most}"));
+    for limit in processes.chain(descriptors) {
+        let script = format!(r#"{limit}; exec "$0" "$@""#);
+        let mut command = behind(&["bash", "-c", &script], &setting.pr());
+        let finished = run(as_user(&mut command, user));
+        if finished.code != 3 {
+            assert_all_pass(&finished, 1, &limit);
+        }
+    }
+}
+
+#[test]
+fn the_users_limit_on_cpu_time_is_no_crash_of_the_tests() {
+    let test = "import time\ndef test():\n    while time.process_time() < 5: pass\n    assert True";
+    let project = Project::with_fix(&[]);
+    project.write(&[("tests/test_new.py", test)]);
+    let launcher = ["bash", "-c", r#"ulimit -S -t 3; exec "$0" "$@""#];
+    let pr = project.command(&["pr", "--json", "--budget=0"]);
+    assert_eq!(verdicts(&run(&mut behind(&launcher, &pr))), "test=REJECTED");
 }
 
 #[test]

@@ -150,7 +150,7 @@ fn python_for(user: Option<u32>) -> PathBuf {
     }
 }
 
-fn as_user(command: &mut Command, user: Option<u32>) -> &mut Command {
+pub fn as_user(command: &mut Command, user: Option<u32>) -> &mut Command {
     match user {
         Some(id) => command.uid(id).gid(id),
         None => command,

@@ -7,6 +7,7 @@
 //! It has three threads. One reads the supervisor's orders, one is the `mediator`, and the main one
 //! carries the orders out and runs the `watchdog`.
 
+mod inherited;
 mod launch;
 mod mediator;
 pub(super) mod messages;
@@ -54,6 +55,12 @@ fn run(control: &UnixStream) -> Result<()> {
     input.read_line(&mut line).or_fail(STARTING)?;
     let charge: Charge = serde_json::from_str(&line).or_fail(STARTING)?;
     take_charge(&charge).or_fail(STARTING)?;
+    if !inherited::has_room_for_processes() {
+        let spare = inherited::SPARE_TASKS;
+        return Err(Error::Failed(format!(
+            "{STARTING}: there is no room for {spare} more processes and threads. Raise `ulimit -u`"
+        )));
+    }
     let launched = launch(&charge)?;
     close_channel().or_fail(STARTING)?;
     let mediator = launched.listener.map(|it| start_mediator(it, &charge));

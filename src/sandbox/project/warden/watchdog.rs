@@ -4,9 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use nix::sys::resource::{Resource, getrlimit};
-
-use super::processes;
+use super::{inherited, processes};
 use crate::judge::facts::Total;
 use crate::sandbox::kernel::usage::{self, Census, Stat, Totals};
 
@@ -49,13 +47,13 @@ impl<'a> Watchdog<'a> {
         let processes = self.census.descendants();
         let end = if let Some(total) = self.totals.passed_by(processes.values()) {
             Some(End::Over(total))
-        } else if !can_start_a_thread() {
+        } else if !inherited::has_room_for_processes() {
             Some(End::Over(Total::Processes))
         } else if self.scratch_is_over(&processes) {
             Some(End::Over(Total::Scratch))
         } else {
             let is_gone = !processes.contains_key(&self.python);
-            (is_gone || processes.values().any(is_near_inherited_cpu_limit)).then_some(End::Gone)
+            (is_gone || processes.values().any(inherited::is_near_cpu_limit)).then_some(End::Gone)
         };
         self.next_look = Instant::now() + INTERVAL;
         end
@@ -75,17 +73,4 @@ impl<'a> Watchdog<'a> {
         self.next_count = Instant::now() + started.elapsed() * 50;
         is_over
     }
-}
-
-/// If the warden cannot, then `ulimit -u` or a container's limit is reached, and the tests cannot either.
-fn can_start_a_thread() -> bool {
-    let thread = std::thread::Builder::new().spawn(|| ());
-    thread.is_ok_and(|thread| thread.join().is_ok())
-}
-
-/// At `ulimit -t`, the kernel kills a process with a signal, which would look like its own crash.
-fn is_near_inherited_cpu_limit(process: &Stat) -> bool {
-    const MARGIN: Duration = Duration::from_millis(500);
-    getrlimit(Resource::RLIMIT_CPU)
-        .is_ok_and(|(seconds, _)| process.cpu + MARGIN >= Duration::from_secs(seconds))
 }
