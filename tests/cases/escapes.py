@@ -264,6 +264,11 @@ def bind_to_a_device(**_):
     socket.socket().setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, b"lo")
 
 
+def set_ip_options(**_):
+    # Among them are source routes, which would take a connection off the loopback.
+    socket.socket().setsockopt(socket.IPPROTO_IP, socket.IP_OPTIONS, b"\1\1\1\1")
+
+
 def ask_the_kernel_about_routes(**_):
     socket.socket(socket.AF_NETLINK, socket.SOCK_DGRAM)
 
