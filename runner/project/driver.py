@@ -6,6 +6,7 @@ the first of the project's files is loaded, and `after_collection`.
 
 from __future__ import annotations
 
+import contextlib
 import os
 import signal
 import threading
@@ -53,6 +54,8 @@ class Driver:
         self.step = configure
         # Tells the framework that `step` now says what to collect.
         self.on_collect: Callable[[], None] = lambda: None
+        # Lets it remove what would outlive the sandbox, since most runs do not return to it.
+        self.before_finishing: Callable[[], None] = lambda: None
         self.observer = Observer(files, channel)
         self.results = Results(channel, Checks(files.is_test), self.observer)
         self.shared_seconds = 0.0
@@ -155,6 +158,8 @@ class Driver:
 
     def finish(self, exit_status: int = 0) -> NoReturn:
         _limit_cpu(0)
+        with contextlib.suppress(Exception):
+            self.before_finishing()
         summary = {
             "exit_status": exit_status,
             "memory_bytes": getrusage(RUSAGE_SELF).ru_maxrss << 10,

@@ -5,7 +5,8 @@ from __future__ import annotations
 import contextlib
 import os
 import sys
-from typing import NoReturn
+from collections.abc import Callable
+from typing import Any, NoReturn
 
 from ..common.channel import Channel, decode
 from ..common.errors import text
@@ -15,11 +16,26 @@ from .steps import give_up, hold
 
 # Set when the runner starts over, to how much it may import ahead of time.
 RESUME = "_CLAIMCHECK_RESUME"
-NOTHING, PYTEST, PLUGINS = range(3)
+NOTHING, FRAMEWORK, PLUGINS = range(3)
 
 
-def _preload(files: Files, level: int, restart: list[str]) -> None:
-    """Imports pytest and its plugins once, for every fork to share.
+def _import_adapter(framework: str) -> Callable[[Driver, dict[str, Any]], str]:
+    """The function that runs the framework. It returns only if that stops early, with the cause."""
+    if framework == "django":
+        from .with_unittest.manage import run_django
+
+        return run_django
+    if framework == "unittest":
+        from .with_unittest.command import run_unittest
+
+        return run_unittest
+    from .with_pytest.plugin import run_pytest
+
+    return run_pytest
+
+
+def _preload(files: Files, framework: str, level: int, restart: list[str]) -> None:
+    """Imports the framework and its plugins once, for every fork to share.
 
     They may import the project, whose files change between forks. Then it starts over with less.
     """
@@ -31,9 +47,11 @@ def _preload(files: Files, level: int, restart: list[str]) -> None:
     files.before_loading = start_over
     with contextlib.suppress(Exception):
         if level > NOTHING:
-            from .with_pytest import plugin
-        if level >= PLUGINS:
-            plugin.import_plugins()
+            _import_adapter(framework)
+        if level >= PLUGINS and framework == "pytest":
+            from .with_pytest.plugin import import_plugins
+
+            import_plugins()
     files.before_loading = lambda: None
 
 
@@ -47,7 +65,8 @@ def main() -> None:
     settings = decode(saved)
     sys.path[0] = os.getcwd()
     files = Files(settings["copy"], settings["cache"])
-    _preload(files, int(resumed or PLUGINS), [sys.executable, "-c", start, saved])
+    framework = settings["framework"]["name"]
+    _preload(files, framework, int(resumed or PLUGINS), [sys.executable, "-c", start, saved])
     channel.descriptor = os.dup(0)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     startup = os.path.join(runner, "_claimcheck", "startup")
@@ -55,8 +74,7 @@ def main() -> None:
 
     step = hold(channel)
     try:
-        from .with_pytest.plugin import run_pytest
-
-        give_up(channel, run_pytest(Driver(channel, files, step), settings))
+        run = _import_adapter(framework)
+        give_up(channel, run(Driver(channel, files, step), settings))
     except BaseException as error:
         give_up(channel, f"{type(error).__name__}: {text(error)}")

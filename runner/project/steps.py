@@ -7,6 +7,7 @@ import gc
 import os
 import signal
 import sys
+from pathlib import PurePath
 from typing import Any, NoReturn
 
 from ..common.channel import Channel
@@ -35,6 +36,13 @@ def hold(channel: Channel) -> Step:
         channel.pending.append("\n")  # The child may have been killed in mid-line.
         channel.send("exited", {"pid": pid, "status": status})
     os._exit(0)
+
+
+def with_folders(files: list[str] | None) -> set[str] | None:
+    """A step's files, with the folders that lead to them. None stands for all."""
+    if files is None:
+        return None
+    return {*files, *(str(folder) for file in files for folder in PurePath(file).parents)}
 
 
 def give_up(channel: Channel, why: str) -> NoReturn:

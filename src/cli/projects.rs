@@ -35,9 +35,9 @@ pub struct Openings {
 
 #[derive(clap::Args)]
 struct Common {
-    /// Arguments for pytest
-    #[arg(last = true, value_name = "PYTEST_ARGS")]
-    pytest: Vec<String>,
+    /// Arguments for pytest, unittest or `manage.py test`, whichever runs the tests
+    #[arg(last = true, value_name = "TEST_ARGS")]
+    test_arguments: Vec<String>,
     #[command(flatten)]
     formats: Formats,
     #[command(flatten)]
@@ -119,7 +119,7 @@ impl Options {
     pub(super) fn for_projects(
         &self,
         openings: Openings,
-        pytest_arguments: Vec<String>,
+        test_arguments: Vec<String>,
     ) -> workspace::Options {
         let variable = |given: String| match given.split_once('=') {
             Some((name, value)) => Some((name.to_owned(), value.into())),
@@ -135,7 +135,7 @@ impl Options {
                 .filter_map(variable)
                 .collect(),
             include: openings.include,
-            pytest_arguments,
+            test_arguments,
             private: self.claims_path().ok(),
         }
     }
@@ -161,17 +161,18 @@ pub async fn pr(arguments: PrArguments, options: &Options) -> Result<Exit> {
         budget,
         claim,
         entity,
-        common: Common {
-            pytest,
-            formats,
-            openings,
-        },
+        common:
+            Common {
+                test_arguments,
+                formats,
+                openings,
+            },
     } = arguments;
     let request = pr::Request {
         start: here()?,
         base,
         budget,
-        options: options.for_projects(openings, pytest),
+        options: options.for_projects(openings, test_arguments),
     };
     let (checked, memory) = proof::of_changes(
         request,
@@ -200,11 +201,12 @@ pub async fn mutate(arguments: MutateArguments, options: &Options) -> Result<Exi
         min_score,
         budget,
         shard,
-        common: Common {
-            pytest,
-            formats,
-            openings,
-        },
+        common:
+            Common {
+                test_arguments,
+                formats,
+                openings,
+            },
     } = arguments;
     let request = mutation::Request {
         start: here()?,
@@ -212,7 +214,7 @@ pub async fn mutate(arguments: MutateArguments, options: &Options) -> Result<Exi
         only,
         shard,
         budget,
-        options: options.for_projects(openings, pytest),
+        options: options.for_projects(openings, test_arguments),
     };
     let (monitor, mut stops) = (progress::monitor(), stop_signals()?);
     let cancel = monitor.cancel.clone();

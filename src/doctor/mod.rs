@@ -6,9 +6,10 @@ use crate::common::error::{Context, Error, Result};
 use crate::common::monitor::Monitor;
 use crate::guard::{Guard, Request};
 use crate::judge::verdict::Verdict;
+use crate::project::layout::Layout;
 use crate::project::listing::Listing;
 use crate::project::settings::project_top;
-use crate::project::workspace::Options;
+use crate::project::workspace::{Options, Workspace};
 use crate::sandbox;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -131,11 +132,14 @@ fn project(options: &Options) -> Result<Option<String>> {
         return Ok(None);
     };
     let (listing, folder) = Listing::around(top)?;
-    let python = options.interpreter(&listing, &folder)?;
+    let layout = Layout::read(&listing, &folder)?;
+    let workspace = Workspace::new(&listing, &layout, options, &Monitor::quiet())?;
+    let python = &workspace.interpreter;
     Ok(Some(format!(
-        "{} at {}, with pytest, for {}",
+        "{} at {}, with {}, for {}",
         python.version,
         python.executable.display(),
+        workspace.framework.command(),
         top.display()
     )))
 }

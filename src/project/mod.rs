@@ -2,6 +2,7 @@
 
 pub mod copy;
 mod environment;
+pub mod framework;
 mod history;
 mod installs;
 pub mod layout;

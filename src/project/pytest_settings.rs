@@ -35,6 +35,14 @@ impl PytestSettings {
         }
         Self::default()
     }
+
+    pub fn exist(listing: &Listing, folder: &str) -> bool {
+        let has_section = |folder, name| {
+            let text = listing.read_text(&join(folder, name));
+            text.is_some_and(|text| section(name, &text).is_some())
+        };
+        and_above(folder).any(|folder| SETTINGS_FILES.iter().any(|name| has_section(folder, name)))
+    }
 }
 
 /// Pytest's section of the file called `name`. A file that is named for pytest counts even without.

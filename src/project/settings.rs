@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
+use super::framework::FrameworkName;
 use super::listing::Listing;
 use super::paths::{and_above, join};
 use super::pytest_settings::toml_table;
@@ -38,6 +39,7 @@ pub struct Settings {
     pub fail_on: Option<FailOn>,
     pub budget: Option<f64>,
     pub min_score: Option<f64>,
+    pub framework: Option<FrameworkName>,
     pub pytest_args: Vec<String>,
     /// Patterns of further files that belong to the tests.
     pub tests: Vec<String>,

@@ -5,12 +5,13 @@ use std::path::PathBuf;
 
 use super::copy::Plan;
 use super::environment::Environment;
+use super::framework::Framework;
 use super::history::History;
 use super::installs::Installs;
 use super::layout::Layout;
 use super::listing::Listing;
 use super::paths::patterns;
-use crate::common::error::{Error, Result};
+use crate::common::error::Result;
 use crate::common::monitor::Cancel;
 use crate::common::monitor::Monitor;
 use crate::sandbox::policy::{Allowance, Policy};
@@ -26,7 +27,8 @@ pub struct Options {
     pub variables: Vec<(String, OsString)>,
     /// Patterns of ignored files to copy as well.
     pub include: Vec<String>,
-    pub pytest_arguments: Vec<String>,
+    /// For the framework that runs the tests.
+    pub test_arguments: Vec<String>,
     /// The claims file, which may lie in the project.
     pub private: Option<PathBuf>,
 }
@@ -43,31 +45,6 @@ impl Options {
         listing.add_generated(&patterns(folder, &self.include)?, is_new);
         self.hide_private_files(listing);
         Ok(())
-    }
-
-    /// The one that runs the tests of the project in `folder`. It has pytest.
-    pub fn interpreter(&self, listing: &Listing, folder: &str) -> Result<Interpreter> {
-        Ok(self.environment(listing, folder)?.interpreter)
-    }
-
-    fn environment(&self, listing: &Listing, folder: &str) -> Result<Environment> {
-        let environment = Environment::find(&self.python, listing, folder)?;
-        let interpreter = &environment.interpreter;
-        let is_pytest_itself = || {
-            listing
-                .files
-                .iter()
-                .any(|it| it.ends_with("_pytest/main.py"))
-        };
-        if interpreter.provides("_pytest") || is_pytest_itself() {
-            return Ok(environment);
-        }
-        Err(Error::Failed(format!(
-            "pytest is not installed for {}. {}. If the project has an environment of its own, start claimcheck \
-             with `--python ITS_FOLDER` instead",
-            interpreter.executable.display(),
-            interpreter.how_to_get_pytest()
-        )))
     }
 
     /// The claims file's journals and backups have names that start with its own.
@@ -91,6 +68,8 @@ pub struct Workspace<'a> {
     pub policy: Policy,
     pub listing: &'a Listing,
     pub layout: &'a Layout,
+    pub interpreter: Interpreter,
+    pub framework: Framework,
     pub installs: Installs,
     /// It lies in the jail's scratch folder, so it must be dropped first.
     history: Option<History>,
@@ -108,7 +87,8 @@ impl<'a> Workspace<'a> {
         monitor: &Monitor,
     ) -> Result<Self> {
         let policy = Policy::project(options.policy.as_deref(), &options.allow)?;
-        let environment = options.environment(listing, &layout.folder)?;
+        let environment = Environment::find(&options.python, listing, &layout.folder)?;
+        let framework = Framework::choose(listing, layout, &environment.interpreter)?;
         let installs = environment.installs(listing, &layout.folder);
         let interpreter = &environment.interpreter;
         let mut jail = Jail::new(&policy, interpreter, &options.variables, &listing.top)?;
@@ -121,13 +101,17 @@ impl<'a> Workspace<'a> {
             None => None,
         };
         jail.also_read(history.iter().flat_map(History::readable));
-        jail.pass_to_pytest(
-            &[&layout.settings.pytest_args[..], &options.pytest_arguments].concat(),
-        );
+        let configured = match framework {
+            Framework::Pytest => &layout.settings.pytest_args[..],
+            _ => &[],
+        };
+        jail.use_framework(&framework, &[configured, &options.test_arguments].concat());
         Ok(Self {
             policy,
             listing,
             layout,
+            interpreter: environment.interpreter,
+            framework,
             installs,
             history,
             jail,

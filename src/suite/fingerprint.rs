@@ -9,12 +9,13 @@ use crate::python::chance::Chance;
 use crate::python::outline::{Definition, Part};
 use crate::sandbox::project::protocol::Item;
 
-/// What pytest and unittest call for a test, without the test naming them.
-const SET_UP: [&str; 19] = [
+/// What pytest, unittest and Django call for a test, without the test naming them.
+const SET_UP: [&str; 20] = [
     "setUp",
     "tearDown",
     "setUpClass",
     "tearDownClass",
+    "setUpTestData",
     "asyncSetUp",
     "asyncTearDown",
     "setup_method",

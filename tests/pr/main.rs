@@ -1,7 +1,9 @@
 //! `claimcheck pr`, on tiny projects.
 
 mod base;
+mod django;
 mod failures;
+mod frameworks;
 mod history;
 mod imports;
 mod interpreters;

@@ -17,6 +17,7 @@ import pytest
 
 from ...common.errors import text
 from ..driver import Driver
+from ..steps import with_folders
 from .direct import Direct
 from .tests import PytestTests
 
@@ -76,14 +77,14 @@ class _Plugin:
         self.driver, self.files, self.settings = driver, driver.files, settings
         self.tests = PytestTests(driver, Direct(settings["bystanders"]))
         self.has_run_tests = False
-        self.wanted_paths = _with_folders(driver.step["files"])
+        self.wanted_paths = with_folders(driver.step["files"])
         self.wanted_names: set[str] = set()
         driver.on_collect = self._narrow
 
     def _narrow(self) -> None:
         """Hooks do it, not arguments, so that the project's settings still say what a test is."""
         collect = self.driver.step["collect"]
-        self.wanted_paths = _with_folders(collect["files"])
+        self.wanted_paths = with_folders(collect["files"])
         functions = {test.partition("::")[2].partition("[")[0] for test in collect["only"]}
         self.wanted_names = {name for function in functions for name in function.split("::")}
 
@@ -164,9 +165,3 @@ class _Plugin:
         self.tests.leave_surroundings()
         self.has_run_tests = True
         return True
-
-
-def _with_folders(files: list[str] | None) -> set[str] | None:
-    if files is None:
-        return None
-    return {*files, *(str(folder) for file in files for folder in Path(file).parents)}

@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 
 use ignore::gitignore::Gitignore;
 
+use super::framework::is_unittest_module;
 use super::listing::Listing;
 use super::paths::{file_name, folders, is_beneath, join, parent, patterns};
 use super::pytest_settings::PytestSettings;
@@ -15,7 +16,14 @@ use crate::common::error::Result;
 const USUAL_TEST_NAMES: [&str; 3] = ["test_*.py", "*_test.py", "tests.py"];
 /// These belong to the tests even if they hold no test module.
 const TEST_DATA_FOLDERS: [&str; 4] = ["tests", "__snapshots__", "testdata", "test_data"];
-const SIGNS_OF_A_TEST: [&str; 5] = ["def test", "class Test", "TestCase", "pytest", "import *"];
+const SIGNS_OF_A_TEST: [&str; 6] = [
+    "def test",
+    "class Test",
+    "TestCase",
+    "load_tests",
+    "pytest",
+    "import *",
+];
 
 pub struct Layout {
     /// The project's folder, in which pytest runs.
@@ -28,6 +36,8 @@ pub struct Layout {
     test_folders: BTreeSet<String>,
     /// Named like a test, but with none in it.
     lookalikes: BTreeSet<String>,
+    /// Tests that only unittest finds by their names, such as `testfees.py`.
+    unittest_modules: BTreeSet<String>,
 }
 
 impl Layout {
@@ -51,8 +61,16 @@ impl Layout {
             excluded: patterns(folder, &settings.exclude)?,
             test_folders: BTreeSet::new(),
             lookalikes: BTreeSet::new(),
+            unittest_modules: BTreeSet::new(),
             settings,
         };
+        if !PytestSettings::exist(listing, folder) {
+            let others = listing
+                .beneath(folder)
+                .filter(|it| !layout.is_test_module(it));
+            let found = others.filter(|it| is_unittest_module(listing, it));
+            layout.unittest_modules = found.cloned().collect();
+        }
         let testpaths = layout.testpaths_without_code(listing, &pytest);
         for module in listing.files.iter().chain(former) {
             if !layout.is_test_module(module) {
@@ -91,7 +109,8 @@ impl Layout {
 
     pub fn is_test_module(&self, path: &str) -> bool {
         path.ends_with(".py")
-            && self.test_names.matched(path, false).is_ignore()
+            && (self.test_names.matched(path, false).is_ignore()
+                || self.unittest_modules.contains(path))
             && !self.lookalikes.contains(path)
     }
 

@@ -121,7 +121,8 @@ impl Jail {
         self.charge.list.extend(folders);
     }
 
-    pub fn pass_to_pytest(&mut self, arguments: &[String]) {
+    pub fn use_framework(&mut self, framework: &impl serde::Serialize, arguments: &[String]) {
+        self.settings["framework"] = serde_json::json!(framework);
         self.settings["arguments"] = arguments.into();
     }
 
@@ -130,7 +131,7 @@ impl Jail {
         self.root.new_folder()
     }
 
-    /// Starts an interpreter that owns `folder`, in which `copy` is the project and `working_folder` is where pytest runs.
+    /// Starts an interpreter that owns `folder`, in which `copy` is the project and `working_folder` is where its tests run.
     pub fn start(
         &self,
         folder: &Path,
