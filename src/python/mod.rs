@@ -12,6 +12,7 @@ pub mod meaning;
 pub mod mutants;
 pub mod names;
 pub mod outline;
+pub mod parts;
 pub mod source;
 pub mod temporaries;
 pub mod test_plan;
