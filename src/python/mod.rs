@@ -14,6 +14,7 @@ pub mod names;
 pub mod outline;
 pub mod parts;
 pub mod source;
+pub mod special_cases;
 pub mod temporaries;
 pub mod test_plan;
 pub mod versions;
