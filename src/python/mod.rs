@@ -16,6 +16,7 @@ pub mod parts;
 pub mod source;
 pub mod special_cases;
 pub mod temporaries;
+pub mod test_edits;
 pub mod test_plan;
 pub mod versions;
 

@@ -1,0 +1,12 @@
+//! Reads what a change did to its test files.
+
+mod assertions;
+mod defined;
+mod definitions;
+mod marks;
+
+pub use assertions::{Loss, loss};
+pub use defined::{DefinedTest, Obstacle, defined_tests};
+
+#[cfg(test)]
+mod tests;
