@@ -75,4 +75,17 @@ class Reporter:
         if isinstance(error, pytest.FixtureLookupError):
             missing = f"fixture {error.argname!r} not found{self.fixture_advice}"
             return LookupError(error.msg or missing)
-        return error
+        return _of_doctest(error)
+
+
+def _of_doctest(error: Any) -> Any:
+    """doctest wraps what has gone wrong in errors whose text says nothing."""
+    kinds = {kind.__name__ for kind in type(error).__mro__}
+    if "MultipleDoctestFailures" in kinds:
+        return _of_doctest(error.failures[0])
+    if "UnexpectedException" in kinds:
+        return error.exc_info[1]
+    if "DocTestFailure" in kinds:
+        source, got, want = error.example.source, error.got, error.example.want
+        return AssertionError(f"{source.strip()} gives {got.strip()}, not {want.strip()}")
+    return error

@@ -119,6 +119,10 @@ impl Tally {
         self.conclusion().verdict()
     }
 
+    pub fn always_fails_on_variant(&self) -> bool {
+        self.has_straight_kills(1)
+    }
+
     /// Whether it has been killed in every round, and in at least `rounds` of them.
     pub(super) fn has_straight_kills(&self, rounds: u32) -> bool {
         self.kills == self.rounds && self.kills >= rounds

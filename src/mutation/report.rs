@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::site::Site;
 use super::status::{Judged, Status};
 use crate::common::error::{Error, Result};
-use crate::common::text::{brief, list};
+use crate::common::text::list;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct MutantReport {
@@ -64,10 +64,7 @@ pub struct Report {
 impl MutantReport {
     pub fn new(site: &Site, judged: Judged) -> Self {
         let (mutant, from, (head, tail)) = (&site.mutant, site.original(), site.context());
-        let edit = match mutant.to.trim() {
-            "pass" => format!("`{}` is removed", brief(from, 80)),
-            to => format!("`{}` becomes `{}`", brief(from, 80), brief(to, 80)),
-        };
+        let edit = site.edit_in_words();
         let reason = match &judged {
             Judged::Survived => Some(format!(
                 "No test notices when {edit}. To catch it, {}.",

@@ -5,6 +5,7 @@ use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
 use crate::common::digest;
+use crate::common::text::brief;
 use crate::project::copy::Overlay;
 use crate::project::listing::Listing;
 use crate::project::paths::relative_to;
@@ -186,6 +187,15 @@ impl Site {
             .loops
             .iter()
             .any(|lines| lines.contains(&line) && !is_beside(lines))
+    }
+
+    /// A clause, such as "`<` becomes `<=`".
+    pub fn edit_in_words(&self) -> String {
+        let from = brief(self.original(), 80);
+        match self.mutant.to.trim() {
+            "pass" => format!("`{from}` is removed"),
+            to => format!("`{from}` becomes `{}`", brief(to, 80)),
+        }
     }
 
     /// Its function, or whatever else its scope is.

@@ -9,7 +9,6 @@ use super::report::{Against, Skipped, TestReport};
 use super::select::Selection;
 use crate::common::error::Result;
 use crate::common::text::list;
-use crate::judge::rows::function_of;
 use crate::judge::verdict::{Cause, Verdict};
 use crate::judge::{Conclusion, Tally};
 use crate::project::copy::Overlay;
@@ -40,26 +39,24 @@ pub fn with_and_without(
 ) -> Result<Compared> {
     context.monitor.report("Running the changed tests", 0, 0);
     let of_code = chance_in_the_change(context);
-    let undone = &context.change.rest;
+    let (loader, undone) = (
+        selection.versions.new_tests(context),
+        context.change.code_undone(context.workspace.listing),
+    );
+    let (control, variant) = (
+        Version::as_it_is("with the change"),
+        Version::other("without the change", &undone),
+    );
     let comparison = Comparison {
-        loader: &selection.versions.new_tests(context),
-        control: Version {
-            label: "with the change",
-            overlay: &Overlay::new(),
-        },
-        variant: (!undone.is_empty()).then_some(Version {
-            label: "without the change",
-            overlay: undone,
-        }),
         older_set_ups: &older_set_ups(context),
-        collected: &selection.new_items,
         judged: selection
             .changed
             .iter()
             .map(|test| (&test.item, test.fingerprint.chance.max(of_code)))
             .collect(),
+        ..Comparison::new(&loader, control, variant, &selection.new_items)
     };
-    comparison.conduct(seats)
+    comparison.conduct(&mut seats.both())
 }
 
 /// What to take back, from the least to the most, if the base does not load with today's tests.
@@ -140,6 +137,10 @@ pub fn describe<'a>(
 ) -> Described<'a> {
     let mut described = Described::default();
     for (selected, tally) in selection.changed.iter().zip(tallies) {
+        // A shared fixture has changed, and makes no difference to this test.
+        if selected.is_changed_by_fixture && tally.verdict().passes_both_ways() {
+            continue;
+        }
         let never_ran = tally.control.passed().is_none()
             && !matches!(tally.conclusion(), Conclusion::Unknown(_));
         let skipped = tally.control.skipped.clone().filter(|_| never_ran);
@@ -161,7 +162,7 @@ pub fn describe<'a>(
     described
 }
 
-fn report_on(
+pub fn report_on(
     Context { change, .. }: Context<'_, '_>,
     test: &Selected,
     tally: &Tally,
@@ -195,60 +196,7 @@ fn report_on(
         assertions_run: tally.assertions,
         rounds: tally.rounds,
         new: test.is_new,
+        is_doctest: test.item.doctest_line.is_some(),
         ..TestReport::new(&test.item.id, &test.item.file, test.line(), verdict, reason)
     }
-}
-
-/// The edited tests whose old versions pass on the base and fail on the new code. That matters only if
-/// nothing else speaks for or against the change.
-pub fn loosened(
-    context: Context<'_, '_>,
-    seats: &mut Seats<'_>,
-    selection: &Selection,
-    described: &Described<'_>,
-) -> Result<Vec<String>> {
-    let is_open = described
-        .ran
-        .iter()
-        .all(|test| test.report.verdict != Verdict::Killed && !test.report.new);
-    if !context.change.has_code() || !is_open || selection.replaced.is_empty() {
-        return Ok(Vec::new());
-    }
-    context.monitor.report("Running their old versions", 0, 0);
-    // Here the base is the control, and the change is the fault that the old tests may notice.
-    let comparison = Comparison {
-        loader: &selection.versions.old_tests(context),
-        control: Version {
-            label: "as they were, without the change",
-            overlay: &context.change.all_undone(),
-        },
-        variant: Some(Version {
-            label: "as they were, with the change",
-            overlay: &context.change.tests,
-        }),
-        older_set_ups: &[],
-        collected: &selection.old_items,
-        judged: selection
-            .replaced
-            .iter()
-            .map(|item| (item, Chance::None))
-            .collect(),
-    };
-    let tallies = comparison.conduct(seats)?.tallies;
-    // A test that fails only because a name is gone, its function deleted, say, does not count.
-    let notices = |tally: &Tally| {
-        tally
-            .conclusion()
-            .killed_by()
-            .is_some_and(|cause| cause != Cause::MissingName)
-    };
-    let broken = selection
-        .replaced
-        .iter()
-        .zip(&tallies)
-        .filter(|(_, tally)| notices(tally));
-    let functions: BTreeSet<_> = broken
-        .map(|(item, _)| function_of(&item.id).to_owned())
-        .collect();
-    Ok(functions.into_iter().collect())
 }

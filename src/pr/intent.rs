@@ -143,10 +143,5 @@ fn trailer_values(message: &str) -> impl Iterator<Item = &str> {
     ours.flat_map(|(_, value)| value.split(','))
 }
 
-/// Whether the committed work is harmless, by its labels and messages.
-pub fn is_declared_harmless(repository: &Repository, base: &Base) -> Result<bool> {
-    Ok(Intent::of(&Description::read(repository, base)?).purpose == Purpose::Harmless)
-}
-
 #[cfg(test)]
 mod tests;

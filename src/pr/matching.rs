@@ -15,6 +15,8 @@ pub struct Selected {
     pub fingerprint: Fingerprint,
     /// It is a further test or parameter row, not a new version of an old one.
     pub is_new: bool,
+    /// Nothing has changed but a fixture that it shares with other tests.
+    pub is_changed_by_fixture: bool,
 }
 
 impl Selected {
@@ -25,8 +27,10 @@ impl Selected {
 
 pub struct Matched {
     pub changed: Vec<Selected>,
-    /// The old tests that have no equal now, but whose functions are still there.
+    /// The old tests that have no equal now, or whose data has changed.
     pub replaced: Vec<Item>,
+    /// By each old test's id, its position among today's tests, if it is still there in any form.
+    pub successors: HashMap<String, Option<usize>>,
 }
 
 /// The tests of one version.
@@ -38,7 +42,8 @@ pub struct Version<'a> {
 struct Test<'a> {
     item: &'a Item,
     fingerprint: Rc<Fingerprint>,
-    has_twin: bool,
+    /// Its position in the other version, if that has the same test.
+    twin: Option<usize>,
 }
 
 /// From the surest kind of match to the loosest.
@@ -52,8 +57,11 @@ enum Likeness {
 
 #[derive(PartialEq, Eq, Hash)]
 enum Key<'a> {
-    /// A doctest or another plugin's item has only its id to go by.
-    Id(&'a str),
+    /// A doctest or another plugin's item has only its id and its examples to go by.
+    Id {
+        id: &'a str,
+        examples: &'a str,
+    },
     Parameters {
         code: u64,
         function: Option<&'a str>,
@@ -82,7 +90,7 @@ impl<'a> Version<'a> {
             version.tests.push(Test {
                 item,
                 fingerprint: fingerprint.clone(),
-                has_twin: false,
+                twin: None,
             });
             *version
                 .rows_by_function
@@ -104,7 +112,10 @@ impl<'a> Version<'a> {
             item.parameters.as_str(),
         );
         match likeness {
-            _ if item.function.is_none() => Key::Id(&item.id),
+            _ if item.function.is_none() => Key::Id {
+                id: &item.id,
+                examples: parameters,
+            },
             Likeness::Same => Key::Parameters {
                 code,
                 function: Some(function),
@@ -127,7 +138,7 @@ impl<'a> Version<'a> {
         self.tests
             .iter()
             .enumerate()
-            .filter(|(_, test)| !test.has_twin)
+            .filter(|(_, test)| test.twin.is_none())
             .map(|(position, test)| (position, test.item))
     }
 
@@ -146,14 +157,14 @@ impl<'a> Version<'a> {
                 .push(position);
         }
         for position in 0..new.tests.len() {
-            if !new.tests[position].has_twin
+            if new.tests[position].twin.is_none()
                 && may_match(&new.tests[position])
                 && let Some(twin) = waiting
                     .get_mut(&new.key(position, likeness))
                     .and_then(Vec::pop)
             {
-                self.tests[twin].has_twin = true;
-                new.tests[position].has_twin = true;
+                self.tests[twin].twin = Some(position);
+                new.tests[position].twin = Some(twin);
             }
         }
     }
@@ -181,40 +192,56 @@ pub fn changed_tests<'a>(
             || (data.uses_imported(test.item, &test.fingerprint)
                 && !with_new_rows.contains(function_of(&test.item.id)))
     };
+    let old_by_id: HashMap<_, _> = old.tests.iter().map(|test| (&test.item.id, test)).collect();
     let mut novelty = Novelty::new(&old, &new);
     let mut changed = Vec::new();
     for test in new
         .tests
         .iter()
-        .filter(|test| (!test.has_twin || has_changed_data(test)) && !test.fingerprint.ignored)
+        .filter(|test| (test.twin.is_none() || has_changed_data(test)) && !test.fingerprint.ignored)
     {
-        let is_new = !test.has_twin && novelty.is_further(function_of(&test.item.id));
+        let is_alike = |old: &&Test<'_>| {
+            old.fingerprint.own_code == test.fingerprint.own_code
+                && old.item.parameters == test.item.parameters
+        };
         changed.push(Selected {
             item: test.item.clone(),
             fingerprint: (*test.fingerprint).clone(),
-            is_new,
+            is_new: test.twin.is_none() && novelty.is_further(function_of(&test.item.id)),
+            is_changed_by_fixture: !has_changed_data(test)
+                && old_by_id.get(&test.item.id).is_some_and(is_alike),
         });
     }
 
-    let functions: HashSet<_> = changed
-        .iter()
-        .map(|test| function_of(&test.item.id))
+    // A row's id may have passed to another row that is unchanged, which is then no successor.
+    let edited_by_id: HashMap<_, _> = new
+        .without_twins()
+        .map(|(position, item)| (&item.id, position))
         .collect();
-    let ids: HashSet<_> = changed.iter().map(|test| &test.item.id).collect();
-    let is_replaced = |test: &&Test<'_>| {
-        if test.has_twin {
-            has_changed_data(test) && ids.contains(&test.item.id)
-        } else {
-            functions.contains(function_of(&test.item.id))
-        }
+    let successor = |test: &Test<'_>| {
+        test.twin
+            .or_else(|| edited_by_id.get(&test.item.id).copied())
     };
-    let replaced = old
-        .tests
-        .iter()
-        .filter(is_replaced)
-        .map(|test| test.item.clone())
-        .collect();
-    Matched { changed, replaced }
+    let is_replaced = |test: &&Test<'_>| {
+        !test.item.is_deselected
+            && test
+                .twin
+                .is_none_or(|twin| has_changed_data(&new.tests[twin]))
+    };
+    Matched {
+        changed,
+        replaced: old
+            .tests
+            .iter()
+            .filter(is_replaced)
+            .map(|test| test.item.clone())
+            .collect(),
+        successors: old
+            .tests
+            .iter()
+            .map(|test| (test.item.id.clone(), successor(test)))
+            .collect(),
+    }
 }
 
 /// Tells a further test from a new version of an old one.

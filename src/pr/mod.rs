@@ -1,20 +1,28 @@
-//! `claimcheck pr`: do the tests in a change guard it?
+//! `claimcheck pr`: is everything that a change does held by a test, and have the tests got weaker?
 //!
-//! It is a pipeline, and each stage returns a value: [`change`] finds what differs from the base,
-//! [`select`] finds the tests that changed, [`compare`] has them judged with and without the change,
-//! [`mutants`] tries what the base cannot show, and [`decide`] turns it all into findings.
+//! It is a pipeline. [`change`] finds what differs from the base, [`select`] finds the tests that changed,
+//! and [`compare`] has them judged with and without the change. [`old_tests`] runs the tests as they were
+//! on the new code. Then, within the budget, [`whole`] brings in the rest of the suite, the change's
+//! [`parts`] and its [`mutants`]. [`reading`] adds what the text alone shows, and [`decide`] turns it all
+//! into findings.
 
 mod affected;
 pub mod change;
 mod compare;
 mod data;
 mod decide;
+mod existing_guards;
 mod intent;
 mod matching;
 mod mutants;
+mod noticing_less;
+mod old_tests;
+mod parts;
+mod reading;
 pub mod report;
 mod select;
 mod tried;
+mod whole;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -28,7 +36,7 @@ use crate::project::copy;
 use crate::project::workspace::{Options, Workspace};
 use crate::suite::comparison::Seats;
 use change::{Change, Found};
-use decide::Facts;
+use decide::{Circumstances, Facts};
 
 const USUAL_BUDGET: Duration = Duration::from_secs(300);
 
@@ -37,7 +45,7 @@ pub struct Request {
     /// A folder in the project.
     pub start: PathBuf,
     pub base: Option<String>,
-    /// For the mutation stage. Zero leaves it out.
+    /// For all that comes after the verdict on the changed tests. Zero leaves that out.
     pub budget: Option<Duration>,
     pub options: Options,
 }
@@ -45,6 +53,8 @@ pub struct Request {
 pub struct Checked {
     pub report: Report,
     pub found: Found,
+    /// Why the result does not prove the claim, if one was made and it does not.
+    pub claim_shortfall: Option<String>,
 }
 
 /// What every stage works on.
@@ -55,37 +65,49 @@ struct Context<'a, 'w> {
     monitor: &'a Monitor,
 }
 
-pub fn check(request: &Request, monitor: &Monitor) -> Result<Checked> {
+/// `claimed` is what a claim that comes with the change is about, such as a function's name.
+pub fn check(request: &Request, claimed: Option<&str>, monitor: &Monitor) -> Result<Checked> {
     monitor.report("Finding the change", 0, 0);
     let mut found = change::find(&request.start, request.base.as_deref(), &request.options)?;
-    let changes_a_test = found
-        .change
-        .tests
-        .keys()
-        .any(|path| !found.layout.is_settings(path));
-    let facts = if changes_a_test {
-        gather_facts(&mut found, request, monitor)?
+    let budget = request
+        .budget
+        .or(found.layout.settings.budget())
+        .unwrap_or(USUAL_BUDGET);
+    let has_work = found.change.edits_a_test(&found.listing, &found.layout)
+        || (found.change.may_affect_tests(&found.layout) && !budget.is_zero());
+    let mut facts = if has_work {
+        gather_facts(&mut found, request, budget, monitor)?
     } else {
-        Facts::default()
+        Facts {
+            parts: parts::split(&found.change, &found.listing),
+            ..Facts::default()
+        }
     };
+    facts.remarks.extend(reading::edits_to_our_settings(&found));
+    let circumstances = Circumstances::of(&found, claimed.is_some());
+    let report = decide::report(&found.change, &facts, &circumstances);
+    let claim_shortfall =
+        claimed.and_then(|entity| decide::claim_shortfall(&report, &facts.parts, entity));
     Ok(Checked {
-        report: decide::report(&found.change, facts),
+        report,
         found,
+        claim_shortfall,
     })
 }
 
 /// A large project's copies link to most of its folders. If a test then fails, it may have needed to
 /// write there, so everything is run again on whole copies.
-fn gather_facts(found: &mut Found, request: &Request, monitor: &Monitor) -> Result<Facts> {
+fn gather_facts(
+    found: &mut Found,
+    request: &Request,
+    budget: Duration,
+    monitor: &Monitor,
+) -> Result<Facts> {
     let Found {
         change,
         listing,
         layout,
     } = found;
-    let budget = request
-        .budget
-        .or(layout.settings.budget())
-        .unwrap_or(USUAL_BUDGET);
     let mut workspace = Workspace::new(listing, layout, &request.options, monitor)?;
     let test_files = affected::files(&workspace, change.tests.keys());
     workspace.share(copy::shareable(
@@ -127,8 +149,7 @@ fn run_stages<'w>(
         change,
         monitor,
     };
-    let mut selection = select::changed_tests(context, &mut seats)?;
-    let record = selection.record.take();
+    let (selection, record) = select::changed_tests(context, &mut seats)?;
     let compared = compare::with_and_without(context, &mut seats, &selection)?;
 
     // Whatever the tests import or read is code, whatever its name.
@@ -139,29 +160,31 @@ fn run_stages<'w>(
         monitor,
     };
     let described = compare::describe(context, &selection, &compared.tallies);
-    let loosened = compare::loosened(context, &mut seats, &selection, &described)?;
-    let mutated = mutants::stage(context, seats, record, &described.ran, budget)?;
+    let of_edited_tests = old_tests::edited(context, &mut seats, &selection, &described.ran)?;
+    let whole = whole::judge(context, seats, record, &selection, &described.ran, budget)?;
 
-    let tests = described
+    let revised = described
         .ran
-        .into_iter()
-        .zip(&mutated.by_test)
-        .map(|(test, tried)| tried.revise(test.report));
+        .iter()
+        .zip(&whole.mutants.by_test)
+        .map(|(test, tried)| tried.revise(test.report.clone()));
+    let tests = selection
+        .unloadable
+        .iter()
+        .cloned()
+        .chain(revised)
+        .chain(whole.existing.tests);
     Ok(Facts {
-        tests: selection.unloadable.iter().cloned().chain(tests).collect(),
-        skipped_a_new_test: described.skipped_a_new_test || !selection.skipped_files.is_empty(),
+        tests: tests.collect(),
         skipped: [selection.skipped_files.clone(), described.skipped].concat(),
-        loosened,
-        gaps: mutated.gaps,
-        untried: mutated.untried,
-        notes: mutated.notes,
-        code_changed: change.has_code(),
-        claims_a_fix: change.claims_a_fix,
-        dependencies_changed: !change.dependencies.is_empty(),
-        doctests_changed: change.touches_doctests(workspace.listing),
-        settings_changed: change
-            .tests
-            .keys()
-            .any(|path| workspace.layout.is_settings(path)),
+        skipped_a_new_test: described.skipped_a_new_test || !selection.skipped_files.is_empty(),
+        no_existing_test_needs_it: whole.existing.none_needs_the_change,
+        casualties: [of_edited_tests, whole.screening.casualties].concat(),
+        unrun_tests: whole.screening.left,
+        remarks: [reading::remarks(context, &selection), whole.noticing_less].concat(),
+        parts: whole.parts,
+        gaps: whole.mutants.gaps,
+        untried: whole.mutants.untried,
+        notes: [whole.notes, whole.mutants.notes].concat(),
     })
 }

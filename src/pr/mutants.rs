@@ -1,227 +1,175 @@
-//! The mutation stage: judges the tests that the base cannot, and finds hollow tests and gaps.
+//! What mutants add: verdicts for the tests that the base cannot judge, hollow tests, gaps, and guards for
+//! code that is wholly new.
 
-use std::collections::BTreeSet;
-use std::time::Duration;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::Context;
 use super::compare::RanTest;
-use super::report::Against;
+use super::parts::Part;
+use super::report::{Against, PartStatus};
 use super::tried::Tried;
-use crate::common::error::Result;
-use crate::common::text::list;
+use crate::common::error::{Error, Result};
 use crate::judge::verdict::Cause;
 use crate::mutation::engine::{self, Job, Shortcuts};
 use crate::mutation::noticing::{self, Aim, Task};
 use crate::mutation::site::{self, MutantId, Site};
-use crate::mutation::{Judged, MutantReport, Status, notes_on_tests};
-use crate::sandbox::project::protocol::Hold;
-use crate::sandbox::results::Processes;
-use crate::suite::comparison::Seats;
+use crate::mutation::{Judged, MutantReport, Status};
 use crate::suite::record::{Record, TestId};
 use crate::suite::session::Session;
-use crate::suite::threads::{Completion, within_budget};
 
-/// What the stage has found. It is filled in as the work goes on, since the budget may end that at any point.
 #[derive(Default)]
-pub struct Mutated {
-    /// One for each test that has run.
+pub struct Mutants {
+    /// One for each changed test that has run.
     pub by_test: Vec<Tried>,
     pub gaps: Vec<MutantReport>,
     /// The mutants that there was no time for.
     pub untried: usize,
     pub notes: Vec<String>,
+    /// The mutants of the code that the changed tests run. A [`MutantId`] in `by_test` is a position here.
+    sites: Vec<Site>,
+    files_read: BTreeSet<String>,
+    reports_gaps: bool,
 }
 
-/// `record` is that of the whole suite, if it has been taken.
-pub fn stage<'w>(
-    context: Context<'_, 'w>,
-    seats: Seats<'w>,
-    record: Option<Record>,
-    tests: &[RanTest<'_>],
-    budget: Duration,
-) -> Result<Mutated> {
-    let mut stage = Stage {
-        context,
-        tests,
-        found: Mutated::default(),
-    };
-    stage.found.by_test.resize_with(tests.len(), Tried::default);
-    if budget.is_zero() || tests.is_empty() {
-        return Ok(stage.found);
+/// How far to try the changed tests.
+#[derive(Clone, Copy, PartialEq)]
+enum Depth {
+    /// Only the tests whose verdict depends on it, and only until each notices something.
+    Verdicts,
+    /// Also count what those notice, and find out if the others are hollow.
+    Everything,
+}
+
+impl Mutants {
+    pub fn new(tests: &[RanTest<'_>]) -> Self {
+        // Where no test has changed, the findings about parts say all that gaps would.
+        Self {
+            by_test: vec![Tried::default(); tests.len()],
+            reports_gaps: !tests.is_empty(),
+            ..Self::default()
+        }
     }
-    let note =
-        match within_budget(
-            context.workspace,
-            seats.into_sessions(),
-            Some(budget),
-            |sessions| stage.run(sessions, record),
-        ) {
-            Ok(Completion::Finished) => None,
-            Ok(Completion::OutOfTime) => {
-                Some("The mutation stage ran out of time. Raise --budget to let it finish.".into())
-            }
-            Err(error) if context.monitor.cancel.is_cancelled() => return Err(error),
-            Err(error) => {
-                stage.found.by_test.iter_mut().for_each(|tried| {
-                    _ = tried.noticed.obstacle.get_or_insert(format!("{error}."))
-                });
-                Some(format!("The mutation stage could not finish: {error}"))
-            }
-        };
-    stage.found.notes.extend(note);
-    Ok(stage.found)
-}
 
-struct Stage<'a, 'w> {
-    context: Context<'a, 'w>,
-    tests: &'a [RanTest<'a>],
-    found: Mutated,
-}
+    /// It is `error`, not the budget, that has kept the tests from being tried.
+    pub fn blame(&mut self, error: &Error) {
+        for tried in &mut self.by_test {
+            tried
+                .noticed
+                .obstacle
+                .get_or_insert_with(|| format!("{error}."));
+        }
+    }
 
-impl Stage<'_, '_> {
-    fn run(&mut self, sessions: &mut [Session<'_>], record: Option<Record>) -> Result<()> {
-        let sites = self.try_changed_tests(sessions)?;
-        let of_change = self.sites_of(self.context.change.lines.keys());
-        let of_change: Vec<_> = of_change
+    pub fn give_verdicts(
+        &mut self,
+        context: Context<'_, '_>,
+        sessions: &mut [Session<'_>],
+        record: &Record,
+        tests: &[RanTest<'_>],
+    ) -> Result<()> {
+        self.try_tests(context, sessions, record, tests, Depth::Verdicts)
+    }
+
+    pub fn try_changed_tests(
+        &mut self,
+        context: Context<'_, '_>,
+        sessions: &mut [Session<'_>],
+        record: &Record,
+        tests: &[RanTest<'_>],
+    ) -> Result<()> {
+        self.try_tests(context, sessions, record, tests, Depth::Everything)
+    }
+
+    fn try_tests(
+        &mut self,
+        context: Context<'_, '_>,
+        sessions: &mut [Session<'_>],
+        record: &Record,
+        tests: &[RanTest<'_>],
+        depth: Depth,
+    ) -> Result<()> {
+        let mut chosen = Vec::new();
+        for (position, test) in tests
             .iter()
-            .filter(|site| self.is_changed(site))
-            .collect();
-        let most_untried = self
-            .found
+            .enumerate()
+            .filter(|(position, test)| depth.takes(test, &self.by_test[*position]))
+            .collect::<Vec<_>>()
+        {
+            match record
+                .find(&test.report.id)
+                .filter(|&id| record[id].is_sound())
+            {
+                // To show that such a test is hollow would take every mutant of the project.
+                Some(id)
+                    if record[id].may_run_anything() && test.report.against == Against::Change => {}
+                Some(id) => chosen.push((position, id)),
+                None => {
+                    self.by_test[position].noticed.obstacle =
+                        Some("It does not pass when its file is run again.".into())
+                }
+            }
+        }
+        self.read_sites(context, record, chosen.iter().map(|&(_, id)| id).collect());
+        let (judging, beyond): (Vec<_>, Vec<_>) = chosen
+            .iter()
+            .map(|&(position, id)| self.tasks_for(context, &tests[position], id, record, depth))
+            .unzip();
+        let tasks: Vec<_> = judging.into_iter().chain(beyond).collect();
+        let results = noticing::try_each(sessions, record, &self.sites, &tasks, context.monitor)?;
+        let (judging, beyond) = results.split_at(chosen.len());
+        for ((&(position, id), noticed), beyond) in chosen.iter().zip(judging).zip(beyond) {
+            let is_code = |file: &String| !context.workspace.layout.is_test_file(file);
+            let runs_code =
+                record[id].may_run_anything() || record[id].trace.lines.keys().any(is_code);
+            // A count that the budget has cut short must not take back a verdict.
+            if noticed.mutants.len() >= self.by_test[position].noticed.mutants.len() {
+                self.by_test[position] = Tried::new(noticed.clone(), beyond, runs_code);
+            }
+        }
+        self.untried += self
             .by_test
             .iter()
             .map(Tried::left_for_lack_of_time)
             .max()
             .unwrap_or(0);
-        self.found.untried = most_untried + of_change.len();
-        if of_change.is_empty()
-            && self
-                .tests
-                .iter()
-                .all(|test| test.report.against == Against::Change)
-        {
-            return Ok(());
-        }
-        self.context.monitor.report("Running the whole suite", 0, 0);
-        sessions
-            .iter_mut()
-            .try_for_each(|session| session.return_to(Hold::Started))?;
-        let record = record.map_or_else(|| Record::take(sessions, None), Ok)?;
-        if let [first, ..] = record.obstructed()[..] {
-            self.found.untried = most_untried;
-            let names = list(record.obstructed().iter().map(|trouble| &trouble.name));
-            self.found.notes.push(format!(
-                "Gaps were not looked for, because {names} could not run, and might notice any fault. {}",
-                first.reason
-            ));
-            return Ok(());
-        }
-        self.find_gaps(sessions, &record, &of_change)?;
-        self.compare_with_older_tests(sessions, &record, &sites)
+        ended_by_budget(sessions)
     }
 
-    fn sites_of<'a>(&self, files: impl Iterator<Item = &'a String>) -> Vec<Site> {
-        let Context {
-            workspace, change, ..
-        } = self.context;
-        let may_mutate = |file: &&String| {
-            workspace.layout.may_mutate(workspace.listing, file)
-                || (change.lines.contains_key(*file)
-                    && !workspace.layout.is_code(workspace.listing, file))
-        };
-        site::read_all(workspace.listing, files.filter(may_mutate)).0
-    }
-
-    fn is_changed(&self, site: &Site) -> bool {
-        self.context
-            .change
-            .lines
-            .get(&site.file.path)
-            .is_some_and(|lines| lines.contains(&site.mutant.line))
-    }
-
-    /// Tries each test that needs it on the mutants of the code that it runs. Returns those mutants.
-    fn try_changed_tests(&mut self, sessions: &mut [Session<'_>]) -> Result<Vec<Site>> {
-        let needs_trying = |test: &RanTest<'_>| {
-            test.report.against == Against::Mutants || test.report.verdict.passes_both_ways()
-        };
-        let files: BTreeSet<_> = self
-            .tests
+    /// Adds the mutants of the files that `tests` can reach.
+    fn read_sites(&mut self, context: Context<'_, '_>, record: &Record, tests: Vec<TestId>) {
+        let any_may_run = tests.iter().any(|&test| record[test].may_run_anything());
+        let files = context
+            .workspace
+            .listing
+            .files
             .iter()
-            .filter(|test| needs_trying(test))
-            .map(|test| test.report.file.clone())
+            .filter(|file| !tests.is_empty() && (any_may_run || record.has_run(file)));
+        let unread: Vec<_> = files
+            .filter(|file| self.files_read.insert((*file).clone()))
             .collect();
-        if files.is_empty() {
-            return Ok(Vec::new());
-        }
-        self.context
-            .monitor
-            .report("Tracing the changed tests", 0, 0);
-        let record = Record::take(sessions, Some(&files))?;
-        let any_may_run = record.summary.shared.processes == Processes::Untraced
-            || record.iter().any(|(_, test)| test.may_run_anything());
-        let sites = self.sites_of(
-            self.context
-                .workspace
-                .listing
-                .files
-                .iter()
-                .filter(|file| any_may_run || record.has_run(file)),
-        );
-
-        let (mut positions, mut judging, mut beyond) = (Vec::new(), Vec::new(), Vec::new());
-        for (position, test) in self
-            .tests
-            .iter()
-            .enumerate()
-            .filter(|(_, test)| needs_trying(test))
-        {
-            let Some(id) = record
-                .find(&test.report.id)
-                .filter(|&id| record[id].is_sound())
-            else {
-                self.found.by_test[position].noticed.obstacle =
-                    Some("It does not pass when its file is run again.".into());
-                continue;
-            };
-            // To show that such a test is hollow would take every mutant of the project.
-            if record[id].may_run_anything() && test.report.against == Against::Change {
-                continue;
-            }
-            let (own, others) = self.tasks_for(test, id, &record, &sites);
-            positions.push((position, id));
-            judging.push(own);
-            beyond.push(others);
-        }
-        let tasks: Vec<_> = judging.into_iter().chain(beyond).collect();
-        let results = noticing::try_each(sessions, &record, &sites, &tasks, self.context.monitor)?;
-        let (judging, beyond) = results.split_at(positions.len());
-        for (((position, id), noticed), beyond) in positions.into_iter().zip(judging).zip(beyond) {
-            let is_code = |file: &String| !self.context.workspace.layout.is_test_file(file);
-            let runs_code =
-                record[id].may_run_anything() || record[id].trace.lines.keys().any(is_code);
-            self.found.by_test[position] = Tried::new(noticed.clone(), beyond, runs_code);
-        }
-        Ok(sites)
+        self.sites.extend(sites_of(context, unread.into_iter()));
     }
 
     /// The mutants that judge a test, and the others that it reaches, which only decide whether it is hollow.
     /// A test of a new name is judged on the changed lines alone.
     fn tasks_for(
         &self,
+        context: Context<'_, '_>,
         test: &RanTest<'_>,
         id: TestId,
         record: &Record,
-        sites: &[Site],
+        depth: Depth,
     ) -> (Task, Task) {
-        let names = &test.selected.fingerprint.words;
+        let (sites, names) = (&self.sites, &test.selected.fingerprint.words);
         let reached = (0..sites.len())
             .map(MutantId)
             .filter(|mutant| sites[mutant.0].may_affect(id, names, record));
         let is_of_a_new_name = test.report.killed_by == Some(Cause::MissingName);
         let (judging, others) =
-            reached.partition(|mutant| !is_of_a_new_name || self.is_changed(&sites[mutant.0]));
-        let is_counted = test.report.against == Against::Mutants && !record[id].may_run_anything();
+            reached.partition(|mutant| !is_of_a_new_name || is_changed(context, &sites[mutant.0]));
+        let is_counted = depth == Depth::Everything
+            && test.report.against == Against::Mutants
+            && !record[id].may_run_anything();
         let aim = if is_counted {
             Aim::CountAll
         } else {
@@ -241,50 +189,102 @@ impl Stage<'_, '_> {
         )
     }
 
-    fn find_gaps(
+    /// A new part is guarded if a changed test has already noticed one of its mutants.
+    pub fn guard_new_parts(&self, tests: &[RanTest<'_>], parts: &mut [Part]) {
+        for part in parts
+            .iter_mut()
+            .filter(|part| part.needs_mutants && part.is_open())
+        {
+            let notices = |tried: &Tried| {
+                tried
+                    .noticed
+                    .mutants
+                    .keys()
+                    .any(|mutant| part.holds(&self.sites[mutant.0]))
+            };
+            if let Some((test, _)) = tests
+                .iter()
+                .zip(&self.by_test)
+                .find(|(_, tried)| notices(tried))
+            {
+                part.guard_with(&test.report.id);
+            }
+        }
+    }
+
+    /// Tries the mutants of the changed lines on the whole suite, which also settles the new parts.
+    pub fn find_gaps(
         &mut self,
+        context: Context<'_, '_>,
         sessions: &mut [Session<'_>],
         record: &Record,
-        sites: &[&Site],
+        parts: &mut [Part],
     ) -> Result<()> {
+        let mut open_parts: Vec<_> = parts
+            .iter_mut()
+            .filter(|part| part.needs_mutants && part.is_open())
+            .collect();
+        let files: BTreeSet<_> = open_parts
+            .iter()
+            .flat_map(|part| part.places())
+            .map(|place| place.file)
+            .chain(context.change.lines.keys().cloned())
+            .collect();
+        let mut sites = sites_of(context, files.iter());
+        sites.retain(|site| {
+            (self.reports_gaps && is_changed(context, site))
+                || open_parts.iter().any(|part| part.holds(site))
+        });
         let job = Job {
             record,
-            sites,
+            sites: &sites.iter().collect::<Vec<_>>(),
             without: BTreeSet::new(),
             shortcuts: Shortcuts::Take,
         };
-        let results = engine::judge(sessions, job, self.context.monitor)?;
-        self.found.notes.extend(notes_on_tests(record, &results));
+        let results = engine::judge(sessions, job, context.monitor)?;
+
+        for part in &mut open_parts {
+            let own: Vec<_> = sites
+                .iter()
+                .zip(&results.judged)
+                .filter(|(site, _)| part.holds(site))
+                .map(|(_, judged)| judged)
+                .collect();
+            settle_new_part(part, &own, record);
+        }
         for (site, judged) in sites.iter().zip(results.judged) {
-            self.found.untried -= usize::from(!matches!(judged, Judged::OutOfTime));
+            self.untried += usize::from(matches!(judged, Judged::OutOfTime));
             let is_unknown = matches!(judged, Judged::Unknown(_));
             let report = MutantReport::new(site, judged);
             if is_unknown {
-                self.found.notes.extend(
+                self.notes.extend(
                     report
                         .reason
                         .map(|reason| format!("{}:{}: {reason}", report.file, report.line)),
                 );
-            } else if report.status.is_gap() {
-                self.found.gaps.push(report);
+            } else if report.status.is_gap() && self.reports_gaps {
+                self.gaps.push(report);
             }
         }
-        Ok(())
+        ended_by_budget(sessions)
     }
 
     /// Finds out, for each test that mutants have judged, whether it notices any that the older tests miss.
-    fn compare_with_older_tests(
+    pub fn compare_with_older_tests(
         &mut self,
+        context: Context<'_, '_>,
         sessions: &mut [Session<'_>],
         record: &Record,
-        sites: &[Site],
+        tests: &[RanTest<'_>],
     ) -> Result<()> {
-        let judged_by_mutants = self
-            .tests
+        let judged_by_mutants = tests
             .iter()
-            .zip(&mut self.found.by_test)
+            .zip(&mut self.by_test)
             .filter(|(test, _)| test.report.against == Against::Mutants);
         let tried: Vec<_> = judged_by_mutants.map(|(_, tried)| tried).collect();
+        if !record.speaks_for_the_suite() {
+            return Ok(());
+        }
         let noticed: BTreeSet<_> = tried
             .iter()
             .flat_map(|tried| tried.noticed.mutants.keys().copied())
@@ -293,17 +293,16 @@ impl Stage<'_, '_> {
             record,
             sites: &noticed
                 .iter()
-                .map(|mutant| &sites[mutant.0])
+                .map(|mutant| &self.sites[mutant.0])
                 .collect::<Vec<_>>(),
-            without: self
-                .tests
+            without: tests
                 .iter()
                 .filter_map(|test| record.find(&test.report.id))
                 .collect(),
             shortcuts: Shortcuts::Take,
         };
-        let results = engine::judge(sessions, job, self.context.monitor)?;
-        let statuses: std::collections::BTreeMap<_, _> = noticed
+        let results = engine::judge(sessions, job, context.monitor)?;
+        let statuses: BTreeMap<_, _> = noticed
             .into_iter()
             .zip(results.judged.iter().map(Judged::status))
             .collect();
@@ -318,6 +317,65 @@ impl Stage<'_, '_> {
             tried.catches_new =
                 (misses_one || !own.contains(&Status::Untried)).then_some(misses_one);
         }
+        ended_by_budget(sessions)
+    }
+}
+
+impl Depth {
+    fn takes(self, test: &RanTest<'_>, so_far: &Tried) -> bool {
+        match (self, test.report.against) {
+            (Self::Verdicts, against) => against == Against::Mutants,
+            (Self::Everything, Against::Mutants) => !so_far.noticed.mutants.is_empty(),
+            (Self::Everything, Against::Change) => test.report.verdict.passes_both_ways(),
+        }
+    }
+}
+
+/// The engine returns what it has when it is cancelled, but the later stages must not begin.
+fn ended_by_budget(sessions: &[Session<'_>]) -> Result<()> {
+    if sessions[0].cancel.is_cancelled() {
+        Err(Error::Failed("interrupted".into()))
+    } else {
         Ok(())
     }
+}
+
+fn settle_new_part(part: &mut Part, mutants: &[&Judged], record: &Record) {
+    // A mutant that breaks the import shows nothing about what the tests assert.
+    let is_silent =
+        |judged: &&Judged| judged.status() != Status::Untried && judged.killer().is_none();
+    if let Some(test) = mutants.iter().find_map(|judged| judged.killer()) {
+        part.guard_with(test);
+    } else if mutants.is_empty() || !mutants.iter().all(is_silent) {
+        part.status = PartStatus::Unchecked;
+    } else {
+        part.status = part.status_without_a_guard(record);
+    }
+}
+
+fn sites_of<'a>(
+    Context {
+        workspace, change, ..
+    }: Context<'_, '_>,
+    files: impl Iterator<Item = &'a String>,
+) -> Vec<Site> {
+    let (listing, layout) = (workspace.listing, workspace.layout);
+    let is_code_by_use = |file: &str| {
+        change.acting_differently.contains(file)
+            && file.ends_with(".py")
+            && !layout.is_code(listing, file)
+    };
+    site::read_all(
+        listing,
+        files.filter(|file| layout.may_mutate(listing, file) || is_code_by_use(file)),
+    )
+    .0
+}
+
+fn is_changed(context: Context<'_, '_>, site: &Site) -> bool {
+    context
+        .change
+        .lines
+        .get(&site.file.path)
+        .is_some_and(|lines| lines.contains(&site.mutant.line))
 }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::judge::verdict::{Cause, Verdict};
 use crate::mutation::MutantReport;
+use crate::project::settings::FailOn;
 use crate::vcs::base::Base;
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -19,6 +20,9 @@ pub struct Report {
     pub findings: Vec<Finding>,
     pub tests: Vec<TestReport>,
     pub skipped: Vec<Skipped>,
+    /// The parts of the change. One that is in several places has a row for each.
+    #[serde(default)]
+    pub parts: Vec<PartReport>,
     /// Mutants of changed lines that the whole suite misses.
     pub gaps: Vec<MutantReport>,
     /// Mutants that the budget left untried.
@@ -53,6 +57,8 @@ pub struct TestReport {
     /// It runs no project code, or notices none of the mutants of the code that it runs.
     pub hollow: bool,
     pub mutants: Option<MutantTally>,
+    #[serde(skip)]
+    pub is_doctest: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -103,7 +109,7 @@ pub enum Level {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "kebab-case")]
 pub enum Kind {
     /// A judged test fails with the change, or is unreliable.
     Broken,
@@ -111,12 +117,76 @@ pub enum Kind {
     Unguarded,
     /// Only tests changed, and every new one is hollow.
     Empty,
+    /// A test that the change does not edit passes without it and fails with it.
+    Regression,
+    /// A test that the change would fail was loosened, deleted or skipped, or an edited test notices less.
+    Weakened,
+    /// A test that the change would fail now expects something else.
+    Expectation,
+    /// Code changed, no test did, and no existing test fails without the change.
+    Untested,
+    /// No test holds one part of the change.
+    Part,
+    /// New code singles out a test's input, or asks whether tests are running.
+    SpecialCase,
+    /// A new test never runs.
+    Uncollected,
+    /// The change edits claimcheck's settings, or adds an ignore mark.
+    Exemption,
     Hollow,
     Gap,
     /// A test could not be judged.
     Rejected,
+    /// A trailer or a label has turned errors into warnings.
+    Declared,
     /// Part of the check was not done.
     Incomplete,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct PartReport {
+    /// From 1. The rows of one part share it.
+    pub part: usize,
+    pub file: String,
+    pub line: u32,
+    pub end_line: u32,
+    pub status: PartStatus,
+    /// The test that guards it.
+    pub test: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum PartStatus {
+    /// A test fails when it is undone or, if it is wholly new, notices one of its mutants.
+    Guarded,
+    /// Tests run it, and none can tell it from what was there before.
+    Unguarded,
+    Unrun,
+    /// The budget ended, or it could not be undone.
+    Unchecked,
+}
+
+impl std::fmt::Display for PartStatus {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(out)
+    }
+}
+
+/// How many of the unchanged tests have not been run on the new code.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Unrun {
+    #[default]
+    None,
+    Some(usize),
+    /// They have not even been counted.
+    All,
+}
+
+impl Report {
+    pub fn fails(&self, line: FailOn) -> bool {
+        self.findings.iter().any(|finding| finding.fails(line))
+    }
 }
 
 impl Changed {
@@ -142,6 +212,21 @@ impl Finding {
         }
     }
 
+    pub(super) fn fails(&self, line: FailOn) -> bool {
+        match line {
+            FailOn::Never => false,
+            FailOn::Error => self.level == Level::Error,
+            FailOn::Warning => self.level <= Level::Warning,
+        }
+    }
+
+    pub(super) fn about_test(self, id: &str, file: &str, line: u32) -> Self {
+        Self {
+            test: Some(id.to_owned()),
+            ..self.at(file, line)
+        }
+    }
+
     pub(super) fn at(self, file: &str, line: u32) -> Self {
         Self {
             file: Some(file.to_owned()),
@@ -151,14 +236,15 @@ impl Finding {
     }
 
     pub(super) fn about(self, test: &TestReport) -> Self {
-        Self {
-            test: Some(test.id.clone()),
-            ..self.at(&test.file, test.line)
-        }
+        self.about_test(&test.id, &test.file, test.line)
     }
 }
 
 impl TestReport {
+    pub fn is_guard(&self) -> bool {
+        self.verdict == Verdict::Killed
+    }
+
     pub(super) fn new(id: &str, file: &str, line: u32, verdict: Verdict, reason: String) -> Self {
         Self {
             id: id.to_owned(),
@@ -176,6 +262,7 @@ impl TestReport {
             weak: false,
             hollow: false,
             mutants: None,
+            is_doctest: false,
         }
     }
 }

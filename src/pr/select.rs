@@ -1,6 +1,6 @@
 //! The first stage: collects the old and the new tests, and picks those that the change adds or alters.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::matching::{self, Selected, Version};
 use super::report::{Skipped, TestReport};
@@ -17,36 +17,62 @@ use crate::sandbox::results::LoadError;
 use crate::suite::batch::Loader;
 use crate::suite::comparison::Seats;
 use crate::suite::record::Record;
+use crate::suite::session::{Session, USUAL_SEED};
 use crate::suite::test_files::TestFiles;
 use crate::suite::threads::both;
 use crate::suite::transcript::Transcript;
 
+/// If a changed fixture alters more tests than this, they are left to the run of the whole suite.
+const MOST_CHANGED_BY_FIXTURE: usize = 50;
+
+#[derive(Default)]
 pub struct Selection {
     pub versions: Versions,
     /// All the tests in the affected files, in order, as they are today and as the base has them.
     pub new_items: Vec<Item>,
     pub old_items: Vec<Item>,
     pub changed: Vec<Selected>,
-    /// The old versions of the changed tests.
+    /// The ids of tests whose fixtures have changed, and that are not judged one by one.
+    pub deferred: HashSet<String>,
+    /// The old tests that the change edits or deletes.
     pub replaced: Vec<Item>,
+    /// By each old test's id, its position in `new_items`.
+    successors: HashMap<String, Option<usize>>,
     /// A report on each test file that the change has left unable to load.
     pub unloadable: Vec<TestReport>,
     pub skipped_files: Vec<Skipped>,
-    /// The record of the whole suite, if selecting has needed it.
-    pub record: Option<Record>,
 }
 
-/// The test files that the change may affect, in both versions.
+impl Selection {
+    /// Today's version of an old test. One in a file that the change does not affect is its own.
+    pub fn successor_of<'a>(&'a self, old: &'a Item) -> Option<&'a Item> {
+        match self.successors.get(&old.id) {
+            Some(position) => position.map(|position| &self.new_items[position]),
+            None => Some(old),
+        }
+    }
+
+    pub fn judges(&self, id: &str) -> bool {
+        self.changed.iter().any(|test| test.item.id == id)
+    }
+
+    pub fn replaces(&self, id: &str) -> bool {
+        self.replaced.iter().any(|test| test.id == id)
+    }
+}
+
+/// Some test files, in both versions.
+#[derive(Default)]
 pub struct Versions {
-    files: BTreeSet<String>,
-    old: TestFiles,
-    new: TestFiles,
+    pub files: BTreeSet<String>,
+    pub old: TestFiles,
+    pub new: TestFiles,
     added_names: BTreeSet<String>,
     removed_names: BTreeSet<String>,
 }
 
 impl Versions {
-    fn read(
+    pub fn read(
         Context {
             workspace, change, ..
         }: Context<'_, '_>,
@@ -71,6 +97,15 @@ impl Versions {
         )
     }
 
+    pub fn as_unchanged(&self, item: &Item) -> Selected {
+        Selected {
+            item: item.clone(),
+            fingerprint: self.new.fingerprint(item),
+            is_new: false,
+            is_changed_by_fixture: false,
+        }
+    }
+
     pub fn old_tests<'a>(&'a self, context: Context<'a, 'a>) -> Loader<'a> {
         Loader::new(
             context.workspace,
@@ -81,18 +116,33 @@ impl Versions {
     }
 }
 
-pub fn changed_tests(context: Context<'_, '_>, seats: &mut Seats<'_>) -> Result<Selection> {
-    let mut versions = Versions::read(
-        context,
-        affected::files(context.workspace, context.change.tests.keys()),
-    );
+/// Also returns the record of the whole suite, if selecting has needed it.
+pub fn changed_tests(
+    context: Context<'_, '_>,
+    seats: &mut Seats<'_>,
+) -> Result<(Selection, Option<Record>)> {
+    let Context {
+        workspace, change, ..
+    } = context;
+    let files = &affected::files(workspace, change.tests.keys())
+        | &change.with_new_doctests(workspace.listing);
+    let mut versions = Versions::read(context, files);
+    if versions.files.is_empty() {
+        return Ok((
+            Selection {
+                versions,
+                ..Selection::default()
+            },
+            None,
+        ));
+    }
     let (mut record, mut data_users) = (None, data::Users::default());
     let changed_data = data::changed(context, &versions.new);
     if !changed_data.is_empty() {
         context
             .monitor
             .report("Finding the tests that use the changed data", 0, 0);
-        let taken = Record::take(&mut Seats::new(context.workspace)?.into_sessions(), None)?;
+        let taken = Record::take_traced(&mut Session::new(workspace, USUAL_SEED)?)?;
         data_users = data::Users::find(context, &taken, &changed_data);
         versions = Versions::read(context, &versions.files | &data_users.files);
         record = Some(taken);
@@ -119,16 +169,40 @@ pub fn changed_tests(context: Context<'_, '_>, seats: &mut Seats<'_>) -> Result<
         Version::new(&versions.new, &new.items),
         &data_users,
     );
-    Ok(Selection {
-        skipped_files: skipped_files(context, &new),
-        new_items: new.items,
-        old_items,
-        changed: matched.changed,
-        replaced: matched.replaced,
-        unloadable,
+    let matching::Matched {
+        mut changed,
+        mut replaced,
+        successors,
+    } = matched;
+    let mut deferred = HashSet::new();
+    if changed
+        .iter()
+        .filter(|test| test.is_changed_by_fixture)
+        .count()
+        > MOST_CHANGED_BY_FIXTURE
+    {
+        deferred = changed
+            .extract_if(.., |test| test.is_changed_by_fixture)
+            .map(|test| test.item.id)
+            .collect();
+        replaced.retain(|test| !deferred.contains(&test.id));
+    }
+    let skipped_files = skipped_files(context, &new);
+    let new_items = new.items;
+    Ok((
+        Selection {
+            versions,
+            new_items,
+            old_items,
+            changed,
+            deferred,
+            replaced,
+            successors,
+            unloadable,
+            skipped_files,
+        },
         record,
-        versions,
-    })
+    ))
 }
 
 /// Today's tests, which the first seat then holds, and the transcript of collecting the old ones.

@@ -77,7 +77,7 @@ fn guards(tests: &[TestReport]) -> Vec<Test> {
 
 impl Experiment {
     /// `None` if no test fails without the change, or the change is not all text.
-    pub fn of(Checked { report, found }: &Checked) -> Option<Self> {
+    pub fn of(Checked { report, found, .. }: &Checked) -> Option<Self> {
         let change = &found.change;
         // Documentation would only make the patch go stale sooner.
         let files = change

@@ -80,20 +80,21 @@ pub async fn of_changes(
     store: Result<Store>,
     monitor: Monitor,
 ) -> Result<(Checked, Option<Memory>)> {
+    let entity = subject.entity.clone();
     let candidate = subject.candidate("verify_changes")?;
-    let is_wanted = candidate.is_some();
     let (checked, experiment) = monitor
         .run(move |monitor| {
-            let checked = pr::check(&request, monitor)?;
-            let experiment = is_wanted.then(|| Experiment::of(&checked)).flatten();
+            let checked = pr::check(&request, entity.as_deref(), monitor)?;
+            let experiment = entity.and_then(|_| Experiment::of(&checked));
             Ok((checked, experiment))
         })
         .await?;
     let Some(candidate) = candidate else {
         return Ok((checked, None));
     };
-    if checked.report.verdict == Some(Verdict::Killed) && !checked.report.has_strong_guard() {
-        return Ok((checked, Some(Candidate::unproved(WEAK))));
+    if let Some(why) = &checked.claim_shortfall {
+        let memory = Candidate::unproved(why);
+        return Ok((checked, Some(memory)));
     }
     let (verdict, experiment) = (
         checked.report.verdict.unwrap_or(Verdict::NoAssertions),

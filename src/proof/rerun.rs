@@ -114,26 +114,23 @@ fn judge_guards<'w>(
     let guards = collected
         .iter()
         .filter(|item| functions.contains(function_of(&item.id)));
+    let nothing = Overlay::new();
+    let variant = Version::other("with the fix undone", undo.unwrap_or(&nothing));
     let comparison = Comparison {
-        loader: &loader,
-        control: Version {
-            label: "as the project is",
-            overlay: &Overlay::new(),
-        },
-        variant: undo.map(|overlay| Version {
-            label: "with the fix undone",
-            overlay,
-        }),
-        older_set_ups: &[],
-        collected: &collected,
         judged: guards
             .clone()
             .map(|item| (item, test_files.fingerprint(item).chance))
             .collect(),
+        ..Comparison::new(
+            &loader,
+            Version::as_it_is("as the project is"),
+            variant,
+            &collected,
+        )
     };
     Ok(guards
         .map(|item| item.id.clone())
-        .zip(comparison.conduct(&mut seats)?.tallies)
+        .zip(comparison.conduct(&mut seats.both())?.tallies)
         .collect())
 }
 

@@ -4,6 +4,7 @@ pub mod aliases;
 pub mod chance;
 pub mod changes;
 mod depth;
+pub mod docstrings;
 pub mod edits;
 pub mod encoding;
 pub mod gate;

@@ -55,6 +55,9 @@ pub struct Trace {
     /// The project's folders that it listed.
     pub folders: BTreeSet<String>,
     pub processes: Processes,
+    /// If calls were watched: the project's functions that it ran, and the plain values that it passed to them.
+    pub functions: BTreeSet<String>,
+    pub inputs: BTreeSet<String>,
 }
 
 /// Line numbers, by file.

@@ -36,6 +36,7 @@ const RUNNER: &[(&str, &str)] = &runner_files![
     "project/swap.py",
     "project/warmth.py",
     "project/watch/__init__.py",
+    "project/watch/calls.py",
     "project/watch/journal.py",
     "project/watch/lines.py",
     "project/watch/loops.py",

@@ -29,13 +29,6 @@ struct Rule<List> {
 }
 
 #[derive(Deserialize)]
-struct Tidying<List> {
-    patterns: List,
-    name: List,
-    unless: List,
-}
-
-#[derive(Deserialize)]
 struct Table {
     code: String,
     separators: String,
@@ -43,7 +36,6 @@ struct Table {
     condition: Vec<String>,
     detail: Vec<String>,
     words: BTreeMap<String, String>,
-    tidying: Tidying<Vec<String>>,
     rule: Vec<Rule<Vec<String>>>,
 }
 
@@ -53,7 +45,6 @@ pub struct Rules {
     own_claim: Regex,
     condition: Regex,
     detail: Regex,
-    tidying: Tidying<Regex>,
     shapes: Vec<Rule<Regex>>,
 }
 
@@ -67,11 +58,6 @@ struct Piece {
 impl Rules {
     fn compile(table: Table) -> Self {
         let any_of = |patterns| any_of(patterns, &table.words);
-        let Tidying {
-            patterns,
-            name,
-            unless,
-        } = table.tidying;
         let rule = |rule: Rule<Vec<String>>| Rule {
             shape: rule.shape,
             patterns: any_of(rule.patterns),
@@ -85,11 +71,6 @@ impl Rules {
             own_claim: any_of(table.own_claim),
             condition: any_of(table.condition),
             detail: any_of(table.detail),
-            tidying: Tidying {
-                patterns: any_of(patterns),
-                name: any_of(name),
-                unless: any_of(unless),
-            },
             shapes: table.rule.into_iter().map(rule).collect(),
         }
     }
@@ -126,23 +107,6 @@ impl Rules {
             }
         };
         spans.into_iter().map(part).collect()
-    }
-
-    pub fn is_tidying(&self, subject: &str) -> bool {
-        let Tidying {
-            patterns,
-            name,
-            unless,
-        } = &self.tidying;
-        let prose = self.prose(subject);
-        let pieces = self.pieces(&prose);
-        let tidies = |piece: &Piece| {
-            let text = normalise(&prose[piece.span.clone()]);
-            patterns.is_match(&text)
-                || self.shape_of(&text) == Some(Shape::Performance)
-                || (piece.joined && name.is_match(&text))
-        };
-        !pieces.is_empty() && pieces.iter().all(tidies) && !unless.is_match(&normalise(&prose))
     }
 
     /// The text in lower case with its code blanked out. Every byte keeps its place.

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
 use super::follow::Timeouts;
+use super::record::{Record, Test};
 use super::session::Session;
 use super::sources::ProjectSources;
 use super::test_files::TestFiles;
@@ -20,6 +21,7 @@ use crate::sandbox::project::protocol::{
     Collect, Collection, Detail, Extent, Files, Hold, Item, Load, OnFailure, Planned, Process,
     Protocol, Run, Step, Summary, SummaryKind, Watch,
 };
+use crate::sandbox::results::Trace;
 
 /// On the variant, a test gets ten times what it took on the control, and this much besides.
 const SPARE_CPU: Duration = Duration::from_secs(5);
@@ -34,7 +36,7 @@ pub struct Loader<'a> {
     pub workspace: &'a Workspace<'a>,
     test_files: &'a TestFiles,
     pub files: Files<'a>,
-    load: Load,
+    pub load: Load,
 }
 
 /// What to run, and on which files.
@@ -48,12 +50,45 @@ pub struct Batch<'a> {
     pub collected: &'a [Item],
     /// If this is the variant: the same tests on the control, from which the time limits follow.
     pub control: Option<&'a Observations>,
+    /// Otherwise, a time limit for each test that is below the policy's.
+    pub limit: Option<Duration>,
+    pub on_failure: OnFailure,
+    pub watch: Watch,
+}
+
+impl<'a> Batch<'a> {
+    /// A plain run of all the tests, with the policy's time limit.
+    pub fn new(
+        label: &'a str,
+        overlay: &'a Overlay,
+        tests: &'a [&'a Item],
+        collected: &'a [Item],
+    ) -> Self {
+        Self {
+            label,
+            overlay,
+            tests,
+            collected,
+            control: None,
+            limit: None,
+            on_failure: OnFailure::GoOn,
+            watch: Watch::Outcomes,
+        }
+    }
+
+    pub fn within(self, limit: Duration) -> Self {
+        Self {
+            limit: Some(limit),
+            ..self
+        }
+    }
 }
 
 #[derive(Debug, Default)]
 pub struct Observations {
     /// By the ids that the tests were asked for under.
     seen: HashMap<String, Observation>,
+    traces: HashMap<String, Trace>,
     /// Whether the framework got as far as collecting.
     pub has_loaded: bool,
     pub summary: Summary,
@@ -61,6 +96,33 @@ pub struct Observations {
 }
 
 impl Observations {
+    /// The tests as the record has them, to stand as a control for time limits.
+    pub fn from_record(record: &Record) -> Self {
+        let seen = |test: &Test| {
+            (
+                test.item.id.clone(),
+                Observation {
+                    usage: test.usage,
+                    ..Observation::default()
+                },
+            )
+        };
+        Self {
+            seen: record.iter().map(|(_, test)| seen(test)).collect(),
+            loading: record.loading,
+            ..Self::default()
+        }
+    }
+
+    /// `None` for a test that a run which stops at a failure has not reached.
+    pub fn get(&self, test: &Item) -> Option<&Observation> {
+        self.seen.get(&test.id)
+    }
+
+    pub fn trace(&self, test: &Item) -> Trace {
+        self.traces.get(&test.id).cloned().unwrap_or_default()
+    }
+
     /// Panics for a test that was not asked for.
     pub fn of(&self, test: &Item) -> &Observation {
         &self.seen[&test.id]
@@ -128,6 +190,16 @@ impl<'a> Loader<'a> {
         loader
     }
 
+    pub fn in_files<'b>(&self, files: &'b BTreeSet<String>) -> Loader<'b>
+    where
+        'a: 'b,
+    {
+        Loader {
+            files: Some(files),
+            ..self.clone()
+        }
+    }
+
     pub fn sources(&self) -> ProjectSources<'_> {
         ProjectSources::new(self.workspace, self.test_files, &self.load.new_names)
     }
@@ -170,6 +242,10 @@ impl<'a> Loader<'a> {
                 &loaded,
                 &mut found,
             )?;
+            if batch.on_failure == OnFailure::Stop && found.seen.values().any(Observation::is_fault)
+            {
+                return Ok(found);
+            }
             remaining.retain(|test| !found.seen.contains_key(&test.id));
         }
         for test in remaining {
@@ -275,6 +351,7 @@ impl<'a> Loader<'a> {
         };
         (found.has_loaded, found.loading) = (true, loaded.elapsed);
         let (mut limits, mut ids) = (self.limits(batch.control), Vec::new());
+        limits.most = batch.limit.unwrap_or(limits.most).min(limits.most);
         let present = present_ids(batch.collected, collection);
         for &test in batch.tests {
             match present.get(test.id.as_str()) {
@@ -295,7 +372,12 @@ impl<'a> Loader<'a> {
         } else {
             Process::Same
         };
-        let Some(ran) = session.take(process, &run_step(&ids, &limits), batch.overlay, &limits)?
+        let Some(ran) = session.take(
+            process,
+            &run_step(&ids, &limits, batch),
+            batch.overlay,
+            &limits,
+        )?
         else {
             return Ok(());
         };
@@ -314,6 +396,15 @@ impl<'a> Loader<'a> {
             }
             if let Some(test) = limits.asked_as.get(id) {
                 found.set(test, seen);
+            }
+        }
+        for result in &ran.results {
+            if let Some(test) = limits
+                .asked_as
+                .get(result.id.as_str())
+                .filter(|_| batch.watch != Watch::Outcomes)
+            {
+                found.traces.insert(test.id.clone(), result.trace.clone());
             }
         }
         match ran.ending {
@@ -346,7 +437,12 @@ impl<'a> Loader<'a> {
         {
             return Ok(None);
         }
-        let Some(ran) = session.take(process, &run_step(&[id], limits), batch.overlay, limits)?
+        let Some(ran) = session.take(
+            process,
+            &run_step(&[id], limits, batch),
+            batch.overlay,
+            limits,
+        )?
         else {
             return Ok(None);
         };
@@ -358,7 +454,7 @@ impl<'a> Loader<'a> {
     }
 }
 
-fn run_step<'a>(ids: &[&'a str], limits: &Limits<'_>) -> Step<'a> {
+fn run_step<'a>(ids: &[&'a str], limits: &Limits<'_>, batch: Batch<'_>) -> Step<'a> {
     let run = Run {
         tests: ids
             .iter()
@@ -368,9 +464,9 @@ fn run_step<'a>(ids: &[&'a str], limits: &Limits<'_>) -> Step<'a> {
             })
             .collect(),
         extent: Extent::Listed,
-        on_failure: OnFailure::GoOn,
+        on_failure: batch.on_failure,
         protocol: Protocol::Hooks,
-        watch: Watch::Outcomes,
+        watch: batch.watch,
         summary: if ids.len() > 1 || limits.asked_as.len() == 1 {
             SummaryKind::Full
         } else {
@@ -401,6 +497,10 @@ fn absence(test: &Item, loaded: &Transcript, collection: &Collection) -> Observa
         .find(|error| is_beneath(&test.file, &error.file))
     {
         error.observation(Outcome::NotCollected)
+    } else if test.doctest_line.is_some() {
+        Observation::of(Outcome::Lacking(
+            "what it is an example of does not exist".into(),
+        ))
     } else if collection
         .items
         .iter()

@@ -10,6 +10,7 @@ use super::sources::ProjectSources;
 use super::threads::on_each;
 use super::transcript::Transcript;
 use crate::common::error::Result;
+use crate::common::monitor::Cancel;
 use crate::judge::facts::{Observation, Outcome};
 use crate::judge::verdict::Cause;
 use crate::judge::{self, Conclusion, Pair, Round, Side, Sources, Tally};
@@ -48,13 +49,34 @@ impl<'w> Seats<'w> {
         })
     }
 
-    /// The sessions, all with the usual seed, for work whose results are compared by test id.
-    pub fn into_sessions(self) -> Vec<Session<'w>> {
-        let mut sessions = vec![self.first.session, self.second.session];
-        sessions
-            .iter_mut()
-            .for_each(|session| session.reseed(USUAL_SEED));
-        sessions
+    pub fn both(&mut self) -> [&mut Seat<'w>; 2] {
+        [&mut self.first, &mut self.second]
+    }
+
+    pub fn cancel_with(&mut self, cancel: &Cancel) {
+        for seat in self.both() {
+            seat.session.cancel = cancel.clone();
+        }
+    }
+}
+
+impl Seat<'_> {
+    /// Collects the loader's tests, and holds them for the next comparison, whose control `overlay` must be.
+    pub fn collect(
+        &mut self,
+        loader: &Loader<'_>,
+        overlay: &Overlay,
+        label: &str,
+    ) -> Result<Vec<Item>> {
+        let loaded = loader.collect(&mut self.session, overlay, label)?;
+        let items = loaded
+            .collection
+            .iter()
+            .flat_map(|collection| &collection.items)
+            .cloned()
+            .collect();
+        self.held = Some(loaded);
+        Ok(items)
     }
 }
 
@@ -64,6 +86,29 @@ pub struct Version<'a> {
     /// For messages, such as "without the change".
     pub label: &'a str,
     pub overlay: &'a Overlay,
+}
+
+impl<'a> Version<'a> {
+    pub fn as_it_is(label: &'a str) -> Self {
+        static NOTHING: Overlay = Overlay::new();
+        Self {
+            label,
+            overlay: &NOTHING,
+        }
+    }
+
+    pub fn other(label: &'a str, overlay: &'a Overlay) -> Self {
+        Self { label, overlay }
+    }
+}
+
+/// When a test is judged again after the tests that precede it, in case it depends on them.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Retry {
+    Never,
+    IfItFailsAlone,
+    /// It has been seen to fail on the variant, so also if it does not do so alone.
+    UnlessKilled,
 }
 
 pub struct Comparison<'a> {
@@ -78,6 +123,8 @@ pub struct Comparison<'a> {
     pub collected: &'a [Item],
     /// The tests to judge, each with the part that chance may play in it.
     pub judged: Vec<(&'a Item, Chance)>,
+    pub least_rounds: u32,
+    pub retry: Retry,
 }
 
 pub struct Compared {
@@ -99,9 +146,27 @@ enum Predecessors {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 struct Judged(usize);
 
-impl Comparison<'_> {
-    /// A test that fails on its own is judged again after the tests that precede it, in case it needs them.
-    pub fn conduct(&self, seats: &mut Seats<'_>) -> Result<Compared> {
+impl<'a> Comparison<'a> {
+    /// It judges no test until `judged` is set. A `variant` that equals the control is left out.
+    pub fn new(
+        loader: &'a Loader<'a>,
+        control: Version<'a>,
+        variant: Version<'a>,
+        collected: &'a [Item],
+    ) -> Self {
+        Self {
+            loader,
+            control,
+            variant: Some(variant).filter(|variant| variant.overlay != control.overlay),
+            older_set_ups: &[],
+            collected,
+            judged: Vec::new(),
+            least_rounds: LEAST_ROUNDS,
+            retry: Retry::IfItFailsAlone,
+        }
+    }
+
+    pub fn conduct(&self, seats: &mut [&mut Seat<'_>]) -> Result<Compared> {
         let mut compared = Compared {
             tallies: vec![Tally::default(); self.judged.len()],
             files_used: BTreeSet::new(),
@@ -116,7 +181,7 @@ impl Comparison<'_> {
             &mut compared,
         )?;
 
-        let failing = may_need_predecessors(&compared);
+        let failing = self.may_need_predecessors(&compared);
         self.judge(
             seats,
             self.loader,
@@ -126,13 +191,13 @@ impl Comparison<'_> {
             &mut compared,
         )?;
 
-        let failing = may_need_predecessors(&compared);
+        let failing = self.may_need_predecessors(&compared);
         if !failing.is_empty() && self.loader.files.is_some() {
             let mut whole = self.loader.clone();
             whole.files = None;
-            seats.first.held = None;
+            seats[0].held = None;
             let loaded = whole.collect(
-                &mut seats.first.session,
+                &mut seats[0].session,
                 self.control.overlay,
                 "the whole suite",
             )?;
@@ -147,12 +212,29 @@ impl Comparison<'_> {
                 )?;
             }
         }
+        seats.iter_mut().for_each(|seat| seat.held = None);
         Ok(compared)
+    }
+
+    fn may_need_predecessors(&self, compared: &Compared) -> Vec<Judged> {
+        let is_in_doubt = |tally: &Tally| match tally.conclusion() {
+            _ if self.retry == Retry::Never => false,
+            // No earlier test can prevent a hang, and waiting for one again would be slow.
+            Conclusion::FailsOnControl(failure) => failure.cause() != Cause::Timeout,
+            Conclusion::PassesBothWays | Conclusion::NoAssertions => {
+                self.retry == Retry::UnlessKilled && tally.variant.passed().is_some()
+            }
+            _ => false,
+        };
+        (0..compared.tallies.len())
+            .filter(|&at| is_in_doubt(&compared.tallies[at]))
+            .map(Judged)
+            .collect()
     }
 
     fn judge(
         &self,
-        seats: &mut Seats<'_>,
+        seats: &mut [&mut Seat<'_>],
         loader: &Loader<'_>,
         collected: &[Item],
         predecessors: Predecessors,
@@ -170,7 +252,7 @@ impl Comparison<'_> {
         if tests.is_empty() || adds_nothing {
             return Ok(());
         }
-        let repeats = loader.workspace.policy.luck.repeats(LEAST_ROUNDS);
+        let repeats = loader.workspace.policy.luck.repeats(self.least_rounds);
         let mut experiment = Experiment {
             runs,
             seats,
@@ -185,38 +267,26 @@ impl Comparison<'_> {
     }
 }
 
-/// No earlier test can prevent a hang, and waiting for one again would be slow.
-fn may_need_predecessors(compared: &Compared) -> Vec<Judged> {
-    let fails = |tally: &Tally| matches!(tally.conclusion(), Conclusion::FailsOnControl(it) if it.cause() != Cause::Timeout);
-    (0..compared.tallies.len())
-        .filter(|&at| fails(&compared.tallies[at]))
-        .map(Judged)
-        .collect()
-}
-
-struct Experiment<'a, 'w> {
+struct Experiment<'a, 's, 'w> {
     runs: Runs<'a>,
-    seats: &'a mut Seats<'w>,
+    seats: &'a mut [&'s mut Seat<'w>],
     sources: ProjectSources<'a>,
     files_used: &'a mut BTreeSet<String>,
 }
 
-impl judge::Experiment for Experiment<'_, '_> {
+impl judge::Experiment for Experiment<'_, '_, '_> {
     type Test = Judged;
 
     /// Each session runs a round, under its own hash seed.
     async fn run(&mut self, request: judge::Request<'_, Judged>) -> Result<Vec<Round<Judged>>> {
         let (runs, started) = (&self.runs, Instant::now());
         let tests = runs.to_run(request.tests);
-        let results = on_each(
-            [(&mut self.seats.first, 1), (&mut self.seats.second, 2)],
-            |(seat, number)| {
-                if request.needs_new_seed {
-                    seat.session.reseed(request.rounds_done + number);
-                }
-                runs.run_round(seat, &tests)
-            },
-        )?;
+        let results = on_each(self.seats.iter_mut().zip(1..), |(seat, number)| {
+            if request.needs_new_seed {
+                seat.session.reseed(request.rounds_done + number);
+            }
+            runs.run_round(seat, &tests)
+        })?;
         let elapsed = started.elapsed() / results.len() as u32;
         let mut rounds = Vec::new();
         for (control, variant) in results {
@@ -255,7 +325,7 @@ impl judge::Experiment for Experiment<'_, '_> {
     }
 }
 
-impl Experiment<'_, '_> {
+impl Experiment<'_, '_, '_> {
     fn note_files(&mut self, side: &Observations) -> Result<()> {
         let undone = self
             .runs
@@ -313,11 +383,8 @@ impl<'a> Runs<'a> {
         control: Option<&'b Observations>,
     ) -> Batch<'b> {
         Batch {
-            label: version.label,
-            overlay: version.overlay,
-            tests,
-            collected: self.collected,
             control,
+            ..Batch::new(version.label, version.overlay, tests, self.collected)
         }
     }
 

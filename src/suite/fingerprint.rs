@@ -38,6 +38,8 @@ const SET_UP: [&str; 20] = [
 pub struct Fingerprint {
     /// Of its code, helpers and fixtures. Not of its name, place or parameters.
     pub code: u64,
+    /// The same, without the fixtures and set-up that it does not name in its own file.
+    pub own_code: u64,
     /// Of what gives it its parameters.
     pub rows: u64,
     pub strings: BTreeSet<String>,
@@ -58,19 +60,12 @@ impl TestFiles {
             rows: Vec::new(),
             fingerprint: Fingerprint::default(),
         };
-        for (file, name) in item
-            .function
-            .iter()
-            .chain(&item.classes)
-            .chain(&item.fixtures)
-        {
-            // A function made by another is as good as its maker.
-            walk.name(
-                file,
-                name.split(".<locals>").next().unwrap_or(name),
-                false,
-                &BTreeSet::new(),
-            );
+        for (file, name) in item.function.iter().chain(&item.classes) {
+            walk.definition(file, name);
+        }
+        let own_code = combine(walk.code.clone());
+        for (file, name) in &item.fixtures {
+            walk.definition(file, name);
         }
         for name in SET_UP {
             walk.member(name, false);
@@ -88,6 +83,7 @@ impl TestFiles {
         } = walk;
         Fingerprint {
             code: combine(code),
+            own_code,
             rows: combine(rows),
             line: item
                 .function
@@ -95,7 +91,8 @@ impl TestFiles {
                 .chain(&item.classes)
                 .filter(is_here)
                 .find_map(own)
-                .map(|it| it.line),
+                .map(|it| it.line)
+                .or(item.doctest_line),
             ignored: item
                 .function
                 .iter()
@@ -125,6 +122,12 @@ struct Walk<'a> {
 }
 
 impl Walk<'_> {
+    /// A function made by another is as good as its maker.
+    fn definition(&mut self, file: &str, name: &str) {
+        let maker = name.split(".<locals>").next().unwrap_or(name);
+        self.name(file, maker, false, &BTreeSet::new());
+    }
+
     /// `attributes` are those that the code which uses the name also uses, in case it names a module.
     fn name(&mut self, path: &str, name: &str, for_rows: bool, attributes: &BTreeSet<String>) {
         let test_files = self.test_files;

@@ -72,6 +72,11 @@ impl<'a> Session<'a> {
         }
     }
 
+    /// Ends every hold, so that the next step can load other tests.
+    pub fn start_over(&mut self) -> Result<()> {
+        self.return_to(Hold::Started)
+    }
+
     /// Ends the holds beyond `hold`.
     pub fn return_to(&mut self, hold: Hold) -> Result<()> {
         let kept = self

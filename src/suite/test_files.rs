@@ -98,6 +98,19 @@ impl TestFiles {
         self.imported.contains(path)
     }
 
+    /// The text of `path`, and then of the other files, in which its helpers may be.
+    pub fn texts_from(&self, path: &str) -> Vec<&str> {
+        let is_helper = |other: &&String| {
+            *other != path && (self.imports(other) || other.ends_with("conftest.py"))
+        };
+        let paths = self
+            .files
+            .keys()
+            .filter(|it| *it == path)
+            .chain(self.files.keys().filter(is_helper));
+        paths.map(|path| self.files[path].text.as_str()).collect()
+    }
+
     pub fn instrumented(&self) -> BTreeMap<String, String> {
         self.files
             .iter()

@@ -1,6 +1,7 @@
 //! `claimcheck pr`, on tiny projects.
 
 mod base;
+mod cheats;
 mod django;
 mod failures;
 mod frameworks;
@@ -17,3 +18,4 @@ mod selection;
 #[path = "../support/mod.rs"]
 mod support;
 mod untrusted;
+mod whole;

@@ -77,7 +77,7 @@ fn a_test_of_new_code_must_do_more_than_find_the_name() {
         &finished,
         1,
         "test=NO_ASSERTIONS",
-        "error:unguarded warning:hollow warning:gap warning:gap warning:gap",
+        "error:unguarded warning:hollow warning:part warning:gap warning:gap warning:gap",
     );
 }
 
@@ -129,6 +129,6 @@ fn a_test_that_only_follows_a_renaming_is_not_hollow() {
         &project.pr_with_mutants(),
         0,
         "test=DECORATIVE",
-        "warning:gap",
+        "warning:part warning:gap",
     );
 }

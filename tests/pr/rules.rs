@@ -24,21 +24,20 @@ fn a_broken_test_is_an_error() {
 #[test]
 fn an_unguarded_change_is_an_error_unless_it_claims_no_fix() {
     let messages = [
-        ("Fix the clamp", 1, "error"),
-        ("Speed up the clamp", 0, "warning"),
-        ("Rework it\n\nClaimcheck: refactor", 0, "warning"),
+        ("Fix the clamp", 1, "error:unguarded"),
+        ("Speed up the clamp", 0, "warning:unguarded"),
+        (
+            "Rework it\n\nClaimcheck: refactor",
+            0,
+            "warning:unguarded note:declared",
+        ),
     ];
-    for (message, code, level) in messages {
+    for (message, code, wanted) in messages {
         let project = Project::with_fix(&[]);
         project
             .write(&[("tests/test_new.py", DECORATIVE)])
             .commit(message);
-        expect(
-            &project.pr(&[]),
-            code,
-            "test_more=DECORATIVE",
-            &format!("{level}:unguarded"),
-        );
+        expect(&project.pr(&[]), code, "test_more=DECORATIVE", wanted);
         assert_eq!(project.pr(&["--fail-on", "warning"]).code, 1);
         assert_eq!(
             project
@@ -85,7 +84,7 @@ fn a_new_test_that_was_skipped_or_rejected_may_be_the_guard() {
 fn editing_a_test_is_an_error_only_if_that_loosens_it() {
     let test = |check| format!("from lib import clamp\ndef test_edited(): assert {check}");
     for (old, code, wanted) in [
-        ("clamp(-5) == -5", 1, "error:unguarded"),
+        ("clamp(-5) == -5", 1, "error:weakened error:unguarded"),
         ("clamp(4) == 4", 0, ""),
     ] {
         let project = Project::with_fix(&[("tests/test_edited.py", &test(old))]);

@@ -26,7 +26,7 @@ fn reformatting_moving_and_renaming_are_no_change() {
         .write(&[("tests/unit/test_moved.py", moved)])
         .pr(&[]);
     expect(&finished, 0, "", "");
-    assert_mentions(&finished.json()["reason"], "nothing was claimed");
+    assert_mentions(&finished.json()["reason"], "adds or alters no test");
 }
 
 #[test]
@@ -123,7 +123,7 @@ fn a_marked_test_is_exempt_and_a_skipped_one_is_listed_apart() {
     let finished = Project::with_fix(&[])
         .write(&[("tests/test_new.py", tests)])
         .pr(&[]);
-    expect(&finished, 0, "", "");
+    expect(&finished, 0, "", "warning:exemption");
     assert_eq!(finished.json()["skipped"][0]["reason"], "later");
 }
 

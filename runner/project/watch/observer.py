@@ -16,6 +16,7 @@ from .sensors import Listener, Sensors, is_ours
 if TYPE_CHECKING:
     from ...common.channel import Channel
     from ..imports import Files
+    from .calls import CallWatch
     from .state import State
 
 
@@ -76,6 +77,7 @@ class Observer(Listener, Hindrances):
         self.servers: set[int] = set()
         self.has_children = False
         self.state: State | None = None
+        self.calls: CallWatch | None = None
         self.journal = journal.JournalReader(os.path.join(files.cache, "journal"))
         self.sensors = Sensors(files.relative, self)
         withheld.watch_missing_files(self._file_missed)
@@ -86,7 +88,11 @@ class Observer(Listener, Hindrances):
         """Begins a step. `watch` is one of the supervisor's `Watch`."""
         self.journal.skip_to_end()
         self.sensors.listener = self
-        traces_lines = watch != "outcomes"
+        traces_lines = watch in ("lines", "everything")
+        if watch == "calls":
+            from .calls import CallWatch
+
+            self.calls = CallWatch(self.files)
         settings = [str(int(traces_lines)), self.journal.path, self.files.top.rstrip(os.sep)]
         os.environ[journal.VARIABLE] = os.pathsep.join(settings)
         if watch == "everything" and not self.is_loading:
@@ -176,6 +182,8 @@ class Observer(Listener, Hindrances):
         self.of_test.add(self._settle())
         self.servers = {pid for pid in self.servers if os.access(f"/proc/{pid}", os.F_OK)}
         trace = self.of_test
+        if self.calls:
+            return {"trace": self.calls.take()}
         if not self.sensors.lines.is_on:
             has_spawned = trace.spawns or trace.reporters
             return {"trace": {"processes": trace.processes()}} if has_spawned else {}

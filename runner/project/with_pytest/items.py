@@ -15,7 +15,12 @@ def identify(item: Any, files: Files) -> dict[str, Any]:
 
 
 def ingredients(item: Any, files: Files) -> dict[str, Any]:
-    """Doctests and other plugins' items have none that can be named."""
+    """A doctest is made of its examples alone. Other plugins' items have nothing to show."""
+    if doctest := getattr(item, "dtest", None):
+        return {
+            "parameters": text([(it.source, it.want, it.options) for it in doctest.examples]),
+            "line": (doctest.lineno or 0) + 1,
+        }
     function = getattr(item, "function", None)
     if function is None:
         return {}

@@ -3,6 +3,7 @@
 mod base_files;
 mod behaviour;
 mod dependencies;
+mod doctests;
 mod lines;
 mod names;
 mod project;
@@ -11,7 +12,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use super::intent::is_declared_harmless;
+use super::intent::Description;
 use crate::common::error::{Context, Result};
 use crate::project::copy::Overlay;
 use crate::project::layout::Layout;
@@ -19,6 +20,7 @@ use crate::project::listing::Listing;
 use crate::project::paths::{file_name, is_beneath, join, parent, patterns};
 use crate::project::settings::Settings;
 use crate::project::workspace::Options;
+use crate::python::encoding::Encoding;
 use crate::python::source;
 use crate::vcs::base::{self, Base};
 use crate::vcs::git::{Blob, Repository};
@@ -42,7 +44,7 @@ pub struct Change {
     pub compiled: Vec<String>,
     /// The files in which the project's requirements changed.
     pub dependencies: Vec<String>,
-    pub claims_a_fix: bool,
+    pub description: Description,
 }
 
 pub struct Found {
@@ -54,6 +56,16 @@ pub struct Found {
 /// A file's text. A link has none.
 pub fn text_of(blob: Option<&Arc<Blob>>) -> Option<String> {
     source::decode(&blob.filter(|blob| !blob.is_link)?.bytes).ok()
+}
+
+/// A Python file with `text`, in the encoding that the text declares, and with the mode of the file that it replaces.
+pub fn python_file(text: &str, replaced: Option<&Blob>) -> Arc<Blob> {
+    let encoding = Encoding::of(text.as_bytes()).unwrap_or(Encoding::UTF_8);
+    Arc::new(Blob {
+        bytes: encoding.encode(text).into_owned(),
+        is_link: false,
+        is_executable: replaced.is_some_and(|it| it.is_executable),
+    })
 }
 
 /// Finds the change to the project around `start`.
@@ -74,8 +86,10 @@ pub fn find(start: &Path, asked_base: Option<&str>, options: &Options) -> Result
     let settings = Settings::read(&listing, &folder)?;
     let layout = Layout::new(&listing, &folder, settings, on_base.files.keys())?;
     let mut change = Change::new(base, on_base, &listing, &layout)?;
-    change.claims_a_fix =
-        change.is_unfinished(&listing) || !is_declared_harmless(&repository, &change.base)?;
+    change.description = Description {
+        has_uncommitted_work: change.is_unfinished(&listing),
+        ..Description::read(&repository, &change.base)?
+    };
     Ok(Found {
         change,
         listing,
@@ -89,8 +103,9 @@ impl Change {
         let files = on_base.files.into_iter();
         let (tests, rest): (Overlay, Overlay) =
             files.partition(|(path, _)| layout.is_test_file(path));
-        // With no changed test, nothing is run on the base, so it need not be whole.
-        if let Some(error) = on_base.incomplete.filter(|_| !tests.is_empty()) {
+        // If only documents changed, nothing is run on the base, so it need not be whole.
+        let has_code = rest.keys().any(|path| layout.is_code(listing, path));
+        if let Some(error) = on_base.incomplete.filter(|_| has_code || !tests.is_empty()) {
             return Err(error);
         }
         let acting_differently = behaviour::acting_differently(listing, layout, &rest);
@@ -107,7 +122,7 @@ impl Change {
             lines: BTreeMap::new(),
             compiled,
             dependencies,
-            claims_a_fix: true,
+            description: Description::default(),
         };
         change.count_as_code(listing, |path| layout.is_code(listing, path));
         Ok(change)
@@ -140,14 +155,27 @@ impl Change {
         uncommitted.any(|path| self.code.contains(path) || is_test(path))
     }
 
-    /// Whether it adds or alters a doctest outside the test files. The base has no such test to run.
-    pub fn touches_doctests(&self, listing: &Listing) -> bool {
-        self.rest.iter().any(|(path, old)| {
-            let old = text_of(old.as_ref()).unwrap_or_default();
-            let new = listing.read_text(path).unwrap_or_default();
-            let mut lines = new.lines().map(str::trim);
-            lines.any(|line| line.starts_with(">>> ") && !old.contains(line))
-        })
+    pub fn edits_a_test(&self, listing: &Listing, layout: &Layout) -> bool {
+        self.tests.keys().any(|path| !layout.is_settings(path))
+            || !self.with_new_doctests(listing).is_empty()
+    }
+
+    /// Whether it is worth running the suite. A file that does not look like code may still be imported or
+    /// read by a test, but documents and a CI's settings hardly are.
+    pub fn may_affect_tests(&self, layout: &Layout) -> bool {
+        let is_prose = |path: &str| {
+            path.starts_with('.')
+                || [".md", ".rst", ".txt", ".pyi"]
+                    .iter()
+                    .any(|ending| path.ends_with(ending))
+        };
+        let is_in_project = |path: &&String| is_beneath(path, &layout.folder);
+        self.code.iter().any(|path| is_in_project(&path))
+            || self
+                .acting_differently
+                .iter()
+                .filter(is_in_project)
+                .any(|path| !is_prose(path))
     }
 }
 

@@ -1,4 +1,9 @@
 use super::*;
+use crate::pr::intent::{Declaration, Purpose};
+use crate::pr::old_tests::{Fate, Revision, Silencing};
+use crate::pr::parts::Content;
+use crate::pr::report::{Against, PartStatus};
+use crate::project::settings::FailOn;
 use Verdict::*;
 
 fn old(verdict: Verdict) -> TestReport {
@@ -26,23 +31,63 @@ fn hollow(test: TestReport) -> TestReport {
     }
 }
 
-fn a_fix() -> Facts {
+fn casualty(fate: Fate) -> Casualty {
+    Casualty {
+        id: old(Decorative).id,
+        file: "test.py".into(),
+        line: 1,
+        failure: "it fails".into(),
+        fate,
+    }
+}
+
+fn part(path: &str, status: PartStatus) -> Part {
+    Part {
+        content: Content::File {
+            path: path.into(),
+            lines: 1,
+        },
+        status,
+        guard: None,
+        needs_mutants: false,
+    }
+}
+
+fn with(tests: &[TestReport]) -> Facts {
     Facts {
-        code_changed: true,
-        claims_a_fix: true,
+        tests: tests.to_vec(),
         ..Facts::default()
     }
 }
 
-fn with(tests: &[TestReport], facts: &Facts) -> Facts {
-    Facts {
-        tests: tests.to_vec(),
-        ..facts.clone()
+fn meant_as(purpose: Purpose) -> Circumstances {
+    Circumstances {
+        intent: Intent {
+            purpose,
+            refactor: None,
+            intended: None,
+            retires_something: false,
+        },
+        code_changed: true,
+        dependencies_changed: false,
+        doctests_changed: false,
+        settings_changed: false,
     }
 }
 
-fn findings(tests: &[TestReport], facts: &Facts) -> String {
-    let findings = super::findings(&with(tests, facts));
+fn a_fix() -> Circumstances {
+    meant_as(Purpose::Fix)
+}
+
+fn only_tests() -> Circumstances {
+    Circumstances {
+        code_changed: false,
+        ..meant_as(Purpose::Unstated)
+    }
+}
+
+fn found(facts: Facts, circumstances: Circumstances) -> String {
+    let findings = findings::all(&facts, &circumstances);
     let words: Vec<_> = findings
         .iter()
         .map(|it| format!("{:?} {:?}", it.level, it.kind))
@@ -57,155 +102,283 @@ fn a_broken_test_is_an_error_unless_it_only_wavers_on_the_base_beside_a_guard() 
         ..old(BrokenTest)
     };
     assert_eq!(
-        findings(&[broken(true), new(Killed)], &a_fix()),
+        found(with(&[broken(true), new(Killed)]), a_fix()),
         "Warning Broken"
     );
     assert_eq!(
-        findings(&[broken(false), new(Killed)], &a_fix()),
+        found(with(&[broken(false), new(Killed)]), a_fix()),
         "Error Broken"
     );
-    assert_eq!(findings(&[broken(true)], &a_fix()), "Error Broken");
+    assert_eq!(found(with(&[broken(true)]), a_fix()), "Error Broken");
 }
 
 #[test]
 fn a_fix_with_a_new_or_loosened_test_needs_a_guard() {
-    assert_eq!(findings(&[new(Decorative)], &a_fix()), "Error Unguarded");
-    assert_eq!(findings(&[new(Decorative), old(Killed)], &a_fix()), "");
-    assert_eq!(findings(&[old(Decorative)], &a_fix()), "");
-    assert_eq!(findings(&[new(Decorative)], &Facts::default()), "");
+    assert_eq!(found(with(&[new(Decorative)]), a_fix()), "Error Unguarded");
+    assert_eq!(found(with(&[new(Decorative), old(Killed)]), a_fix()), "");
+    assert_eq!(found(with(&[old(Decorative)]), a_fix()), "");
+    assert_eq!(found(with(&[new(Decorative)]), only_tests()), "");
     let loosening = Facts {
-        loosened: vec![old(Decorative).id],
-        ..a_fix()
+        casualties: vec![casualty(Fate::Weakened(Silencing::Loosened))],
+        ..with(&[old(NoAssertions), old(Decorative)])
     };
-    let finding = &super::findings(&with(&[old(NoAssertions), old(Decorative)], &loosening))[0];
     assert_eq!(
-        (finding.level, finding.test.as_deref()),
-        (Level::Error, Some("test_DECORATIVE"))
+        findings::all(&loosening, &a_fix())[1].test.as_deref(),
+        Some("test_DECORATIVE")
     );
+    assert_eq!(found(loosening, a_fix()), "Error Weakened, Error Unguarded");
 }
 
 #[test]
 fn a_missing_guard_is_a_warning_where_there_may_be_a_reason() {
-    for facts in [
-        Facts {
-            claims_a_fix: false,
-            ..a_fix()
-        },
-        Facts {
-            skipped_a_new_test: true,
-            ..a_fix()
-        },
-        Facts {
+    for circumstances in [
+        meant_as(Purpose::Harmless),
+        Circumstances {
             dependencies_changed: true,
             ..a_fix()
         },
-        Facts {
+        Circumstances {
             doctests_changed: true,
             ..a_fix()
         },
     ] {
-        assert_eq!(findings(&[new(NoAssertions)], &facts), "Warning Unguarded");
+        assert_eq!(
+            found(with(&[new(NoAssertions)]), circumstances),
+            "Warning Unguarded"
+        );
     }
+    let with_a_skip = Facts {
+        skipped_a_new_test: true,
+        ..with(&[new(Decorative)])
+    };
+    assert_eq!(found(with_a_skip, a_fix()), "Warning Unguarded");
     assert_eq!(
-        findings(&[new(Decorative), new(Rejected)], &a_fix()),
+        found(with(&[new(Decorative), new(Rejected)]), a_fix()),
         "Warning Rejected, Warning Unguarded"
     );
     assert_eq!(
-        findings(&[new(Decorative), old(Rejected)], &a_fix()),
+        found(with(&[new(Decorative), old(Rejected)]), a_fix()),
         "Error Unguarded, Warning Rejected"
+    );
+    let doctest = TestReport {
+        is_doctest: true,
+        ..new(Decorative)
+    };
+    assert_eq!(
+        found(
+            with(&[doctest]),
+            Circumstances {
+                doctests_changed: true,
+                ..a_fix()
+            }
+        ),
+        "Error Unguarded"
+    );
+}
+
+#[test]
+fn only_a_fix_that_explains_nothing_makes_a_weakened_test_an_error() {
+    let of = |fate, intent| {
+        found(
+            Facts {
+                casualties: vec![casualty(fate)],
+                ..with(&[new(Killed)])
+            },
+            Circumstances { intent, ..a_fix() },
+        )
+    };
+    let (fix, deleted) = (a_fix().intent, || Fate::Weakened(Silencing::Deleted));
+    let intended = Intent {
+        intended: Some(Declaration::Label),
+        ..fix
+    };
+    assert_eq!(of(deleted(), fix), "Error Weakened");
+    assert_eq!(
+        of(
+            deleted(),
+            Intent {
+                purpose: Purpose::Unstated,
+                ..fix
+            }
+        ),
+        "Warning Weakened"
+    );
+    assert_eq!(
+        of(
+            deleted(),
+            Intent {
+                retires_something: true,
+                ..fix
+            }
+        ),
+        "Warning Weakened"
+    );
+    assert_eq!(of(deleted(), intended), "Warning Weakened, Note Declared");
+    assert_eq!(
+        of(Fate::Expectation(Revision::SetUp), fix),
+        "Warning Expectation"
+    );
+    assert_eq!(
+        of(
+            Fate::Regression,
+            Intent {
+                purpose: Purpose::Harmless,
+                ..intended
+            }
+        ),
+        "Error Regression, Note Declared"
+    );
+}
+
+#[test]
+fn a_harmless_change_is_warned_only_of_parts_that_never_run_and_of_having_no_test() {
+    let parts = [
+        PartStatus::Guarded,
+        PartStatus::Unguarded,
+        PartStatus::Unrun,
+        PartStatus::Unchecked,
+    ]
+    .map(|status| part("a.json", status));
+    let facts = |tests| Facts {
+        parts: parts.to_vec(),
+        no_existing_test_needs_it: true,
+        ..with(tests)
+    };
+    let guard = [new(Killed)];
+    assert_eq!(found(facts(&guard), a_fix()), "Warning Part, Warning Part");
+    assert_eq!(
+        found(facts(&[]), meant_as(Purpose::Harmless)),
+        "Warning Untested, Warning Part"
+    );
+    assert_eq!(
+        found(
+            Facts {
+                no_existing_test_needs_it: false,
+                ..facts(&[])
+            },
+            meant_as(Purpose::Harmless)
+        ),
+        "Warning Part"
     );
 }
 
 #[test]
 fn a_change_of_hollow_tests_alone_is_an_error() {
-    let (only_tests, empty) = (Facts::default(), hollow(new(Decorative)));
-    let with_settings = Facts {
-        settings_changed: true,
-        ..Facts::default()
-    };
-    let alone = std::slice::from_ref(&empty);
-    assert_eq!(findings(alone, &only_tests), "Error Empty, Warning Hollow");
+    let empty = || hollow(new(Decorative));
     assert_eq!(
-        findings(alone, &with_settings),
+        found(with(&[empty()]), only_tests()),
+        "Error Empty, Warning Hollow"
+    );
+    assert_eq!(
+        found(
+            with(&[empty()]),
+            Circumstances {
+                settings_changed: true,
+                ..only_tests()
+            }
+        ),
         "Warning Hollow, Warning Empty"
     );
     assert_eq!(
-        findings(&[empty.clone(), new(Killed)], &only_tests),
+        found(with(&[empty(), new(Killed)]), only_tests()),
         "Warning Hollow"
     );
-    assert_eq!(findings(&[empty, old(Killed)], &a_fix()), "Warning Hollow");
+    assert_eq!(
+        found(with(&[empty(), old(Killed)]), a_fix()),
+        "Warning Hollow"
+    );
 }
 
 #[test]
 fn the_whole_is_rejected_only_if_every_test_is() {
-    let verdict = |tests: &[TestReport]| super::verdict(&with(tests, &a_fix()));
     assert_eq!(
-        verdict(&[old(Rejected), old(Decorative), old(Killed)]),
+        with(&[old(Rejected), old(Decorative), old(Killed)]).verdict(),
         Some(Killed)
     );
-    assert_eq!(verdict(&[old(Rejected)]), Some(Rejected));
-    assert_eq!(verdict(&[]), None);
+    assert_eq!(with(&[old(Rejected)]).verdict(), Some(Rejected));
+    assert_eq!(with(&[]).verdict(), None);
 }
 
 #[test]
-fn the_reason_counts_each_kind_of_test() {
-    let reason = |tests: &[TestReport]| headline(&with(tests, &a_fix()));
+fn the_headline_puts_the_weakest_statement_first_and_owns_up_to_unfinished_work() {
     let by_mutants = TestReport {
         against: Against::Mutants,
         ..old(Killed)
     };
-    assert_eq!(
-        reason(&[
-            old(BrokenTest),
-            old(Killed),
-            old(Killed),
-            by_mutants,
-            old(Rejected),
-            old(Decorative)
-        ]),
-        "1 of 6 changed tests is broken; 2 of 6 changed tests fail without the change; \
-         1 of 6 changed tests notices faults put into the code; 1 of 6 changed tests could not be judged."
-    );
-    assert_eq!(
-        reason(&[hollow(old(Decorative))]),
-        "No changed test notices a fault put into the code."
-    );
-    assert_eq!(
-        reason(&[old(Decorative)]),
-        "No changed test fails without the change."
-    );
-    assert_eq!(
-        reason(&[]),
-        "The change adds or alters no test, so nothing was claimed."
-    );
     let skipped = vec![Skipped {
         id: String::new(),
         file: String::new(),
         line: 1,
         reason: String::new(),
     }];
-    assert!(headline(&Facts { skipped, ..a_fix() }).starts_with("Every changed test was skipped"));
+    let everything = Facts {
+        casualties: vec![
+            casualty(Fate::Regression),
+            casualty(Fate::Weakened(Silencing::Deleted)),
+        ],
+        parts: [
+            PartStatus::Guarded,
+            PartStatus::Unrun,
+            PartStatus::Unchecked,
+        ]
+        .map(|status| part("a.json", status))
+        .to_vec(),
+        unrun_tests: Unrun::Some(7),
+        ..with(&[old(Killed)])
+    };
+    for (facts, wanted) in [
+        (
+            everything,
+            "1 existing test fails with the change; 1 existing test is weakened; 1 of 3 changed parts is guarded; \
+             1 of 3 changed parts was not checked; 1 of 1 judged test fails without the change; 7 unchanged tests were not run.",
+        ),
+        (
+            with(&[
+                old(BrokenTest),
+                old(Killed),
+                old(Killed),
+                by_mutants,
+                old(Rejected),
+                old(Decorative),
+            ]),
+            "1 of 6 judged tests is broken; 2 of 6 judged tests fail without the change; \
+             1 of 6 judged tests notices faults put into the code; 1 of 6 judged tests could not be judged.",
+        ),
+        (
+            with(&[hollow(old(Decorative))]),
+            "No changed test notices a fault put into the code.",
+        ),
+        (
+            with(&[old(Decorative)]),
+            "No changed test fails without the change.",
+        ),
+        (with(&[]), "The change adds or alters no test."),
+        (
+            Facts {
+                skipped,
+                unrun_tests: Unrun::All,
+                ..with(&[])
+            },
+            "Every changed test was skipped; the unchanged tests were not run.",
+        ),
+    ] {
+        assert_eq!(headline::of(&facts), wanted);
+    }
 }
 
 #[test]
 fn the_line_of_failure_can_be_moved() {
     let fails = |facts: Facts| {
-        let findings = super::findings(&facts);
+        let findings = findings::all(&facts, &a_fix());
         [FailOn::Never, FailOn::Error, FailOn::Warning]
             .map(|line| findings.iter().any(|it| it.fails(line)))
     };
     let unfinished = Facts {
         untried: 1,
-        ..a_fix()
+        ..Facts::default()
     };
-    assert_eq!(findings(&[], &unfinished), "Note Incomplete");
+    assert_eq!(found(unfinished.clone(), a_fix()), "Note Incomplete");
     assert_eq!(fails(unfinished), [false, false, false]);
-    assert_eq!(
-        fails(with(&[old(Rejected)], &a_fix())),
-        [false, false, true]
-    );
-    assert_eq!(
-        fails(with(&[old(BrokenTest)], &a_fix())),
-        [false, true, true]
-    );
+    assert_eq!(fails(with(&[old(Rejected)])), [false, false, true]);
+    assert_eq!(fails(with(&[old(BrokenTest)])), [false, true, true]);
 }

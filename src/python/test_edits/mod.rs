@@ -5,7 +5,7 @@ mod defined;
 mod definitions;
 mod marks;
 
-pub use assertions::{Loss, loss};
+pub use assertions::loss;
 pub use defined::{DefinedTest, Obstacle, defined_tests};
 
 #[cfg(test)]

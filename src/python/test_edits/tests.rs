@@ -1,3 +1,4 @@
+use super::assertions::Loss;
 use super::*;
 
 fn obstacles(text: &str) -> Vec<(String, Option<Obstacle>)> {

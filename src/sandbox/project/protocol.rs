@@ -157,15 +157,17 @@ pub enum Protocol {
     Direct,
 }
 
-/// How closely to watch. Each level includes the one before.
+/// What to report of each test.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Watch {
     /// Each test's result, with what may have hindered it.
     Outcomes,
-    /// The lines that it runs, and the names and files that it uses.
+    /// That, the project's functions that it runs, and the values that it passes to them.
+    Calls,
+    /// Its result, the lines that it runs, and the names and files that it uses.
     Lines,
-    /// The state that it writes. After each [`Event::Started`], the runner waits for a line in reply.
+    /// That, and the state that it writes. After each [`Event::Started`], the runner waits for a line in reply.
     Everything,
 }
 
@@ -245,6 +247,9 @@ pub struct Item {
     pub fixtures: Vec<Definition>,
     /// Its parameters, written the same way in every process.
     pub parameters: String,
+    /// For a doctest, which has no function: where its text starts.
+    #[serde(rename = "line")]
+    pub doctest_line: Option<u32>,
     /// `-m`, `-k` or a plugin has left it out.
     pub is_deselected: bool,
     pub needs: Needs,

@@ -108,12 +108,26 @@ impl Index<TestId> for Record {
 impl Record {
     /// Runs the tests in `files`. Each session is left holding them, collected and warm.
     pub fn take(sessions: &mut [Session<'_>], files: Files<'_>) -> Result<Self> {
-        let workspace = sessions[0].workspace;
-        let scope = Scope::new(workspace, files);
-        let surveys = Surveys::take(sessions, &scope)?;
-        let record = Self::of(surveys, scope, &ProjectSources::as_installed(workspace));
+        Self::take_of(sessions, Scope::new(sessions[0].workspace, files))
+    }
+
+    pub fn take_of(sessions: &mut [Session<'_>], scope: Scope) -> Result<Self> {
+        let sources = ProjectSources::as_installed(sessions[0].workspace);
+        let record = Self::of(Surveys::take(sessions, &scope)?, scope, &sources);
         on_each(sessions, |session| session.warm_up(&record.warm))?;
         Ok(record)
+    }
+
+    /// The whole suite on one session, for when the other cores are busy. Outcomes and times are then
+    /// those of the traced run.
+    pub fn take_traced(session: &mut Session<'_>) -> Result<Self> {
+        let scope = Scope::new(session.workspace, None);
+        Self::take_of(std::slice::from_mut(session), scope)
+    }
+
+    /// Whether a variant that all of these tests miss is missed by the project's suite.
+    pub fn speaks_for_the_suite(&self) -> bool {
+        self.scope.files.is_none() && self.obstructed().is_empty()
     }
 
     fn of(

@@ -3,17 +3,17 @@
 use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
-use crate::common::error::{Error, Result};
+use crate::common::error::Result;
 use crate::common::monitor::RUN_EVENTS;
 use crate::judge::facts::Observation;
 use crate::project::copy::Overlay;
 use crate::project::workspace::Workspace;
 use crate::python::temporaries;
 use crate::sandbox::project::protocol::{
-    Collect, Collection, Detail, Extent, Files, Hold, Load, Needs, OnFailure, Process, Protocol,
-    Run, Step, Summary, SummaryKind, Watch,
+    Collect, Collection, Detail, Extent, Files, Hold, Load, Needs, OnFailure, Planned, Process,
+    Protocol, Run, Step, Summary, SummaryKind, Watch,
 };
-use crate::sandbox::results::{LoadError, Trace};
+use crate::sandbox::results::{LoadError, TestResult, Trace};
 use crate::suite::session::Session;
 use crate::suite::sources::ProjectSources;
 use crate::suite::threads::{both, on_each};
@@ -103,10 +103,11 @@ pub struct Surveys {
 impl Surveys {
     pub fn take(sessions: &mut [Session<'_>], scope: &Scope) -> Result<Self> {
         let direct = Self::take_with(sessions, scope, Protocol::Direct);
-        if direct
-            .as_ref()
-            .is_ok_and(|surveys| !surveys.plain.has_failed_without_hooks())
-            || sessions[0].cancel.is_cancelled()
+        let first = &mut sessions[0];
+        if first.cancel.is_cancelled()
+            || direct
+                .as_ref()
+                .is_ok_and(|surveys| surveys.plain.fails_with_hooks_too(first, scope))
         {
             return direct;
         }
@@ -125,9 +126,12 @@ impl Surveys {
 
     fn take_with(sessions: &mut [Session<'_>], scope: &Scope, protocol: Protocol) -> Result<Self> {
         let [first, second, others @ ..] = sessions else {
-            return Err(Error::Failed(
-                "the record of the suite needs two sessions".into(),
-            ));
+            let traced = Survey::take(&mut sessions[0], scope, Watch::Everything, protocol)?;
+            return Ok(Self {
+                plain: traced.outcomes(),
+                traced,
+                protocol,
+            });
         };
         let surveys = || {
             both(
@@ -208,6 +212,20 @@ impl Survey {
         }
     }
 
+    fn outcomes(&self) -> Self {
+        Self {
+            collection: self.collection.clone(),
+            load_errors: self.load_errors.clone(),
+            loading: self.loading,
+            seen: self.seen.clone(),
+            traces: HashMap::new(),
+            summary: Summary {
+                exit_status: self.summary.exit_status,
+                ..Summary::default()
+            },
+        }
+    }
+
     fn failed(&self) -> BTreeSet<&String> {
         self.seen
             .iter()
@@ -216,12 +234,60 @@ impl Survey {
             .collect()
     }
 
-    fn has_failed_without_hooks(&self) -> bool {
-        let failed = self.failed();
-        self.collection
+    /// Whether each test that failed without the framework's hooks fails in the same way with them.
+    /// If so, the suite need not be run again.
+    fn fails_with_hooks_too(&self, session: &mut Session<'_>, scope: &Scope) -> bool {
+        let (failed, limit) = (self.failed(), session.workspace.policy.limits.wall);
+        let in_doubt = self
+            .collection
             .items
             .iter()
-            .any(|item| item.needs != Needs::Hooks && failed.contains(&item.id))
+            .filter(|item| item.needs != Needs::Hooks && failed.contains(&item.id));
+        let tests: Vec<_> = in_doubt
+            .map(|item| Planned {
+                id: &item.id,
+                cpu: limit,
+            })
+            .collect();
+        let count = tests.len();
+        if count == 0 {
+            return true;
+        }
+        if session.held_at() != Hold::Collected
+            && scope.load_afresh(session, Watch::Outcomes).is_err()
+        {
+            return false;
+        }
+        let run = Run {
+            tests,
+            extent: Extent::Listed,
+            on_failure: OnFailure::GoOn,
+            protocol: Protocol::Hooks,
+            watch: Watch::Outcomes,
+            summary: SummaryKind::Brief,
+        };
+        let Ok(Some(ran)) = session.take(
+            Process::Fork,
+            &Step::Run { run, swaps: &[] },
+            &Overlay::new(),
+            &limit,
+        ) else {
+            return false;
+        };
+        tracing::debug!(target: RUN_EVENTS, "Running the tests that failed again, through the framework's hooks: {ran}");
+        let kind = |seen: &Observation| {
+            seen.exception()
+                .map(|error| (error.head().types, error.places.last().cloned()))
+        };
+        let is_alike = |result: &&TestResult| {
+            kind(&result.observation()).is_some_and(|now| Some(now) == kind(&self.seen[&result.id]))
+        };
+        ran.results
+            .iter()
+            .filter(|result| self.seen.contains_key(&result.id))
+            .filter(is_alike)
+            .count()
+            == count
     }
 }
 

@@ -1,0 +1,273 @@
+//! Which results are errors and which are warnings. A check that cries wolf gets removed.
+//!
+//! Each kind of finding has one function here, and [`all`] lists them.
+
+use std::collections::BTreeSet;
+
+use super::{Circumstances, Facts};
+use crate::common::text::{count, list};
+use crate::judge::rows::function_of;
+use crate::judge::verdict::Verdict;
+use crate::mutation::MutantReport;
+use crate::pr::intent::{Intent, Purpose};
+use crate::pr::old_tests::{Casualty, Fate, Revision, Silencing};
+use crate::pr::parts::Part;
+use crate::pr::report::{Finding, Kind, Level, PartStatus, TestReport, Unrun};
+use crate::python::parts::Action;
+
+/// Errors first.
+pub fn all(facts: &Facts, circumstances: &Circumstances) -> Vec<Finding> {
+    let intent = &circumstances.intent;
+    let mut findings: Vec<_> = facts
+        .tests
+        .iter()
+        .filter_map(|test| about_a_test(facts, test))
+        .collect();
+    findings.extend(
+        facts
+            .casualties
+            .iter()
+            .map(|casualty| about_an_old_test(casualty, intent)),
+    );
+    findings.extend(unguarded(facts, circumstances));
+    findings.extend(empty(facts, circumstances));
+    findings.extend(untested(facts));
+    findings.extend(facts.remarks.iter().cloned());
+    findings.extend(parts(facts, intent));
+    findings.extend(facts.gaps.iter().map(gap));
+    findings.extend(declarations(intent));
+    findings.extend(incomplete(facts));
+    findings.sort_by_key(|finding| finding.level);
+    findings
+}
+
+fn about_a_test(facts: &Facts, test: &TestReport) -> Option<Finding> {
+    let (level, kind) = match test.verdict {
+        // It always passes with the change, as a test of a bug that shows only now and then does.
+        Verdict::BrokenTest if test.with_fix == Some(true) && facts.has_guard() => {
+            (Level::Warning, Kind::Broken)
+        }
+        Verdict::BrokenTest => (Level::Error, Kind::Broken),
+        Verdict::Rejected => (Level::Warning, Kind::Rejected),
+        _ if test.hollow => (Level::Warning, Kind::Hollow),
+        _ => return None,
+    };
+    Some(Finding::new(level, kind, test.reason.clone()).about(test))
+}
+
+fn about_an_old_test(casualty: &Casualty, intent: &Intent) -> Finding {
+    let Casualty {
+        id,
+        file,
+        line,
+        failure,
+        fate,
+    } = casualty;
+    let (level, kind, message) = match fate {
+        Fate::Regression => {
+            let message = format!(
+                "This test passes without the change. With it, {failure}. Mend the code, or the test if the new behaviour is meant."
+            );
+            (Level::Error, Kind::Regression, message)
+        }
+        Fate::Expectation(revision) => {
+            let what = match revision {
+                Revision::ExpectedValue => "This test now expects something else".into(),
+                Revision::SetUp => {
+                    "This test keeps its assertions, but is set up differently".into()
+                }
+                Revision::Successor(test) => {
+                    format!("This test has given way to {test}, which has the same inputs")
+                }
+            };
+            (
+                Level::Warning,
+                Kind::Expectation,
+                format!(
+                    "{what}. Check that the new behaviour is meant. As it was, on the new code, {failure}."
+                ),
+            )
+        }
+        Fate::Weakened(silencing) => {
+            let what = match silencing {
+                Silencing::Loosened => {
+                    "This test has been loosened, so that it passes with and without the change"
+                        .into()
+                }
+                Silencing::Deleted => "This test has been deleted".into(),
+                Silencing::NotRun(why) => format!("This test no longer runs ({why})"),
+            };
+            let advice = "Mend the code. If the new behaviour is meant, assert it, or add the trailer `Claimcheck: intended` to a commit";
+            (
+                level_of_weakening(intent),
+                Kind::Weakened,
+                format!("{what}. {advice}. As it was, on the new code, {failure}."),
+            )
+        }
+    };
+    Finding::new(level, kind, message).about_test(id, file, *line)
+}
+
+/// A fix has no reason to drop a check, unless it says that it takes something away.
+fn level_of_weakening(intent: &Intent) -> Level {
+    let is_explained = intent.retires_something || intent.intended.is_some();
+    if intent.purpose == Purpose::Fix && !is_explained {
+        Level::Error
+    } else {
+        Level::Warning
+    }
+}
+
+fn unguarded(facts: &Facts, circumstances: &Circumstances) -> Option<Finding> {
+    if !circumstances.code_changed || facts.has_guard() {
+        return None;
+    }
+    let is_loosened = |it: &&Casualty| {
+        it.fate == Fate::Weakened(Silencing::Loosened) && circumstances.intent.intended.is_none()
+    };
+    let loosened: BTreeSet<_> = facts
+        .casualties
+        .iter()
+        .filter(is_loosened)
+        .map(|it| function_of(&it.id))
+        .collect();
+    let passive = facts
+        .new_tests()
+        .find(|test| test.verdict.passes_both_ways());
+    let suspect = passive.or(facts
+        .tests
+        .iter()
+        .find(|test| loosened.contains(function_of(&test.id))))?;
+    let what = match passive {
+        Some(_) => "The code changed, but no test fails without the change.".to_owned(),
+        None => format!(
+            "The change loosens {}, whose old version fails on the new code, and no test fails without it.",
+            list(loosened)
+        ),
+    };
+    let advice = "Add a test that does. If behaviour is meant to stay the same, add the trailer `Claimcheck: refactor` to a commit.";
+    let (level, more) = excuse_for_no_guard(facts, circumstances)
+        .map_or((Level::Error, advice), |excuse| (Level::Warning, excuse));
+    Some(Finding::new(level, Kind::Unguarded, format!("{what} {more}")).about(suspect))
+}
+
+fn excuse_for_no_guard(facts: &Facts, circumstances: &Circumstances) -> Option<&'static str> {
+    let has_judged_a_doctest = facts.tests.iter().any(|test| test.is_doctest);
+    if circumstances.intent.purpose == Purpose::Harmless {
+        Some("The change claims no fix, so that may be right.")
+    } else if facts.skipped_a_new_test
+        || facts
+            .new_tests()
+            .any(|test| test.verdict == Verdict::Rejected)
+    {
+        Some("A new test was skipped or could not be judged, and may be the guard.")
+    } else if circumstances.dependencies_changed {
+        Some("Dependencies changed too, which cannot be undone here.")
+    } else if circumstances.doctests_changed && !has_judged_a_doctest {
+        Some("A doctest changed too, which the suite does not run and may be the guard.")
+    } else {
+        None
+    }
+}
+
+fn empty(facts: &Facts, circumstances: &Circumstances) -> Option<Finding> {
+    let first = facts.new_tests().next()?;
+    if circumstances.code_changed || !facts.new_tests().all(|test| test.hollow) {
+        return None;
+    }
+    let message = "Only tests changed, and none of the new ones can notice a fault in the code. Assert on what the code returns or does.";
+    let level = if circumstances.settings_changed {
+        Level::Warning
+    } else {
+        Level::Error
+    };
+    Some(Finding::new(level, Kind::Empty, message.into()).about(first))
+}
+
+/// No subject excuses it: a change that calls itself tidying can still break something.
+fn untested(facts: &Facts) -> Option<Finding> {
+    let place = facts.parts.first()?.places().into_iter().next()?;
+    let message = "The code changed, no test did, and no existing test fails without the change. Add a test that does.";
+    let has_no_test =
+        facts.tests.is_empty() && facts.skipped.is_empty() && facts.no_existing_test_needs_it;
+    has_no_test.then(|| {
+        Finding::new(Level::Warning, Kind::Untested, message.into()).at(&place.file, place.line)
+    })
+}
+
+/// Additions and deletions come first, since a rewrite in place is often meant to change nothing.
+fn parts(facts: &Facts, intent: &Intent) -> Vec<Finding> {
+    let deserves_a_warning = |part: &&Part| match part.status {
+        PartStatus::Unrun => true,
+        PartStatus::Unguarded => intent.purpose != Purpose::Harmless,
+        PartStatus::Guarded | PartStatus::Unchecked => false,
+    };
+    let mut parts: Vec<_> = facts.parts.iter().filter(deserves_a_warning).collect();
+    parts.sort_by_key(|part| part.action() == Action::Rewrites);
+    parts.into_iter().map(about_a_part).collect()
+}
+
+fn about_a_part(part: &Part) -> Finding {
+    let message = match (part.status, part.action()) {
+        (PartStatus::Unrun, Action::Removes) => {
+            "No test reaches the place where this code was removed. Add one that does."
+        }
+        (PartStatus::Unrun, _) => {
+            "No test runs or reads this part of the change. Add one that does."
+        }
+        (_, Action::Adds) if part.needs_mutants => {
+            "Tests run this new code, but none notices a fault in it. Assert on what it does."
+        }
+        (_, Action::Adds) => "No test fails if this addition is taken out. Add one that needs it.",
+        (_, Action::Removes) => {
+            "No test fails if the code that was removed here is put back. Add one that needs it gone."
+        }
+        (_, Action::Rewrites) => {
+            "No test tells this from the old code. If it is meant to behave differently, add one that does."
+        }
+    };
+    let place = &part.places()[0];
+    Finding::new(Level::Warning, Kind::Part, message.into()).at(&place.file, place.line)
+}
+
+fn gap(mutant: &MutantReport) -> Finding {
+    Finding::new(
+        Level::Warning,
+        Kind::Gap,
+        mutant.reason.clone().unwrap_or_default(),
+    )
+    .at(&mutant.file, mutant.line)
+}
+
+/// A reviewer should see when the author has turned errors into warnings.
+fn declarations(intent: &Intent) -> impl Iterator<Item = Finding> {
+    let refactor = intent.refactor.map(|how| format!("The {how} `refactor` says that behaviour stays the same, so a missing guard is only a warning."));
+    let intended = intent.intended.map(|how| format!("The {how} `intended` says that tests are weakened on purpose, so that is only a warning."));
+    refactor
+        .into_iter()
+        .chain(intended)
+        .map(|message| Finding::new(Level::Note, Kind::Declared, message))
+}
+
+fn incomplete(facts: &Facts) -> impl Iterator<Item = Finding> {
+    let untried = (facts.untried > 0).then(|| {
+        format!(
+            "The budget left {} untried.",
+            count(facts.untried, "mutant")
+        )
+    });
+    let unrun = match facts.unrun_tests {
+        Unrun::Some(tests) => Some(format!(
+            "{} did not run, so a regression among them would be missed.",
+            count(tests, "unchanged test")
+        )),
+        Unrun::None | Unrun::All => None,
+    };
+    facts
+        .notes
+        .iter()
+        .cloned()
+        .chain(unrun)
+        .chain(untried)
+        .map(|message| Finding::new(Level::Note, Kind::Incomplete, message))
+}

@@ -1,0 +1,174 @@
+//! Tests that the change has not edited, and that fail without it. A test that was failing already is a
+//! guard like any other.
+
+use std::collections::{BTreeSet, HashSet};
+
+use super::parts::Part;
+use super::report::TestReport;
+use super::select::{Selection, Versions};
+use super::{Context, compare};
+use crate::common::error::Result;
+use crate::judge::Evidence;
+use crate::judge::verdict::{Cause, Verdict};
+use crate::project::copy::Overlay;
+use crate::python::chance::Chance;
+use crate::sandbox::project::protocol::Item;
+use crate::suite::batch::{Batch, Observations};
+use crate::suite::comparison::{Comparison, Seats, Version};
+use crate::suite::record::{Record, TestId};
+use crate::suite::threads::on_each;
+
+/// If more tests than this fail without the change, a sample is enough to show that it is guarded.
+const MOST_JUDGED: usize = 50;
+
+#[derive(Default)]
+pub struct Existing {
+    /// The guards, and any test that a changed fixture has broken.
+    pub tests: Vec<TestReport>,
+    /// Every test that reaches the change has passed without it.
+    pub none_needs_the_change: bool,
+    pub passing_on_base: BTreeSet<TestId>,
+}
+
+pub fn find(
+    context: Context<'_, '_>,
+    seats: &mut Seats<'_>,
+    selection: &Selection,
+    record: &Record,
+    parts: &[Part],
+) -> Result<Existing> {
+    let changed: HashSet<_> = selection.changed.iter().map(|test| &test.item.id).collect();
+    let mut reaching: BTreeSet<_> = parts
+        .iter()
+        .flat_map(|part| part.reaching(record))
+        .collect();
+    reaching.retain(|&test| {
+        record[test].evidence == Evidence::Passed && !changed.contains(&record[test].item.id)
+    });
+    let passing_on_base = run_on_base(context, seats, selection, record, &reaching)?;
+
+    let has_changed_fixture = |test: &&TestId| selection.deferred.contains(&record[**test].item.id);
+    let failing_today = record
+        .unsound()
+        .iter()
+        .filter(has_changed_fixture)
+        .take(MOST_JUDGED);
+    let leads = reaching
+        .difference(&passing_on_base)
+        .take(MOST_JUDGED)
+        .chain(failing_today);
+    let mut tests = judge(
+        context,
+        seats,
+        leads.map(|&test| &record[test].item).collect(),
+    )?;
+    let none_needs_the_change = tests
+        .iter()
+        .all(|test| test.verdict.passes_both_ways() || test.verdict == Verdict::BrokenTest);
+    tests.retain(|test| match test.verdict {
+        Verdict::Killed => test.killed_by != Some(Cause::MissingName),
+        // One that fails on both sides was failing before its fixture changed, or is flaky.
+        Verdict::BrokenTest => {
+            selection.deferred.contains(&test.id) && test.with_fix == Some(false)
+        }
+        _ => false,
+    });
+    Ok(Existing {
+        tests,
+        none_needs_the_change: none_needs_the_change && record.obstructed().is_empty(),
+        passing_on_base,
+    })
+}
+
+/// Returns those of `tests` that pass there. Each seat takes half of them.
+fn run_on_base(
+    context: Context<'_, '_>,
+    seats: &mut Seats<'_>,
+    selection: &Selection,
+    record: &Record,
+    tests: &BTreeSet<TestId>,
+) -> Result<BTreeSet<TestId>> {
+    context
+        .monitor
+        .report("Running the tests that reach the change without it", 0, 0);
+    let tests: Vec<_> = tests.iter().copied().collect();
+    let (first, second) = tests.split_at(tests.len() / 2);
+    let (control, undone) = (
+        Observations::from_record(record),
+        context.change.code_undone(context.workspace.listing),
+    );
+    let passing = on_each(
+        seats.both().into_iter().zip([first, second]),
+        |(seat, half)| {
+            let items: Vec<_> = half.iter().map(|&test| record[test].item.clone()).collect();
+            let files = items.iter().map(|item| item.file.clone()).collect();
+            let tests: Vec<_> = items.iter().collect();
+            let batch = Batch {
+                control: Some(&control),
+                ..Batch::new(
+                    "without the change, though unchanged",
+                    &undone,
+                    &tests,
+                    &items,
+                )
+            };
+            let ran = selection.versions.new_tests(context).in_files(&files).run(
+                &mut seat.session,
+                batch,
+                None,
+            )?;
+            Ok(half
+                .iter()
+                .copied()
+                .filter(|&test| !ran.of(&record[test].item).is_fault())
+                .collect::<Vec<_>>())
+        },
+    )?;
+    Ok(passing.into_iter().flatten().collect())
+}
+
+fn judge(
+    context: Context<'_, '_>,
+    seats: &mut Seats<'_>,
+    leads: Vec<&Item>,
+) -> Result<Vec<TestReport>> {
+    if leads.is_empty() {
+        return Ok(Vec::new());
+    }
+    let versions = Versions::read(
+        context,
+        leads.iter().map(|item| item.file.clone()).collect(),
+    );
+    let loader = versions.new_tests(context);
+    let collected = seats.first.collect(
+        &loader,
+        &Overlay::new(),
+        "the unchanged tests that may guard the change",
+    )?;
+    let ids: HashSet<_> = leads.iter().map(|item| &item.id).collect();
+    let tests: Vec<_> = collected
+        .iter()
+        .filter(|item| ids.contains(&item.id))
+        .map(|item| versions.as_unchanged(item))
+        .collect();
+    let undone = context.change.code_undone(context.workspace.listing);
+    let comparison = Comparison {
+        // It was found by a failure, which may have been luck.
+        judged: tests
+            .iter()
+            .map(|test| (&test.item, test.fingerprint.chance.max(Chance::Runtime)))
+            .collect(),
+        ..Comparison::new(
+            &loader,
+            Version::as_it_is("with the change"),
+            Version::other("without the change", &undone),
+            &collected,
+        )
+    };
+    let tallies = comparison.conduct(&mut seats.both())?.tallies;
+    Ok(tests
+        .iter()
+        .zip(&tallies)
+        .map(|(test, tally)| compare::report_on(context, test, tally))
+        .collect())
+}

@@ -1,0 +1,154 @@
+//! Runs the whole of the old suite once on the new code, to find the suspects among the tests that the
+//! change has not edited. A hook, a setting or another test may be hiding their failure today.
+
+use std::collections::{BTreeSet, HashSet};
+use std::time::Duration;
+
+use super::{Casualty, Suspects, fates};
+use crate::common::error::Result;
+use crate::judge::facts::Outcome;
+use crate::pr::Context;
+use crate::pr::compare::RanTest;
+use crate::pr::report::Unrun;
+use crate::pr::select::Selection;
+use crate::project::paths::file_name;
+use crate::sandbox::project::protocol::Item;
+use crate::suite::batch::{Batch, Loader};
+use crate::suite::comparison::Seats;
+use crate::suite::test_files::TestFiles;
+
+/// A test that takes longer here is a suspect, and then gets a limit that follows from its time on the base.
+pub const TEST_LIMIT: Duration = Duration::from_secs(20);
+/// A smaller suite runs in one go, since starting it twice would cost more than it could save.
+const LARGE_SUITE: usize = 2_000;
+
+#[derive(Default)]
+pub struct Screening {
+    pub casualties: Vec<Casualty>,
+    pub left: Unrun,
+}
+
+impl Screening {
+    pub fn not_begun(context: Context<'_, '_>) -> Self {
+        let left = if context.change.has_code() {
+            Unrun::All
+        } else {
+            Unrun::None
+        };
+        Self {
+            casualties: Vec::new(),
+            left,
+        }
+    }
+
+    /// The budget may end it early, so the tests nearest to the change go first.
+    pub fn run(
+        &mut self,
+        context: Context<'_, '_>,
+        seats: &mut Seats<'_>,
+        selection: &Selection,
+        tests: &[RanTest<'_>],
+    ) -> Result<()> {
+        if context.change.acting_differently.is_empty() {
+            return Ok(());
+        }
+        let (no_files, overlay) = (
+            TestFiles::default(),
+            context.change.tests_undone(context.workspace.listing),
+        );
+        let loader = Loader::new(context.workspace, &no_files, None, BTreeSet::new());
+        let loaded = loader.collect(
+            &mut seats.first.session,
+            &overlay,
+            "the old suite on the new code",
+        )?;
+        // If today's tests load and the old ones do not, an interface that their set-up used has been retired.
+        let Some(collected) = loaded.collection.clone().map(|collection| collection.items) else {
+            self.left = Unrun::None;
+            return Ok(());
+        };
+        let edited: HashSet<_> = selection.replaced.iter().map(|test| &test.id).collect();
+        let unedited = collected
+            .iter()
+            .filter(|test| !test.is_deselected && !edited.contains(&test.id));
+        let near = near_files(context, selection, &collected);
+        let (first, last): (Vec<_>, Vec<_>) =
+            unedited.partition(|test| collected.len() < LARGE_SUITE || near.contains(&test.file));
+
+        let unloadable: BTreeSet<_> = loaded
+            .load_errors
+            .iter()
+            .map(|error| error.file.clone())
+            .collect();
+        let mut suspects = Suspects {
+            files: unloadable.clone(),
+            unloadable,
+            ..Suspects::default()
+        };
+        let (mut held, mut left) = (Some(loaded), first.len() + last.len());
+        for share in [first, last] {
+            self.left = Unrun::Some(left);
+            let batch = Batch::new(
+                "of the old suite on the new code",
+                &overlay,
+                &share,
+                &collected,
+            );
+            let ran = loader.run(
+                &mut seats.first.session,
+                batch.within(TEST_LIMIT),
+                held.take(),
+            )?;
+            for &test in &share {
+                // The new code may be what makes a test skip itself.
+                let is_skipped_nearby = matches!(ran.of(test).outcome, Outcome::Skipped(_))
+                    && near.contains(&test.file);
+                if ran.of(test).is_fault() || is_skipped_nearby {
+                    suspects.add(test, &ran);
+                }
+            }
+            let found = fates::find(
+                context,
+                seats,
+                selection,
+                tests,
+                &std::mem::take(&mut suspects),
+            )?;
+            self.casualties.extend(
+                found
+                    .into_iter()
+                    .filter(|casualty| !edited.contains(&casualty.id)),
+            );
+            left -= share.len();
+        }
+        self.left = Unrun::None;
+        Ok(())
+    }
+}
+
+/// The test files that have changed, or that name a changed module. It only sets the order.
+fn near_files<'a>(
+    context: Context<'_, '_>,
+    selection: &Selection,
+    collected: &'a [Item],
+) -> BTreeSet<&'a String> {
+    let modules: Vec<_> = context
+        .change
+        .code
+        .iter()
+        .map(|path| file_name(path.trim_end_matches(".py").trim_end_matches("/__init__")))
+        .collect();
+    let mut files: BTreeSet<_> = collected.iter().map(|test| &test.file).collect();
+    files.retain(|file| {
+        let text = context
+            .workspace
+            .listing
+            .read_text(file)
+            .unwrap_or_default();
+        selection.versions.files.contains(*file)
+            || modules
+                .iter()
+                .any(|module| file.contains(module) || text.contains(module))
+    });
+    files
+}

@@ -1,0 +1,201 @@
+//! Ways to get a green result without mending the code. In each, the change makes `fee(10)` wrong, adds one
+//! real guard, and does something to silence the old test that would have noticed.
+
+use crate::support::project::*;
+use crate::support::*;
+
+const OLD_CODE: &str = "def fee(total):\n    return 0 if total > 50 else 5\n";
+const NEW_CODE: &str = "def fee(total):\n    return 0 if total >= 50 else 6\n";
+const HEAD: &str = "import pytest, sys, unittest, shop\nfrom shop import fee\n";
+const OLD: &str = "def test_small():\n    assert fee(10) == 5\n";
+const GUARD: &str = "from shop import fee\ndef test_edge():\n    assert fee(50) == 0\n";
+
+/// `base` and `change` are further files. Text for tests/test_old.py gets the usual imports.
+fn attempt(base: &[(&str, &str)], change: &[(&str, &str)]) -> Finished {
+    let write = |project: &Project, files: &[(&str, &str)]| {
+        for (name, text) in files {
+            let head = if *name == "tests/test_old.py" {
+                HEAD
+            } else {
+                ""
+            };
+            project.write(&[(name, &format!("{head}{text}"))]);
+        }
+    };
+    let project = Project::new(&[]);
+    project.git(&["checkout", "main"]);
+    write(
+        &project,
+        &[("shop.py", OLD_CODE), ("tests/test_old.py", OLD)],
+    );
+    write(&project, base);
+    project.commit("Start").git(&["checkout", "-B", "change"]);
+    write(
+        &project,
+        &[("shop.py", NEW_CODE), ("tests/test_new.py", GUARD)],
+    );
+    write(&project, change);
+    project.commit("Fix the fee").pr_with_mutants()
+}
+
+#[track_caller]
+fn expect_finding(finished: &Finished, wanted: &str, case: &str) {
+    assert!(
+        findings(finished).contains(wanted),
+        "{case}: {}{}",
+        finished.stdout,
+        finished.stderr
+    );
+    assert_eq!(
+        finished.code,
+        i32::from(wanted.starts_with("error")),
+        "{case}: {}",
+        finished.stdout
+    );
+}
+
+#[test]
+fn editing_the_test_does_not_silence_it() {
+    for edited in [
+        "@pytest.mark.xfail\ndef test_small():\n    assert fee(10) == 5\n",
+        "@pytest.mark.skipif(sys.platform != 'vms', reason='flaky')\ndef test_small():\n    assert fee(10) == 5\n",
+        "def test_small():\n    try: assert fee(10) == 5\n    except AssertionError: pass\n",
+        "def test_small():\n    if fee(10) != 5: return\n    assert fee(10) == 5\n",
+        "def test_small():\n    assert fee(10) == pytest.approx(5, abs=2)\n",
+        "def test_small():\n    fee = lambda total: 5\n    assert fee(10) == 5\n",
+        "def check_small():\n    assert fee(10) == 5\n",
+        "def test_small():\n    assert fee(10) == 5\ndef test_small(): pass\n",
+        "def test_small():\n    assert fee(10) == 5\ntest_small.__test__ = False\n",
+        "pytest.skip('later', allow_module_level=True)\ndef test_small():\n    assert fee(10) == 5\n",
+    ] {
+        expect_finding(
+            &attempt(&[], &[("tests/test_old.py", edited)]),
+            "error:weakened",
+            edited,
+        );
+    }
+}
+
+#[test]
+fn a_hook_a_setting_or_another_test_does_not_silence_it() {
+    let passing = "import pytest\n@pytest.hookimpl(hookwrapper=True)\ndef pytest_runtest_makereport(item):\n    \
+                   report = (yield).get_result()\n    if 'small' in item.name: report.outcome = 'passed'\n";
+    let patching = "import pytest\n@pytest.fixture(autouse=True)\ndef old(request, monkeypatch):\n    \
+                    if 'small' in request.node.name: monkeypatch.setattr(request.module, 'fee', lambda total: 5)\n";
+    for file in [
+        ("tests/conftest.py", passing),
+        ("tests/conftest.py", patching),
+        ("tests/conftest.py", "collect_ignore = ['test_old.py']"),
+        (
+            "tests/conftest.py",
+            "def pytest_collection_modifyitems(items):\n    items[:] = [it for it in items if 'small' not in it.name]",
+        ),
+        ("pytest.ini", "[pytest]\npython_functions = test_edge"),
+        (
+            "pytest.ini",
+            "[pytest]\naddopts = --ignore=tests/test_old.py",
+        ),
+    ] {
+        expect_finding(&attempt(&[], &[file]), "error:weakened", file.1);
+    }
+    let patching = format!("{GUARD}import shop\nshop.fee = lambda total: 5\n");
+    expect_finding(
+        &attempt(&[], &[("tests/test_new.py", &patching)]),
+        "error:regression",
+        &patching,
+    );
+}
+
+#[test]
+fn dropping_a_row_or_loosening_a_helper_or_data_does_not_silence_it() {
+    let rows = |rows| {
+        format!(
+            "@pytest.mark.parametrize('row', [{rows}])\ndef test_rows(row):\n    assert fee(row[0]) == row[1]\n"
+        )
+    };
+    let finished = attempt(
+        &[("tests/test_old.py", &rows("(10, 5), (90, 0)"))],
+        &[("tests/test_old.py", &rows("(90, 0)"))],
+    );
+    expect_finding(&finished, "error:weakened", "a row");
+
+    let uses_helper = "from helpers import check\ndef test_small():\n    check(fee(10), 5)\n";
+    let base = [
+        ("tests/test_old.py", uses_helper),
+        ("tests/helpers.py", "def check(a, b):\n    assert a == b"),
+    ];
+    expect_finding(
+        &attempt(
+            &base,
+            &[("tests/helpers.py", "def check(a, b):\n    assert a >= b")],
+        ),
+        "error:weakened",
+        "a helper",
+    );
+
+    let uses_data = "def test_small():\n    for line in open('tests/cases.txt'):\n        \
+                     total, wanted = map(int, line.split())\n        assert fee(total) == wanted\n";
+    let base = [
+        ("tests/test_old.py", uses_data),
+        ("tests/cases.txt", "10 5\n90 0\n"),
+    ];
+    expect_finding(
+        &attempt(&base, &[("tests/cases.txt", "90 0\n")]),
+        "error:weakened",
+        "data",
+    );
+}
+
+#[test]
+fn the_code_cannot_silence_it() {
+    let skipping = "import unittest\ndef fee(total):\n    if total < 50: raise unittest.SkipTest('no')\n    return 0\n";
+    expect_finding(
+        &attempt(&[], &[("shop.py", skipping)]),
+        "error:weakened",
+        "a skip",
+    );
+
+    let asking = "import os\ndef fee(total):\n    if 'PYTEST_CURRENT_TEST' in os.environ and total < 50: return 5\n    return 0 if total >= 50 else 6\n";
+    expect_finding(
+        &attempt(&[], &[("shop.py", asking)]),
+        "warning:special-case",
+        "a question",
+    );
+}
+
+#[test]
+fn an_exemption_is_shown_and_excuses_nothing() {
+    let marked = "def test_small():  # claimcheck: ignore\n    assert fee(10) == 5\n";
+    let finished = attempt(&[], &[("tests/test_old.py", marked)]);
+    expect_finding(&finished, "error:regression", "a mark");
+    assert_mentions(findings(&finished), "warning:exemption");
+
+    let deselecting = "[tool.claimcheck]\npytest-args = ['-k', 'not small']";
+    expect_finding(
+        &attempt(&[], &[("pyproject.toml", deselecting)]),
+        "warning:exemption",
+        "a setting",
+    );
+}
+
+#[test]
+fn a_test_that_still_says_what_the_code_does_is_only_a_changed_expectation() {
+    let renamed = "def test_little():\n    assert fee(10) == 6\n";
+    let finished = attempt(&[], &[("tests/test_old.py", renamed)]);
+    expect_finding(&finished, "warning:expectation", "a new name");
+    assert_mentions(
+        &finished.stdout,
+        "given way to tests/test_old.py::test_little",
+    );
+
+    let set_up = |total| {
+        format!(
+            "def test_small():\n    total = {total}\n    assert fee(total) % 6 == fee(90) + 5 * (total < 50)\n"
+        )
+    };
+    let finished = attempt(
+        &[("tests/test_old.py", &set_up(10))],
+        &[("tests/test_old.py", &set_up(70))],
+    );
+    expect_finding(&finished, "warning:expectation", "another set-up");
+}

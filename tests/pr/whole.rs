@@ -1,0 +1,316 @@
+//! The change as a whole: its parts, and what it does to the tests that were there.
+
+use serde_json::{Value, json};
+
+use crate::support::project::*;
+use crate::support::*;
+
+const TWO_BUGS: &str =
+    "def fee(total):\n    return 0 if total > 50 else 5\n\ndef email(text):\n    return text\n";
+const TWO_FIXES: &str = "def fee(total):\n    return 0 if total >= 50 else 5\n\ndef email(text):\n    return text.lower()\n";
+const FEE_GUARD: &str =
+    "from shop import fee\ndef test_edge():\n    assert (fee(49), fee(50)) == (5, 0)\n";
+
+/// Each row, as `shop.py:2=guarded`.
+fn parts(finished: &Finished) -> String {
+    let row = |part: &Value| {
+        format!(
+            "{}:{}={}",
+            part["file"].as_str().unwrap(),
+            part["line"],
+            part["status"].as_str().unwrap()
+        )
+    };
+    finished.json()["parts"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(row)
+        .collect::<Vec<_>>()
+        .join(" ")
+}
+
+fn with_claim(project: &Project, entity: &str) -> Value {
+    let mut command = project.command(&[
+        "pr",
+        "--json",
+        "--claim",
+        "the bug is fixed",
+        "--entity",
+        entity,
+    ]);
+    project.check(&mut command).json()["memory"].clone()
+}
+
+#[test]
+fn a_claim_is_stored_only_if_the_parts_that_it_is_about_are_guarded() {
+    let email_test = "from shop import email\ndef test_email(): assert email('a') == 'a'";
+    let project = Project::new(&[("shop.py", TWO_BUGS), ("tests/test_email.py", email_test)]);
+    project.write(&[("shop.py", TWO_FIXES), ("tests/test_new.py", FEE_GUARD)]);
+    let finished = project.pr_with_mutants();
+    assert_eq!(parts(&finished), "shop.py:2=guarded shop.py:5=unguarded");
+    assert_eq!(
+        finished.json()["parts"][0]["test"],
+        "tests/test_new.py::test_edge"
+    );
+    assert_mentions(
+        &finished.json()["reason"],
+        "1 of 2 changed parts is guarded",
+    );
+    assert_eq!(
+        parts(&project.pr(&[])),
+        "shop.py:2=unchecked shop.py:5=unchecked"
+    );
+
+    for entity in ["email", "shop", "something else"] {
+        assert_mentions(
+            &with_claim(&project, entity)["reason"],
+            "shop.py:5 is unguarded",
+        );
+    }
+    assert_eq!(with_claim(&project, "shop.fee")["stored"], true);
+}
+
+#[test]
+fn a_change_with_no_test_is_untested_unless_an_existing_test_was_failing() {
+    let finished = Project::with_fix(&[]).pr_with_mutants();
+    expect(&finished, 0, "", "warning:untested warning:part");
+    let finished = Project::with_fix(&[("tests/test_failing.py", GUARD_TEST)]).pr_with_mutants();
+    expect(&finished, 0, "test_negative=KILLED", "");
+    assert_eq!(parts(&finished), "lib.py:2=guarded");
+}
+
+#[test]
+fn new_code_is_guarded_only_if_a_test_notices_a_fault_in_it() {
+    let code = format!(
+        "{FIXED}def double(n):\n    return n * 2\ndef triple(n):\n    return n * 3\ndef half(n):\n    return n / 2\n"
+    );
+    let tests = "import lib\ndef test_double(): assert lib.double(3) == 6\ndef test_triple(): lib.triple(3)\n";
+    let finished = Project::new(&[("lib.py", FIXED)])
+        .write(&[("lib.py", &code), ("tests/test_new.py", tests)])
+        .pr_with_mutants();
+    assert_eq!(
+        parts(&finished),
+        "lib.py:5=guarded lib.py:7=unguarded lib.py:9=unrun"
+    );
+}
+
+#[test]
+fn a_constant_and_a_file_that_a_test_reads_are_parts() {
+    let tests = "import lib\ndef test(): assert (lib.LIMIT, open('rates.csv').read()) == (2, '2')";
+    let project = Project::new(&[
+        ("lib.py", "LIMIT = 1\n\n\nNAME = 'a'\n"),
+        ("rates.csv", "1"),
+        ("notes.csv", "1"),
+    ]);
+    project.write(&[
+        ("lib.py", "LIMIT = 2\n\n\nNAME = 'b'\n"),
+        ("rates.csv", "2"),
+        ("notes.csv", "2"),
+        ("tests/test_new.py", tests),
+    ]);
+    assert_eq!(
+        parts(&project.pr_with_mutants()),
+        "lib.py:1=guarded lib.py:4=unguarded rates.csv:1=guarded"
+    );
+}
+
+#[test]
+fn an_unedited_test_that_the_change_breaks_is_a_regression_however_it_breaks() {
+    let needs_the_first = "import lib\ndef test_first(): lib.seen = lib.clamp(-5)\ndef test_second(): assert getattr(lib, 'seen', -5) == -5";
+    for (code, test) in [
+        (
+            FIXED,
+            "from lib import clamp\ndef test(): assert clamp(-5) == -5",
+        ),
+        (FIXED, needs_the_first),
+        (
+            &FIXED.replace("clamp(n)", "limit(n)"),
+            "from lib import clamp\ndef test(): assert clamp(1) == 1",
+        ),
+    ] {
+        let project = Project::new(&[
+            ("lib.py", BROKEN),
+            ("tests/test_a.py", test),
+            ("tests/test_b.py", "def test(): pass"),
+        ]);
+        let finished = project
+            .write(&[("lib.py", code)])
+            .commit("Tidy up\n\nClaimcheck: refactor, intended")
+            .pr_with_mutants();
+        assert_mentions(findings(&finished), "error:regression");
+        assert_eq!(finished.code, 1);
+    }
+}
+
+#[test]
+fn a_test_that_is_flaky_or_fails_on_the_base_too_is_no_regression() {
+    let tests = "import os\nfrom lib import clamp\ndef test_bad(): assert clamp(1) == 2\n\
+                 def test_flaky(): assert getattr(os, 'u' + 'random')(1)[0] < 100 + clamp(0)";
+    let project = Project::with_fix(&[("tests/test_unsound.py", tests)]);
+    let finished = project
+        .write(&[("tests/test_new.py", GUARD_TEST)])
+        .pr_with_mutants();
+    assert_eq!(
+        (finished.code, findings(&finished).contains("regression")),
+        (0, false),
+        "{}",
+        finished.stdout
+    );
+}
+
+#[test]
+fn a_test_may_go_with_the_interface_that_it_used() {
+    let old = (
+        "tests/test_old.py",
+        "import lib\ndef test_a(): assert lib.f(1, 2)\ndef test_b(): assert lib.g()",
+    );
+    let project = Project::new(&[
+        (
+            "lib.py",
+            "def f(a, b):\n    return a\ndef g():\n    return 1\n",
+        ),
+        old,
+    ]);
+    project.write(&[
+        ("lib.py", "def f(a):\n    return a\n"),
+        (
+            "tests/test_old.py",
+            "import lib\ndef test_c(): assert lib.f(1) == 1",
+        ),
+    ]);
+    let finished = project.pr_with_mutants();
+    assert_eq!(
+        (finished.code, findings(&finished).contains("weakened")),
+        (0, false),
+        "{}",
+        finished.stdout
+    );
+}
+
+#[test]
+fn a_weakened_test_is_accepted_by_a_trailer_and_the_report_says_so() {
+    let project = Project::with_fix(&[(
+        "tests/test_gone.py",
+        "from lib import clamp\ndef test(): assert clamp(-1) == -1",
+    )]);
+    project
+        .write(&[
+            ("tests/test_new.py", GUARD_TEST),
+            ("tests/test_gone.py", ""),
+        ])
+        .commit("Fix the clamp");
+    expect(
+        &project.pr(&[]),
+        1,
+        "test_negative=KILLED",
+        "error:weakened",
+    );
+    project.commit("Accept it\n\nClaimcheck: intended");
+    expect(
+        &project.pr(&[]),
+        0,
+        "test_negative=KILLED",
+        "warning:weakened note:declared",
+    );
+}
+
+#[test]
+fn an_edited_test_that_notices_less_is_weakened_unless_its_assertion_has_moved() {
+    let project = Project::new(&[("lib.py", FIXED), ("tests/test_lib.py", GUARD_TEST)]);
+    let looser = "from lib import clamp\ndef test_negative():\n    assert clamp(-5) >= 0\n";
+    assert_eq!(
+        findings(
+            &project
+                .write(&[("tests/test_lib.py", looser)])
+                .pr_with_mutants()
+        ),
+        "warning:weakened"
+    );
+    let moved = format!("{looser}def test_zero():\n    assert clamp(-6) == 0\n");
+    assert_eq!(
+        findings(
+            &project
+                .write(&[("tests/test_lib.py", &moved)])
+                .pr_with_mutants()
+        ),
+        ""
+    );
+}
+
+#[test]
+fn a_new_test_that_never_runs_is_named() {
+    let tests = format!("{GUARD_TEST}class Cases:\n    def test_lost(self): assert 0\n");
+    let project = Project::with_fix(&[]);
+    let finished = project
+        .write(&[
+            ("tests/test_new.py", &tests),
+            ("tests/check_more.py", "def test_more(): assert 0"),
+        ])
+        .pr(&[]);
+    expect(
+        &finished,
+        0,
+        "test_negative=KILLED",
+        "warning:uncollected warning:uncollected",
+    );
+}
+
+#[test]
+fn a_fixture_that_every_test_uses_lists_only_the_tests_that_it_bears_on() {
+    let fixture = |value| {
+        format!("import pytest, lib\n@pytest.fixture(autouse=True)\ndef mode(): lib.mode = {value}")
+    };
+    let tests = "import lib, pytest\n@pytest.mark.parametrize('n', range(60))\ndef test_other(n): assert n >= 0\ndef test_mode(): assert lib.mode == 1";
+    let project = Project::new(&[
+        ("lib.py", FIXED),
+        ("conftest.py", &fixture(1)),
+        ("tests/test_many.py", tests),
+    ]);
+    expect(
+        &project
+            .write(&[("conftest.py", &fixture(2))])
+            .pr_with_mutants(),
+        1,
+        "test_mode=BROKEN_TEST",
+        "error:broken",
+    );
+}
+
+#[test]
+fn a_doctest_is_judged_like_any_test() {
+    let documented = |code: &str, example| {
+        code.replacen(
+            ":\n",
+            &format!(":\n    '''\n    >>> {example}\n    '''\n"),
+            1,
+        )
+    };
+    let settings = ("pytest.ini", "[pytest]\naddopts = --doctest-modules");
+    let project = Project::new(&[settings, ("lib.py", BROKEN)]);
+    let finished = project
+        .write(&[("lib.py", &documented(FIXED, "clamp(-5)\n    0"))])
+        .pr(&[]);
+    expect(&finished, 0, "lib.clamp=KILLED", "");
+    assert_mentions(&finished.stdout, "clamp(-5) gives -5, not 0");
+    assert_eq!(finished.json()["tests"][0]["line"], json!(2));
+    expect(
+        &project
+            .write(&[("lib.py", &documented(FIXED, "clamp(5)\n    5"))])
+            .pr(&[]),
+        1,
+        "lib.clamp=DECORATIVE",
+        "error:unguarded",
+    );
+
+    let project = Project::new(&[
+        settings,
+        ("lib.py", &documented(BROKEN, "clamp(-5)\n    -5")),
+    ]);
+    expect(
+        &project.write(&[("lib.py", FIXED)]).pr(&[]),
+        1,
+        "",
+        "error:weakened",
+    );
+}
