@@ -52,7 +52,7 @@ pub struct PrArguments {
     /// The least grave finding that makes the exit status 1 [default: error]
     #[arg(long, value_name = "LEVEL")]
     fail_on: Option<FailOn>,
-    /// Time for the mutation stage, such as 90s or 10m. 0 leaves it out [default: 5m]
+    /// Time for all but the changed tests: the rest of the suite, parts and mutants. 0 leaves that out [default: 5m]
     #[arg(long, value_name = "TIME", value_parser = duration)]
     budget: Option<Duration>,
     /// What the change shows. If the verdict is KILLED it is remembered, and can be proved again

@@ -10,7 +10,7 @@ use crate::common::error::Result;
 use crate::pr;
 use crate::proof::{self, ChangesReport, Rechecked};
 
-/// An assistant is waiting, so the mutation stage gets less time than in CI.
+/// An assistant is waiting, so the check gets less time than in CI.
 const BUDGET: std::time::Duration = std::time::Duration::from_secs(30);
 
 #[derive(Deserialize, JsonSchema)]
@@ -36,9 +36,9 @@ pub fn tools() -> Vec<Tool> {
         Tool::new(
             "verify_changes",
             Effect::Adds,
-            "Use this after editing a Python project and before saying that something is fixed or tested. Runs the tests \
-             that the working tree adds or changes, with and without the rest of the change, in a sandbox. KILLED means \
-             that a test guards the change; `findings` says what to mend. Give claim and entity to remember what it proves.",
+            "Use this after editing a Python project and before saying that something is fixed or tested. Runs the old \
+             and new tests on the old and new code, in a sandbox. `findings` says what to mend, such as a regression or \
+             a weakened test, and `parts` says which pieces of the change a test guards. Give claim and entity to remember what it proves.",
             verify_changes,
         ).needing_roots(),
         Tool::listing(

@@ -10,7 +10,7 @@ use super::{CheckResult, of_pr};
 use crate::common::error::{Context, Result};
 use crate::common::text::printable;
 use crate::mutation::{MutantReport, Status};
-use crate::pr::report::{Kind, Level, Report};
+use crate::pr::report::{Finding, Kind, Level, PartReport, Report};
 use crate::project::settings::FailOn;
 
 use crate::judge::verdict::Verdict;
@@ -141,10 +141,71 @@ fn of_change(report: &Report, fail_on: FailOn) -> Vec<Case<'_>> {
     } else {
         Gap::IsSkipped
     };
+    // A deleted or unchanged test has no case of its own yet, and nor has a place in the code.
+    let has_no_case = |finding: &&Finding| {
+        finding.kind != Kind::Gap
+            && finding.kind != Kind::Part
+            && !report
+                .tests
+                .iter()
+                .any(|test| finding.test.as_ref() == Some(&test.id))
+    };
+    let others = report
+        .findings
+        .iter()
+        .filter(has_no_case)
+        .filter_map(|finding| other_finding(finding, fails(finding.level)));
+    let parts = report.parts.chunk_by(|a, b| a.part == b.part).map(|rows| {
+        let is_about_it = |finding: &&Finding| {
+            finding.kind == Kind::Part
+                && finding.file.as_ref() == Some(&rows[0].file)
+                && finding.line == Some(rows[0].line)
+        };
+        let finding = report.findings.iter().find(is_about_it);
+        part(&rows[0], finding.filter(|finding| fails(finding.level)))
+    });
     tests
         .chain(skipped)
+        .chain(others)
+        .chain(parts)
         .chain(report.gaps.iter().map(|it| mutant(it, gap)))
         .collect()
+}
+
+/// `None` for a note, which has no place.
+fn other_finding(finding: &Finding, fails: bool) -> Option<Case<'_>> {
+    let title = of_pr::title(finding.kind);
+    Some(Case {
+        file: finding.file.as_deref()?,
+        line: finding.line?,
+        name: finding.test.as_deref().map_or(title.to_owned(), |id| {
+            format!("{title}: {}", of_pr::name(id))
+        }),
+        status: if fails {
+            failure()
+        } else {
+            TestCaseStatus::skipped()
+        },
+        message: finding.message.clone(),
+        details: String::new(),
+    })
+}
+
+/// `failing` is the finding about it, if that fails the check.
+fn part<'a>(part: &'a PartReport, failing: Option<&Finding>) -> Case<'a> {
+    let (status, message) = match (failing, &part.test) {
+        (Some(finding), _) => (failure(), finding.message.clone()),
+        (None, Some(test)) => (TestCaseStatus::success(), format!("Guarded by {test}.")),
+        (None, None) => (TestCaseStatus::skipped(), format!("It is {}.", part.status)),
+    };
+    Case {
+        file: &part.file,
+        line: part.line,
+        name: format!("part {} of the change", part.part),
+        status,
+        message,
+        details: String::new(),
+    }
 }
 
 fn failure() -> TestCaseStatus {

@@ -2,7 +2,7 @@
 
 use super::escape::one_line;
 use super::spans::{self, Span};
-use super::view::{FileScore, FindingView, TestView, Tone, Unreached, View};
+use super::view::{FileScore, FindingView, PartView, TestView, Tone, Unreached, View};
 use crate::common::text::{clip, printable};
 
 const CUT: &str =
@@ -53,6 +53,10 @@ fn blocks(view: &View) -> Vec<String> {
         view.unreached.iter().map(unreached).collect(),
     );
     section(
+        "Parts\n\n| Status | Part | Guard |\n|---|---|---|",
+        view.parts.iter().map(part).collect(),
+    );
+    section(
         "Tests\n\n| Result | Test | Why |\n|---|---|---|",
         view.tests.iter().map(test).collect(),
     );
@@ -86,6 +90,15 @@ fn finding(finding: &FindingView) -> String {
     }
     let message = prose(&finding.message);
     format!("\n\n{}{listing}\n\n{message}", heading.join(" · "))
+}
+
+fn part(part: &PartView) -> String {
+    let guard = part.guard.as_deref().map(code).unwrap_or_default();
+    row(&[
+        format!("{} {}", icon(part.tone), part.status),
+        code(&part.extent),
+        guard,
+    ])
 }
 
 fn test(test: &TestView) -> String {

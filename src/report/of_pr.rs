@@ -5,11 +5,11 @@ use std::hash::Hash;
 
 use super::of_mutation;
 use super::source::Sources;
-use super::view::{FindingView, Location, TestView, Tone, View};
+use super::view::{FindingView, Location, PartView, TestView, Tone, View};
 use crate::common::text::{clip, count, list};
 use crate::judge::evidence::function_of;
 use crate::judge::verdict::Verdict;
-use crate::pr::report::{self, Against, Kind, Level, Report, TestReport};
+use crate::pr::report::{self, Against, Kind, Level, PartReport, PartStatus, Report, TestReport};
 
 /// More parameter rows than this with one result are shown as one.
 const MOST_ROWS: usize = 3;
@@ -39,6 +39,11 @@ pub fn view(report: &Report, memory: Option<&str>, sources: &Sources) -> View {
         findings,
         unreached: gaps.unreached,
         notes: notes.iter().map(|note| note.message.clone()).collect(),
+        parts: report
+            .parts
+            .chunk_by(|a, b| a.part == b.part)
+            .map(part)
+            .collect(),
         tests: tests(report, sources),
         memory: memory.map(String::from),
         ..View::default()
@@ -82,26 +87,82 @@ fn scope(report: &Report) -> String {
     }
 }
 
+/// The weakest true statement. It is never plain good news above warnings or unfinished work.
 fn headline(report: &Report) -> (Tone, &'static str) {
+    let first_at = |level| {
+        report
+            .findings
+            .iter()
+            .find(|finding| finding.level == level)
+    };
+    let has_part = |status| report.parts.iter().any(|part| part.status == status);
     let guards = |against| {
         report
             .tests
             .iter()
-            .any(|test| test.verdict == Verdict::Killed && test.against == against)
+            .any(|test| test.is_guard() && test.against == against)
     };
-    match (
-        report
+    let lacks_a_guard = has_part(PartStatus::Unguarded) || has_part(PartStatus::Unrun);
+    let has_a_guard = has_part(PartStatus::Guarded) || guards(Against::Change);
+    let is_unfinished = has_part(PartStatus::Unchecked)
+        || report
             .findings
             .iter()
-            .find(|finding| finding.level == Level::Error),
-        report.verdict,
-    ) {
-        (Some(error), _) => (Tone::Bad, title(error.kind)),
-        (_, Some(Verdict::Rejected)) => (Tone::Bad, "The tests could not be judged"),
-        (_, None) => (Tone::Plain, "Nothing to judge"),
-        _ if guards(Against::Change) => (Tone::Good, "The change is guarded"),
-        _ if guards(Against::Mutants) => (Tone::Good, "The tests notice faults"),
-        _ => (Tone::Doubtful, title(Kind::Unguarded)),
+            .any(|finding| finding.kind == Kind::Incomplete);
+    match first_at(Level::Error) {
+        Some(error) => return (Tone::Bad, title(error.kind)),
+        None if report.verdict == Some(Verdict::Rejected) => {
+            return (Tone::Bad, "The tests could not be judged");
+        }
+        None => {}
+    }
+    let doubt = match first_at(Level::Warning).map(|warning| warning.kind) {
+        Some(kind @ (Kind::Weakened | Kind::Untested | Kind::Unguarded)) => title(kind),
+        _ if lacks_a_guard && has_a_guard => "Only part of the change is guarded",
+        _ if lacks_a_guard => title(Kind::Unguarded),
+        _ if is_unfinished => title(Kind::Incomplete),
+        Some(_) if has_a_guard => "The change is guarded, with warnings",
+        Some(kind) => title(kind),
+        None if has_a_guard => return (Tone::Good, "The change is guarded"),
+        None if guards(Against::Mutants) => return (Tone::Good, "The tests notice faults"),
+        None if report.verdict.is_none() => return (Tone::Plain, "Nothing to judge"),
+        None => title(Kind::Unguarded),
+    };
+    (Tone::Doubtful, doubt)
+}
+
+/// `rows` are the places of one part.
+fn part(rows: &[PartReport]) -> PartView {
+    let PartReport {
+        file,
+        line,
+        end_line,
+        status,
+        test,
+        ..
+    } = &rows[0];
+    let lines = if line == end_line {
+        line.to_string()
+    } else {
+        format!("{line}-{end_line}")
+    };
+    let others = match rows.len() - 1 {
+        0 => String::new(),
+        more => format!(" and {}", count(more, "more place")),
+    };
+    PartView {
+        place: Location {
+            file: file.clone(),
+            line: *line,
+        },
+        extent: format!("{file}:{lines}{others}"),
+        tone: match status {
+            PartStatus::Guarded => Tone::Good,
+            PartStatus::Unguarded | PartStatus::Unrun => Tone::Doubtful,
+            PartStatus::Unchecked => Tone::Plain,
+        },
+        status: status.to_string(),
+        guard: test.as_deref().map(|id| clip(name(id), 120).into_owned()),
     }
 }
 

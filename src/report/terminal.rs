@@ -1,4 +1,4 @@
-//! For a terminal: the findings, then the tests or the scores, then one line that sums up.
+//! For a terminal: the findings, then the parts and tests or the scores, then one line that sums up.
 
 use std::fmt::Display;
 
@@ -6,7 +6,7 @@ use anstyle::{AnsiColor, Style};
 
 use super::edit::Line;
 use super::escape::{inert, one_line};
-use super::view::{FileScore, FindingView, TestView, Tone, Unreached, View, level_name};
+use super::view::{FileScore, FindingView, PartView, TestView, Tone, Unreached, View, level_name};
 use crate::common::text::{brief, clip, printable};
 
 pub const GOOD: Style = AnsiColor::Green.on_default().bold();
@@ -22,6 +22,9 @@ pub fn render(view: &View) -> String {
     }
     for note in &view.notes {
         blocks.push(format!("{} {}", paint(STRONG, "note:"), indented(note)));
+    }
+    if !view.parts.is_empty() {
+        blocks.push(parts(&view.parts));
     }
     for of_file in view.tests.chunk_by(|a, b| a.place.file == b.place.file) {
         blocks.push(tests(of_file));
@@ -108,6 +111,28 @@ fn diff_line(line: &Line) -> String {
     let head = paint(colour, format!("{} {}", line.sign, line.head));
     let marked = paint(colour.bold().underline(), &line.marked);
     format!("    {head}{marked}{}", paint(colour, &line.tail))
+}
+
+fn parts(parts: &[PartView]) -> String {
+    let width = parts
+        .iter()
+        .map(|part| part.status.len())
+        .max()
+        .unwrap_or(0);
+    let mut lines = vec![paint(STRONG, "Parts of the change")];
+    for part in parts {
+        let status = paint(style(part.tone), format!("{:width$}", part.status));
+        let guard = part
+            .guard
+            .as_ref()
+            .map(|test| paint(DIM, format!("  by {test}")));
+        lines.push(format!(
+            "  {status}  {}{}",
+            one_line(&part.extent),
+            guard.unwrap_or_default()
+        ));
+    }
+    lines.join("\n")
 }
 
 fn tests(of_file: &[TestView]) -> String {

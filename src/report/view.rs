@@ -21,6 +21,7 @@ pub struct View {
     pub findings: Vec<FindingView>,
     pub unreached: Vec<Unreached>,
     pub notes: Vec<String>,
+    pub parts: Vec<PartView>,
     pub tests: Vec<TestView>,
     pub scores: Vec<FileScore>,
     /// What became of the claim.
@@ -68,6 +69,19 @@ pub struct Stretch {
     pub first: u32,
     pub last: u32,
     pub mutants: Vec<Edit>,
+}
+
+/// A part of the change.
+#[derive(Serialize)]
+pub struct PartView {
+    /// Its first place.
+    pub place: Location,
+    /// Such as "shop.py:4-6 and 1 more place".
+    pub extent: String,
+    pub tone: Tone,
+    pub status: String,
+    /// The name of the test that guards it.
+    pub guard: Option<String>,
 }
 
 /// A test, or those of its parameter rows that had the same result.
