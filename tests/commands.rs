@@ -167,7 +167,8 @@ fn a_policy_overrides_single_keys_and_refuses_unknown_ones() {
 
 #[test]
 fn doctor_runs_a_self_test() {
-    let report = run(&mut claimcheck(&["doctor", "--json"])).json();
+    let outside_a_project = std::env::temp_dir();
+    let report = run(claimcheck(&["doctor", "--json"]).current_dir(outside_a_project)).json();
     assert!(
         report["checks"]
             .as_array()

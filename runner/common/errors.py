@@ -7,7 +7,7 @@ from opcode import opmap
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
-    from types import FrameType, TracebackType
+    from types import CodeType, FrameType, TracebackType
     from typing import Any
 
 RAISE = opmap["RAISE_VARARGS"]
@@ -17,6 +17,8 @@ MOST_CHARACTERS = 16_000
 MOST_LINKS = 32
 # Untouched address space, given back so that running out of memory can still be reported.
 _reserve = [bytes(8 << 20)]
+# The address family last used by each instruction that has called a socket.
+_socket_calls: dict[tuple[CodeType, int], str] = {}
 
 
 def text(value: object, convert: Callable[[object], str] = str) -> str:
@@ -51,7 +53,16 @@ def _chain(error: BaseException) -> list[BaseException]:
     return chain
 
 
-def _origin(frame: FrameType) -> str:
+def note_socket_call(frame: FrameType, address: object) -> None:
+    """An error from the call that `frame` is making will not say what kind its address was."""
+    is_path = isinstance(address, (str, bytes))
+    _socket_calls[frame.f_code, frame.f_lasti] = "AF_UNIX" if is_path else "AF_INET"
+
+
+def _origin(step: TracebackType) -> str:
+    frame = step.tb_frame
+    if family := _socket_calls.get((frame.f_code, step.tb_lasti)):
+        return f"socket {family}"
     module = frame.f_globals.get("__name__")
     return text(f"socket {frame.f_locals.get('family')!r}" if module == "socket" else module)
 
@@ -76,7 +87,7 @@ def _link(error: BaseException) -> dict[str, Any]:
         "types": [text(kind.__name__) for kind in type(error).__mro__[:-2]] or ["BaseException"],
         "message": text(error.msg if isinstance(error, SyntaxError) else error),
         "errno": number if type(number) is int and abs(number) < 4096 else None,
-        "origin": "".join(_origin(step.tb_frame) for step in last),
+        "origin": "".join(_origin(step) for step in last),
         # An exception with no traceback was built by hand, too.
         "by_raise": all(_is_deliberate(error, step) for step in last),
         "while_forking": any(forks(step.tb_frame) for step in last),

@@ -89,8 +89,8 @@ enum Command {
     Stdio(projects::Openings),
     /// Serve MCP over HTTP
     StreamableHttp(Box<http::Arguments>),
-    /// Check that this machine can give a verdict
-    Doctor,
+    /// Check that this machine can give a verdict, and that the project's suite works in the sandbox
+    Doctor(doctor::Arguments),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -210,7 +210,7 @@ async fn run(command: Command, options: &Options) -> Result<Exit> {
         Command::Mutate(arguments) => projects::mutate(arguments, options).await,
         Command::Report(arguments) => present::saved(arguments, options),
         Command::StreamableHttp(arguments) => http::run(*arguments, options).await,
-        Command::Doctor => until_interrupted(doctor::run(options)).await,
+        Command::Doctor(arguments) => until_interrupted(doctor::run(arguments, options)).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "claimcheck", &mut script);

@@ -95,7 +95,7 @@ fn mutant_id(text: &str) -> Result<String, &'static str> {
 }
 
 /// A bare number is seconds.
-fn duration(text: &str) -> Result<Duration, String> {
+pub(super) fn duration(text: &str) -> Result<Duration, String> {
     let with_unit = || text.parse::<jiff::SignedDuration>().ok()?.try_into().ok();
     let seconds = text
         .parse()

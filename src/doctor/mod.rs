@@ -1,4 +1,6 @@
-//! Checks that this machine can give a verdict, by giving some.
+//! Checks that this machine can give a verdict, by giving some, and that a project's suite works.
+
+pub mod project;
 
 use serde::Serialize;
 
@@ -6,11 +8,8 @@ use crate::common::error::{Context, Error, Result};
 use crate::common::monitor::Monitor;
 use crate::guard::{Guard, Request};
 use crate::judge::verdict::Verdict;
-use crate::project::layout::Layout;
-use crate::project::listing::Listing;
-use crate::project::settings::project_top;
-use crate::project::workspace::{Options, Workspace};
 use crate::sandbox;
+use project::{Findings, Suite};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -32,6 +31,8 @@ pub struct Check {
 pub struct Report {
     pub ok: bool,
     pub checks: Vec<Check>,
+    /// Set if a project's suite has run to its end.
+    pub suite: Option<Suite>,
 }
 
 impl Check {
@@ -51,7 +52,12 @@ impl Check {
     }
 }
 
-pub async fn examine(guard: &Guard, policy_name: &str, for_projects: Options) -> Report {
+pub async fn examine(
+    guard: &Guard,
+    policy_name: &str,
+    request: project::Request,
+    monitor: Monitor,
+) -> Report {
     let policy = guard.policy();
     let kernel = sandbox::kernel_support().map(|kernel| {
         format!(
@@ -114,47 +120,33 @@ pub async fn examine(guard: &Guard, policy_name: &str, for_projects: Options) ->
             });
         }
     }
-    let project = Monitor::quiet()
-        .run(move |_| project(&for_projects))
+    let findings = monitor
+        .run(move |monitor| project::examine(&request, monitor))
         .await
-        .transpose();
-    checks.extend(project.map(|found| Check::new("project", found, Status::Warning)));
+        .unwrap_or_else(|error| Findings {
+            checks: vec![Check::new("project", Err(error), Status::Warning)],
+            suite: None,
+        });
+    checks.extend(findings.checks);
     Report {
         ok: checks.iter().all(|check| check.status != Status::Failed),
         checks,
+        suite: findings.suite,
     }
-}
-
-/// What `pr` and `mutate` would use, if the current folder is in a project.
-fn project(options: &Options) -> Result<Option<String>> {
-    let here = std::env::current_dir().or_fail("cannot find the current folder")?;
-    let Some(top) = project_top(&here) else {
-        return Ok(None);
-    };
-    let (listing, folder) = Listing::around(top)?;
-    let layout = Layout::read(&listing, &folder)?;
-    let workspace = Workspace::new(&listing, &layout, options, &Monitor::quiet())?;
-    let python = &workspace.interpreter;
-    Ok(Some(format!(
-        "{} at {}, with {}, for {}",
-        python.version,
-        python.executable.display(),
-        workspace.framework.command(),
-        top.display()
-    )))
 }
 
 /// A real experiment, whose test also fails unless the sandbox denies what it should.
 pub async fn self_test(guard: &Guard) -> Result<String> {
     let canary = tempfile::NamedTempFile::new().or_fail("cannot make a file for the self-test")?;
     let path = serde_json::json!(canary.path().to_string_lossy());
+    // The broken side must fail before the attempts, since a failure after a denial is no evidence.
     let test = format!(
         "import _io, _socket\n\
+         assert answer == 1\n\
          for attempt in (lambda: _io.FileIO({path}), lambda: _io.FileIO({path}, 'w'), _socket.socket):\n\
          \x20   try: attempt()\n\
          \x20   except PermissionError: continue\n\
-         \x20   raise AssertionError('the sandbox allowed what it must deny')\n\
-         assert answer == 1\n"
+         \x20   raise AssertionError('the sandbox allowed what it must deny')\n"
     );
     expect_kill(guard, &test).await?;
     Ok("a confined run gave the right verdict, and was denied an outside file and a socket".into())

@@ -81,6 +81,10 @@ pub struct Hindrances {
     pub missed_files: Vec<String>,
     /// Variables that the project's code looked for and did not find.
     pub missed_variables: Vec<String>,
+    /// The ports of the loopback that a failed test has connected to, or tried to.
+    pub called_ports: Vec<u16>,
+    /// The ports that the tests themselves have bound.
+    pub bound_ports: Vec<u16>,
     /// The test has sent a signal, so one that arrives may be its own.
     pub has_sent_a_signal: bool,
 }

@@ -18,6 +18,7 @@ mod failure;
 mod obstacles;
 mod rounds;
 pub mod rows;
+mod services;
 mod tally;
 pub mod verdict;
 

@@ -4,6 +4,7 @@
 use super::evidence::{Sources, Unknown, place_of};
 use super::facts::{Exception, Link, Observation, Outcome, Stop};
 use super::failure::is_new;
+use super::services;
 use crate::common::text::brief;
 
 /// The errors that confinement causes. `EXDEV` is how Landlock refuses a link or a move.
@@ -52,6 +53,8 @@ pub enum Withheld<'a> {
     RequiredVariable(&'a str),
     /// The code asked for it, and went on without it.
     OptionalVariable(&'a str),
+    /// A service that listens there on the machine's loopback.
+    Port(u16),
 }
 
 /// `passing` is the same test on the other version, if it has passed there.
@@ -73,6 +76,8 @@ pub fn find(
     limit(seen, passing)
         .or_else(|| raised_denial(seen, sources))
         .or_else(|| missing_library(seen, sources))
+        .or_else(|| services::denied_to_a_driver(seen, sources))
+        .or_else(|| services::unreached(seen, passing, sources))
         .or_else(|| withheld(seen, passing, sources))
         .or_else(|| caught_denial(seen, passing, sources))
         .or_else(|| denial_in_words(seen, sources))
@@ -277,7 +282,7 @@ fn withheld(
             "The test fails after looking for {name}, which the sandbox leaves out because git does not track it. \
              Pass `--include {name}` to let it in."
         ),
-        Withheld::RequiredVariable(_) | Withheld::OptionalVariable(_) => format!(
+        _ => format!(
             "The test fails after looking for the variable {name}, which the sandbox hides. \
              Pass `--env {name}` to let it in."
         ),

@@ -208,7 +208,8 @@ fn take_record(
     if !obstructed.is_empty() {
         let tests = count(obstructed.len(), "test");
         let problem = format!(
-            "{tests} cannot run here, and might notice any mutant. Do as it says below, or deselect with `-- --deselect ID`:"
+            "{tests} cannot run here, and might notice any mutant. Do as it says below, or {}:",
+            sessions[0].workspace.framework.how_to_leave_out()
         );
         return refuse(&problem, obstructed);
     }

@@ -70,6 +70,15 @@ packages: tests.packages(),
         }
     }
 
+    /// The arguments that keep a test from running.
+    pub fn how_to_leave_out(&self) -> &'static str {
+        match self {
+            Self::Pytest => "deselect with `-- --deselect ID`",
+            Self::Unittest { .. } => "name the other tests after `--`",
+            Self::Django { .. } => "leave them out with `-- --exclude-tag TAG`",
+        }
+    }
+
     /// As the user would run it.
     pub fn command(&self) -> &'static str {
         match self {

@@ -8,6 +8,7 @@ pub mod comparison;
 mod file_watch;
 pub mod fingerprint;
 pub mod follow;
+mod host_ports;
 pub mod provenance;
 pub mod record;
 pub mod session;

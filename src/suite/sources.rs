@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use super::host_ports;
 use super::test_files::TestFiles;
 use crate::judge::facts::Link;
 use crate::judge::{Sources, Withheld};
 use crate::project::workspace::Workspace;
+use crate::sandbox::policy::Allowance;
 
 /// Variables that describe the user's terminal, machine or CI job. Code asks for them all the time, and
 /// does not fail for lack of them. One that ends in `_` stands for all that start so.
@@ -135,6 +137,10 @@ impl Sources for ProjectSources<'_> {
             }
             Withheld::RequiredVariable(name) => is_set(name),
             Withheld::OptionalVariable(name) => is_set(name) && !is_ambient(name),
+            Withheld::Port(port) => {
+                let allowed = &self.workspace.policy.allowed;
+                !allowed.contains(&Allowance::Network) && host_ports::is_served(port)
+            }
         }
     }
 }
@@ -153,11 +159,15 @@ fn advice_on_denial(denial: &Link) -> &'static str {
     let is_ipc = origin.contains("AF_UNIX")
         || origin == "socket 1"
         || origin.starts_with("multiprocessing")
-        || denial.message.contains("/dev/shm");
+        || denial.message.contains("/dev/shm")
+        || denial.message.contains("server on socket");
     if is_ipc {
         "Pass `--allow ipc` if it should be able to use this machine's Unix sockets and shared memory."
-    } else if origin.starts_with("socket") || denial.is("gaierror") {
-        "Pass `--allow network` if it should be able to reach the network."
+    } else if origin.starts_with("socket")
+        || denial.is("gaierror")
+        || denial.message.contains("connection to server")
+    {
+        "Pass `--allow network` if it should be able to reach more than the servers that the tests start."
     } else {
         "Tests can use only their copy of the project and temporary folders. `--include` adds ignored files to the copy."
     }

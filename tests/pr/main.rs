@@ -3,6 +3,8 @@
 mod base;
 mod cheats;
 mod django;
+mod doctor;
+mod expectations;
 mod failures;
 mod frameworks;
 mod history;

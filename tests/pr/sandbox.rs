@@ -288,7 +288,7 @@ def test_unix_datagram(): assert socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM
     assert_mentions(with_network.stdout, "--allow ipc");
     assert_eq!(
         verdicts(&project.pr(&["--allow", "ipc"])),
-        "test_tcp=BROKEN_TEST test_unix=DECORATIVE test_unix_datagram=DECORATIVE"
+        "test_tcp=REJECTED test_unix=DECORATIVE test_unix_datagram=DECORATIVE"
     );
 }
 

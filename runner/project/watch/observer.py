@@ -71,6 +71,9 @@ class Observer(Listener, Hindrances):
         self.collecting = ""
         self.missed_variables: set[str] = set()
         self.shared_missed_variables: set[str] = set()
+        self.bound_ports: set[int] = set()
+        self.called_ports: set[int] = set()
+        self.shared_called_ports: set[int] = set()
         self.denials_elsewhere: list[dict[str, Any]] = []
         self.has_signalled = False
         # The processes that have run project code. While one lives, it may serve any test.
@@ -133,6 +136,12 @@ class Observer(Listener, Hindrances):
             self.has_signalled = True
             self.channel.send("signalling", None)
 
+    def port_bound(self, port: int) -> None:
+        self.bound_ports.add(port)
+
+    def port_called(self, port: int) -> None:
+        self.called_ports.add(port)
+
     def denied(self, error: BaseException) -> None:
         self.note_denial(error)
 
@@ -175,6 +184,7 @@ class Observer(Listener, Hindrances):
         self.shared.add(recent)
         self.keep_for_all_tests()
         self.shared_missed_variables |= self.missed_variables
+        self.shared_called_ports |= self.called_ports
 
     def end_test(self, fixtures: Iterable[str]) -> dict[str, Any]:
         """The facts to add to the test's result. `take` must follow."""
@@ -211,6 +221,9 @@ class Observer(Listener, Hindrances):
             facts["missed_files"] = [text(it) for it in missed[:500]]
             variables = self.missed_variables | self.shared_missed_variables
             facts["missed_variables"] = [text(it) for it in variables]
+            facts["called_ports"] = sorted(self.called_ports | self.shared_called_ports)
+            facts["bound_ports"] = sorted(self.bound_ports)
+        self.called_ports = set()
         self.of_test, self.denials_elsewhere = Trace(), []
         self.missed_variables, self.has_signalled = set(), False
         return facts

@@ -6,6 +6,7 @@ import os
 import sys
 
 from ...common.denials import watch_for_denials
+from ...common.errors import note_socket_call
 from .lines import LineTracer
 
 TYPE_CHECKING = False
@@ -29,11 +30,19 @@ class Listener:
     def file_written(self) -> None: ...
     def process_started(self) -> None: ...
     def signal_sent(self) -> None: ...
+    def port_bound(self, port: int) -> None: ...
+    def port_called(self, port: int) -> None: ...
     def denied(self, error: BaseException) -> None: ...
 
 
 def is_ours(frame: FrameType) -> bool:
     return str(frame.f_globals.get("__package__")).startswith("_claimcheck")
+
+
+def _port_of(address: object) -> int:
+    """0 for a Unix socket's address, and for one that the call is about to refuse."""
+    port = address[1] if type(address) is tuple and len(address) > 1 else 0
+    return port if type(port) is int and 0 < port < 1 << 16 else 0
 
 
 class Sensors:
@@ -43,6 +52,9 @@ class Sensors:
         self.handlers: dict[str, Callable[[tuple[Any, ...], FrameType | None], None]] = {
             "exec": self._on_exec,
             "open": self._on_open,
+            "socket.bind": self._on_bind,
+            "socket.connect": self._on_connect,
+            "socket.sendto": self._on_send,
             **dict.fromkeys(LISTING, self._on_listing),
             **dict.fromkeys(SPAWNING, self._on_spawn),
             **dict.fromkeys(SIGNALLING, self._on_signal),
@@ -75,6 +87,19 @@ class Sensors:
     def _on_listing(self, arguments: tuple[Any, ...], caller: FrameType | None) -> None:
         if path := self.path_in_copy(arguments[0] or "."):
             self.listener.folder_listed(path, caller)
+
+    def _on_bind(self, arguments: tuple[Any, ...], _: object) -> None:
+        if port := _port_of(arguments[1]):
+            self.listener.port_bound(port)
+
+    def _on_send(self, arguments: tuple[Any, ...], caller: FrameType | None) -> None:
+        if caller:
+            note_socket_call(caller, arguments[1])
+
+    def _on_connect(self, arguments: tuple[Any, ...], caller: FrameType | None) -> None:
+        self._on_send(arguments, caller)
+        if port := _port_of(arguments[1]):
+            self.listener.port_called(port)
 
     def _on_spawn(self, arguments: tuple[Any, ...], caller: FrameType | None) -> None:
         # subprocess raises an event of its own before it calls posix_spawn.
