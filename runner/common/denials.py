@@ -9,6 +9,8 @@ from __future__ import annotations
 import errno
 import sys
 
+from .errors import forks
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -45,8 +47,6 @@ def _may_be_denial(error: BaseException) -> bool:
 
 
 def _is_forking() -> bool:
-    from .errors import forks
-
     # The frames are this one, the filter's, the callback's, and then the one that raised.
     return forks(sys._getframe(3))
 
@@ -89,7 +89,8 @@ def _watch_system_calls(note: Callable[[BaseException], None]) -> None:
             if not was_tracing:
                 sys.settrace(None)
             if event == "exception" and _may_be_denial(detail[1]):
-                note(detail[1])
+                # Python attaches the traceback only when the error is caught.
+                note(detail[1].with_traceback(detail[2]))
             return usual(frame, event, detail) if usual and event != "opcode" else None
 
         frame.f_trace, frame.f_trace_opcodes = on_step, True

@@ -7,7 +7,6 @@ import sys
 from resource import RUSAGE_SELF, getrusage
 
 from ..common.checks import Checks
-from ..common.denials import watch_for_denials
 from ..common.errors import describe, steps
 from ..common.hindrances import Hindrances
 from ..common.results import Results
@@ -28,6 +27,8 @@ CODE_FILE = "code_under_test.py"
 TEST_FILE = "test_code.py"
 TOP_LEVEL = "(top level)"
 COROUTINE = 0x80
+# The ways to reach the system with no `import` statement.
+REACHING_BUILTINS = ("open", "__import__", "eval", "exec")
 USER_FILES = {CODE_FILE: CODE_FILE, TEST_FILE: TEST_FILE}
 
 
@@ -35,7 +36,7 @@ class Snippet:
     def __init__(self, channel: Channel, job: dict[str, Any]) -> None:
         self.channel = channel
         self.job = job
-        self.hindrances = Hindrances(USER_FILES.get)
+        self.hindrances = Hindrances(channel, USER_FILES.get)
         self.results = Results(channel, Checks(USER_FILES.__contains__), self.hindrances)
         self.results.seen.update(job["skip"])
         self.module = sys.modules[CODE_MODULE] = ModuleType(CODE_MODULE)
@@ -56,8 +57,7 @@ class Snippet:
                 self._trace()
             if job["imports"]:
                 self._publish_sources()
-                # Only a library can ask the system for anything.
-                watch_for_denials(self.hindrances.note_denial)
+            self._watch_for_hindrances()
             self.aliases.install(hide_real_modules=False)
             # Loggers and pickles go by the name that the test knows the code under.
             self.module.__name__ = next(iter(self.aliases.installed), CODE_MODULE)
@@ -144,6 +144,18 @@ class Snippet:
             return wraps(function)(call_async if function.__code__.co_flags & COROUTINE else call)
 
         return decorate
+
+    def _watch_for_hindrances(self) -> None:
+        """Most snippets cannot ask the system for anything, and are spared the cost of watching."""
+        imports, sources = self.job["imports"], self.job["code"] + self.job["test"]
+        if imports or any(word in sources for word in REACHING_BUILTINS):
+            from ..common.denials import watch_for_denials
+
+            watch_for_denials(self.hindrances.denied)
+        if "signal" in imports or "os" in imports:
+            from ..common.signals import watch_for_signals
+
+            watch_for_signals(self.hindrances.signal_sent)
 
     def _publish_sources(self) -> None:
         """Lets `inspect` and `traceback` find the lines, though no file holds them."""

@@ -148,6 +148,9 @@ def main() -> None:
     _thread.stack_size(2 << 20)
     for module in settings["preload"]:
         __import__(module)
+    if settings["preload"]:
+        # Each job for this template imports something, and so will be watched.
+        __import__("_claimcheck.common.denials")
     template = Template(settings)
     if settings["pytest"]:
         from . import with_pytest as snippet_pytest

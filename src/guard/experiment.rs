@@ -56,10 +56,10 @@ impl judge::Experiment for SnippetExperiment<'_> {
             summary(faults.0.as_ref()),
             summary(faults.1.as_ref()),
         );
-        if [&faults.0, &faults.1]
-            .into_iter()
-            .flatten()
-            .any(Evidence::is_disturbed)
+        if with_fix
+            .disturbance()
+            .or(without_fix.disturbance())
+            .is_some()
         {
             return Ok(vec![Round {
                 pairs: self.disturbed_pair(&with_fix, &without_fix),
@@ -185,13 +185,9 @@ impl<'a> SnippetExperiment<'a> {
         Ok(())
     }
 
-    /// A disturbed round may lack any of the tests, so only its faults are reported, as the top level's.
+    /// A disturbed round may lack any of the tests, so only the disturbance is reported, as the top level's.
     fn disturbed_pair(&mut self, with_fix: &Runs, without_fix: &Runs) -> Vec<Pair<TestId>> {
-        let fault = |runs: &Runs| {
-            runs.first_fault()
-                .map(|(_, seen)| seen.clone())
-                .unwrap_or_default()
-        };
+        let fault = |runs: &Runs| runs.disturbance().cloned().unwrap_or_default();
         vec![Pair {
             test: self.tests.top_level(),
             control: fault(with_fix),

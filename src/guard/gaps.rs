@@ -16,7 +16,7 @@ use crate::judge::Conclusion;
 use crate::judge::verdict::Verdict;
 use crate::mutation::report::Summary;
 use crate::mutation::site::{self, Site};
-use crate::mutation::{Judged, MutantReport};
+use crate::mutation::{Judged, MutantReport, Status};
 use crate::python::chance::Chance;
 use crate::sandbox::snippet::protocol::TOP_LEVEL;
 
@@ -35,7 +35,7 @@ pub struct Request {
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Report {
-    /// KILLED if the tests notice any mutant. BROKEN_TEST or REJECTED if none could be tried.
+    /// KILLED if the tests notice any mutant. BROKEN_TEST if they fail as they are, REJECTED if that cannot be told.
     pub verdict: Verdict,
     pub reason: String,
     pub summary: Summary,
@@ -139,12 +139,18 @@ impl Guard {
 
 fn conclude(all: Vec<MutantReport>, assertions: u64) -> Report {
     let summary = Summary::of(&all);
+    let why_untried = all
+        .iter()
+        .filter(|mutant| mutant.status == Status::Untried)
+        .find_map(|mutant| mutant.reason.clone());
     let gaps: Vec<_> = all
         .into_iter()
         .filter(|mutant| mutant.status.is_gap())
         .collect();
     let verdict = match (summary.noticed(), assertions) {
         (1.., _) => Verdict::Killed,
+        // Any of them might have been noticed.
+        _ if summary.untried > 0 => Verdict::Rejected,
         (0, 0) => Verdict::NoAssertions,
         (0, _) => Verdict::Decorative,
     };
@@ -160,6 +166,9 @@ fn conclude(all: Vec<MutantReport>, assertions: u64) -> Report {
     };
     let reason = match gaps.first() {
         None if summary.tried() + summary.untried == 0 => "The code has nothing to mutate.".into(),
+        _ if let (Verdict::Rejected, Some(why)) = (verdict, why_untried) => {
+            format!("{noticed}{untried}. {why}")
+        }
         None => format!("{noticed}{untried}."),
         Some(gap) => {
             format!(

@@ -10,7 +10,7 @@ use super::prepare::Snippet;
 use super::runs::{Origin, Runs, SnippetSources};
 use crate::common::error::Result;
 use crate::judge::facts::Observation;
-use crate::judge::{self, Pair, Round, Side, Sources, Tally};
+use crate::judge::{self, MOST_DISTURBANCES, Pair, Round, Side, Sources, Tally};
 use crate::mutation::cpu_allowance;
 use crate::mutation::site::Site;
 use crate::python::chance::Chance;
@@ -54,51 +54,27 @@ impl judge::Experiment for MutantExperiment<'_> {
     type Test = ();
 
     async fn run(&mut self, _: judge::Request<'_, ()>) -> Result<Vec<Round<()>>> {
-        let code = &self.unchanged.snippet.fixed.text;
-        let (runs, pair) = match self.mutant {
+        let (runs, control, variant) = match self.mutant {
             Some((site, control)) => {
-                // Only a `while` loop makes a mutant likelier to be endless than slow.
-                let may_be_endless = site
-                    .file
-                    .loops
-                    .iter()
-                    .any(|lines| site.may_make_endless(*lines.start()));
-                let cpu = may_be_endless.then(|| cpu_allowance(control.seen.usage.cpu));
-                let runs = self
-                    .run_code(&mutants::apply(code, [&site.mutant]), cpu, false)
-                    .await?;
-                let pair = Pair {
-                    test: (),
-                    control: control.seen.clone(),
-                    variant: Some(as_one_test(&runs)),
-                };
-                (runs, pair)
+                let runs = self.run_mutant(site, control).await?;
+                let seen = as_one_test(&runs);
+                (runs, control.seen.clone(), Some(seen))
             }
             None => {
-                let runs = self.run_code(code, None, false).await?;
+                let runs = self.run_unchanged().await?;
                 let seen = as_one_test(&runs);
-                self.rejection = runs
-                    .load_fault
-                    .as_ref()
-                    .map(|fault| why_unloadable(fault, &self.unchanged));
-                if seen.has_passed() && seen.usage.cpu >= self.slowest.usage.cpu {
-                    self.slowest = seen.clone();
-                }
-                (
-                    runs,
-                    Pair {
-                        test: (),
-                        control: seen,
-                        variant: None,
-                    },
-                )
+                (runs, seen, None)
             }
         };
         if let Some((test, _)) = runs.first_fault() {
             (self.has_failed, self.failed_test) = (true, test.map(str::to_owned));
         }
         Ok(vec![Round {
-            pairs: vec![pair],
+            pairs: vec![Pair {
+                test: (),
+                control,
+                variant,
+            }],
             elapsed: runs.elapsed,
         }])
     }
@@ -160,9 +136,14 @@ impl<'a> MutantExperiment<'a> {
 
     /// Runs the unchanged code once more, traced.
     pub async fn into_control(self, chance: Chance) -> Result<Control> {
-        let traced = self
-            .run_code(&self.unchanged.snippet.fixed.text, None, true)
-            .await?;
+        let code = &self.unchanged.snippet.fixed.text;
+        let mut traced = self.run_code(code, None, true).await?;
+        for _ in 0..MOST_DISTURBANCES {
+            if traced.disturbance().is_none() {
+                break;
+            }
+            traced = self.run_code(code, None, true).await?;
+        }
         let is_whole = traced.first_fault().is_none();
         let lines_run = traced
             .finished
@@ -173,6 +154,33 @@ impl<'a> MutantExperiment<'a> {
             chance,
             lines_run,
         })
+    }
+
+    async fn run_unchanged(&mut self) -> Result<Runs> {
+        let runs = self
+            .run_code(&self.unchanged.snippet.fixed.text, None, false)
+            .await?;
+        self.rejection = runs
+            .load_fault
+            .as_ref()
+            .map(|fault| why_unloadable(fault, &self.unchanged));
+        let seen = as_one_test(&runs);
+        if seen.has_passed() && seen.usage.cpu >= self.slowest.usage.cpu {
+            self.slowest = seen;
+        }
+        Ok(runs)
+    }
+
+    async fn run_mutant(&self, site: &Site, control: &Control) -> Result<Runs> {
+        // Only a `while` loop makes a mutant likelier to be endless than slow.
+        let may_be_endless = site
+            .file
+            .loops
+            .iter()
+            .any(|lines| site.may_make_endless(*lines.start()));
+        let cpu = may_be_endless.then(|| cpu_allowance(control.seen.usage.cpu));
+        let code = mutants::apply(&self.unchanged.snippet.fixed.text, [&site.mutant]);
+        self.run_code(&code, cpu, false).await
     }
 
     async fn run_code(&self, code: &str, cpu: Option<Duration>, trace: bool) -> Result<Runs> {

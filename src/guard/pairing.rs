@@ -132,3 +132,93 @@ fn absence(fixed: &TestRun, without_fix: &Runs) -> Option<Observation> {
     (ran_to_the_end || !fixed.seen.has_passed())
         .then(|| Observation::of(Outcome::Skipped("it does not exist without the fix".into())))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::judge::facts::Exception;
+    use crate::sandbox::snippet::protocol::Finished;
+
+    /// Each test is its id, its parameters, and whether it passes.
+    fn cut_short(tests: &[(&str, &str, bool)]) -> Runs {
+        let mut runs = Runs::default();
+        for &(id, parameters, passes) in tests {
+            let outcome = if passes {
+                Outcome::Passed
+            } else {
+                Outcome::Raised(Exception::default())
+            };
+            runs.add_test(TestRun {
+                id: id.into(),
+                parameters: parameters.into(),
+                seen: Observation::of(outcome),
+                ..TestRun::default()
+            });
+        }
+        runs
+    }
+
+    fn whole(tests: &[(&str, &str, bool)]) -> Runs {
+        let mut runs = cut_short(tests);
+        runs.finished = Some(Finished::default());
+        runs
+    }
+
+    /// What became of each test without the fix.
+    fn variants(with_fix: &Runs, without_fix: &Runs) -> Vec<&'static str> {
+        let describe = |pair: Pair<TestId>| match pair.variant.unwrap().outcome {
+            Outcome::Passed => "passed",
+            Outcome::Skipped(_) => "absent",
+            Outcome::NotRun(_) => "unreached",
+            _ => "failed",
+        };
+        Tests::default()
+            .pair_up(with_fix, without_fix)
+            .into_iter()
+            .map(describe)
+            .collect()
+    }
+
+    #[test]
+    fn a_row_is_known_by_its_parameters_on_the_other_side_and_in_the_next_round() {
+        let in_order = whole(&[("t[0]", "a", true), ("t[1]", "b", true)]);
+        let swapped = whole(&[("t[0]", "b", true), ("t[1]", "a", false)]);
+        assert_eq!(variants(&in_order, &swapped), ["failed", "passed"]);
+
+        let mut tests = Tests::default();
+        let mut ids =
+            |runs| Vec::from_iter(tests.pair_up(runs, runs).iter().map(|pair| pair.test.0));
+        assert_eq!([ids(&in_order), ids(&swapped)], [[0, 1], [1, 0]]);
+    }
+
+    #[test]
+    fn a_failing_row_stands_for_those_that_only_the_broken_code_has() {
+        let others = whole(&[("t[y]", "y", true), ("t[z]", "z", false)]);
+        assert_eq!(
+            variants(&whole(&[("t[x]", "x", true)]), &others),
+            ["failed"]
+        );
+    }
+
+    #[test]
+    fn a_missing_test_is_absent_only_if_the_run_could_have_reached_it() {
+        let with_fix = whole(&[(TOP_LEVEL, "", true), ("t", "", true)]);
+        for (without_fix, wanted) in [
+            (whole(&[(TOP_LEVEL, "", true)]), "absent"),
+            (whole(&[(TOP_LEVEL, "", false)]), "unreached"),
+            (cut_short(&[(TOP_LEVEL, "", true)]), "unreached"),
+        ] {
+            assert_eq!(variants(&with_fix, &without_fix)[1], wanted);
+        }
+    }
+
+    #[test]
+    fn a_top_level_that_only_defines_tests_does_not_count() {
+        let with_fix = whole(&[(TOP_LEVEL, "", true), ("t", "", true)]);
+        for top_level_passes in [true, false] {
+            let mut tests = Tests::default();
+            let pairs = tests.pair_up(&with_fix, &whole(&[(TOP_LEVEL, "", top_level_passes)]));
+            assert_eq!(tests[pairs[0].test].counts, !top_level_passes);
+        }
+    }
+}

@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use super::prepare::{Snippet, Source};
 use crate::common::text::clip;
-use crate::judge::facts::{Link, Observation, Outcome, Usage};
+use crate::judge::facts::{Hindrances, Link, Observation, Outcome, Usage};
 use crate::judge::rows::Row;
-use crate::judge::{Sources, Withheld};
+use crate::judge::{Sources, Withheld, is_disturbed};
 use crate::sandbox::policy::Limits;
 use crate::sandbox::results::TestResult;
 use crate::sandbox::snippet::protocol::{
@@ -81,7 +81,8 @@ impl Runs {
         if self.tests.is_empty() {
             self.output = run.output;
         }
-        let mut running = None;
+        // The test that is under way, and what it has told of so far.
+        let (mut running, mut hindrances) = (None, Hindrances::default());
         for event in run.events {
             match event {
                 Event::Unloadable(error) => {
@@ -91,7 +92,9 @@ impl Runs {
                         seen,
                     });
                 }
-                Event::Started(id) => running = Some(id),
+                Event::Started(id) => (running, hindrances) = (Some(id), Hindrances::default()),
+                Event::Denied(error) => hindrances.add_denial(error),
+                Event::Signalling(()) => hindrances.has_sent_a_signal = true,
                 Event::Ended(result) => self.add_test(TestRun::of(*result)),
                 Event::Ready(_) | Event::Failed(_) | Event::Finished(_) => {}
             }
@@ -99,7 +102,10 @@ impl Runs {
         match run.ending {
             Ending::Finished(finished) => self.finish(finished, limits),
             Ending::Stopped(stop) => {
-                let seen = Observation::of(Outcome::Stopped(stop));
+                let seen = Observation {
+                    hindrances,
+                    ..Observation::of(Outcome::Stopped(stop))
+                };
                 match running {
                     Some(id) => self.add_test(TestRun {
                         id,
@@ -131,7 +137,7 @@ impl Runs {
     }
 
     /// A test can be reported twice, as the top level is by a second run. Its first fault stands.
-    fn add_test(&mut self, mut test: TestRun) {
+    pub(super) fn add_test(&mut self, mut test: TestRun) {
         test.id = clip(&test.id, 500).into_owned();
         match self.positions.get(&test.id).map(|&at| &mut self.tests[at]) {
             Some(known) if known.seen.has_passed() => {
@@ -161,6 +167,13 @@ impl Runs {
         }
         let test = self.tests.iter().find(|test| test.seen.is_fault())?;
         Some((Some(&test.id), &test.seen))
+    }
+
+    /// What shows that something from outside has disturbed a run, if anything does.
+    pub fn disturbance(&self) -> Option<&Observation> {
+        let of_loading = self.load_fault.iter().map(|fault| &fault.seen);
+        let of_tests = self.tests.iter().map(|test| &test.seen);
+        of_loading.chain(of_tests).find(|seen| is_disturbed(seen))
     }
 
     /// Whether a test hung or crashed, so that another run could reach the tests after it.

@@ -75,6 +75,11 @@ impl Evidence {
     }
 }
 
+/// Whether something from outside cut a run short, so that it is worth making again.
+pub fn is_disturbed(seen: &Observation) -> bool {
+    seen.is_fault() && obstacles::disturbance(seen).is_some()
+}
+
 impl Unknown {
     pub(super) fn lasting(reason: String) -> Self {
         Self {

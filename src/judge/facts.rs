@@ -8,6 +8,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+const MOST_DENIALS: usize = 100;
+
 /// One test in one run.
 #[derive(Debug, Clone, Default)]
 pub struct Observation {
@@ -87,6 +89,10 @@ pub struct Hindrances {
     pub bound_ports: Vec<u16>,
     /// The test has sent a signal, so one that arrives may be its own.
     pub has_sent_a_signal: bool,
+    /// The signals that ended processes which a failed test started.
+    pub subprocess_signals: Vec<i32>,
+    /// What those that failed wrote to the test's own pipes.
+    pub captured_errors: String,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -154,6 +160,15 @@ impl Observation {
     }
 }
 
+impl Hindrances {
+    /// The runner sends only a few for each test, but the code under test could send any number.
+    pub fn add_denial(&mut self, denial: Exception) {
+        if self.denials.len() < MOST_DENIALS {
+            self.denials.push(denial);
+        }
+    }
+}
+
 impl Link {
     pub fn is(&self, class: &str) -> bool {
         self.types.iter().any(|name| name == class)
@@ -213,9 +228,7 @@ impl fmt::Display for Stop {
             Self::OutOfTime(limit) => write!(out, "it is still waiting after {}", seconds(limit)),
             Self::Over(total) => write!(out, "it passed the sandbox's limit on {total}"),
             Self::Signal(number) => {
-                let name =
-                    nix::sys::signal::Signal::try_from(number).map_or("a signal", |it| it.as_str());
-                write!(out, "the interpreter was ended by {name}")
+                write!(out, "the interpreter was ended by {}", signal_name(number))
             }
             Self::Exit(status) => write!(
                 out,
@@ -223,6 +236,10 @@ impl fmt::Display for Stop {
             ),
         }
     }
+}
+
+pub(super) fn signal_name(number: i32) -> &'static str {
+    nix::sys::signal::Signal::try_from(number).map_or("a signal", |signal| signal.as_str())
 }
 
 /// To a tenth of a second, since a limit that follows from a measurement differs from run to run.

@@ -22,10 +22,12 @@ mod services;
 mod tally;
 pub mod verdict;
 
-pub use evidence::{Evidence, Sources};
+pub use evidence::{Evidence, Sources, is_disturbed};
 pub use failure::Failure;
 pub use obstacles::Withheld;
-pub use rounds::{Comparison, Experiment, Pair, Repeats, Request, Round, Side, compare};
+pub use rounds::{
+    Comparison, Experiment, MOST_DISTURBANCES, Pair, Repeats, Request, Round, Side, compare,
+};
 pub use tally::{Conclusion, Tally};
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 //! from outside, or something that the sandbox has withheld.
 
 use super::evidence::{Sources, Unknown, place_of};
-use super::facts::{Exception, Link, Observation, Outcome, Stop};
+use super::facts::{Exception, Hindrances, Link, Observation, Outcome, Stop, signal_name};
 use super::failure::is_new;
 use super::services;
 use crate::common::text::brief;
@@ -84,30 +84,35 @@ pub fn find(
         .map(Unknown::lasting)
 }
 
-fn disturbance(seen: &Observation) -> Option<String> {
-    let links = seen.exception().into_iter().flat_map(|error| &error.chain);
+pub fn disturbance(seen: &Observation) -> Option<String> {
     // Python itself repeats a call that a signal interrupts, so this one was being made by the warden.
-    let is_interrupted_call = |link: &&Link| link.errno == Some(libc::EINTR) && !link.by_raise;
-    if let Some(link) = links.clone().find(is_interrupted_call) {
-        return Some(link.summary());
-    }
-    match seen.outcome {
-        _ if seen.hindrances.has_sent_a_signal => None,
-        Outcome::Stopped(stop @ Stop::Signal(signal)) => {
-            OUTSIDE_SIGNALS.contains(&signal).then(|| stop.to_string())
-        }
-        _ => links
-            .filter(|link| tells_of_a_signal(link))
-            .map(Link::summary)
-            .next(),
+    let interrupted_call =
+        links(seen).find(|link| link.errno == Some(libc::EINTR) && !link.by_raise);
+    match interrupted_call {
+        Some(link) => Some(link.summary()),
+        None if seen.hindrances.has_sent_a_signal => None,
+        None => signal_from_outside(seen),
     }
 }
 
-fn tells_of_a_signal(link: &Link) -> bool {
-    let ended_a_subprocess = |signal: &i32| link.message.contains(&format!(": {signal}>"));
-    (link.is("KeyboardInterrupt") && !link.by_raise)
-        // As in "Command 'tool' died with <Signals.SIGTERM: 15>."
-        || (link.is("CalledProcessError") && OUTSIDE_SIGNALS.iter().any(ended_a_subprocess))
+/// The exception that the test failed with, and those that led to it.
+fn links(seen: &Observation) -> impl Iterator<Item = &Link> {
+    seen.exception().into_iter().flat_map(|error| &error.chain)
+}
+
+fn signal_from_outside(seen: &Observation) -> Option<String> {
+    if let Outcome::Stopped(stop @ Stop::Signal(signal)) = seen.outcome {
+        return OUTSIDE_SIGNALS.contains(&signal).then(|| stop.to_string());
+    }
+    if let Some(link) = links(seen).find(|link| link.is("KeyboardInterrupt") && !link.by_raise) {
+        return Some(link.summary());
+    }
+    let signals = &seen.hindrances.subprocess_signals;
+    let signal = signals.iter().find(|it| OUTSIDE_SIGNALS.contains(it))?;
+    Some(format!(
+        "a process that the test started was ended by {}",
+        signal_name(*signal)
+    ))
 }
 
 fn limit(seen: &Observation, passing: Option<&Observation>) -> Option<String> {
@@ -186,44 +191,53 @@ fn caught_denial(
     passing: Option<&Observation>,
     sources: &dyn Sources,
 ) -> Option<String> {
-    let of_passing = passing.into_iter().map(|it| &it.hindrances);
-    let survived: Vec<_> = of_passing
-        .flat_map(|it| it.denials.iter().chain(&it.denials_in_set_up))
-        .filter_map(denial_in)
-        .collect();
-    let is_unexcused = |error: &&Exception| {
-        // Its message may name a temporary file, which differs from run to run.
-        let is_alike = |denial: &Link, other: &Link| {
-            (denial.errno, &denial.origin) == (other.errno, &other.origin)
-        };
-        denial_in(error).is_some_and(|denial| !survived.iter().any(|other| is_alike(denial, other)))
-    };
-    let reached_project =
-        |error: &&Exception| !error.places.is_empty() && denial_in(error).is_some();
-    let in_test = seen
-        .hindrances
-        .denials
+    let is_excused = |error| passing.is_some_and(|it| has_met_the_like(&it.hindrances, error));
+    let reached_project = |error: &Exception| !error.places.is_empty();
+    let Hindrances {
+        denials,
+        denials_in_set_up,
+        ..
+    } = &seen.hindrances;
+    let in_test = denials
         .iter()
-        .filter(|it| reached_project(it) || is_unexcused(it));
-    let in_set_up = seen
-        .hindrances
-        .denials_in_set_up
+        .filter(|error| reached_project(error) || !is_excused(error));
+    let in_set_up = denials_in_set_up
         .iter()
-        .filter(|it| reached_project(it) && is_unexcused(it));
-    let error = in_test.chain(in_set_up).next()?;
+        .filter(|error| reached_project(error) && !is_excused(error));
+    let error = in_test
+        .chain(in_set_up)
+        .find(|error| denial_in(error).is_some())?;
     Some(explain_denial(error, denial_in(error)?, sources))
 }
 
+/// Messages are not compared, because one may name a temporary file, which differs from run to run.
+fn has_met_the_like(hindrances: &Hindrances, error: &Exception) -> bool {
+    let kind = |error| denial_in(error).map(|denial| (denial.errno, &denial.origin));
+    let mut all = hindrances
+        .denials
+        .iter()
+        .chain(&hindrances.denials_in_set_up);
+    all.any(|other| kind(other) == kind(error))
+}
+
+/// The texts in which another process, or the test framework, may have told of a denial.
+fn complaints(seen: &Observation) -> Vec<&str> {
+    let mut texts = vec![seen.hindrances.captured_errors.as_str()];
+    if let Outcome::FrameworkFailed(words) = &seen.outcome {
+        texts.push(words);
+    }
+    if let Some(printed) = &seen.subprocess_errors {
+        texts.push(printed);
+        texts.extend(links(seen).take(1).map(|head| head.message.as_str()));
+    }
+    texts
+}
+
 fn denial_in_words(seen: &Observation, sources: &dyn Sources) -> Option<String> {
-    let printed = seen.subprocess_errors.as_deref()?;
-    let raised = seen
-        .exception()
-        .map(|error| error.head().message)
-        .unwrap_or_default();
     let tells_of_a_denial = |line: &&str| DENIALS_IN_WORDS.iter().any(|words| line.contains(words));
-    let line = printed
-        .lines()
-        .chain(raised.lines())
+    let line = complaints(seen)
+        .into_iter()
+        .flat_map(str::lines)
         .find(tells_of_a_denial)?;
     let advice = sources.advice_on_denial(&Link {
         message: line.to_owned(),
@@ -256,10 +270,7 @@ fn withheld(
     passing: Option<&Observation>,
     sources: &dyn Sources,
 ) -> Option<String> {
-    let is_named = |name: &str| {
-        let mut links = seen.exception().into_iter().flat_map(|error| &error.chain);
-        links.any(|link| link.message.contains(&format!("{name}'")))
-    };
+    let is_named = |name: &str| links(seen).any(|link| link.message.contains(&format!("{name}'")));
     let files = seen
         .hindrances
         .missed_files

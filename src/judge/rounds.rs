@@ -11,7 +11,7 @@ use crate::common::error::Result;
 use crate::python::chance::Chance;
 
 /// A round that something outside has disturbed is thrown away, this many times at most.
-const MOST_DISTURBANCES: u32 = 5;
+pub const MOST_DISTURBANCES: u32 = 5;
 /// Where chance plays a part, this many failures in a row tell a wrong test from an unreliable one.
 const ROUNDS_TO_BE_WRONG: u32 = 5;
 

@@ -13,7 +13,8 @@ use super::kills::{Answer, Controls, Trial};
 use super::runs::{Plan, Runner, Start, Tests};
 use super::site::{self, MutantId, Site};
 use super::status::Judged;
-use super::{groups, steadiness, test_selection};
+use super::steadiness::{self, Scrutiny};
+use super::{groups, test_selection};
 use crate::common::error::Result;
 use crate::common::monitor::{Monitor, RUN_EVENTS};
 use crate::sandbox::results::Processes;
@@ -88,7 +89,7 @@ struct Engine<'a> {
 
 impl Engine<'_> {
     fn judge_all(&self, runners: &mut [Runner<'_, '_>]) -> Result<()> {
-        let mut checked = BTreeSet::new();
+        let (mut checked, mut scrutinised) = (BTreeSet::new(), BTreeSet::new());
         for _ in 0..MOST_PASSES {
             let started = Instant::now();
             match self.job.shortcuts {
@@ -97,13 +98,13 @@ impl Engine<'_> {
                     self.try_alone(runner, Start::Fresh, id)
                 })?,
             }
-            let killers: Vec<_> = self.killers().difference(&checked).copied().collect();
-            self.check_steadiness(
-                runners,
-                &killers,
-                LEAST_STEADINESS_TIME.max(started.elapsed() / 10),
-            )?;
-            checked.extend(killers);
+            let time = LEAST_STEADINESS_TIME.max(started.elapsed() / 10);
+            let suspects = &self.killers() & &self.controls.suspects();
+            let others = &self.killers() - &suspects;
+            self.check_steadiness(runners, &(&others - &checked), Scrutiny::Within(time))?;
+            self.check_steadiness(runners, &(&suspects - &scrutinised), Scrutiny::Full)?;
+            checked.extend(others);
+            scrutinised.extend(suspects);
             if !self.take_back_lucky_kills() {
                 break;
             }
@@ -326,12 +327,13 @@ impl Engine<'_> {
     fn check_steadiness(
         &self,
         runners: &mut [Runner<'_, '_>],
-        killers: &[TestId],
-        time: Duration,
+        killers: &BTreeSet<TestId>,
+        scrutiny: Scrutiny,
     ) -> Result<()> {
+        let killers = Vec::from_iter(killers.iter().copied());
         let shares = killers.chunks(killers.len().div_ceil(runners.len()).max(1));
         share_out(runners, shares, |runner, tests| {
-            let flaky = steadiness::unreliable(runner, tests, time)?;
+            let flaky = steadiness::unreliable(runner, tests, scrutiny)?;
             self.controls.unreliable().extend(flaky);
             Ok(())
         })

@@ -28,6 +28,8 @@ pub struct Controls {
     runs: Mutex<HashMap<ControlKey, Seen>>,
     /// The tests that have both passed and failed on the unchanged code.
     unreliable: Mutex<BTreeSet<TestId>>,
+    /// The tests that have failed under a mutant, and then not borne that out.
+    suspects: Mutex<BTreeSet<TestId>>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -87,6 +89,10 @@ impl Controls {
             .unwrap_or_else(PoisonError::into_inner)
     }
 
+    pub fn suspects(&self) -> MutexGuard<'_, BTreeSet<TestId>> {
+        self.suspects.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     fn runs(&self) -> MutexGuard<'_, HashMap<ControlKey, Seen>> {
         self.runs.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -132,6 +138,9 @@ impl Trial<'_, '_, '_> {
                 },
                 1,
             )?;
+            if !answer.is_kill() && !answer.is_obstructed() {
+                self.controls.suspects().insert(test);
+            }
             // The mutant may have led the test to code that reads other state.
             let known = predecessors.len();
             predecessors.extend(record.predecessors(test, &answer.trace));

@@ -12,6 +12,8 @@ mod status;
 mod steadiness;
 mod targets;
 mod test_selection;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -37,6 +39,7 @@ use crate::suite::threads::within_budget;
 use engine::{Job, Shortcuts};
 use report::Shard;
 use site::Site;
+use targets::Targets;
 
 /// An error names no more tests than this.
 const MOST_NAMED: usize = 20;
@@ -71,35 +74,31 @@ pub fn mutate(request: &Request, monitor: &Monitor) -> Result<Mutated> {
     let (mut listing, folder) = Listing::around(top)?;
     request.options.adjust(&mut listing, &folder, |_| false)?;
     let layout = Layout::read(&listing, &folder)?;
-    let files = targets::files(&listing, &layout, &start, &request.paths)?;
-    let (sites, mut notes) = site::read_all_in(&listing, &folder, files.iter().copied());
+    let targets = Targets::find(&listing, &layout, &start, &request.paths)?;
+    let (mut sites, mut notes) = site::read_all_in(&listing, &folder, targets.code.iter().copied());
+    // Tooling that does not parse is not worth a note, since no test can have run it.
+    let (of_tooling, _) = site::read_all_in(&listing, &folder, targets.if_run.iter().copied());
+    sites.extend(of_tooling);
 
     let (chosen, shard) = request.choose(&sites)?;
-    let mut judged = vec![Judged::OutOfTime; chosen.len()];
-    if !chosen.is_empty() {
-        let run = Run {
-            request,
-            files: &files,
-            sites: &chosen,
-            monitor,
-            started: Instant::now(),
-        };
-        match run.on_copies_of(&listing, &layout) {
-            Ok(Some(findings)) => {
-                judged = findings.judged;
-                notes.extend(findings.notes);
-            }
-            Err(error) if !monitor.cancel.is_cancelled() => return Err(error),
-            _ => {}
-        }
+    let run = Run {
+        request,
+        targets: &targets,
+        sites: &chosen,
+        monitor,
+        started: Instant::now(),
+    };
+    let findings = match run.on_copies_of(&listing, &layout) {
+        Ok(Some(findings)) => findings,
+        Err(error) if !monitor.cancel.is_cancelled() => return Err(error),
+        _ => run.untried(),
+    };
+    if targets.code.is_empty() && findings.mutants.is_empty() && shard.is_none() {
+        return Err(targets::no_code(&listing, &layout));
     }
-    let mutants = chosen
-        .iter()
-        .zip(judged)
-        .map(|(site, judged)| MutantReport::new(site, judged))
-        .collect();
+    notes.extend(findings.notes);
     Ok(Mutated {
-        report: Report::new(mutants, notes, shard),
+        report: Report::new(findings.mutants, notes, shard),
         top: top.to_owned(),
         settings: layout.settings,
     })
@@ -108,20 +107,42 @@ pub fn mutate(request: &Request, monitor: &Monitor) -> Result<Mutated> {
 /// The trying of some mutants.
 struct Run<'a> {
     request: &'a Request,
-    files: &'a BTreeSet<&'a String>,
+    targets: &'a Targets<'a>,
     sites: &'a [&'a Site],
     monitor: &'a Monitor,
     started: Instant,
 }
 
 struct Findings {
-    judged: Vec<Judged>,
+    mutants: Vec<MutantReport>,
     notes: Vec<String>,
 }
 
 impl Run<'_> {
-    /// `None` if the budget ran out before any mutant was tried.
+    /// The sites that count, given which files the tests are known to run.
+    fn sites(&self, has_run: impl Fn(&str) -> bool) -> Vec<&Site> {
+        let counts = |site: &&Site| {
+            let path = &site.file.path;
+            self.targets.code.contains(path) || has_run(path) || !self.request.only.is_empty()
+        };
+        self.sites.iter().copied().filter(counts).collect()
+    }
+
+    fn untried(&self) -> Findings {
+        let sites = self.sites(|_| false).into_iter();
+        Findings {
+            mutants: sites
+                .map(|site| MutantReport::new(site, Judged::OutOfTime))
+                .collect(),
+            notes: Vec::new(),
+        }
+    }
+
+    /// `None` if there is no mutant, or the budget ran out before any was tried.
     fn on_copies_of(&self, listing: &Listing, layout: &Layout) -> Result<Option<Findings>> {
+        if self.sites.is_empty() {
+            return Ok(None);
+        }
         let new_workspace = || Workspace::new(listing, layout, &self.request.options, self.monitor);
         let mut workspace = new_workspace()?;
         let mutated = self.sites.iter().map(|site| &site.file.path);
@@ -144,7 +165,7 @@ impl Run<'_> {
         let left = budget.map(|budget| budget.saturating_sub(self.started.elapsed()));
         let mut findings = None;
         within_budget(workspace, Vec::new(), left, |sessions| {
-            let record = take_record(sessions, self.files, self.monitor)?;
+            let record = take_record(sessions, &self.targets.code, self.monitor)?;
             // The links may be to blame, so no test is left out until it fails on a whole copy.
             if workspace.is_sharing() && !record.troubles.is_empty() {
                 return Err(Error::Failed("a test fails beside linked folders".into()));
@@ -162,16 +183,21 @@ impl Run<'_> {
         } else {
             Shortcuts::Avoid
         };
+        let sites = self.sites(|file| record.has_run(file));
         let job = Job {
             record,
-            sites: self.sites,
+            sites: &sites,
             without: BTreeSet::new(),
             shortcuts,
         };
         let results = engine::judge(sessions, job, self.monitor)?;
         Ok(Findings {
             notes: notes_on_tests(record, &results),
-            judged: results.judged,
+            mutants: sites
+                .iter()
+                .zip(results.judged)
+                .map(|(site, judged)| MutantReport::new(site, judged))
+                .collect(),
         })
     }
 }

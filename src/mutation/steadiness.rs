@@ -13,18 +13,30 @@ use crate::sandbox::project::protocol::OnFailure;
 use crate::suite::record::TestId;
 use crate::suite::sources::ProjectSources;
 
-/// Those of `tests` that both pass and fail on the unchanged code, as far as `time` can show.
+/// How hard to look for flakiness.
+#[derive(Debug, Clone, Copy)]
+pub enum Scrutiny {
+    /// Nothing speaks against the tests, so the repeats stop after this long.
+    Within(Duration),
+    /// They have given cause for doubt, and get as many rounds as a changed test would.
+    Full,
+}
+
+/// Those of `tests` that both pass and fail on the unchanged code.
 pub fn unreliable(
     runner: &mut Runner<'_, '_>,
     tests: &[TestId],
-    time: Duration,
+    scrutiny: Scrutiny,
 ) -> Result<Vec<TestId>> {
     let workspace = runner.session.workspace;
     let luck = &workspace.policy.luck;
-    let repeats = Repeats {
-        most: luck.straight_kills,
-        time,
-        ..luck.repeats(1)
+    let repeats = match scrutiny {
+        Scrutiny::Within(time) => Repeats {
+            most: luck.straight_kills,
+            time,
+            ..luck.repeats(1)
+        },
+        Scrutiny::Full => luck.repeats(luck.straight_kills),
     };
     let mut experiment = Experiment {
         runner,

@@ -11,32 +11,46 @@ use crate::project::layout::Layout;
 use crate::project::listing::Listing;
 use crate::project::paths::is_beneath;
 
-/// The Python files beneath `paths`, which are relative to `start`. With no paths, all of the project's code.
-pub fn files<'a>(
-    listing: &'a Listing,
-    layout: &Layout,
-    start: &Path,
-    paths: &[PathBuf],
-) -> Result<BTreeSet<&'a String>> {
-    let mut files = BTreeSet::new();
-    if paths.is_empty() {
-        files.extend(
-            listing
+/// The files to mutate.
+#[derive(Debug, Default)]
+pub struct Targets<'a> {
+    pub code: BTreeSet<&'a String>,
+    /// Those that are named like tooling or examples, as `tasks.py` is. They count only if the tests run them.
+    pub if_run: BTreeSet<&'a String>,
+}
+
+impl<'a> Targets<'a> {
+    /// The Python files beneath `paths`, which are relative to `start`. With no paths, all of the project's.
+    pub fn find(
+        listing: &'a Listing,
+        layout: &Layout,
+        start: &Path,
+        paths: &[PathBuf],
+    ) -> Result<Self> {
+        let mut targets = Self::default();
+        if paths.is_empty() {
+            let files = listing
                 .files
                 .iter()
-                .filter(|file| layout.may_mutate(listing, file)),
-        );
+                .filter(|file| layout.may_mutate_if_run(file));
+            (targets.code, targets.if_run) = files.partition(|file| layout.is_code(listing, file));
+        }
+        for path in paths {
+            targets.code.extend(named_by(listing, layout, start, path)?);
+        }
+        if targets.code.is_empty() && targets.if_run.is_empty() {
+            return Err(no_code(listing, layout));
+        }
+        Ok(targets)
     }
-    for path in paths {
-        files.extend(named_by(listing, layout, start, path)?);
-    }
-    if files.is_empty() {
-        return Err(Error::Refused(format!(
-            "{} holds no Python code besides tests",
-            project(listing, layout).display()
-        )));
-    }
-    Ok(files)
+}
+
+pub fn no_code(listing: &Listing, layout: &Layout) -> Error {
+    let project = project(listing, layout);
+    Error::Refused(format!(
+        "{} holds no Python code besides tests",
+        project.display()
+    ))
 }
 
 fn project(listing: &Listing, layout: &Layout) -> PathBuf {
@@ -124,4 +138,70 @@ pub fn shard(sites: Vec<&Site>, index: usize, count: usize) -> (Vec<&Site>, Shar
             digest,
         },
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::project::sample::Sample;
+
+    /// The files that are code, and those that are code if they run.
+    fn targets(paths: &[&str]) -> Result<[String; 2]> {
+        let files = [
+            "app/a.py",
+            "app/a.txt",
+            "examples/b.py",
+            "tasks.py",
+            "tests/test_a.py",
+        ];
+        let Sample { listing, .. } = &Sample::new(&files.map(|file| (file, "")));
+        let paths: Vec<_> = paths.iter().map(PathBuf::from).collect();
+        let found = Targets::find(listing, &Layout::read(listing, "")?, &listing.top, &paths)?;
+        Ok([found.code, found.if_run]
+            .map(|files| Vec::from_iter(files.into_iter().cloned()).join(" ")))
+    }
+
+    fn sites() -> Vec<Site> {
+        let code = "def large(n):\n    return n + 1 + 2\ndef small():\n    return 1\ndef tiny():\n    return 2\n";
+        site::of_text("lib.py", code.into(), false).unwrap()
+    }
+
+    #[test]
+    fn tooling_is_mutated_if_it_is_named_or_run_and_tests_never_are() {
+        assert_eq!(
+            targets(&[]).unwrap(),
+            ["app/a.py", "examples/b.py tasks.py"]
+        );
+        assert_eq!(
+            targets(&["examples", "tasks.py"]).unwrap(),
+            ["examples/b.py tasks.py", ""]
+        );
+        for path in ["tests/test_a.py", "app/a.txt", "absent.py", ".."] {
+            assert!(matches!(targets(&[path]), Err(Error::Refused(_))), "{path}");
+        }
+    }
+
+    #[test]
+    fn the_start_of_an_id_is_enough() {
+        let all = sites();
+        let chosen = with_ids(&all, &[all[1].id[..6].into()]).unwrap();
+        assert_eq!(
+            Vec::from_iter(chosen.iter().map(|site| &site.id)),
+            [&all[1].id]
+        );
+        assert!(with_ids(&all, &["xyz".into()]).is_err());
+    }
+
+    #[test]
+    fn shards_get_whole_functions_and_about_as_many_mutants() {
+        let all = sites();
+        let functions = |index, count| {
+            let (sites, _) = shard(all.iter().collect(), index, count);
+            Vec::from_iter(BTreeSet::from_iter(sites.iter().map(|site| site.unit().1))).join(" ")
+        };
+        assert_eq!(
+            [functions(1, 2), functions(2, 2), functions(4, 4)],
+            ["large", "small tiny", ""]
+        );
+    }
 }

@@ -48,7 +48,8 @@ impl Users {
         let listing = context.workspace.listing;
         let mut users = Self::default();
         for &path in data {
-            for test in record.readers(path, listing.files.contains(path)) {
+            let is_in_both = listing.files.contains(path) && context.change.tests[path].is_some();
+            for test in record.readers(path, is_in_both) {
                 users.ids.insert(record[test].item.id.clone());
                 users.files.insert(record[test].item.file.clone());
                 users.functions.extend(

@@ -14,6 +14,6 @@ pub use kernel::confine::kernel_support;
 pub use project::jail::Jail;
 pub use project::warden;
 pub use project::worker::{Wait, Worker};
-pub use scratch::remove as remove_tree;
+pub use scratch::{check_room, remove as remove_tree};
 pub use snippet::pool::{Pool, Warmth};
 pub use snippet::template::{Flavour, Preloaded};

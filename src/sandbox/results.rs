@@ -9,6 +9,8 @@ use serde::{Deserialize, Deserializer};
 
 use crate::judge::facts::{Exception, Hindrances, Observation, Outcome, Stop, Usage};
 
+/// In a trace's `writes`, state that any code may read without naming it.
+pub const EVERYTHING: &str = "*";
 /// More than a run can really make, and few enough that a sum cannot overflow.
 const MOST_ASSERTIONS: u64 = 1 << 40;
 

@@ -6,9 +6,11 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::common::error::{Context, Result};
+use crate::common::error::{Context, Error, Result};
 
 const PREFIX: &str = "claimcheck-run-";
+/// With less room than this, a test may have failed for lack of it.
+const LEAST_FREE_BYTES: u64 = 64 << 10;
 
 macro_rules! runner_files {
     ($($name:literal),* $(,)?) => { [$(($name, include_str!(concat!("../../runner/", $name)))),*] };
@@ -26,6 +28,7 @@ const RUNNER: &[(&str, &str)] = &runner_files![
     "common/parameters.py",
     "common/pytest_reports.py",
     "common/results.py",
+    "common/signals.py",
     "common/unittest_reports.py",
     "project/__init__.py",
     "project/definitions.py",
@@ -37,6 +40,7 @@ const RUNNER: &[(&str, &str)] = &runner_files![
     "project/warmth.py",
     "project/watch/__init__.py",
     "project/watch/calls.py",
+    "project/watch/children.py",
     "project/watch/journal.py",
     "project/watch/lines.py",
     "project/watch/loops.py",
@@ -65,6 +69,22 @@ const RUNNER: &[(&str, &str)] = &runner_files![
     "startup/sitecustomize.py",
 ];
 
+/// What a runner is for. Only the files that it needs are written.
+#[derive(Debug, Clone, Copy)]
+pub enum Purpose {
+    Snippets,
+    Projects,
+}
+
+impl Purpose {
+    fn needs(self, file: &str) -> bool {
+        match self {
+            Self::Snippets => !file.starts_with("project/") && !file.starts_with("startup/"),
+            Self::Projects => !file.starts_with("snippet/"),
+        }
+    }
+}
+
 /// Removed when dropped. It stays locked meanwhile, which tells it from one that a killed process left.
 pub struct Root {
     path: PathBuf,
@@ -72,7 +92,7 @@ pub struct Root {
 }
 
 impl Root {
-    pub fn create() -> Result<Self> {
+    pub fn create(purpose: Purpose) -> Result<Self> {
         let parent = std::env::temp_dir();
         let create = || {
             let path = private_folder(&parent.canonicalize()?, PREFIX)?;
@@ -81,20 +101,7 @@ impl Root {
                 path,
             };
             root._lock.lock()?;
-            let package = root.runner().join("_claimcheck");
-            for folder in [
-                "common",
-                "project/watch",
-                "project/with_pytest",
-                "project/with_unittest",
-                "snippet",
-                "startup",
-            ] {
-                fs::create_dir_all(package.join(folder))?;
-            }
-            RUNNER
-                .iter()
-                .try_for_each(|(name, source)| fs::write(package.join(name), source))?;
+            write_runner(&root.runner().join("_claimcheck"), purpose)?;
             io::Result::Ok(root)
         };
         let root = create().or_fail(format!(
@@ -127,6 +134,35 @@ impl Drop for Root {
     fn drop(&mut self) {
         remove(&self.path);
     }
+}
+
+fn write_runner(package: &Path, purpose: Purpose) -> io::Result<()> {
+    let mut last_folder = PathBuf::new();
+    for (name, source) in RUNNER.iter().filter(|(name, _)| purpose.needs(name)) {
+        let path = package.join(name);
+        if let Some(folder) = path.parent().filter(|folder| *folder != last_folder) {
+            fs::create_dir_all(folder)?;
+            last_folder = folder.to_owned();
+        }
+        fs::write(path, source)?;
+    }
+    Ok(())
+}
+
+/// Fails if the disk that holds `folder` is full. That can fail a test in ways that show no trace of it.
+pub fn check_room(folder: &Path) -> Result<()> {
+    let disk = nix::sys::statvfs::statvfs(folder).or_fail("cannot find the temporary folder")?;
+    let free_bytes = disk.blocks_available() * disk.fragment_size();
+    // Some file systems do not count their blocks or their files, and report none at all.
+    let has_no_blocks = disk.blocks() > 0 && free_bytes < LEAST_FREE_BYTES;
+    let has_no_inodes = disk.files() > 0 && disk.files_available() == 0;
+    if has_no_blocks || has_no_inodes {
+        return Err(Error::Failed(format!(
+            "the temporary folder {} is full, so a failing test shows nothing. Free some space, or set TMPDIR",
+            std::env::temp_dir().display()
+        )));
+    }
+    Ok(())
 }
 
 fn private_folder(parent: &Path, prefix: &str) -> io::Result<PathBuf> {

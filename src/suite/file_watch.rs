@@ -1,4 +1,4 @@
-//! Sees which files of a copy are opened, by anything: C code and other programs too.
+//! Sees which files of a copy are opened or changed, by anything: C code and other programs too.
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
@@ -6,6 +6,13 @@ use std::path::Path;
 use nix::sys::inotify::{AddWatchFlags, InitFlags, Inotify, WatchDescriptor};
 
 use crate::project::paths::join;
+
+const CHANGES: AddWatchFlags = AddWatchFlags::IN_CREATE
+    .union(AddWatchFlags::IN_MODIFY)
+    .union(AddWatchFlags::IN_MOVE)
+    .union(AddWatchFlags::IN_DELETE);
+/// Python's own cache, which changes no test's result.
+const BYTECODE: &str = "__pycache__";
 
 pub struct FileWatch {
     inotify: Inotify,
@@ -17,6 +24,8 @@ pub struct FileWatch {
 pub struct Opened {
     pub files: BTreeSet<String>,
     pub folders: BTreeSet<String>,
+    /// Something was made, written, moved or removed.
+    pub has_changed: bool,
 }
 
 impl FileWatch {
@@ -31,7 +40,7 @@ impl FileWatch {
             .flatten()
             .filter(|entry| entry.file_type().is_some_and(|kind| kind.is_dir()))
         {
-            let events = AddWatchFlags::IN_OPEN | AddWatchFlags::IN_DONT_FOLLOW;
+            let events = AddWatchFlags::IN_OPEN | CHANGES | AddWatchFlags::IN_DONT_FOLLOW;
             let name = entry
                 .path()
                 .strip_prefix(top)
@@ -51,12 +60,14 @@ impl FileWatch {
             let (Some(folder), Some(name)) = (self.folders.get(&event.wd), event.name) else {
                 continue;
             };
-            let paths = if event.mask.contains(AddWatchFlags::IN_ISDIR) {
-                &mut opened.folders
+            let path = join(folder, &name.to_string_lossy());
+            if event.mask.intersects(CHANGES) {
+                opened.has_changed |= !path.contains(BYTECODE);
+            } else if event.mask.contains(AddWatchFlags::IN_ISDIR) {
+                opened.folders.insert(path);
             } else {
-                &mut opened.files
-            };
-            paths.insert(join(folder, &name.to_string_lossy()));
+                opened.files.insert(path);
+            }
         }
         is_whole.then_some(opened)
     }

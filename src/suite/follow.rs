@@ -6,9 +6,9 @@ use super::file_watch::FileWatch;
 use super::transcript::{Ending, Stopped, Transcript};
 use crate::common::error::Result;
 use crate::common::monitor::Cancel;
-use crate::judge::facts::Stop;
+use crate::judge::facts::{Hindrances, Stop};
 use crate::sandbox::project::protocol::{Event, Order};
-use crate::sandbox::results::{Processes, TestResult, stop_of};
+use crate::sandbox::results::{EVERYTHING, Processes, TestResult, stop_of};
 use crate::sandbox::{Wait, Worker};
 
 /// How long a step may take. In each method, a `test` of `None` means loading.
@@ -53,7 +53,8 @@ pub struct Follower<'a> {
     transcript: Transcript,
     pid: i32,
     test: Option<String>,
-    has_sent_a_signal: bool,
+    /// What the running test has told of so far, for the case that it gives no result.
+    hindrances: Hindrances,
     deadline: Instant,
     /// The time spent waiting for a core that has been given back so far.
     excused: Duration,
@@ -74,7 +75,7 @@ impl<'a> Follower<'a> {
             transcript: Transcript::default(),
             pid: 0,
             test: None,
-            has_sent_a_signal: false,
+            hindrances: Hindrances::default(),
             deadline: Instant::now() + timeouts.wall(None),
             excused: Duration::ZERO,
         }
@@ -108,7 +109,8 @@ impl<'a> Follower<'a> {
             Event::Collected(collection) => self.transcript.collection = Some(collection),
             Event::Started(id) => self.begin_test(id),
             Event::Ended(result) => self.end_test(*result),
-            Event::Signalling(()) => self.has_sent_a_signal = true,
+            Event::Denied(error) => self.hindrances.add_denial(error),
+            Event::Signalling(()) => self.hindrances.has_sent_a_signal = true,
             Event::Slow(loops) if self.timeouts.is_endless(&loops) => {
                 self.stop(Stop::OutOfCpu(self.timeouts.cpu(self.test.as_deref())));
                 return Some(Followed::StillRuns(self.pid));
@@ -142,14 +144,21 @@ impl<'a> Follower<'a> {
         }
         self.deadline = Instant::now() + self.timeouts.wall(Some(&id));
         self.test = Some(id);
-        self.has_sent_a_signal = false;
+        self.hindrances = Hindrances::default();
     }
 
     fn end_test(&mut self, mut result: TestResult) {
         match self.file_watch.as_ref().map(|watch| watch.as_ref()?.take()) {
             Some(Some(opened)) => {
                 result.trace.files.extend(opened.files);
-                result.trace.folders.extend(opened.folders);
+                // The watchdog opens every folder as it measures the copy. So this counts only where
+                // Python's own account of what was listed cannot be whole.
+                if result.trace.processes == Processes::Untraced {
+                    result.trace.folders.extend(opened.folders);
+                }
+                if opened.has_changed {
+                    result.trace.writes.insert(EVERYTHING.into());
+                }
             }
             // Python's own opens are known all the same, but not those of another program.
             Some(None) => {
@@ -176,11 +185,10 @@ impl<'a> Follower<'a> {
     /// It changes nothing if the step has already said how it ended.
     fn stop(&mut self, stop: Stop) {
         if matches!(self.transcript.ending, Ending::Holding) {
-            let (test, has_sent_a_signal) = (self.test.take(), self.has_sent_a_signal);
             self.transcript.ending = Ending::Stopped(Stopped {
-                test,
+                test: self.test.take(),
                 stop,
-                has_sent_a_signal,
+                hindrances: std::mem::take(&mut self.hindrances),
             });
             self.transcript.collection = None;
         }

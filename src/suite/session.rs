@@ -6,24 +6,25 @@ use std::time::{Duration, Instant};
 use super::file_watch::FileWatch;
 use super::follow::{Followed, Follower, Timeouts};
 use super::transcript::{Ending, Transcript};
-use crate::common::error::{Context, Error, Result};
+use crate::common::error::{Error, Result};
 use crate::common::monitor::Cancel;
 use crate::common::text::brief;
+use crate::judge::facts::Stop;
 use crate::project::copy::{Overlay, ProjectCopy};
 use crate::project::workspace::Workspace;
 use crate::sandbox::project::protocol::{
     Event, Files, Hold, Load, Order, Process, Step, Warm, Watch,
 };
 use crate::sandbox::results::Processes;
-use crate::sandbox::{Wait, Worker};
+use crate::sandbox::{Wait, Worker, check_room};
 
 /// The hash seed of every run whose results are compared by test id.
 pub const USUAL_SEED: u32 = 1;
 /// For a process that has been killed to be reported.
 const PROMPTLY: Duration = Duration::from_secs(5);
 const START_LIMIT: Duration = Duration::from_secs(120);
-/// With less room than this, a test may have failed for lack of it.
-const LEAST_FREE_BYTES: u64 = 64 << 10;
+const START_ATTEMPTS: usize = 3;
+const NO_START: &str = "Python does not start in the sandbox";
 
 /// A process that waits for a step.
 struct Holder {
@@ -165,7 +166,7 @@ impl<'a> Session<'a> {
         }
         self.after_step(process, &transcript, overlay);
         if transcript.first_fault().is_some() {
-            self.check_room()?;
+            check_room(&self.copy.folder)?;
         }
         Ok(Some(transcript))
     }
@@ -184,23 +185,6 @@ impl<'a> Session<'a> {
         } else if process == Process::Same && !matches!(transcript.ending, Ending::Holding) {
             self.copy.disown();
         }
-    }
-
-    /// A full disk can fail a test in ways that show no trace of it.
-    fn check_room(&self) -> Result<()> {
-        let disk = nix::sys::statvfs::statvfs(&self.copy.folder)
-            .or_fail("cannot find the temporary folder")?;
-        let has_no_inodes = disk.files() > 0 && disk.files_available() == 0;
-        if disk.blocks() > 0 && disk.blocks_available() * disk.fragment_size() < LEAST_FREE_BYTES
-            || has_no_inodes
-        {
-            let folder = std::env::temp_dir();
-            return Err(Error::Failed(format!(
-                "the temporary folder {} is full, so a failing test shows nothing. Free some space, or set TMPDIR",
-                folder.display()
-            )));
-        }
-        Ok(())
     }
 
     fn discard(&mut self) {
@@ -254,7 +238,32 @@ impl<'a> Session<'a> {
         self.start_worker()
     }
 
+    /// An interpreter that ends without a word was ended from outside, so another is started.
     fn start_worker(&mut self) -> Result<()> {
+        for _ in 0..START_ATTEMPTS {
+            let mut worker = self.spawn_worker()?;
+            let why = match worker.wait(Instant::now() + START_LIMIT, &self.cancel)? {
+                Wait::Event(event) if let Event::Holding(pid) = *event => {
+                    self.holders.push(Holder {
+                        hold: Hold::Started,
+                        pid,
+                    });
+                    self.worker = Some(worker);
+                    return Ok(());
+                }
+                Wait::Gone(Some(total)) => Stop::Over(total).to_string(),
+                Wait::Deadline => Stop::OutOfTime(START_LIMIT).to_string(),
+                _ => brief(&worker.take_output(), 600),
+            };
+            if !why.is_empty() {
+                return Err(Error::failed(NO_START, why));
+            }
+        }
+        let why = "it keeps being ended before it can say why. Check `ulimit -u` and the machine's free memory";
+        Err(Error::failed(NO_START, why))
+    }
+
+    fn spawn_worker(&self) -> Result<Worker> {
         let (folder, project) = (&self.copy.folder, self.copy.project());
         let roots = self
             .workspace
@@ -271,30 +280,8 @@ impl<'a> Session<'a> {
             ("TMPDIR", folder.join("tmp").into()),
         ];
         let working_folder = project.join(&self.workspace.layout.folder);
-        let mut worker = self
-            .workspace
+        self.workspace
             .jail
-            .start(folder, &project, &working_folder, variables)?;
-        match worker.wait(Instant::now() + START_LIMIT, &self.cancel)? {
-            Wait::Event(event) if let Event::Holding(pid) = *event => {
-                self.holders.push(Holder {
-                    hold: Hold::Started,
-                    pid,
-                });
-                self.worker = Some(worker);
-                Ok(())
-            }
-            _ => {
-                let said = brief(&worker.take_output(), 600);
-                let why = if said.is_empty() {
-                    "it was ended before it could say why"
-                } else {
-                    &said
-                };
-                Err(Error::Failed(format!(
-                    "Python does not start in the sandbox: {why}"
-                )))
-            }
-        }
+            .start(folder, &project, &working_folder, variables)
     }
 }

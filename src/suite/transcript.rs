@@ -36,7 +36,7 @@ pub struct Stopped {
     /// `None` if no test had started.
     pub test: Option<String>,
     pub stop: Stop,
-    pub has_sent_a_signal: bool,
+    pub hindrances: Hindrances,
 }
 
 /// The first thing that went wrong in a step.
@@ -49,12 +49,8 @@ pub struct Fault {
 
 impl Stopped {
     pub fn observation(&self) -> Observation {
-        let hindrances = Hindrances {
-            has_sent_a_signal: self.has_sent_a_signal,
-            ..Hindrances::default()
-        };
         Observation {
-            hindrances,
+            hindrances: self.hindrances.clone(),
             ..Observation::of(Outcome::Stopped(self.stop))
         }
     }

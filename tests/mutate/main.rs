@@ -1,6 +1,7 @@
 //! `claimcheck mutate` and `find_gaps`.
 
 mod encodings;
+mod evidence;
 mod mutants;
 mod statuses;
 #[path = "../support/mod.rs"]

@@ -8,7 +8,7 @@ use crate::mutate;
 use crate::support::project::*;
 use crate::support::*;
 
-fn find_gaps(client: &mut Client, code: &str, test: &str) -> Value {
+pub fn find_gaps(client: &mut Client, code: &str, test: &str) -> Value {
     client
         .call("find_gaps", json!({"code": code, "test_code": test}))
         .unwrap()

@@ -9,8 +9,9 @@ use crate::support::*;
 use crate::{mutants, mutate};
 
 /// Checks each status against plain pytest, with the edit on disk.
-fn assert_agrees_with_pytest(project: &Project) -> Value {
+pub fn assert_agrees_with_pytest(project: &Project) -> Value {
     let report = mutate(project, &["--", "-p", "no:randomly"]).json();
+    assert!(!mutants(&report).is_empty(), "{report}");
     for mutant in mutants(&report) {
         let path = project.top.join(mutant["file"].as_str().unwrap());
         let (source, [start, end]) = (
@@ -37,9 +38,14 @@ fn assert_agrees_with_pytest(project: &Project) -> Value {
         .code
             == 0;
         std::fs::write(&path, source).unwrap();
-        assert_eq!(
-            passes,
-            mutant["status"] == "survived" || mutant["status"] == "uncovered",
+        // None of these mutants hangs or meets a denial, so neither `timeout` nor `untried` is right.
+        let wanted: &[_] = if passes {
+            &["survived", "uncovered"]
+        } else {
+            &["killed"]
+        };
+        assert!(
+            wanted.contains(&mutant["status"].as_str().unwrap()),
             "{mutant}"
         );
     }

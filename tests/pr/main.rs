@@ -4,6 +4,7 @@ mod base;
 mod cheats;
 mod django;
 mod doctor;
+mod evidence;
 mod expectations;
 mod failures;
 mod frameworks;

@@ -9,6 +9,7 @@ from __future__ import annotations
 import os
 
 from ...common.channel import Channel, decode
+from ...common.errors import describe
 from .sensors import Listener, Sensors
 
 TYPE_CHECKING = False
@@ -36,18 +37,20 @@ class JournalWriter(Listener):
     def folder_listed(self, path: str, _: object) -> None:
         self._write_once("folder", path)
 
-    def file_written(self) -> None:
-        self._write_once("wrote", None)
+    def file_written(self, path: str) -> None:
+        if path != self.path:
+            self._write_once("wrote", path)
+
+    def signal_sent(self) -> None:
+        self._write_once("signalling", None)
 
     def process_started(self) -> None:
         self._write("spawned", None)
 
     def denied(self, error: BaseException) -> None:
-        from ...common.errors import describe
-
         if str(error) not in self.reported:
             self.reported.add(str(error))
-            self._write("denial", describe(error, lambda _: None))
+            self._write("denial", describe(error, self.name_of))
 
     def _write_once(self, kind: str, detail: object) -> None:
         if (kind, detail) not in self.reported:

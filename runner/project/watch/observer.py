@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from ...common.errors import text
 from ...common.hindrances import MOST_DENIALS, Hindrances
 from . import journal, withheld
+from .children import Children
 from .sensors import Listener, Sensors, is_ours
 
 if TYPE_CHECKING:
@@ -28,7 +29,7 @@ class Trace:
         self.code: dict[int, CodeType] = {}
         self.files: set[str] = set()
         self.folders: set[str] = set()
-        self.has_written = False
+        self.written: set[str] = set()
         self.spawns = 0
         # The processes that have reported, with the parent of each.
         self.reporters: dict[int, int] = {}
@@ -38,7 +39,7 @@ class Trace:
         self.code |= other.code
         self.files |= other.files
         self.folders |= other.folders
-        self.has_written |= other.has_written
+        self.written |= other.written
         self.spawns += other.spawns
         self.reporters |= other.reporters
 
@@ -59,10 +60,10 @@ class Trace:
         return names
 
 
-class Observer(Listener, Hindrances):
+class Observer(Hindrances, Listener):
     def __init__(self, files: Files, channel: Channel) -> None:
-        Hindrances.__init__(self, files.relative)
-        self.files, self.channel = files, channel
+        super().__init__(channel, files.relative)
+        self.files = files
         # Since the last `settle`; of the current test; and of the set-up that tests share.
         self.recent, self.of_test, self.shared = Trace(), Trace(), Trace()
         self.all_files: set[str] = set()
@@ -75,7 +76,7 @@ class Observer(Listener, Hindrances):
         self.called_ports: set[int] = set()
         self.shared_called_ports: set[int] = set()
         self.denials_elsewhere: list[dict[str, Any]] = []
-        self.has_signalled = False
+        self.children = Children()
         # The processes that have run project code. While one lives, it may serve any test.
         self.servers: set[int] = set()
         self.has_children = False
@@ -90,6 +91,8 @@ class Observer(Listener, Hindrances):
     def start(self, watch: str) -> None:
         """Begins a step. `watch` is one of the supervisor's `Watch`."""
         self.journal.skip_to_end()
+        # The runner's own earlier forks are no test's children.
+        self.children.take()
         self.sensors.listener = self
         traces_lines = watch in ("lines", "everything")
         if watch == "calls":
@@ -123,27 +126,18 @@ class Observer(Listener, Hindrances):
         if self.is_loading:
             self._note_import_read(path, caller)
 
-    def file_written(self) -> None:
-        self.recent.has_written = True
+    def file_written(self, path: str) -> None:
+        self.recent.written.add(path)
 
     def process_started(self) -> None:
         self.recent.spawns += 1
         self.has_children = True
-
-    def signal_sent(self) -> None:
-        # It is sent at once, because the signal may end this very process.
-        if not self.has_signalled:
-            self.has_signalled = True
-            self.channel.send("signalling", None)
 
     def port_bound(self, port: int) -> None:
         self.bound_ports.add(port)
 
     def port_called(self, port: int) -> None:
         self.called_ports.add(port)
-
-    def denied(self, error: BaseException) -> None:
-        self.note_denial(error)
 
     def _file_missed(self, path: object, caller: FrameType) -> None:
         if name := self.sensors.path_in_copy(path):
@@ -203,19 +197,29 @@ class Observer(Listener, Hindrances):
             facts["processes"] = "untraced"
         if self.state:
             changes = self.state.changes(names)
-            facts["writes"] = sorted(changes.writes | ({"*"} if trace.has_written else set()))
+            if any(map(self._outlives_the_test, trace.written)):
+                changes.writes.add("*")
+            facts["writes"] = sorted(changes.writes)
             facts["fills_a_cache"] = changes.fills_a_cache
             # Taking the digests has set off the sensors.
             self.recent = Trace()
         return {"trace": facts}
 
+    def _outlives_the_test(self, written: str) -> bool:
+        """Whether a later test could meet a file that was written, moved or removed."""
+        if written.startswith(self.files.top):
+            return True
+        # pytest keeps each test's `tmp_path`, but gives no other test its name.
+        is_private = "/pytest-of-" in written or written.startswith(("/dev/", self.files.cache))
+        return not is_private and os.access(written, os.F_OK)
+
     def take(self, has_failed: bool) -> dict[str, Any]:
         facts = super().take(has_failed)
         if self.denials_elsewhere:
             facts["denials"] = facts.get("denials", []) + self.denials_elsewhere[:MOST_DENIALS]
-        if self.has_signalled:
-            facts["has_sent_a_signal"] = True
+        of_children = self.children.take()
         if has_failed:
+            facts |= of_children
             looked_for = self.of_test.files | self.shared.files | self.recent.files
             missed = [it for it in looked_for if not os.access(self.files.top + it, os.F_OK)]
             facts["missed_files"] = [text(it) for it in missed[:500]]
@@ -225,7 +229,7 @@ class Observer(Listener, Hindrances):
             facts["bound_ports"] = sorted(self.bound_ports)
         self.called_ports = set()
         self.of_test, self.denials_elsewhere = Trace(), []
-        self.missed_variables, self.has_signalled = set(), False
+        self.missed_variables = set()
         return facts
 
     def summary(self) -> dict[str, Any]:
@@ -261,7 +265,9 @@ class Observer(Listener, Hindrances):
         elif kind == "folder":
             self.recent.folders.add(detail)
         elif kind == "wrote":
-            self.recent.has_written = True
+            self.recent.written.add(detail)
+        elif kind == "signalling":
+            self.has_signalled = True
         elif kind == "spawned":
             self.recent.spawns += 1
         elif kind == "denial":

@@ -7,6 +7,7 @@ import sys
 
 from ...common.denials import watch_for_denials
 from ...common.errors import note_socket_call
+from ...common.signals import SIGNALLING, audit_raise_signal
 from .lines import LineTracer
 
 TYPE_CHECKING = False
@@ -16,18 +17,26 @@ if TYPE_CHECKING:
     from typing import Any
 
 SPAWNING = {"subprocess.Popen", "os.fork", "os.forkpty", "os.system", "os.posix_spawn", "os.exec"}
-SIGNALLING = {"os.kill", "os.killpg", "signal.pthread_kill"}
+# The events that change a folder, each with the position of the path that it changes, and of the
+# descriptor that the path may be relative to.
+CHANGING = {
+    "os.mkdir": (0, 2),
+    "os.remove": (0, 1),
+    "os.rmdir": (0, 1),
+    "os.rename": (1, 3),
+    "os.symlink": (1, 2),
+}
 LISTING = {"os.listdir", "os.scandir"}
 WRITING = os.O_WRONLY | os.O_RDWR
 
 
 class Listener:
-    """A path is relative to the project's copy. Nothing outside the copy is reported."""
+    """A write is reported anywhere, by its absolute path, and a read only in the copy, by name."""
 
     def line_ran(self, code: CodeType, line: int) -> None: ...
     def file_used(self, path: str, caller: FrameType | None) -> None: ...
     def folder_listed(self, path: str, caller: FrameType | None) -> None: ...
-    def file_written(self) -> None: ...
+    def file_written(self, path: str) -> None: ...
     def process_started(self) -> None: ...
     def signal_sent(self) -> None: ...
     def port_bound(self, port: int) -> None: ...
@@ -55,6 +64,8 @@ class Sensors:
             "socket.bind": self._on_bind,
             "socket.connect": self._on_connect,
             "socket.sendto": self._on_send,
+            "sqlite3.connect": self._on_database,
+            **{event: self._change_handler(*places) for event, places in CHANGING.items()},
             **dict.fromkeys(LISTING, self._on_listing),
             **dict.fromkeys(SPAWNING, self._on_spawn),
             **dict.fromkeys(SIGNALLING, self._on_signal),
@@ -65,6 +76,7 @@ class Sensors:
             if event in handlers:
                 handlers[event](arguments, sys._getframe().f_back)
 
+        audit_raise_signal()
         sys.addaudithook(on_audit)
         watch_for_denials(lambda error: self.listener.denied(error))
 
@@ -81,8 +93,27 @@ class Sensors:
     def _on_open(self, arguments: tuple[Any, ...], caller: FrameType | None) -> None:
         if path := self.path_in_copy(arguments[0]):
             self.listener.file_used(path, caller)
-            if arguments[2] & WRITING:
-                self.listener.file_written()
+        if arguments[2] & WRITING:
+            self._note_write(arguments[0])
+
+    def _on_database(self, arguments: tuple[Any, ...], _: object) -> None:
+        if arguments[0] not in ("", ":memory:"):
+            self._note_write(arguments[0])
+
+    def _change_handler(self, path_at: int, descriptor_at: int) -> Callable[..., None]:
+        def on_change(arguments: tuple[Any, ...], _: object) -> None:
+            if arguments[descriptor_at] == -1:
+                self._note_write(arguments[path_at])
+
+        return on_change
+
+    def _note_write(self, path: object) -> None:
+        try:
+            whole = os.path.abspath(os.fsdecode(path))  # type: ignore[arg-type]
+        except Exception:
+            return
+        if type(whole) is str and "__pycache__" not in whole:
+            self.listener.file_written(whole)
 
     def _on_listing(self, arguments: tuple[Any, ...], caller: FrameType | None) -> None:
         if path := self.path_in_copy(arguments[0] or "."):

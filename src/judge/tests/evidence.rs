@@ -224,3 +224,10 @@ fn the_words_for_verdicts_and_limits_are_those_of_the_reports() {
         .map(Verdict::passes_both_ways);
     assert_eq!(passing, [false, true, true]);
 }
+
+#[test]
+fn a_flood_of_denials_is_cut_off() {
+    let mut seen = passed();
+    (0..1_000).for_each(|_| seen.hindrances.add_denial(Exception::default()));
+    assert_eq!(seen.hindrances.denials.len(), 100);
+}

@@ -23,6 +23,12 @@ fn stopped(stop: Stop) -> Observation {
     Observation::of(Outcome::Stopped(stop))
 }
 
+fn after_a_subprocess_got(signal: i32) -> Observation {
+    let mut seen = failed();
+    seen.hindrances.subprocess_signals = vec![signal];
+    seen
+}
+
 #[test]
 fn a_denial_or_a_shortage_is_no_failure_unless_it_was_raised_by_hand() {
     let while_forking = |errno| Link {
@@ -81,15 +87,19 @@ fn a_signal_from_outside_is_worth_another_run_and_the_tests_own_is_a_failure() {
         stopped(Stop::Signal(libc::SIGTERM)),
         stopped(Stop::Signal(libc::SIGKILL)),
         raised(link("KeyboardInterrupt", "")),
-        raised(link(
-            "CalledProcessError",
-            "Command 'tool' died with <Signals.SIGHUP: 1>.",
-        )),
+        after_a_subprocess_got(libc::SIGHUP),
     ] {
         assert!(weigh(&seen, None).is_disturbed(), "{seen:?}");
+        assert!(crate::judge::is_disturbed(&seen));
         seen.hindrances.has_sent_a_signal = true;
+        assert!(!crate::judge::is_disturbed(&seen));
         assert_eq!(obstacle(&seen, None), None);
     }
+    assert_obstacle(
+        &after_a_subprocess_got(libc::SIGHUP),
+        None,
+        "started was ended by SIGHUP",
+    );
     assert!(weigh(&raised(system_error(libc::EINTR)), None).is_disturbed());
     for seen in [
         stopped(Stop::Signal(libc::SIGABRT)),
@@ -101,11 +111,7 @@ fn a_signal_from_outside_is_worth_another_run_and_the_tests_own_is_a_failure() {
             by_raise: true,
             ..system_error(libc::EINTR)
         }),
-        raised(link(
-            "CalledProcessError",
-            "Command 'tool' died with <Signals.SIGSEGV: 11>.",
-        )),
-        raised(link("ValueError", "<Signals.SIGHUP: 1>")),
+        after_a_subprocess_got(libc::SIGSEGV),
     ] {
         assert_eq!(obstacle(&seen, None), None, "{seen:?}");
     }
@@ -224,6 +230,11 @@ fn a_subprocess_tells_of_a_denial_in_words() {
         "a process that the test started",
     );
     assert_eq!(obstacle(&quoting, None), None);
+    let mut capturing = failed();
+    capturing.hindrances.captured_errors = "sh: Cannot fork".into();
+    assert_obstacle(&capturing, None, "sh: Cannot fork");
+    let of_framework = Outcome::FrameworkFailed("OSError: Too many open files".into());
+    assert_obstacle(&Observation::of(of_framework), None, "open files");
     assert_eq!(obstacle(&printing(failed(), "wrong"), None), None);
 }
 

@@ -54,9 +54,14 @@ impl Layout {
     }
 
     pub fn may_mutate(&self, listing: &Listing, path: &str) -> bool {
+        self.may_mutate_if_run(path) && self.is_code(listing, path)
+    }
+
+    /// Whatever its name suggests, such a file is code if the tests run it.
+    pub fn may_mutate_if_run(&self, path: &str) -> bool {
         path.ends_with(".py")
             && self.is_inside(path)
-            && self.is_code(listing, path)
+            && !self.is_test_file(path)
             && !self.is_named_by(&self.excluded, path)
     }
 

@@ -7,6 +7,7 @@ mod probe;
 use std::ffi::OsStr;
 use std::fmt::Display;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 
 pub use choice::InterpreterChoice;
@@ -51,7 +52,22 @@ impl Interpreter {
                 candidate.command().display()
             ))
         };
-        let reply = candidate.ask().await?.map_err(|cause| fail(&cause))?;
+        let reply = candidate
+            .ask()
+            .await?
+            .map_err(|cause| match cause.raw_os_error() {
+                // The machine is short of something, and another interpreter would fare no better.
+                Some(libc::EAGAIN | libc::EMFILE | libc::ENFILE | libc::ENOMEM) => {
+                    Error::failed("cannot start Python", cause)
+                }
+                _ => fail(&cause),
+            })?;
+        if let Some(libc::SIGTERM | libc::SIGHUP | libc::SIGINT) = reply.status.signal() {
+            return Err(Error::failed(
+                "Python was ended from outside as it started",
+                reply.status,
+            ));
+        }
         let claimed = Self::parse(&reply.answer);
         let Some(version) = version_numbers(&claimed.version) else {
             let cause = format!(

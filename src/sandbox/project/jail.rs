@@ -16,7 +16,7 @@ use crate::sandbox::kernel::usage::Totals;
 use crate::sandbox::kernel_support;
 use crate::sandbox::policy::Policy;
 use crate::sandbox::project::warden::messages::Charge;
-use crate::sandbox::scratch::Root;
+use crate::sandbox::scratch::{Purpose, Root};
 
 /// What all the workers of one project have in common.
 pub struct Jail {
@@ -36,7 +36,7 @@ impl Jail {
     ) -> Result<Self> {
         const START: &str = "import sys; sys.path.insert(0, sys.argv[1]); from _claimcheck.project.main import main; main()";
         let abi = kernel_support()?.abi(policy);
-        let root = Root::create()?;
+        let root = Root::create(Purpose::Projects)?;
         let mut read = files::readable(interpreter, &policy.paths);
         let programs = interpreter
             .executable

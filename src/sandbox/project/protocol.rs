@@ -13,6 +13,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize, Serializer};
 
+use crate::judge::facts::Exception;
 use crate::judge::rows::Row;
 use crate::sandbox::results::{LoadError, TestResult, Trace, seconds};
 
@@ -204,6 +205,8 @@ pub enum Event {
     Collected(Collection),
     Started(String),
     Ended(Box<TestResult>),
+    /// The running test has met what may be a denial. It comes at once, in case the test never ends.
+    Denied(Exception),
     /// The running test is about to send a signal.
     Signalling(()),
     /// The CPU allowance is used up. These are the file and line of each `while` that the run is in.

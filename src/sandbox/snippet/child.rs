@@ -128,13 +128,17 @@ impl Child {
         if printing {
             output.read_rest(&self.output);
         }
-        Ok(Some(Run {
+        let run = Run {
             events,
             ending,
             output: output.into_text(),
             elapsed: started.elapsed().saturating_sub(waited),
             address_space: 0,
-        }))
+        };
+        if run.has_fault() {
+            scratch::check_room(&self.scratch)?;
+        }
+        Ok(Some(run))
     }
 
     async fn ready(&mut self) -> Result<Option<i32>> {

@@ -54,6 +54,10 @@ pub enum Event {
     Unloadable(LoadError),
     Started(String),
     Ended(Box<TestResult>),
+    /// The running test has met what may be a denial. It comes at once, in case the test never ends.
+    Denied(Exception),
+    /// The running test is about to send a signal.
+    Signalling(()),
     Finished(Finished),
 }
 
@@ -85,6 +89,14 @@ pub struct Run {
 }
 
 impl Run {
+    pub fn has_fault(&self) -> bool {
+        let is_fault = |event: &Event| match event {
+            Event::Ended(result) => result.error.is_some(),
+            other => matches!(other, Event::Unloadable(_)),
+        };
+        matches!(self.ending, Ending::Stopped(_)) || self.events.iter().any(is_fault)
+    }
+
     pub fn ran_out_of_memory(&self) -> bool {
         let has_run_out = |result: &TestResult| {
             result

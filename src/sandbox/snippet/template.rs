@@ -21,7 +21,7 @@ use crate::sandbox::kernel::files::{self, Grant};
 use crate::sandbox::kernel::syscalls;
 use crate::sandbox::kernel_support;
 use crate::sandbox::policy::Policy;
-use crate::sandbox::scratch::Root;
+use crate::sandbox::scratch::{Purpose, Root};
 
 /// What a template imports before it forks. Each level includes the one before.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -53,10 +53,13 @@ pub struct Setup {
 impl Setup {
     pub async fn new(policy: Arc<Policy>, python: &Path) -> Result<Self> {
         let abi = kernel_support()?.abi(&policy);
-        let interpreter = Interpreter::probe(python, None).await?;
+        // The runner's files are written while the interpreter starts up to answer.
+        let write_runner = async { Root::create(Purpose::Snippets) };
+        let (interpreter, root) =
+            tokio::join!(biased; Interpreter::probe(python, None), write_runner);
+        let (interpreter, root) = (interpreter?, root?);
         // The children of a template that was killed then fall to us, and can be waited for.
         nix::sys::prctl::set_child_subreaper(true).or_fail("cannot become a subreaper")?;
-        let root = Root::create()?;
         let readable = files::readable(&interpreter, &policy.paths);
         let mut cover = files::coarse_cover(&readable, root.path())?;
         cover.insert(root.runner());

@@ -2,6 +2,8 @@
 //! long it takes. Whatever must choose tests asks this, and nothing guesses.
 
 mod reach;
+#[cfg(test)]
+mod sample;
 mod survey;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};

@@ -6,10 +6,7 @@ use std::ops::RangeInclusive;
 use super::{Record, TestId};
 use crate::judge::rows::function_of;
 use crate::project::paths::parent;
-use crate::sandbox::results::{Lines, Trace};
-
-/// In a trace's `writes`, state that any code may read without naming it.
-const EVERYTHING: &str = "*";
+use crate::sandbox::results::{EVERYTHING, Lines, Trace};
 
 impl Record {
     pub fn has_run(&self, file: &str) -> bool {
@@ -37,12 +34,12 @@ impl Record {
         has_any(&self.summary.shared.lines, file, lines)
     }
 
-    /// The tests that open a file or look for it. For a file that has gone, also those that list its folder.
-    pub fn readers(&self, path: &str, exists: bool) -> BTreeSet<TestId> {
+    /// The tests that open a file or look for it. For a file that has come or gone, also those that list its folder.
+    pub fn readers(&self, path: &str, is_in_both_versions: bool) -> BTreeSet<TestId> {
         let reads = |trace: &Trace| {
             trace.may_open_any_file
                 || trace.files.contains(path)
-                || (!exists && trace.folders.contains(parent(path)))
+                || (!is_in_both_versions && trace.folders.contains(parent(path)))
         };
         self.iter()
             .filter(|(_, test)| test.item.file == path || reads(&test.trace))
