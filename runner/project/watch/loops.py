@@ -10,16 +10,20 @@ from types import FrameType
 from .sensors import is_ours
 
 MOST_LOOPS = 50
+SENSOR_PACKAGES = (".watch", ".common")
 
 
 def while_loops(frame: FrameType | None) -> list[tuple[str, int]]:
     """The file and line of each `while` that the running test is inside."""
     found: list[tuple[str, int]] = []
-    # The timer may have struck inside one of the runner's own sensors.
     while frame and is_ours(frame):
         frame = frame.f_back
-    while frame and not is_ours(frame):
-        found += _loops_around(frame)
+    while frame:
+        if not is_ours(frame):
+            found += _loops_around(frame)
+        # The timer may have struck in a library that one of the runner's own sensors had called.
+        elif not frame.f_globals["__package__"].endswith(SENSOR_PACKAGES):
+            break
         frame = frame.f_back
     return found[:MOST_LOOPS]
 
