@@ -57,8 +57,8 @@ class Snippet:
                 self._trace()
             if job["imports"]:
                 self._publish_sources()
-            self._watch_for_hindrances()
             self.aliases.install(hide_real_modules=False)
+            self._watch_for_hindrances()
             # Loggers and pickles go by the name that the test knows the code under.
             self.module.__name__ = next(iter(self.aliases.installed), CODE_MODULE)
             exec(code, vars(self.module))
@@ -147,7 +147,8 @@ class Snippet:
 
     def _watch_for_hindrances(self) -> None:
         """Most snippets cannot ask the system for anything, and are spared the cost of watching."""
-        imports, sources = self.job["imports"], self.job["code"] + self.job["test"]
+        imports = [name for name in self.job["imports"] if name not in self.aliases.installed]
+        sources = self.job["code"] + self.job["test"]
         if imports or any(word in sources for word in REACHING_BUILTINS):
             from ..common.denials import watch_for_denials
 

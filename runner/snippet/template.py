@@ -50,6 +50,11 @@ def _require(status: int, step: str) -> None:
         raise OSError(ctypes.get_errno(), step)
 
 
+def _preload_denial_watch() -> None:
+    """Spares each child that needs it the compiling."""
+    __import__("_claimcheck.common.denials")
+
+
 class Template:
     def __init__(self, settings: dict[str, Any]) -> None:
         self.settings = settings
@@ -81,6 +86,8 @@ class Template:
             if int(finished):
                 os.waitpid(int(finished), 0)
             if rights:
+                if rehearse == b"1":
+                    _preload_denial_watch()
                 descriptors = memoryview(rights[0][2]).cast("i")
                 if os.fork() == 0:
                     channel = self.become_child(scratch.decode(), *descriptors)
@@ -150,7 +157,7 @@ def main() -> None:
         __import__(module)
     if settings["preload"]:
         # Each job for this template imports something, and so will be watched.
-        __import__("_claimcheck.common.denials")
+        _preload_denial_watch()
     template = Template(settings)
     if settings["pytest"]:
         from . import with_pytest as snippet_pytest

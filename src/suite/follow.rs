@@ -188,7 +188,7 @@ impl<'a> Follower<'a> {
             self.transcript.ending = Ending::Stopped(Stopped {
                 test: self.test.take(),
                 stop,
-                hindrances: std::mem::take(&mut self.hindrances),
+                hindrances: Box::new(std::mem::take(&mut self.hindrances)),
             });
             self.transcript.collection = None;
         }

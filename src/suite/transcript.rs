@@ -36,7 +36,7 @@ pub struct Stopped {
     /// `None` if no test had started.
     pub test: Option<String>,
     pub stop: Stop,
-    pub hindrances: Hindrances,
+    pub hindrances: Box<Hindrances>,
 }
 
 /// The first thing that went wrong in a step.
@@ -50,7 +50,7 @@ pub struct Fault {
 impl Stopped {
     pub fn observation(&self) -> Observation {
         Observation {
-            hindrances: self.hindrances.clone(),
+            hindrances: Hindrances::clone(&self.hindrances),
             ..Observation::of(Outcome::Stopped(self.stop))
         }
     }

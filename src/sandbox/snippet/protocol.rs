@@ -51,7 +51,7 @@ pub enum Event {
     Ready(i32),
     /// The runner itself cannot go on, which is no evidence about the code.
     Failed(String),
-    Unloadable(LoadError),
+    Unloadable(Box<LoadError>),
     Started(String),
     Ended(Box<TestResult>),
     /// The running test has met what may be a denial. It comes at once, in case the test never ends.
