@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 
 from ..common.channel import Channel, decode
 from ..common.errors import text
+from .children import keep_import_path
 from .driver import Driver
 from .imports import Files
 from .steps import give_up, hold
@@ -71,6 +72,7 @@ def main() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     startup = os.path.join(runner, "_claimcheck", "startup")
     os.environ["PYTHONPATH"] = startup + os.pathsep + os.environ["PYTHONPATH"]
+    keep_import_path()
 
     step = hold(channel)
     try:

@@ -31,6 +31,7 @@ const RUNNER: &[(&str, &str)] = &runner_files![
     "common/signals.py",
     "common/unittest_reports.py",
     "project/__init__.py",
+    "project/children.py",
     "project/definitions.py",
     "project/driver.py",
     "project/imports.py",

@@ -43,6 +43,24 @@ fn an_editable_install_by_path() {
 }
 
 #[test]
+fn a_subprocess_that_is_given_its_own_import_path_still_runs_each_sides_code() {
+    let test = "import subprocess, sys\ndef test_process():\n    \
+                subprocess.run([sys.executable, '-c', 'import lib; assert lib.clamp(-5) == 0'], check=True, env={'PYTHONPATH': 'tests'})";
+    let project = package_at("python/lib");
+    write(
+        &project.environment(),
+        "lib.pth",
+        project.top.join("python").to_str().unwrap(),
+    );
+    expect(
+        &in_own_environment(project.write(&[("tests/test_new.py", test)])),
+        0,
+        "test_process=KILLED",
+        "",
+    );
+}
+
+#[test]
 fn an_editable_install_whose_import_name_differs_from_its_path() {
     let project = package_at("source");
     write(
