@@ -5,9 +5,22 @@ use super::facts::{Exception, Link, Stop};
 use super::verdict::Cause;
 use crate::common::text::brief;
 
-/// What stands just before a name in Python's messages about one that is not there.
-const BEFORE_A_MISSING_NAME: [&str; 3] = ["name '", "attribute '", "unexpected keyword argument '"];
-const MISSING_NAME_ERRORS: [&str; 4] = ["NameError", "AttributeError", "ImportError", "TypeError"];
+/// What stands just before a name in messages about one that is not there. The last two are Django's,
+/// for a model's field.
+const BEFORE_A_MISSING_NAME: [&str; 5] = [
+    "name '",
+    "attribute '",
+    "unexpected keyword argument '",
+    "unexpected keyword arguments: '",
+    "Cannot resolve keyword '",
+];
+const MISSING_NAME_ERRORS: [&str; 5] = [
+    "NameError",
+    "AttributeError",
+    "ImportError",
+    "TypeError",
+    "FieldError",
+];
 
 /// Only the judge can make one, and only from a run in which it has found no obstacle.
 #[derive(Debug, Clone, PartialEq)]

@@ -157,6 +157,40 @@ class Refunds(TestCase):
 }
 
 #[test]
+fn failing_for_want_of_a_new_field_shows_little() {
+    let migration = "
+from django.db import migrations, models
+
+class Migration(migrations.Migration):
+    dependencies = [('orders', '0001_order')]
+    operations = [migrations.AddField('order', 'tip', models.IntegerField(default=0))]
+";
+    let tests = "
+from django.test import TestCase
+from orders.models import Order
+
+class Tips(TestCase):
+    def test_create(self):
+        self.assertTrue(Order.objects.create(total=1, tip=2))
+
+    def test_filter(self):
+        self.assertFalse(Order.objects.filter(tip=2))
+";
+    let models = format!("{MODELS}    tip = models.IntegerField(default=0)\n");
+    let project = site("", "");
+    project.write(&[
+        ("orders/models.py", &models),
+        ("orders/migrations/0002_tip.py", migration),
+        ("orders/tests.py", tests),
+    ]);
+    // Only mutants can judge such a test, and this run has no time for them.
+    assert_eq!(
+        verdicts(&project.pr(&[])),
+        "test_create=REJECTED test_filter=REJECTED"
+    );
+}
+
+#[test]
 fn a_change_to_the_test_data_selects_the_tests_that_use_it() {
     let project = site("", "");
     let weaker = TESTS.replace("clamp(-5)", "clamp(0)");
