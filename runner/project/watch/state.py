@@ -21,6 +21,16 @@ from typing import Any
 
 VALUES = {int, float, complex, str, bytes, bool, type(None)}
 NOT_FOLLOWED = (ModuleType, CodeType, FrameType, BuiltinFunctionType, logging.Logger)
+# Their objects lead to everything, and change with every test. One Django model leads to all.
+FRAMEWORK_MODULES = (
+    "_pytest",
+    "pluggy",
+    "django.apps",
+    "django.db",
+    "django.template",
+    "django.test",
+    "django.urls",
+)
 BUFFERS = {"bytearray", "ndarray", "array"}
 # These keep their state in C, so any test that uses one is taken to change it.
 OPAQUE = {"Connection", "Cursor", "Random", "RandomState", "StringIO", "BytesIO", "count", "socket"}
@@ -211,8 +221,7 @@ class State:
 
 
 def _is_of_the_framework(kind: type) -> bool:
-    """pytest's own objects lead to everything, and change with every test."""
-    return str(getattr(kind, "__module__", "")).startswith(("_pytest", "pluggy"))
+    return str(getattr(kind, "__module__", "")).startswith(FRAMEWORK_MODULES)
 
 
 def _checksum(buffer: Any) -> int:
