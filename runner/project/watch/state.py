@@ -93,9 +93,12 @@ class State:
         changes.fills_a_cache = len(self.namespaces) > modules
         pending = [root for name in names for root in self.by_name.get(name, ())]
         seen = set(pending)
+        # Many modules import one value under one name, such as `settings`.
+        fresh: dict[int, _Digest] = {}
         while pending:
             root = pending.pop()
-            old, new = self.digests[root], self._refresh(root)
+            key, old = id(self._value(root)), self.digests[root]
+            new = fresh[key] = self._refresh(root, fresh.get(key))
             if new.content != old.content or new.is_opaque:
                 changed.add(root)
             changes.fills_a_cache |= new.cache_misses != old.cache_misses
@@ -160,9 +163,9 @@ class State:
         if type(value := self._value(root)) not in VALUES:
             self.by_value[id(value)].add(root)
 
-    def _refresh(self, root: Root) -> _Digest:
+    def _refresh(self, root: Root, known: _Digest | None = None) -> _Digest:
         self._index(root)
-        digest = self.digests[root] = self._digest(self._value(root))
+        digest = self.digests[root] = known or self._digest(self._value(root))
         for value in digest.leads_to:
             self.referrers[value].add(root)
         return digest
