@@ -1,4 +1,4 @@
-"""Finds where in the project a function or a class is defined."""
+"""Finds where in the project a function, a class or a doctest is defined."""
 
 from __future__ import annotations
 
@@ -6,7 +6,16 @@ import inspect
 import sys
 from typing import Any
 
+from ..common.errors import text
 from .imports import Files
+
+
+def describe_doctest(doctest: Any) -> dict[str, Any]:
+    """A doctest is made of its examples alone."""
+    return {
+        "parameters": text([(it.source, it.want, it.options) for it in doctest.examples]),
+        "line": (doctest.lineno or 0) + 1,
+    }
 
 
 def definition_of(value: Any, files: Files) -> tuple[str, str] | None:

@@ -20,7 +20,7 @@ pub enum FrameworkName {
     Django,
 }
 
-/// What the runner is told. `packages` are those that hold tests, named as the listing names them.
+/// What the runner is told.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[serde(tag = "name", rename_all = "lowercase")]
 pub enum Framework {
@@ -28,13 +28,22 @@ pub enum Framework {
     Unittest {
         /// Discovery starts in each of these, which are relative to the project's folder.
         roots: Vec<String>,
-        packages: BTreeSet<String>,
+        discovery: Discovery,
     },
     Django {
         /// Where `manage.py` is, relative to the project's folder.
         folder: String,
-        packages: BTreeSet<String>,
+        discovery: Discovery,
     },
+}
+
+/// What unittest's discovery needs to know so as to load only some files, in any version of the project.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Discovery {
+    /// Those that hold tests today. Without the change, one may lack its `__init__.py`.
+    packages: BTreeSet<String>,
+    /// The modules that may add the doctests of any other file.
+    doctest_loaders: Vec<String>,
 }
 
 impl Framework {
@@ -51,7 +60,7 @@ impl Framework {
             FrameworkName::Pytest => Err(not_installed("pytest", &python.how_to_get_pytest(), python)),
             FrameworkName::Unittest => Ok(Self::Unittest {
                 roots: tests.discovery_roots(),
-packages: tests.packages(),
+discovery: tests.discovery(),
             }),
             FrameworkName::Django if !python.provides("django") => Err(not_installed(
                 "Django",
@@ -61,7 +70,7 @@ packages: tests.packages(),
             FrameworkName::Django => match tests.django_folder() {
                 Some(folder) => Ok(Self::Django {
                     folder: tests.relative(folder),
-packages: tests.packages(),
+discovery: tests.discovery(),
                 }),
                 None => Err(Error::Failed(
                     "the `framework` setting is \"django\", but no folder above the tests has a manage.py".into(),
@@ -184,10 +193,20 @@ impl<'a> Tests<'a> {
         roots.into_iter().map(|root| self.relative(root)).collect()
     }
 
-    fn packages(&self) -> BTreeSet<String> {
+    fn discovery(&self) -> Discovery {
         let around = self.modules.iter().flat_map(|module| folders(module));
         let packages = around.filter(|folder| self.listing.is_package(folder));
-        packages.map(str::to_owned).collect()
+        let files = self.listing.beneath(self.folder).map(String::as_str);
+        let package_files = files.filter(|file| file_name(file) == "__init__.py");
+        let loads_doctests = |file: &&str| {
+            let text = self.listing.read_text(file).unwrap_or_default();
+            text.contains("load_tests") && text.contains("doctest")
+        };
+        let loaders = self.modules.iter().copied().chain(package_files);
+        Discovery {
+            packages: packages.map(str::to_owned).collect(),
+            doctest_loaders: loaders.filter(loads_doctests).map(str::to_owned).collect(),
+        }
     }
 
     fn relative(&self, folder: &str) -> String {

@@ -196,6 +196,22 @@ def load_tests(loader, tests, pattern):
 }
 
 #[test]
+fn a_new_example_in_the_code_is_judged_if_load_tests_adds_it() {
+    let loader = "
+import doctest, lib
+
+def load_tests(loader, tests, pattern):
+    tests.addTests(doctest.DocTestSuite(lib))
+    return tests
+";
+    let project = project(&[("tests/test_docs.py", loader)]);
+    let fixed = "def clamp(n):\n    '''\n    >>> clamp(-5)\n    0\n    '''\n    return max(n, 0)\n";
+    let finished = pr(project.write(&[("lib.py", fixed)]), &[]);
+    assert_eq!(verdicts(&finished), "lib.clamp=KILLED");
+    assert_eq!(finished.json()["tests"][0]["id"], "lib.py::lib.clamp");
+}
+
+#[test]
 fn a_file_that_does_not_load_is_reported_with_its_own_error() {
     let finished = pr_with_tests(&format!("{GUARD}\n1 / 0\n"));
     assert_eq!(verdicts(&finished), "test_lib.py=BROKEN_TEST");

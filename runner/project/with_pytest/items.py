@@ -6,7 +6,7 @@ from typing import Any
 
 from ...common.errors import text
 from ...common.parameters import spell_parameters
-from ..definitions import definition_of
+from ..definitions import definition_of, describe_doctest
 from ..imports import Files
 
 
@@ -15,12 +15,9 @@ def identify(item: Any, files: Files) -> dict[str, Any]:
 
 
 def ingredients(item: Any, files: Files) -> dict[str, Any]:
-    """A doctest is made of its examples alone. Other plugins' items have nothing to show."""
+    """Other plugins' items have nothing to show."""
     if doctest := getattr(item, "dtest", None):
-        return {
-            "parameters": text([(it.source, it.want, it.options) for it in doctest.examples]),
-            "line": (doctest.lineno or 0) + 1,
-        }
+        return describe_doctest(doctest)
     function = getattr(item, "function", None)
     if function is None:
         return {}

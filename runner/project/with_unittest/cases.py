@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...common.errors import text
-from ..definitions import definition_of
+from ..definitions import definition_of, describe_doctest
 from ..imports import Files
 
 CLASS_FIXTURES = "setUpClass", "setUpTestData"
@@ -25,15 +25,12 @@ class Case:
     # `load_tests` can add one method many times, each with its own values. This counts them from 0.
     row: int
 
-    def is_doctest(self) -> bool:
-        return hasattr(self.test, "_dt_test")
-
     def identify(self) -> dict[str, Any]:
         return {"id": self.id, "file": self.file}
 
     def ingredients(self, files: Files) -> dict[str, Any]:
-        if self.is_doctest():
-            return {}
+        if doctest := doctest_of(self.test):
+            return describe_doctest(doctest)
         classes = [definition_of(kind, files) for kind in type(self.test).__mro__]
         return {
             "function": definition_of(_function_of(self.test), files),
@@ -46,6 +43,10 @@ class Case:
         fixtures = [getattr(kind, name, None) for name in CLASS_FIXTURES]
         fixtures.append(getattr(sys.modules.get(kind.__module__), "setUpModule", None))
         return any(definition_of(it, files) for it in fixtures if it)
+
+
+def doctest_of(test: unittest.TestCase) -> Any:
+    return getattr(test, "_dt_test", None)
 
 
 def name_cases(
@@ -64,8 +65,8 @@ def name_cases(
 
 
 def _name_of(test: Any) -> str:
-    if hasattr(test, "_dt_test"):
-        return str(test._dt_test.name)
+    if doctest := doctest_of(test):
+        return str(doctest.name)
     if isinstance(test, unittest.FunctionTestCase):
         return test.id()
     return f"{type(test).__name__}::{getattr(test, '_testMethodName', 'runTest')}"

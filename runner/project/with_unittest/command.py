@@ -71,7 +71,7 @@ def take_over(
     """
     importlib.invalidate_caches()
     driver.files.before_loading()
-    discovery = Discovery(driver, settings["framework"]["packages"])
+    discovery = Discovery(driver, settings["framework"]["discovery"])
     usual_run = unittest.TestSuite.run
     has_run_tests = False
 

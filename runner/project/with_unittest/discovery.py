@@ -18,15 +18,17 @@ from unittest import mock
 from ...common.errors import text
 from ..driver import Driver
 from ..steps import with_folders
-from .cases import Case, name_cases
+from .cases import Case, doctest_of, name_cases
 
 
 class Discovery:
-    def __init__(self, driver: Driver, packages: list[str]) -> None:
-        """`packages` are those that hold tests in the project as it is today."""
-        self.packages = {*packages}
+    def __init__(self, driver: Driver, hints: dict[str, list[str]]) -> None:
+        """`Discovery` in src/project/framework.rs describes the hints."""
         self.driver, self.files = driver, driver.files
-        self.wanted = with_folders(driver.step["collect"]["files"])
+        self.packages = {*hints["packages"]}
+        wanted = driver.step["collect"]["files"]
+        self.wanted = with_folders(wanted)
+        self.to_load = with_folders(wanted and [*wanted, *hints["doctest_loaders"]])
         self.folder = os.getcwd()
         self.skipped: list[dict[str, str]] = []
         # The files and packages that are being loaded, outermost first.
@@ -52,12 +54,11 @@ class Discovery:
         for test in _flatten(suite):
             if type(test).__name__ == "_FailedTest" and test in self.failures:
                 self.driver.report_load_error(*self.failures[test])
-            else:
-                found.append((test, self._file_of(test)))
+            elif self._is_wanted(test):
+                found.append((test, self._file_of_examples(test) or self._file_of(test)))
         suite._tests.clear()
         self.origins.clear()
-        wanted = [(test, file) for test, file in found if self._is_wanted(file)]
-        return name_cases(wanted, self.files.top, self.folder)
+        return name_cases(found, self.files.top, self.folder)
 
     def _wrap(self, owner: object, name: str, wrapper: Any) -> None:
         usual = getattr(owner, name)
@@ -67,8 +68,9 @@ class Discovery:
 
         self.patches.enter_context(mock.patch.object(owner, name, wrapped))
 
-    def _is_wanted(self, path: str) -> bool:
-        return self.wanted is None or path in self.wanted
+    def _is_wanted(self, test: unittest.TestCase) -> bool:
+        files = self._file_of(test), self._file_of_examples(test)
+        return self.wanted is None or not self.wanted.isdisjoint(files)
 
     def _load_path(self, usual: Any, loader: Any, full_path: str, *rest: object) -> Any:
         """Returns the tests of a file or a package, and whether to look inside it."""
@@ -77,7 +79,7 @@ class Discovery:
             return usual(loader, full_path, *rest)
         # A file's `load_tests` may gather other files, whose tests then count as its own.
         is_gathered = any(it.endswith(".py") for it in self.loading)
-        if not is_gathered and not self._is_wanted(path):
+        if not is_gathered and self.to_load is not None and path not in self.to_load:
             return None, False
         if path in self.packages and not os.path.isfile(os.path.join(full_path, "__init__.py")):
             # The package is new with the change, and its tests must be found without that too.
@@ -125,6 +127,11 @@ class Discovery:
         if id(test) in self.origins:
             return self.origins[id(test)][1]
         return self._file_of_module(sys.modules.get(type(test).__module__))
+
+    def _file_of_examples(self, test: unittest.TestCase) -> str | None:
+        """As under pytest, a doctest belongs to the file that it is written in."""
+        path = getattr(doctest_of(test), "filename", None)
+        return self.files.relative(os.path.abspath(path)) if path else None
 
     def _file_of_module(self, module: ModuleType | None) -> str:
         return self.files.relative(getattr(module, "__file__", None) or "") or ""

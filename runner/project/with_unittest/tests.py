@@ -11,7 +11,7 @@ from typing import Any
 from ...common.errors import MOST_CHARACTERS
 from ...common.unittest_reports import Recorder, Tee
 from ..driver import Driver
-from .cases import Case
+from .cases import Case, doctest_of
 from .fixtures import SharedFixtures
 
 
@@ -58,7 +58,7 @@ class UnittestTests:
                     case.test(self.result)
             finally:
                 self.shared.tear_down(case.test, self.cases[following].test if following else None)
-        if case.is_doctest():
+        if doctest_of(case.test):
             self.driver.results.checks.count()  # A doctest is one check in itself.
 
     @contextlib.contextmanager
