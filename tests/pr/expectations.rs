@@ -47,7 +47,9 @@ fn a_basetemp_outside_the_sandbox_is_replaced() {
 #[test]
 fn a_hidden_file_or_variable_is_named_but_never_shown() {
     let through_dotenv = "import dotenv; dotenv.load_dotenv(); assert os.getenv('FROM_FILE')";
+    let through_a_library = "from starlette.config import Config; Config()('SHOP_KEY')";
     let ways = [
+        (through_a_library, "--env", "SHOP_KEY"),
         ("assert open('.env').read()", "--include", ".env"),
         (through_dotenv, "--include", ".env"),
         ("assert os.environ['SHOP_KEY']", "--env", "SHOP_KEY"),

@@ -16,6 +16,8 @@ __claimcheck_hide__ = __tracebackhide__ = True
 
 # The frames through which a lookup passes on its way to `os.environ[name]`.
 LOOKUPS = {"get", "getenv", "__contains__", "__getitem__"}
+# These libraries look up only what the project tells them to.
+SETTINGS_READERS = {"decouple", "dj_database_url", "environ.environ", "starlette.config"}
 
 
 class _Stat:
@@ -46,6 +48,10 @@ def watch_missing_files(note: Callable[[object, FrameType], None]) -> None:
     os.stat = watched
 
 
+def _passes_a_lookup_on(frame: FrameType) -> bool:
+    return frame.f_code.co_name in LOOKUPS or frame.f_globals.get("__name__") in SETTINGS_READERS
+
+
 def watch_missing_variables(
     name_of: Callable[[str], str | None], note: Callable[[str], None]
 ) -> None:
@@ -58,7 +64,7 @@ def watch_missing_variables(
             return usual(self, name)
         except KeyError:
             asker: FrameType | None = sys._getframe(1)
-            while asker and asker.f_code.co_name in LOOKUPS:
+            while asker and _passes_a_lookup_on(asker):
                 asker = asker.f_back
             if asker and isinstance(name, str) and name_of(asker.f_code.co_filename):
                 note(name)
