@@ -341,7 +341,7 @@ fn too_few_descriptors() {
 
 #[test]
 fn too_few_processes() {
-    for (arguments, enough) in [(VERIFY, 12), (PR, 30), (MUTATE, 30)] {
+    for (arguments, enough) in [(VERIFY, 12), (PR, 90), (MUTATE, 90)] {
         let mut check = Check::new(arguments);
         if is_root() {
             check.hand_to(SPARE_USER);

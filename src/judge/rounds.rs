@@ -115,7 +115,13 @@ pub async fn compare<E: Experiment>(
         if comparison.rounds > 0 {
             open = comparison.unsettled(experiment, repeats);
             let is_out_of_time = spent >= repeats.time && comparison.rounds >= repeats.least.max(2);
-            if open.is_empty() || comparison.rounds >= repeats.most || is_out_of_time {
+            if open.is_empty() || comparison.rounds >= repeats.most {
+                return Ok(comparison);
+            }
+            if is_out_of_time {
+                for test in &open {
+                    comparison.tally_mut(test).cut_short();
+                }
                 return Ok(comparison);
             }
         }

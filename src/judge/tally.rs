@@ -101,6 +101,16 @@ impl Tally {
         }
     }
 
+    /// Time has ended the rounds. The few that there were cannot tell a rare failure from a common one.
+    pub(super) fn cut_short(&mut self) {
+        if self.wavers() {
+            self.unknown = Some(format!(
+                "It notices the fault in only {} of {} rounds, and is too slow to run as often as it takes to rule out luck. Make it steady, or quicker.",
+                self.kills, self.rounds
+            ));
+        }
+    }
+
     pub fn conclusion(&self) -> Conclusion<'_> {
         if let Some(why) = &self.unknown {
             return Conclusion::Unknown(why);

@@ -177,6 +177,7 @@ impl Trial<'_, '_, '_> {
             failed_on_control: None,
             failed_on_variant: None,
             trace: Trace::default(),
+            time_in_tests: Duration::ZERO,
         };
         let tally = futures_executor::block_on(judge::compare(&mut experiment, &[()], repeats))?
             .tally(&())
@@ -210,13 +211,14 @@ struct Experiment<'a, 'r, 'w> {
     /// Set once there has been a fault, to the test that it was in.
     failed_on_variant: Option<Option<String>>,
     trace: Trace,
+    /// In the round that is under way.
+    time_in_tests: Duration,
 }
 
 impl judge::Experiment for Experiment<'_, '_, '_> {
     type Test = ();
 
     async fn run(&mut self, request: judge::Request<'_, ()>) -> Result<Vec<Round<()>>> {
-        let started = std::time::Instant::now();
         let control = self.control(request.rounds_done)?;
         let variant = if control.observation.is_fault() {
             self.failed_on_control = control.test.and_then(|id| self.runner.record.find(&id));
@@ -231,7 +233,7 @@ impl judge::Experiment for Experiment<'_, '_, '_> {
         };
         Ok(vec![Round {
             pairs: vec![pair],
-            elapsed: started.elapsed(),
+            elapsed: std::mem::take(&mut self.time_in_tests),
         }])
     }
 
@@ -281,6 +283,7 @@ impl Experiment<'_, '_, '_> {
             return Ok(known.clone());
         }
         let ran = self.runner.run(self.question.plan("as a control", &[]))?;
+        self.time_in_tests += ran.iter().map(Transcript::time_in_tests).sum::<Duration>();
         let seen = self.question.read(ran.as_ref(), self.runner);
         if ran.is_some_and(|ran| !ran.is_disturbed(&self.unchanged)) {
             self.controls.runs().insert(key, seen.clone());
@@ -295,6 +298,7 @@ impl Experiment<'_, '_, '_> {
             ..self.question.plan("to confirm a failure", &mutants)
         };
         let ran = self.runner.run(plan)?;
+        self.time_in_tests += ran.iter().map(Transcript::time_in_tests).sum::<Duration>();
         let seen = self.question.read(ran.as_ref(), self.runner);
         if seen.observation.is_fault() {
             self.failed_on_variant = Some(seen.test);

@@ -16,7 +16,7 @@ use crate::suite::sources::ProjectSources;
 /// How hard to look for flakiness.
 #[derive(Debug, Clone, Copy)]
 pub enum Scrutiny {
-    /// Nothing speaks against the tests, so the repeats stop after this long.
+    /// Nothing speaks against the tests, so the repeats stop once this much time is spent in them.
     Within(Duration),
     /// They have given cause for doubt, and get as many rounds as a changed test would.
     Full,
@@ -90,7 +90,7 @@ impl judge::Experiment for Experiment<'_, '_, '_> {
             .collect();
         Ok(vec![Round {
             pairs,
-            elapsed: ran.elapsed,
+            elapsed: ran.time_in_tests(),
         }])
     }
 

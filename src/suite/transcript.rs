@@ -82,6 +82,18 @@ impl Transcript {
         ended.chain(stopped)
     }
 
+    /// It leaves out forking and loading, which a busy machine slows down far more than a quick test.
+    pub fn time_in_tests(&self) -> Duration {
+        match self.ending {
+            Ending::Stopped(_) => self.elapsed,
+            _ => self
+                .results
+                .iter()
+                .map(|result| result.observation().usage.wall)
+                .sum(),
+        }
+    }
+
     pub fn first_fault(&self) -> Option<Fault> {
         if let Some(error) = self.load_errors.first() {
             return Some(Fault {

@@ -159,6 +159,24 @@ fn a_test_that_comes_late_was_not_killed_before() {
 }
 
 #[test]
+fn a_coin_toss_that_runs_out_of_time_is_no_kill() {
+    let no_time = Repeats {
+        time: Duration::ZERO,
+        ..REPEATS
+    };
+    let verdict = |script| {
+        conduct(&[script], Chance::Runtime, no_time)
+            .0
+            .tally(&0)
+            .verdict()
+    };
+    assert_eq!(
+        [verdict("PF PP"), verdict("PF")],
+        [Verdict::Rejected, Verdict::Killed]
+    );
+}
+
+#[test]
 fn slow_tests_stop_repeating_but_never_before_the_second_round() {
     let rounds = |seconds, least| {
         conduct(
