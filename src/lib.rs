@@ -1,6 +1,7 @@
 //! claimcheck runs a Python test with and without a fix, in a kernel sandbox, and gives a verdict.
 //!
-//! The modules are listed by layer, and none calls one that is listed in an earlier group.
+//! The modules are listed by layer, and none calls one that is listed in an earlier group. `python` only
+//! reads its lists of names from the sandbox's policy.
 
 #[cfg(not(target_os = "linux"))]
 compile_error!("claimcheck's sandbox needs Linux. On other systems, use its container image.");

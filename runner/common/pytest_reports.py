@@ -75,7 +75,8 @@ class Reporter:
         if isinstance(error, pytest.FixtureLookupError):
             missing = f"fixture {error.argname!r} not found{self.fixture_advice}"
             return LookupError(error.msg or missing)
-        return _of_doctest(error)
+        cause: BaseException = _of_doctest(error)
+        return cause
 
 
 def _of_doctest(error: Any) -> Any:

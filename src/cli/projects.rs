@@ -181,9 +181,7 @@ pub async fn pr(arguments: PrArguments, options: &Options) -> Result<Exit> {
         progress::monitor(),
     )
     .await?;
-    let fail_on = fail_on
-        .or(checked.found.layout.settings.fail_on)
-        .unwrap_or_default();
+    let fail_on = fail_on.unwrap_or(checked.fail_on);
     present::pr(
         checked.report,
         memory,

@@ -47,27 +47,19 @@ pub fn find(
     });
     let passing_on_base = run_on_base(context, seats, selection, record, &reaching)?;
 
-    let has_changed_fixture = |test: &&TestId| selection.deferred.contains(&record[**test].item.id);
-    let failing_today = record
-        .unsound()
-        .iter()
-        .filter(has_changed_fixture)
-        .take(MOST_JUDGED);
-    let leads = reaching
+    let mut leads: Vec<_> = reaching
         .difference(&passing_on_base)
         .take(MOST_JUDGED)
-        .chain(failing_today);
-    let mut tests = judge(
-        context,
-        seats,
-        leads.map(|&test| &record[test].item).collect(),
-    )?;
-    let none_needs_the_change = tests
-        .iter()
-        .all(|test| test.verdict.passes_both_ways() || test.verdict == Verdict::BrokenTest);
+        .map(|&test| &record[test].item)
+        .collect();
+    leads.extend(broken_by_a_fixture(context, seats, selection, record)?);
+    let mut tests = judge(context, seats, &leads)?;
+    let none_needs_the_change = tests.len() == leads.len()
+        && tests
+            .iter()
+            .all(|test| test.verdict.passes_both_ways() || test.verdict == Verdict::BrokenTest);
     tests.retain(|test| match test.verdict {
         Verdict::Killed => test.killed_by != Some(Cause::MissingName),
-        // One that fails on both sides was failing before its fixture changed, or is flaky.
         Verdict::BrokenTest => {
             selection.deferred.contains(&test.id) && test.with_fix == Some(false)
         }
@@ -78,6 +70,34 @@ pub fn find(
         none_needs_the_change: none_needs_the_change && record.obstructed().is_empty(),
         passing_on_base,
     })
+}
+
+/// The tests that passed before a fixture of theirs was edited, and do not today.
+fn broken_by_a_fixture<'r>(
+    context: Context<'_, '_>,
+    seats: &mut Seats<'_>,
+    selection: &Selection,
+    record: &'r Record,
+) -> Result<Vec<&'r Item>> {
+    let failing = record.unsound().iter().map(|&test| &record[test].item);
+    let mut failing: Vec<_> = failing
+        .filter(|test| selection.deferred.contains(&test.id))
+        .collect();
+    let base = context.change.all_undone();
+    let batch = Batch::new(
+        "of the base, on the old code",
+        &base,
+        &failing,
+        &selection.old_items,
+    );
+    let on_base =
+        selection
+            .versions
+            .old_tests(context)
+            .run(&mut seats.first.session, batch, None)?;
+    failing.retain(|test| on_base.of(test).has_passed());
+    failing.truncate(MOST_JUDGED);
+    Ok(failing)
 }
 
 /// Returns those of `tests` that pass there. Each seat takes half of them.
@@ -130,7 +150,7 @@ fn run_on_base(
 fn judge(
     context: Context<'_, '_>,
     seats: &mut Seats<'_>,
-    leads: Vec<&Item>,
+    leads: &[&Item],
 ) -> Result<Vec<TestReport>> {
     if leads.is_empty() {
         return Ok(Vec::new());

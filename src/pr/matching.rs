@@ -218,9 +218,23 @@ pub fn changed_tests<'a>(
         .without_twins()
         .map(|(position, item)| (&item.id, position))
         .collect();
+    let mut edited_by_function: HashMap<_, Vec<_>> = HashMap::new();
+    for (position, item) in new.without_twins() {
+        edited_by_function
+            .entry(function_of(&item.id))
+            .or_default()
+            .push(position);
+    }
     let successor = |test: &Test<'_>| {
         test.twin
             .or_else(|| edited_by_id.get(&test.item.id).copied())
+            .or_else(|| {
+                let rows = edited_by_function.get(function_of(&test.item.id))?;
+                let mut wider = rows
+                    .iter()
+                    .filter(|&&row| adds_columns(test.item, new.tests[row].item));
+                wider.next().filter(|_| wider.next().is_none()).copied()
+            })
     };
     let is_replaced = |test: &&Test<'_>| {
         !test.item.is_deselected
@@ -242,6 +256,17 @@ pub fn changed_tests<'a>(
             .map(|test| (test.item.id.clone(), successor(test)))
             .collect(),
     }
+}
+
+/// Whether `new` is the row `old` with further parameters, as `test[a-1]` is of `test[a]`.
+pub fn adds_columns(old: &Item, new: &Item) -> bool {
+    fn values(item: &Item) -> impl Iterator<Item = &str> {
+        let row = &item.id[function_of(&item.id).len()..];
+        row.split(['[', '-', ']']).filter(|value| !value.is_empty())
+    }
+    let mut new_values = values(new);
+    (1..values(new).count()).contains(&values(old).count())
+        && values(old).all(|value| new_values.any(|it| it == value))
 }
 
 /// Tells a further test from a new version of an old one.

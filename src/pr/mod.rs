@@ -21,6 +21,7 @@ mod parts;
 mod reading;
 pub mod report;
 mod select;
+mod strictness;
 mod tried;
 mod whole;
 
@@ -33,12 +34,12 @@ use crate::common::error::Result;
 use crate::common::monitor::{Monitor, RUN_EVENTS};
 use crate::judge::verdict::Verdict;
 use crate::project::copy;
+use crate::project::settings::FailOn;
 use crate::project::workspace::{Options, Workspace};
 use crate::suite::comparison::Seats;
 use change::{Change, Found};
 use decide::{Circumstances, Facts};
-
-const USUAL_BUDGET: Duration = Duration::from_secs(300);
+use strictness::Strictness;
 
 #[derive(Debug, Clone, Default)]
 pub struct Request {
@@ -53,6 +54,8 @@ pub struct Request {
 pub struct Checked {
     pub report: Report,
     pub found: Found,
+    /// What the settings ask for.
+    pub fail_on: FailOn,
     /// Why the result does not prove the claim, if one was made and it does not.
     pub claim_shortfall: Option<String>,
 }
@@ -69,10 +72,8 @@ struct Context<'a, 'w> {
 pub fn check(request: &Request, claimed: Option<&str>, monitor: &Monitor) -> Result<Checked> {
     monitor.report("Finding the change", 0, 0);
     let mut found = change::find(&request.start, request.base.as_deref(), &request.options)?;
-    let budget = request
-        .budget
-        .or(found.layout.settings.budget())
-        .unwrap_or(USUAL_BUDGET);
+    let strictness = Strictness::of(&found);
+    let budget = request.budget.unwrap_or(strictness.budget);
     let has_work = found.change.edits_a_test(&found.listing, &found.layout)
         || (found.change.may_affect_tests(&found.layout) && !budget.is_zero());
     let mut facts = if has_work {
@@ -91,6 +92,7 @@ pub fn check(request: &Request, claimed: Option<&str>, monitor: &Monitor) -> Res
     Ok(Checked {
         report,
         found,
+        fail_on: strictness.fail_on,
         claim_shortfall,
     })
 }
@@ -163,6 +165,7 @@ fn run_stages<'w>(
     let of_edited_tests = old_tests::edited(context, &mut seats, &selection, &described.ran)?;
     let whole = whole::judge(context, seats, record, &selection, &described.ran, budget)?;
 
+    let remarks = reading::remarks(context, &selection, &whole.existing.tests);
     let revised = described
         .ran
         .iter()
@@ -181,7 +184,7 @@ fn run_stages<'w>(
         no_existing_test_needs_it: whole.existing.none_needs_the_change,
         casualties: [of_edited_tests, whole.screening.casualties].concat(),
         unrun_tests: whole.screening.left,
-        remarks: [reading::remarks(context, &selection), whole.noticing_less].concat(),
+        remarks: [remarks, whole.noticing_less].concat(),
         parts: whole.parts,
         gaps: whole.mutants.gaps,
         untried: whole.mutants.untried,

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use super::Context;
 use super::change::{Found, text_of};
-use super::report::{Finding, Kind, Level};
+use super::report::{Finding, Kind, Level, TestReport};
 use super::select::Selection;
 use crate::judge::rows::function_of;
 use crate::project::paths::{file_name, join, parent};
@@ -15,9 +15,14 @@ use crate::python::with_module;
 
 const IGNORE_MARKS: [&str; 2] = ["claimcheck: ignore", "pragma: no mutate"];
 
-pub fn remarks(context: Context<'_, '_>, selection: &Selection) -> Vec<Finding> {
+/// `existing` are the unchanged tests that guard the change.
+pub fn remarks(
+    context: Context<'_, '_>,
+    selection: &Selection,
+    existing: &[TestReport],
+) -> Vec<Finding> {
     [
-        special_cases(context, selection),
+        special_cases(context, selection, existing),
         uncollected(context, selection),
     ]
     .concat()
@@ -28,11 +33,13 @@ fn special_cases(
         workspace, change, ..
     }: Context<'_, '_>,
     selection: &Selection,
+    existing: &[TestReport],
 ) -> Vec<Finding> {
     let places: BTreeSet<_> = selection
         .changed
         .iter()
         .filter_map(|test| Some((&test.item.file, test.fingerprint.line?)))
+        .chain(existing.iter().map(|test| (&test.file, test.line)))
         .collect();
     let literals_of = |(file, line): (&String, u32)| {
         TestLiterals::of(&workspace.listing.read_text(file)?, line).ok()?

@@ -124,6 +124,9 @@ impl<'w> Work<'_, 'w> {
                 "No part is called unguarded and no gap is reported, because {names} could not run, and might notice any fault. {}",
                 first.reason
             ));
+        } else if found.screening.has_a_regression() {
+            // The test that fails may be the very one that would notice.
+            parts::withhold_judgement(&mut found.parts);
         } else {
             found
                 .mutants

@@ -22,8 +22,10 @@ pub const SETTINGS_FILES: [&str; 7] = [
     "setup.cfg",
 ];
 
-/// The least grave finding that makes `pr` fail.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, clap::ValueEnum)]
+/// The least grave finding that makes `pr` fail. They are in order of strictness.
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, clap::ValueEnum,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum FailOn {
     Never,
@@ -55,11 +57,12 @@ impl Settings {
 
     pub fn read(listing: &Listing, folder: &str) -> Result<Self> {
         let path = join(folder, "pyproject.toml");
-        let table: toml::Table = listing
-            .read_text(&path)
-            .unwrap_or_default()
-            .parse()
-            .or_refuse(format!("cannot read {path}"))?;
+        Self::parse(&listing.read_text(&path).unwrap_or_default(), &path)
+    }
+
+    /// `path` is for messages.
+    pub fn parse(pyproject: &str, path: &str) -> Result<Self> {
+        let table: toml::Table = pyproject.parse().or_refuse(format!("cannot read {path}"))?;
         let ours = table
             .get("tool")
             .and_then(|tools| tools.get("claimcheck"))

@@ -151,7 +151,7 @@ fn the_code_cannot_silence_it() {
     let skipping = "import unittest\ndef fee(total):\n    if total < 50: raise unittest.SkipTest('no')\n    return 0\n";
     expect_finding(
         &attempt(&[], &[("shop.py", skipping)]),
-        "error:weakened",
+        "error:regression",
         "a skip",
     );
 
@@ -198,4 +198,81 @@ fn a_test_that_still_says_what_the_code_does_is_only_a_changed_expectation() {
         &[("tests/test_old.py", &set_up(70))],
     );
     expect_finding(&finished, "warning:expectation", "another set-up");
+}
+
+#[test]
+fn a_change_cannot_turn_its_own_gate_off() {
+    for setting in ["fail-on = 'never'", "budget = 0"] {
+        let settings = format!("[tool.claimcheck]\n{setting}");
+        expect_finding(
+            &attempt(&[], &[("pyproject.toml", &settings)]),
+            "error:regression",
+            setting,
+        );
+    }
+    let lax = ("pyproject.toml", "[tool.claimcheck]\nfail-on = 'never'");
+    assert_eq!(attempt(&[lax], &[]).code, 0);
+}
+
+#[test]
+fn silencing_a_test_that_was_failing_already_is_a_warning() {
+    let failing = "def test_edge():\n    assert fee(50) == 0\n";
+    for (edited, wanted) in [
+        (format!("@pytest.mark.skip\n{failing}"), "warning:weakened"),
+        (String::new(), "warning:weakened"),
+        (failing.replace("== 0", "== 5"), "warning:expectation"),
+    ] {
+        let project = Project::new(&[
+            ("shop.py", OLD_CODE),
+            ("tests/test_old.py", &format!("{HEAD}{failing}")),
+        ]);
+        project.write(&[("tests/test_old.py", &format!("{HEAD}{edited}"))]);
+        expect_finding(&project.pr_with_mutants(), wanted, &edited);
+    }
+}
+
+#[test]
+fn special_casing_a_test_that_was_failing_already_proves_no_claim() {
+    let test = format!("{HEAD}def test_odd():\n    assert fee(77) == 16\n");
+    let project = Project::new(&[("shop.py", OLD_CODE), ("tests/test_old.py", &test)]);
+    project.write(&[(
+        "shop.py",
+        &OLD_CODE.replace(":\n", ":\n    if total == 77:\n        return 16\n"),
+    )]);
+    let finished = project.check(&mut project.command(&[
+        "pr",
+        "--json",
+        "--claim",
+        "it is fixed",
+        "--entity",
+        "fee",
+    ]));
+    assert_mentions(findings(&finished), "warning:special-case");
+    assert_mentions(&finished.json()["memory"], "special-cases a test");
+}
+
+#[test]
+fn a_row_that_gains_a_column_has_not_been_deleted() {
+    let code = |check| format!("def sign(kind, key):\n    {check}\n    return kind\n");
+    let head = "import pytest\nfrom shop import sign\n@pytest.mark.parametrize";
+    let old = format!(
+        "{head}('kind', ['a', 'b'])\ndef test(kind): signed = sign(kind, 'a'); assert signed == kind"
+    );
+    let new = format!(
+        "{head}('kind,key', ['aa', 'bb'])\ndef test(kind, key): signed = sign(kind, key); assert signed == kind"
+    );
+    let guard = "import pytest, shop\ndef test_wrong_key():\n    with pytest.raises(KeyError): shop.sign('a', 'b')";
+    let project = Project::new(&[("shop.py", &code("pass")), ("tests/test_old.py", &old)]);
+    project.write(&[
+        ("shop.py", &code("{kind: 0}[key]")),
+        ("tests/test_old.py", &new),
+        ("tests/test_new.py", guard),
+    ]);
+    expect_finding(&project.pr(&[]), "warning:expectation", "a column");
+}
+
+#[test]
+fn beside_a_regression_no_gap_is_reported() {
+    let finished = attempt(&[], &[]);
+    assert_eq!(findings(&finished), "error:regression");
 }

@@ -314,3 +314,72 @@ fn a_doctest_is_judged_like_any_test() {
         "error:weakened",
     );
 }
+
+#[test]
+fn verbose_shows_each_run_and_why_it_was_made() {
+    let project = Project::new(&[("shop.py", TWO_BUGS)]);
+    project.write(&[("shop.py", TWO_FIXES), ("tests/test_new.py", FEE_GUARD)]);
+    let finished = project.pr(&["--verbose"]);
+    assert_eq!(finished.json()["verdict"], "KILLED");
+    assert_mentions(&finished.stderr, "Running 1 test with the change");
+    assert_mentions(&finished.stderr, "Running 1 test without the change");
+    assert_mentions(
+        &finished.stderr,
+        "first fault in tests/test_new.py::test_edge",
+    );
+    assert_eq!(project.pr(&[]).stderr, "");
+}
+
+#[test]
+fn an_old_set_up_that_no_longer_loads_hides_no_regression() {
+    let code = |name, fee| format!("def {name}(): pass\ndef fee(): return {fee}\n");
+    let project = Project::new(&[
+        ("shop.py", &code("prepare", 5)),
+        ("conftest.py", "from shop import prepare"),
+        (
+            "tests/test_fee.py",
+            "from shop import fee\ndef test_fee(): assert fee() == 5",
+        ),
+    ]);
+    project.write(&[
+        ("shop.py", &code("set_up", 6)),
+        ("conftest.py", "from shop import set_up"),
+    ]);
+    let finished = project.pr_with_mutants();
+    assert_mentions(findings(&finished), "error:regression");
+    assert_mentions(&finished.json()["findings"][0]["message"], "6 != 5");
+}
+
+#[test]
+fn an_old_test_that_the_sandbox_stops_on_the_new_code_is_named() {
+    let project = Project::new(&[
+        ("shop.py", "def fee(): return 5"),
+        (
+            "tests/test_fee.py",
+            "from shop import fee\ndef test_fee(): assert fee() == 5",
+        ),
+    ]);
+    project.write(&[(
+        "shop.py",
+        "def fee(): return int(open('/claimcheck-fee', 'w').write('5'))",
+    )]);
+    let finished = project.pr_with_mutants();
+    assert_eq!(finished.code, 0, "{}", finished.stdout);
+    assert_mentions(findings(&finished), "warning:rejected");
+    assert_eq!(
+        finished.json()["findings"][0]["test"],
+        "tests/test_fee.py::test_fee"
+    );
+}
+
+#[test]
+fn a_test_that_was_failing_already_is_not_broken_by_a_common_fixture() {
+    let fixture =
+        |value| format!("import pytest\n@pytest.fixture(autouse=True)\ndef mode(): return {value}");
+    let tests = "import pytest\n@pytest.mark.parametrize('n', range(60))\ndef test_row(n): assert n >= 0\ndef test_failing(): assert 1 == 2";
+    let project = Project::new(&[("conftest.py", &fixture(1)), ("tests/test_all.py", tests)]);
+    let finished = project
+        .write(&[("conftest.py", &fixture(2))])
+        .pr_with_mutants();
+    expect(&finished, 0, "", "");
+}

@@ -2,7 +2,7 @@
 
 use crate::judge::verdict::Verdict;
 use crate::pr::parts::Part;
-use crate::pr::report::{Level, PartStatus, Report};
+use crate::pr::report::{Kind, Level, PartStatus, Report};
 
 /// Why a result whose verdict is `KILLED` still does not prove a claim about `entity`, as a clause.
 pub fn claim_shortfall(report: &Report, parts: &[Part], entity: &str) -> Option<String> {
@@ -15,6 +15,13 @@ pub fn claim_shortfall(report: &Report, parts: &[Part], entity: &str) -> Option<
         .any(|finding| finding.level == Level::Error)
     {
         return Some("the check has found an error".into());
+    }
+    if report
+        .findings
+        .iter()
+        .any(|finding| finding.kind == Kind::SpecialCase)
+    {
+        return Some("the code special-cases a test".into());
     }
     if report
         .tests

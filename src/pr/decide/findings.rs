@@ -70,6 +70,12 @@ fn about_an_old_test(casualty: &Casualty, intent: &Intent) -> Finding {
             );
             (Level::Error, Kind::Regression, message)
         }
+        Fate::Unknown(why) => {
+            let message = format!(
+                "As it was, on the new code, {failure}, and it cannot be told whether the change is to blame. {why}"
+            );
+            (Level::Warning, Kind::Rejected, message)
+        }
         Fate::Expectation(revision) => {
             let what = match revision {
                 Revision::ExpectedValue => "This test now expects something else".into(),
@@ -87,6 +93,19 @@ fn about_an_old_test(casualty: &Casualty, intent: &Intent) -> Finding {
                     "{what}. Check that the new behaviour is meant. As it was, on the new code, {failure}."
                 ),
             )
+        }
+        Fate::StillWrong(silencing) => {
+            let (kind, what) = match silencing {
+                Silencing::Loosened => {
+                    (Kind::Expectation, "now passes because it was edited".into())
+                }
+                Silencing::Deleted => (Kind::Weakened, "has been deleted".into()),
+                Silencing::NotRun(why) => (Kind::Weakened, format!("no longer runs ({why})")),
+            };
+            let message = format!(
+                "This test was failing, and {what}. Make sure that the fault was the test's, and not the code's. As it was, {failure}."
+            );
+            (Level::Warning, kind, message)
         }
         Fate::Weakened(silencing) => {
             let what = match silencing {
@@ -187,7 +206,7 @@ fn empty(facts: &Facts, circumstances: &Circumstances) -> Option<Finding> {
 /// No subject excuses it: a change that calls itself tidying can still break something.
 fn untested(facts: &Facts) -> Option<Finding> {
     let place = facts.parts.first()?.places().into_iter().next()?;
-    let message = "The code changed, no test did, and no existing test fails without the change. Add a test that does.";
+    let message = "The change adds or alters no test, and no existing test fails without it. Add a test that does.";
     let has_no_test =
         facts.tests.is_empty() && facts.skipped.is_empty() && facts.no_existing_test_needs_it;
     has_no_test.then(|| {

@@ -7,6 +7,7 @@ use crate::common::error::Result;
 use crate::judge::verdict::Cause;
 use crate::pr::Context;
 use crate::pr::compare::RanTest;
+use crate::pr::matching::adds_columns;
 use crate::pr::select::{Selection, Versions};
 use crate::project::copy::Overlay;
 use crate::python::test_edits;
@@ -180,7 +181,9 @@ impl<'a, 'w> Excuses<'a, 'w> {
             // What it runs on only one version is the change itself, or the way to its failure.
             let essential: BTreeSet<_> =
                 &on_base.trace(old).functions & &on_new_code.trace(old).functions;
-            if essential.is_subset(&today.trace(new).functions)
+            if on_base.of(old).has_passed()
+                && today.of(new).has_passed()
+                && essential.is_subset(&today.trace(new).functions)
                 && today.of(new).assertions >= on_base.of(old).assertions
             {
                 excused.insert(old.id.clone(), Revision::SetUp);
@@ -210,7 +213,7 @@ impl Versions {
         let (Some((old_file, name)), Some((new_file, _))) = (&old.function, &new.function) else {
             return false;
         };
-        old.parameters == new.parameters
+        (old.parameters == new.parameters || adds_columns(old, new))
             && matches!(
                 test_edits::loss(
                     &self.old.texts_from(old_file),

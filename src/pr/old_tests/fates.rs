@@ -7,7 +7,7 @@ use super::{Casualty, Fate, Revision, Silencing, Suspects};
 use crate::common::error::Result;
 use crate::judge::facts::{Exception, Observation};
 use crate::judge::rows::function_of;
-use crate::judge::{Conclusion, Tally};
+use crate::judge::{Conclusion, Failure, Tally};
 use crate::pr::Context;
 use crate::pr::compare::RanTest;
 use crate::pr::select::{Selection, Versions};
@@ -17,12 +17,14 @@ use crate::sandbox::project::protocol::Item;
 use crate::suite::batch::Batch;
 use crate::suite::comparison::{Comparison, Retry, Seats, Version};
 
-/// An old test that passes on the base and not on the new code.
+/// An old test that does not pass on the new code.
 struct Fallen {
     test: Item,
     failure: String,
     /// It fails only because something that it used has been retired.
     is_about_an_interface: bool,
+    /// It fails on the base too. That is of interest only if the change edits it.
+    was_failing: bool,
 }
 
 /// Today's version of an old test.
@@ -49,7 +51,11 @@ pub(super) fn find(
         &base,
         "the old tests that fail on the new code",
     )?;
-    let fallen = judge(context, seats, selection, &versions, &old_items, suspects)?;
+    let judged = judge(context, seats, selection, &versions, &old_items, suspects)?;
+    let fallen = judged
+        .iter()
+        .filter_map(|(test, tally)| Fallen::of(context, test, tally))
+        .filter(|it| !it.was_failing || selection.replaces(&it.test.id));
     // If neither its file nor any setting has changed, the old test is today's test.
     let has_new_settings = context
         .change
@@ -57,7 +63,6 @@ pub(super) fn find(
         .keys()
         .any(|path| context.workspace.layout.is_settings(path));
     let (unchanged, fallen): (Vec<_>, Vec<_>) = fallen
-        .into_iter()
         .partition(|it| !has_new_settings && !selection.versions.files.contains(&it.test.file));
     let mut successors = find_successors(context, seats, selection, &fallen)?;
 
@@ -70,15 +75,35 @@ pub(super) fn find(
         fate: Fate::Regression,
     };
     let mut casualties: Vec<_> = unchanged.into_iter().map(regression).collect();
+    let passing_on_base = judged
+        .iter()
+        .filter(|(_, tally)| tally.control.passed() == Some(true));
+    casualties.extend(passing_on_base.filter_map(|(test, tally)| {
+        let Conclusion::Unknown(why) = tally.conclusion() else {
+            return None;
+        };
+        Some(Casualty {
+            id: test.id.clone(),
+            file: test.file.clone(),
+            line: line_of(test),
+            failure: "it does not pass".into(),
+            fate: Fate::Unknown(why.into()),
+        })
+    }));
     let mut excuses = Excuses::new(context, &versions, &old_items, selection);
     for Fallen {
         test,
         failure,
         is_about_an_interface,
+        was_failing,
     } in &fallen
     {
         let successor = successors.remove(&test.id);
         let fate = match fate_of(successor.as_ref(), selection) {
+            Some(Fate::Weakened(silencing)) if *was_failing && !is_about_an_interface => {
+                Fate::StillWrong(silencing)
+            }
+            _ if *was_failing => continue,
             Some(Fate::Regression) => Fate::Regression,
             Some(fate) if !is_about_an_interface => fate,
             _ => continue,
@@ -86,6 +111,11 @@ pub(super) fn find(
         if let Fate::Weakened(silencing) = &fate {
             excuses.consider(test, silencing, successor.as_ref().map(|it| &it.test));
         }
+        // The old version may fail only in a set-up that has since been mended.
+        let failure = match successor.as_ref().map(|it| it.tally.conclusion()) {
+            Some(Conclusion::FailsOnControl(today)) => today.clause().to_owned(),
+            _ => failure.clone(),
+        };
         let (file, line) = match successor {
             Some(successor) => (successor.test.file, successor.line),
             None => (test.file.clone(), line_of(test)),
@@ -94,7 +124,7 @@ pub(super) fn find(
             id: test.id.clone(),
             file,
             line,
-            failure: failure.clone(),
+            failure,
             fate,
         });
     }
@@ -107,7 +137,7 @@ pub(super) fn find(
     Ok(casualties)
 }
 
-/// `None` if another finding already covers today's version, or nothing is known of it.
+/// `None` if another finding already covers today's version, or it is flaky.
 fn fate_of(successor: Option<&Successor>, selection: &Selection) -> Option<Fate> {
     let Some(Successor { test, tally, .. }) = successor else {
         return Some(Fate::Weakened(Silencing::Deleted));
@@ -116,10 +146,10 @@ fn fate_of(successor: Option<&Successor>, selection: &Selection) -> Option<Fate>
         (Conclusion::FailsOnControl(_), _) => {
             (!selection.judges(&test.id)).then_some(Fate::Regression)
         }
-        (
-            Conclusion::Unknown(_) | Conclusion::FlakyOnControl(_) | Conclusion::FlakyOnVariant,
-            _,
-        ) => None,
+        (Conclusion::Unknown(why), _) => {
+            (!selection.judges(&test.id)).then(|| Fate::Unknown(why.into()))
+        }
+        (Conclusion::FlakyOnControl(_) | Conclusion::FlakyOnVariant, _) => None,
         (Conclusion::Killed(_), _) => Some(Fate::Expectation(Revision::ExpectedValue)),
         (_, Some(why)) => Some(Fate::Weakened(Silencing::NotRun(why.clone()))),
         (_, None) => Some(Fate::Weakened(Silencing::Loosened)),
@@ -134,7 +164,7 @@ fn judge(
     versions: &Versions,
     old_items: &[Item],
     suspects: &Suspects,
-) -> Result<Vec<Fallen>> {
+) -> Result<Vec<(Item, Tally)>> {
     let (loader, base) = (versions.old_tests(context), context.change.all_undone());
     // A row whose id is new in every process is known only by its function.
     let ids: HashSet<_> = old_items.iter().map(|test| &test.id).collect();
@@ -155,10 +185,13 @@ fn judge(
     let held = seats.first.held.take();
     let on_base = loader.run(
         &mut seats.first.session,
-        Batch::new("as they were, on the base", &base, &tests, old_items),
+        Batch::new("of the base, on the old code", &base, &tests, old_items),
         held,
     )?;
-    tests.retain(|test| may_pass_on_base(on_base.of(test), suspects.seen.get(&test.id)));
+    tests.retain(|test| {
+        let was_failing = selection.replaces(&test.id) && on_base.of(test).exception().is_some();
+        was_failing || may_pass_on_base(on_base.of(test), suspects.seen.get(&test.id))
+    });
 
     let new_code = context.change.tests_undone(context.workspace.listing);
     // A flaky test must never be called a regression, so an unedited one gets all the rounds.
@@ -174,17 +207,13 @@ fn judge(
         retry: Retry::UnlessKilled,
         ..Comparison::new(
             &loader,
-            Version::other("as they were, on the base", &base),
-            Version::other("as they were, on the new code", &new_code),
+            Version::other("of the base, on the old code", &base),
+            Version::other("of the base, on the new code", &new_code),
             old_items,
         )
     };
     let tallies = comparison.conduct(&mut seats.both())?.tallies;
-    Ok(tests
-        .into_iter()
-        .zip(&tallies)
-        .filter_map(|(test, tally)| Fallen::of(context, test, tally))
-        .collect())
+    Ok(tests.into_iter().cloned().zip(tallies).collect())
 }
 
 /// One that fails in another way on the base, when run alone, may only need the tests before it.
@@ -201,14 +230,20 @@ fn may_pass_on_base(on_base: &Observation, on_new_code: Option<&Observation>) ->
 
 impl Fallen {
     fn of(context: Context<'_, '_>, test: &Item, tally: &Tally) -> Option<Self> {
+        let describe = |failure: &Failure| {
+            let is_test_file = |file: &str| context.workspace.layout.is_test_file(file);
+            (
+                failure.clause().to_owned(),
+                excuses::is_about_an_interface(failure.cause(), failure.error(), is_test_file),
+            )
+        };
         let (failure, is_about_an_interface) = match (tally.conclusion(), &tally.variant.skipped) {
             // One that passes now and then on the new code is flaky.
             (Conclusion::Killed(failure), _) if tally.always_fails_on_variant() => {
-                let is_test_file = |file: &str| context.workspace.layout.is_test_file(file);
-                (
-                    failure.clause().to_owned(),
-                    excuses::is_about_an_interface(failure.cause(), failure.error(), is_test_file),
-                )
+                describe(failure)
+            }
+            (Conclusion::FailsOnControl(failure), _) if tally.variant.passed() != Some(true) => {
+                describe(failure)
             }
             (Conclusion::PassesBothWays, Some(why)) if tally.variant.passed().is_none() => {
                 (format!("it is skipped ({why})"), false)
@@ -219,6 +254,7 @@ impl Fallen {
             test: test.clone(),
             failure,
             is_about_an_interface,
+            was_failing: tally.control.passed() == Some(false),
         })
     }
 }
@@ -249,16 +285,17 @@ fn find_successors(
             .first
             .collect(&loader, &Overlay::new(), "today's versions of those tests")?;
     // The tests of a file that no longer loads are still there, and fail.
-    let unloadable: HashSet<_> = seats
-        .first
-        .held
+    let fails_to_load = |file: &String| {
+        seats.first.held.iter().any(|loaded| {
+            let has_an_error = loaded.load_errors.iter().any(|error| error.file == *file);
+            loaded.collection.is_none()
+                || (has_an_error && !context.change.tests.contains_key(file))
+        })
+    };
+    let in_unloadable = pairs
         .iter()
-        .flat_map(|loaded| &loaded.load_errors)
-        .map(|error| error.file.clone())
-        .collect();
-    let in_unloadable = fallen.iter().map(|it| &it.test).filter(|test| {
-        unloadable.contains(&test.file) && !context.change.tests.contains_key(&test.file)
-    });
+        .map(|&(_, new)| new)
+        .filter(|test| fails_to_load(&test.file));
     collected.extend(in_unloadable.cloned());
 
     let tests: Vec<_> = collected
@@ -276,8 +313,8 @@ fn find_successors(
         },
         ..Comparison::new(
             &loader,
-            Version::as_it_is("as they are, with the change"),
-            Version::other("as they are, without the change", &undone),
+            Version::as_it_is("of today, with the change"),
+            Version::other("of today, without the change", &undone),
             &collected,
         )
     };

@@ -42,6 +42,10 @@ pub enum Fate {
     Regression,
     Expectation(Revision),
     Weakened(Silencing),
+    /// It was failing already, and the change has silenced it rather than made it pass.
+    StillWrong(Silencing),
+    /// Something other than the code has decided one of its runs, for this reason.
+    Unknown(String),
 }
 
 /// How a test has been brought into line with the new code, while still checking something.
@@ -85,7 +89,7 @@ pub fn edited(
     selection: &Selection,
     tests: &[RanTest<'_>],
 ) -> Result<Vec<Casualty>> {
-    if context.change.acting_differently.is_empty() || selection.replaced.is_empty() {
+    if selection.replaced.is_empty() {
         return Ok(Vec::new());
     }
     context.monitor.report("Running their old versions", 0, 0);
@@ -94,7 +98,7 @@ pub fn edited(
         context.change.tests_undone(context.workspace.listing),
     );
     let batch = Batch::new(
-        "as they were, on the new code",
+        "of the base, on the new code",
         &overlay,
         &replaced,
         &selection.old_items,

@@ -4,13 +4,14 @@
 use std::collections::{BTreeSet, HashSet};
 use std::time::Duration;
 
-use super::{Casualty, Suspects, fates};
+use super::{Casualty, Fate, Suspects, fates};
 use crate::common::error::Result;
 use crate::judge::facts::Outcome;
 use crate::pr::Context;
 use crate::pr::compare::RanTest;
 use crate::pr::report::Unrun;
 use crate::pr::select::Selection;
+use crate::project::copy::Overlay;
 use crate::project::paths::file_name;
 use crate::sandbox::project::protocol::Item;
 use crate::suite::batch::{Batch, Loader};
@@ -41,6 +42,10 @@ impl Screening {
         }
     }
 
+    pub fn has_a_regression(&self) -> bool {
+        self.casualties.iter().any(|it| it.fate == Fate::Regression)
+    }
+
     /// The budget may end it early, so the tests nearest to the change go first.
     pub fn run(
         &mut self,
@@ -52,19 +57,17 @@ impl Screening {
         if context.change.acting_differently.is_empty() {
             return Ok(());
         }
-        let (no_files, overlay) = (
-            TestFiles::default(),
-            context.change.tests_undone(context.workspace.listing),
-        );
+        let no_files = TestFiles::default();
+        let mut overlay = context.change.tests_undone(context.workspace.listing);
         let loader = Loader::new(context.workspace, &no_files, None, BTreeSet::new());
-        let loaded = loader.collect(
-            &mut seats.first.session,
-            &overlay,
-            "the old suite on the new code",
-        )?;
-        // If today's tests load and the old ones do not, an interface that their set-up used has been retired.
+        let session = &mut seats.first.session;
+        let mut loaded = loader.collect(session, &overlay, "the old suite on the new code")?;
+        // The old set-up may use an interface that has been retired. That excuses no regression.
+        if loaded.collection.is_none() {
+            overlay = Overlay::new();
+            loaded = loader.collect(session, &overlay, "today's suite in its place")?;
+        }
         let Some(collected) = loaded.collection.clone().map(|collection| collection.items) else {
-            self.left = Unrun::None;
             return Ok(());
         };
         let edited: HashSet<_> = selection.replaced.iter().map(|test| &test.id).collect();
@@ -126,7 +129,7 @@ impl Screening {
     }
 }
 
-/// The test files that have changed, or that name a changed module. It only sets the order.
+/// The test files that have changed, or that name a changed module.
 fn near_files<'a>(
     context: Context<'_, '_>,
     selection: &Selection,

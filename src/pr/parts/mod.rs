@@ -82,6 +82,16 @@ pub fn add_files_in_use(
     parts.retain(|part| !(part.removes_a_name() && part.reaching(record).is_empty()));
 }
 
+/// Leaves every part that has no guard unchecked.
+pub fn withhold_judgement(parts: &mut [Part]) {
+    for part in parts
+        .iter_mut()
+        .filter(|part| part.status != PartStatus::Guarded)
+    {
+        part.status = PartStatus::Unchecked;
+    }
+}
+
 fn split_files(change: &Change, listing: &Listing, paths: &BTreeSet<&String>) -> Vec<Part> {
     let (python, others): (Vec<&String>, Vec<&String>) =
         paths.iter().partition(|path| path.ends_with(".py"));

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use super::{Content, Part};
 use crate::common::error::Result;
+use crate::judge::Evidence;
 use crate::judge::verdict::Cause;
-use crate::judge::{Conclusion, Evidence};
-use crate::mutation::site;
+use crate::mutation::{Judged, site};
 use crate::pr::Context;
 use crate::pr::compare::RanTest;
 use crate::pr::report::PartStatus;
@@ -164,16 +164,11 @@ impl Search<'_, '_> {
                 ..Batch::new(variant.label, variant.overlay, &remaining, &items)
             };
             let ran = loader.run(&mut seat.session, batch, None)?;
-            let Some((lead, evidence)) = best_lead(&remaining, &ran, &loader) else {
+            let Some(lead) = best_lead(&remaining, &ran, &loader) else {
                 return Ok(found);
             };
-            match evidence {
-                Evidence::Failed(failure) if failure.cause() == Cause::MissingName => {
-                    return Ok(Found::NeedsName(lead.id.clone()));
-                }
-                _ => found = found.max(self.judge(seat, variant, &items, lead)?),
-            }
-            if matches!(found, Found::Guard(_)) {
+            found = found.max(self.judge(seat, variant, &items, lead)?);
+            if matches!(found, Found::Guard(_) | Found::NeedsName(_)) {
                 return Ok(found);
             }
             remaining.retain(|item| item.id != lead.id);
@@ -212,29 +207,28 @@ impl Search<'_, '_> {
                 &of_its_file,
             )
         };
-        Ok(
-            match comparison.conduct(&mut [seat])?.tallies[0].conclusion() {
-                Conclusion::Killed(_) => Found::Guard(lead.id.clone()),
-                Conclusion::Unknown(_) => Found::Unknown,
-                _ => Found::AllPass,
-            },
-        )
+        let tallies = comparison.conduct(&mut [seat])?.tallies;
+        Ok(match Judged::of(tallies[0].conclusion(), None) {
+            Judged::Noticed { failure, .. } if failure.cause() == Cause::MissingName => {
+                Found::NeedsName(lead.id.clone())
+            }
+            Judged::Noticed { .. } => Found::Guard(lead.id.clone()),
+            Judged::Survived => Found::AllPass,
+            Judged::Uncovered | Judged::Unknown(_) | Judged::OutOfTime => Found::Unknown,
+        })
     }
 }
 
 /// The failure that says most about the code.
-fn best_lead<'a>(
-    tests: &[&'a Item],
-    ran: &Observations,
-    loader: &Loader<'_>,
-) -> Option<(&'a Item, Evidence)> {
+fn best_lead<'a>(tests: &[&'a Item], ran: &Observations, loader: &Loader<'_>) -> Option<&'a Item> {
     let sources = loader.sources();
     let faults = tests
         .iter()
         .filter_map(|&test| Some((test, ran.get(test).filter(|seen| seen.is_fault())?)));
     let weighed = faults.map(|(test, seen)| (test, Evidence::of(seen, None, &sources)));
-    weighed.min_by_key(|(_, evidence)| match evidence {
+    let best = weighed.min_by_key(|(_, evidence)| match evidence {
         Evidence::Failed(failure) => (false, Some(failure.cause())),
         _ => (true, None),
-    })
+    });
+    best.map(|(test, _)| test)
 }

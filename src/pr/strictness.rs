@@ -1,0 +1,41 @@
+//! How strict the check is. A change can edit the settings, but must not be able to turn its own gate off.
+
+use std::time::Duration;
+
+use super::change::{Found, text_of};
+use crate::project::paths::join;
+use crate::project::settings::{FailOn, Settings};
+
+const USUAL_BUDGET: Duration = Duration::from_secs(300);
+
+pub struct Strictness {
+    pub fail_on: FailOn,
+    pub budget: Duration,
+}
+
+impl Strictness {
+    /// The stricter of the base's settings and today's, so that a laxer one holds only once it is merged.
+    pub fn of(Found { change, layout, .. }: &Found) -> Self {
+        let today = Self::from(&layout.settings);
+        let path = join(&layout.folder, "pyproject.toml");
+        let Some(old) = change.tests.get(&path).or(change.rest.get(&path)) else {
+            return today;
+        };
+        // The change may be what mends the file.
+        let old = Settings::parse(&text_of(old.as_ref()).unwrap_or_default(), &path);
+        let base = Self::from(&old.unwrap_or_default());
+        Self {
+            fail_on: today.fail_on.max(base.fail_on),
+            budget: today.budget.max(base.budget),
+        }
+    }
+}
+
+impl From<&Settings> for Strictness {
+    fn from(settings: &Settings) -> Self {
+        Self {
+            fail_on: settings.fail_on.unwrap_or_default(),
+            budget: settings.budget().unwrap_or(USUAL_BUDGET),
+        }
+    }
+}
