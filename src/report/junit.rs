@@ -196,7 +196,10 @@ fn part<'a>(part: &'a PartReport, failing: Option<&Finding>) -> Case<'a> {
     let (status, message) = match (failing, &part.test) {
         (Some(finding), _) => (failure(), finding.message.clone()),
         (None, Some(test)) => (TestCaseStatus::success(), format!("Guarded by {test}.")),
-        (None, None) => (TestCaseStatus::skipped(), format!("It is {}.", part.status)),
+        (None, None) => (
+            TestCaseStatus::skipped(),
+            format!("Its status is {}.", part.status),
+        ),
     };
     Case {
         file: &part.file,

@@ -104,6 +104,8 @@ fn headline(report: &Report) -> (Tone, &'static str) {
     };
     let lacks_a_guard = has_part(PartStatus::Unguarded) || has_part(PartStatus::Unrun);
     let has_a_guard = has_part(PartStatus::Guarded) || guards(Against::Change);
+    let all_guards = || report.tests.iter().filter(|test| test.is_guard());
+    let has_only_weak_guards = all_guards().next().is_some() && all_guards().all(|test| test.weak);
     let is_unfinished = has_part(PartStatus::Unchecked)
         || report
             .findings
@@ -121,6 +123,7 @@ fn headline(report: &Report) -> (Tone, &'static str) {
         _ if lacks_a_guard && has_a_guard => "Only part of the change is guarded",
         _ if lacks_a_guard => title(Kind::Unguarded),
         _ if is_unfinished => title(Kind::Incomplete),
+        _ if has_only_weak_guards => "The tests need only a new name",
         Some(_) if has_a_guard => "The change is guarded, with warnings",
         Some(kind) => title(kind),
         None if has_a_guard => return (Tone::Good, "The change is guarded"),
@@ -240,7 +243,11 @@ fn locate(
     line: u32,
     id: Option<&str>,
 ) -> (Location, Option<String>) {
-    let (defined_at, source) = id.and_then(|id| sources.definition(file, line, id)).unzip();
+    let shown = match id {
+        Some(id) => sources.definition(file, line, id),
+        None => sources.line(file, line).map(|text| (line, text)),
+    };
+    let (defined_at, source) = shown.unzip();
     (
         Location {
             file: file.into(),

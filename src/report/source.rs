@@ -62,6 +62,13 @@ impl Sources {
             .clone()
     }
 
+    /// `None` for a blank line too.
+    pub fn line(&self, file: &str, line: u32) -> Option<String> {
+        let lines = self.lines(file)?;
+        let text = lines.get((line as usize).checked_sub(1)?)?.trim();
+        (!text.is_empty()).then(|| text.to_owned())
+    }
+
     /// The number and text of the `def` of the test that starts at `line`, if it is still there.
     pub fn definition(&self, file: &str, line: u32, id: &str) -> Option<(u32, String)> {
         let name = function_of(id).rsplit("::").next()?;

@@ -85,11 +85,13 @@ fn finding(finding: &FindingView) -> String {
             .edit
             .as_ref()
             .map(|edit| format!("mutant {}", edit.id));
-        let subject = mutant.or(finding.test.clone()).unwrap_or_default();
+        let subject = mutant
+            .or(finding.test.clone())
+            .map(|subject| format!("  {}", paint(DIM, subject)));
         lines.push(format!(
-            "  {}  {}",
+            "  {}{}",
             one_line(&place.to_string()),
-            paint(DIM, &subject)
+            subject.unwrap_or_default()
         ));
     }
     if let Some(source) = &finding.source {

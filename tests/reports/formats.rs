@@ -254,3 +254,58 @@ fn the_users_own_backticks_are_kept() {
         "<code>f(&#x27;`a`&#x27;)</code> raises ValueError: no `b` here.",
     );
 }
+
+/// A guarded part in two places, an unguarded one, and a regression in a test that was not judged.
+fn with_parts() -> Value {
+    let of_part = json!({"level": "warning", "kind": "part", "message": "Add a test.", "file": "code_.py", "line": 4});
+    let mut result = pr(
+        vec![test("test_clamp", "KILLED")],
+        vec![
+            finding("error", "regression", "test_old", "It fails."),
+            of_part,
+        ],
+    );
+    let guarded = |line| json!({"part": 1, "file": "code_.py", "line": line, "end_line": line, "status": "guarded", "test": "test_code.py::test_clamp"});
+    result["parts"] = json!([guarded(1), guarded(3), {"part": 2, "file": "code_.py", "line": 4, "end_line": 4, "status": "unguarded"}]);
+    result
+}
+
+#[test]
+fn parts_are_shown_in_every_format() {
+    let folder = Folder::new();
+    let shown = folder.report(
+        &with_parts(),
+        &["--markdown", "report.md", "--html", "report.html"],
+    );
+    assert_mentions(&shown.stdout, "  code_.py:4\n    | return n\n  Add a test.");
+    assert_mentions(
+        &shown.stdout,
+        "  guarded    code_.py:1 and 1 more place  by test_clamp\n  unguarded  code_.py:4\n",
+    );
+    for file in ["report.md", "report.html"] {
+        for text in [
+            "The change breaks a test",
+            "code_.py:1 and 1 more place",
+            "unguarded",
+        ] {
+            assert_mentions(folder.read(file), text);
+        }
+    }
+}
+
+#[test]
+fn junit_has_a_case_for_each_part_and_for_a_regression() {
+    assert_eq!(
+        cases(&Folder::new(), &with_parts(), &[]),
+        json!([
+            ["part 1 of the change", "system-out", null],
+            [
+                "part 2 of the change",
+                "skipped",
+                "Its status is unguarded."
+            ],
+            ["test_clamp", "system-out", null],
+            ["The change breaks a test: test_old", "failure", "It fails."],
+        ])
+    );
+}

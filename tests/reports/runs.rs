@@ -58,7 +58,7 @@ fn a_guarded_change_reads_as_good_news() {
     for part in [
         "+ if n <= 0:",
         "guards the change  test_clamp",
-        "\nThe change is guarded. 1 of 1 changed test",
+        "\nThe change is guarded, with warnings. 1 of 1 changed part is guarded",
     ] {
         assert_mentions(&shown.stdout, part);
     }

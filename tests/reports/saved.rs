@@ -1,6 +1,6 @@
 //! Reading saved results, and the paths that reports go to.
 
-use super::support::assert_mentions;
+use super::support::{assert_mentions, in_checkout};
 use super::*;
 
 #[test]
@@ -95,4 +95,21 @@ fn a_report_that_cannot_be_written_costs_no_other() {
     assert_eq!((shown.code, &shown.json()["score"]), (3, &json!(100.0)));
     assert_mentions(shown.stderr, "cannot write /dev/full");
     assert_mentions(folder.read("report.md"), "Score 100%");
+}
+
+#[test]
+fn the_results_that_the_first_release_saved_still_open() {
+    for (file, wanted) in [
+        (
+            "pr-0.1.0.json",
+            "guards the change      test_free_from_fifty",
+        ),
+        ("mutate-0.1.0.json", "Tests notice 6 of 7 mutants"),
+    ] {
+        let saved = in_checkout("tests/formats").join(file);
+        let shown = run(&mut Folder::new().command(&["report", saved.to_str().unwrap()]));
+        assert_eq!(shown.code, 0, "{}", shown.stderr);
+        assert_mentions(&shown.stdout, wanted);
+        assert_mentions(&shown.stdout, "+ return 0 if total >= 50 else 7");
+    }
 }
