@@ -27,7 +27,7 @@ def keep_import_path() -> None:
                 options["env"] = {**environment, "PYTHONPATH": path}
         start(self, args, *more, **options)
 
-    subprocess.Popen.__init__ = start_with_our_path  # type: ignore[method-assign, assignment]
+    subprocess.Popen.__init__ = start_with_our_path  # type: ignore[method-assign]
 
 
 def _is_of_our_environment(command: object) -> bool:

@@ -25,7 +25,7 @@ const MOST_JUDGED: usize = 50;
 pub struct Existing {
     /// The guards, and any test that a changed fixture has broken.
     pub tests: Vec<TestReport>,
-    /// Every test that reaches the change has passed without it.
+    /// Every test that can run, and that reaches the change, has passed without it.
     pub none_needs_the_change: bool,
     pub passing_on_base: BTreeSet<TestId>,
 }
@@ -67,7 +67,7 @@ pub fn find(
     });
     Ok(Existing {
         tests,
-        none_needs_the_change: none_needs_the_change && record.obstructed().is_empty(),
+        none_needs_the_change,
         passing_on_base,
     })
 }

@@ -383,3 +383,11 @@ fn a_test_that_was_failing_already_is_not_broken_by_a_common_fixture() {
         .pr_with_mutants();
     expect(&finished, 0, "", "");
 }
+
+#[test]
+fn a_test_that_cannot_run_does_not_excuse_a_change_with_no_test() {
+    let stopped = "def test(): open('/claimcheck-fee', 'w')\ndef test_other(): assert 1";
+    let project = Project::new(&[("shop.py", TWO_BUGS), ("tests/test_stopped.py", stopped)]);
+    let finished = project.write(&[("shop.py", TWO_FIXES)]).pr_with_mutants();
+    assert_eq!(findings(&finished), "warning:untested note:incomplete");
+}

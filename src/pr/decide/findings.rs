@@ -206,7 +206,7 @@ fn empty(facts: &Facts, circumstances: &Circumstances) -> Option<Finding> {
 /// No subject excuses it: a change that calls itself tidying can still break something.
 fn untested(facts: &Facts) -> Option<Finding> {
     let place = facts.parts.first()?.places().into_iter().next()?;
-    let message = "The change adds or alters no test, and no existing test fails without it. Add a test that does.";
+    let message = "The change adds or alters no test, and no test that ran fails without it. Add a test that does.";
     let has_no_test =
         facts.tests.is_empty() && facts.skipped.is_empty() && facts.no_existing_test_needs_it;
     has_no_test.then(|| {
