@@ -127,6 +127,10 @@ impl<'w> Work<'_, 'w> {
         } else if found.screening.has_a_regression() {
             // The test that fails may be the very one that would notice.
             parts::withhold_judgement(&mut found.parts);
+        } else if let Some(note) = about_unloadable_files(&record, selection) {
+            found.notes.push(note);
+            found.existing.none_needs_the_change = false;
+            parts::withhold_judgement(&mut found.parts);
         } else {
             found
                 .mutants
@@ -180,4 +184,19 @@ impl<'w> Work<'_, 'w> {
         parts::try_undoing(*context, seats, selection, &known, &mut found.parts)?;
         sessions.iter_mut().try_for_each(Session::start_over)
     }
+}
+
+/// `None` if every test file loads, apart from those that have a finding of their own.
+fn about_unloadable_files(record: &Record, selection: &Selection) -> Option<String> {
+    let has_no_finding = |file: &String| selection.unloadable.iter().all(|it| it.file != *file);
+    let files: Vec<_> = record
+        .troubles
+        .iter()
+        .filter(|it| record.unloadable.contains(&it.name) && has_no_finding(&it.name))
+        .collect();
+    let reason = &files.first()?.reason;
+    Some(format!(
+        "No part is called unguarded and no gap is reported, because the tests in {} cannot be collected: {reason}",
+        list(files.iter().map(|file| &file.name))
+    ))
 }

@@ -391,3 +391,29 @@ fn a_test_that_cannot_run_does_not_excuse_a_change_with_no_test() {
     let finished = project.write(&[("shop.py", TWO_FIXES)]).pr_with_mutants();
     assert_eq!(findings(&finished), "warning:untested note:incomplete");
 }
+
+#[test]
+fn code_is_not_called_untested_while_a_file_of_tests_does_not_load() {
+    let tests = format!("import absent\n{FEE_GUARD}");
+    let project = Project::new(&[
+        ("shop.py", TWO_BUGS),
+        ("tests/test_old.py", &tests),
+        ("tests/test_other.py", "def test(): assert 1"),
+    ]);
+    let finished = project.write(&[("shop.py", TWO_FIXES)]).pr_with_mutants();
+    assert_eq!(findings(&finished), "note:incomplete");
+    assert_mentions(&finished.stdout, "tests/test_old.py cannot be collected");
+    assert_eq!(parts(&finished), "shop.py:2=unchecked shop.py:5=unchecked");
+}
+
+#[test]
+fn a_version_file_that_the_build_leaves_beside_the_code_is_copied() {
+    let project = Project::new(&[(".gitignore", "_shop_version.py"), ("shop.py", TWO_BUGS)]);
+    let test = format!("import _shop_version\n{FEE_GUARD}");
+    project.write(&[
+        ("_shop_version.py", ""),
+        ("shop.py", TWO_FIXES),
+        ("tests/test_new.py", &test),
+    ]);
+    assert_eq!(verdicts(&project.pr(&[])), "test_edge=KILLED");
+}

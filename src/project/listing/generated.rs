@@ -14,7 +14,7 @@ use crate::project::paths::{file_name, folders, is_dotted};
 /// Where an ignored file or folder lies.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Place {
-    /// It is an `.egg-info` or `.dist-info` folder, or a compiled module.
+    /// It is an `.egg-info` or `.dist-info` folder, or a file that builds make, ignored by itself.
     BuildProduct,
     Package,
     /// A package that the change itself made, perhaps to expose a `secrets.py`.
@@ -44,7 +44,8 @@ impl Listing {
     }
 
     fn place_of(&self, hidden: &str, is_new: impl Fn(&str) -> bool) -> Place {
-        if is_metadata(hidden) || hidden.ends_with(".so") {
+        let is_a_built_file = || is_built(hidden) && self.top.join(hidden).is_file();
+        if is_metadata(hidden) || is_a_built_file() {
             return Place::BuildProduct;
         }
         match folders(hidden).find(|folder| self.is_package(folder)) {
@@ -59,16 +60,19 @@ fn is_metadata(path: &str) -> bool {
     path.ends_with(".egg-info") || path.ends_with(".dist-info")
 }
 
-fn is_loaded_by_python(path: &str, place: Place) -> bool {
-    let is_built = ["version.py", "_pb2.py", "_pb2_grpc.py", ".so", ".mo"]
+fn is_built(path: &str) -> bool {
+    ["version.py", "_pb2.py", "_pb2_grpc.py", ".so", ".mo"]
         .iter()
         .any(|ending| path.ends_with(ending))
         || is_numbered_library(file_name(path))
-        || folders(path).any(is_metadata);
+        || folders(path).any(is_metadata)
+}
+
+fn is_loaded_by_python(path: &str, place: Place) -> bool {
     let is_loaded = match place {
         Place::BuildProduct => true,
-        Place::Package => is_built || path.ends_with(".py"),
-        Place::NewPackage => is_built,
+        Place::Package => is_built(path) || path.ends_with(".py"),
+        Place::NewPackage => is_built(path),
         Place::Elsewhere => false,
     };
     is_loaded && !is_dotted(path)
