@@ -171,15 +171,14 @@ fn unguarded(facts: &Facts, circumstances: &Circumstances) -> Option<Finding> {
 }
 
 fn excuse_for_no_guard(facts: &Facts, circumstances: &Circumstances) -> Option<&'static str> {
+    let may_be_the_guard = |test: &TestReport| {
+        test.verdict == Verdict::Rejected && (test.new || test.without_fix == Some(false))
+    };
     let has_judged_a_doctest = facts.tests.iter().any(|test| test.is_doctest);
     if circumstances.intent.purpose == Purpose::Harmless {
         Some("The change claims no fix, so that may be right.")
-    } else if facts.skipped_a_new_test
-        || facts
-            .new_tests()
-            .any(|test| test.verdict == Verdict::Rejected)
-    {
-        Some("A new test was skipped or could not be judged, and may be the guard.")
+    } else if facts.skipped_a_new_test || facts.tests.iter().any(may_be_the_guard) {
+        Some("A test was skipped or could not be judged, and may be the guard.")
     } else if circumstances.dependencies_changed {
         Some("Dependencies changed too, which cannot be undone here.")
     } else if circumstances.doctests_changed && !has_judged_a_doctest {

@@ -160,6 +160,14 @@ fn a_missing_guard_is_a_warning_where_there_may_be_a_reason() {
         found(with(&[new(Decorative), old(Rejected)]), a_fix()),
         "Error Unguarded, Warning Rejected"
     );
+    let left_unjudged = TestReport {
+        without_fix: Some(false),
+        ..old(Rejected)
+    };
+    assert_eq!(
+        found(with(&[new(Decorative), left_unjudged]), a_fix()),
+        "Warning Rejected, Warning Unguarded"
+    );
     let doctest = TestReport {
         is_doctest: true,
         ..new(Decorative)
