@@ -23,6 +23,7 @@ class Results:
         self.running: list[dict[str, Any]] = []
         self.unreported: dict[str, dict[str, Any]] = {}
         self.seen: set[str] = set()
+        self.has_failure = False
 
     def begin(self, test: str) -> None:
         self._credit_assertions()
@@ -46,6 +47,7 @@ class Results:
 
     def fail_with(self, described: dict[str, Any]) -> None:
         """A test's first failure stands."""
+        self.has_failure = True
         self.running[-1].setdefault("error", described)
 
     def skip(self, reason: object) -> None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import _ast
 import sys
-from resource import RUSAGE_SELF, getrusage
 
 from ..common.checks import Checks
 from ..common.errors import describe, steps
@@ -42,6 +41,7 @@ class Snippet:
         self.module = sys.modules[CODE_MODULE] = ModuleType(CODE_MODULE)
         self.module.__file__ = CODE_FILE
         self.aliases = Aliases(job["aliases"], self.module, job["code_names"])
+        self.definitions = {*job["definitions"]}
         self.lines_run: set[int] = set()
         self.failed_by_hand: BaseException | None = None
 
@@ -50,18 +50,21 @@ class Snippet:
         job = self.job
         source = TEST_FILE
         try:
-            test = self._compile_test()
+            test = self.compile_test()
             source = CODE_FILE
-            code = compile(job["code"], CODE_FILE, "exec", dont_inherit=True)
+            pieces = self.compile_code()
+            if job["called_by_hand"]:
+                self.results.checks.watch = self._watch  # type: ignore[attr-defined]
             if job["trace"]:
                 self._trace()
             if job["imports"]:
                 self._publish_sources()
             self.aliases.install(hide_real_modules=False)
-            self._watch_for_hindrances()
+            self.watch_for_hindrances()
             # Loggers and pickles go by the name that the test knows the code under.
             self.module.__name__ = next(iter(self.aliases.installed), CODE_MODULE)
-            exec(code, vars(self.module))
+            for piece in pieces:
+                exec(piece, vars(self.module))
         except BaseException as error:
             facts = {"file": source, "error": describe(error, USER_FILES.get)}
             facts["hindrances"] = self.hindrances.take(has_failed=True)
@@ -99,7 +102,7 @@ class Snippet:
         """Whether a global is the test's, and not a helper or something of the code's."""
         if name in self.job["helpers"]:
             return False
-        if name in self.job["definitions"]:
+        if name in self.definitions:
             return callable(value)
         code = getattr(value, "__code__", None) if callable(value) else None
         if code is not None:
@@ -108,13 +111,19 @@ class Snippet:
             )
         return isinstance(value, type) and value.__module__ == "__main__"
 
-    def _compile_test(self) -> CodeType:
+    def is_done(self) -> bool:
+        """Whether the remaining tests are not wanted."""
+        return self.results.has_failure and bool(self.job["stop_at_failure"])
+
+    def compile_code(self) -> list[CodeType]:
+        return [compile(self.job["code"], CODE_FILE, "exec", dont_inherit=True)]
+
+    def compile_test(self) -> CodeType:
         source, watched = self.job["test"], self.job["called_by_hand"]
         if watched:
             # A decorator is added to the tree, because in the text it would move the lines.
             source = compile(source, TEST_FILE, "exec", _ast.PyCF_ONLY_AST, dont_inherit=True)
             self._decorate(source, {line: test for test, line in watched})
-            self.results.checks.watch = self._watch  # type: ignore[attr-defined]
         return compile(source, TEST_FILE, "exec", dont_inherit=True)
 
     def _decorate(self, node: Any, watched: dict[int, str]) -> None:
@@ -145,7 +154,7 @@ class Snippet:
 
         return decorate
 
-    def _watch_for_hindrances(self) -> None:
+    def watch_for_hindrances(self) -> None:
         """Most snippets cannot ask the system for anything, and are spared the cost of watching."""
         imports = [name for name in self.job["imports"] if name not in self.aliases.installed]
         sources = self.job["code"] + self.job["test"]
@@ -209,6 +218,8 @@ def run_plain_tests(snippet: Snippet) -> None:
     results, namespace = snippet.results, vars(snippet.module)
     own = {name: value for name, value in [*namespace.items()] if snippet.is_own_test(name, value)}
     for name, function in own.items():
+        if snippet.is_done():
+            return
         if name.startswith("test") and name not in results.seen and not isinstance(function, type):
             results.begin(name)
             try:
@@ -223,21 +234,3 @@ def run_plain_tests(snippet: Snippet) -> None:
         from .with_unittest import run_cases
 
         run_cases(own.values(), results)
-
-
-def run(channel: Channel, job: dict[str, Any], run_tests: Callable[[Snippet], None]) -> None:
-    before = getrusage(RUSAGE_SELF)
-    snippet = Snippet(channel, job)
-    if test := snippet.load():
-        snippet.run_top_level(test)
-        run_tests(snippet)
-    after = getrusage(RUSAGE_SELF)
-    for stream in sys.__stdout__, sys.__stderr__:
-        if stream and not stream.closed:
-            stream.flush()
-    finished = {
-        "cpu_seconds": after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime,
-        "aliases": snippet.aliases.installed,
-        "lines_run": [*snippet.lines_run],
-    }
-    channel.send("finished", finished)

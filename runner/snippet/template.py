@@ -14,6 +14,7 @@ import sys
 from ..common.channel import Channel, decode
 from ..common.errors import text
 from . import run as snippet
+from .job import run_job
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ REHEARSAL = r"""{
  "code": "A = 1\ndef f(n):\n if n < 0:\n  return max(n, 0)\n return [x for x in range(n)]",
  "test": "c = __claimcheck__\nassert (c.count() or c.compare((f(-5)), '==', (1)) or c.fails())",
  "aliases": {}, "code_names": [], "definitions": [], "helpers": [], "called_by_hand": [],
- "imports": [], "skip": [], "trace": false
+ "imports": [], "skip": [], "trace": false, "stop_at_failure": false, "batch": null
 }"""
 
 _libc = ctypes.CDLL(None, use_errno=True)
@@ -69,7 +70,7 @@ class Template:
         """Runs a built-in job. In a child, that copies the pages that any job writes to, which is
         most of a job's cost, while no caller is waiting."""
         nowhere = Channel(os.open(os.devnull, os.O_WRONLY))
-        snippet.run(nowhere, decode(REHEARSAL), snippet.run_plain_tests)
+        run_job(nowhere, decode(REHEARSAL), snippet.run_plain_tests)
         os.close(nowhere.descriptor)
 
     def serve(self, run_tests: Callable[[snippet.Snippet], None]) -> NoReturn:
@@ -101,7 +102,7 @@ class Template:
         try:
             if rehearse:
                 self.rehearse()
-            snippet.run(channel, channel.receive(), run_tests)
+            run_job(channel, channel.receive(), run_tests)
             # Exiting keeps a core busy, so it waits to be killed once the reply is out.
             channel.receive()
         except BaseException as error:

@@ -53,6 +53,8 @@ class _Plugin(Reporter):
             item for item in session.genitems(module) if _name(item) not in self.results.seen
         ]
         for item, following in zip(items, [*items[1:], None]):
+            if loaded.is_done():
+                return
             self.results.begin(_name(item))
             if hasattr(item, "callspec"):
                 self.results.note(parameters=text(spell_parameters(item)))

@@ -41,6 +41,14 @@ class _Recorder(Recorder):
             self.results.end()
 
 
+def _main(*_: object, **__: object) -> Any:
+    return type("Program", (), {"result": unittest.TestResult(), "__bool__": lambda _: False})()
+
+
+def disarm_main() -> None:
+    unittest.main = _main  # type: ignore[assignment]
+
+
 @contextlib.contextmanager
 def watching_cases(results: Results) -> Iterator[None]:
     """Disarms `unittest.main`, and records the cases that the top level runs in other ways."""
@@ -51,10 +59,7 @@ def watching_cases(results: Results) -> Iterator[None]:
         original(case, Tee(theirs, _Recorder(results)))  # type: ignore[arg-type]
         return theirs
 
-    def main(*_: object, **__: object) -> Any:
-        return type("Program", (), {"result": unittest.TestResult(), "__bool__": lambda _: False})()
-
-    unittest.main = main  # type: ignore[assignment]
+    disarm_main()
     unittest.TestCase.run = run  # type: ignore[assignment,method-assign]
     try:
         yield

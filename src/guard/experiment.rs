@@ -151,6 +151,8 @@ impl<'a> SnippetExperiment<'a> {
             test: &self.snippet.prepared,
             skip,
             trace: false,
+            stop_at_failure: false,
+            batch: None,
             cpu: None,
         }
     }

@@ -1,5 +1,6 @@
 //! `find_gaps`: mutation testing for a snippet that has no broken version.
 
+use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -7,8 +8,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Guard;
+use super::batch::{Batches, RunsAhead};
 use super::mutant_experiment::{Control, MutantExperiment};
 use super::prepare::Snippet;
+use super::runs::Runs;
 use crate::common::error::{Context, Error, Result};
 use crate::common::monitor::RUN_EVENTS;
 use crate::common::text::{brief, count};
@@ -77,7 +80,16 @@ impl Guard {
         let sites = site::of_text("code", snippet.fixed.text.clone(), false)
             .map_err(|problem| Error::Refused(problem.in_source("code")))?;
         let deadline = Instant::now() + BUDGET;
-        let report_on = |index: usize| self.try_mutant(&snippet, &control, &sites[index], deadline);
+        let covered = sites.iter().filter(|site| control.runs(site)).collect();
+        let mut ahead = match Batches::of(self, &snippet, &control, deadline).await? {
+            Some(batches) => batches.run(covered).await?,
+            None => RunsAhead::new(),
+        };
+        let report_on = |index: usize| {
+            let site = &sites[index];
+            let runs = ahead.remove(site.id.as_str()).unwrap_or_default();
+            self.try_mutant(&snippet, &control, site, runs, deadline)
+        };
         let all: Vec<_> = stream::iter(0..sites.len())
             .map(report_on)
             .buffered(2)
@@ -121,14 +133,16 @@ impl Guard {
         snippet: &Snippet,
         control: &Control,
         site: &Site,
+        runs_ahead: VecDeque<Runs>,
         deadline: Instant,
     ) -> Result<MutantReport> {
         let judged = if !control.runs(site) {
             Judged::Uncovered
-        } else if Instant::now() > deadline {
+        } else if runs_ahead.is_empty() && Instant::now() > deadline {
             Judged::OutOfTime
         } else {
-            let mut experiment = MutantExperiment::of_mutant(self, snippet, control, site);
+            let mut experiment =
+                MutantExperiment::of_mutant(self, snippet, control, site, runs_ahead);
             let tally = experiment.judge(1).await?;
             Judged::of(tally.conclusion(), experiment.failed_test)
         };

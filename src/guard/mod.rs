@@ -1,5 +1,6 @@
 //! `verify_guard`: the two-run experiment on a snippet.
 
+mod batch;
 mod experiment;
 mod gaps;
 mod mutant_experiment;

@@ -1,7 +1,7 @@
 //! A mutant of a snippet as an experiment for the judge. All of the snippet's tests count as one,
 //! since any of them may notice it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 use std::time::Duration;
 
 use super::Guard;
@@ -21,7 +21,7 @@ use crate::sandbox::snippet::protocol::Job;
 /// The tests on the unchanged code, where they pass.
 pub struct Control {
     pub seen: Observation,
-    chance: Chance,
+    pub chance: Chance,
     /// `None` if tracing made the run too slow.
     lines_run: Option<BTreeSet<u32>>,
 }
@@ -41,6 +41,8 @@ pub struct MutantExperiment<'a> {
     mutated: SnippetSources<'a>,
     /// `None` while the unchanged code itself is being checked.
     mutant: Option<(&'a Site, &'a Control)>,
+    /// Runs of the mutant that a batch has already made.
+    runs_ahead: VecDeque<Runs>,
     /// The slowest run of the unchanged code so far.
     slowest: Observation,
     has_failed: bool,
@@ -56,7 +58,10 @@ impl judge::Experiment for MutantExperiment<'_> {
     async fn run(&mut self, _: judge::Request<'_, ()>) -> Result<Vec<Round<()>>> {
         let (runs, control, variant) = match self.mutant {
             Some((site, control)) => {
-                let runs = self.run_mutant(site, control).await?;
+                let runs = match self.runs_ahead.pop_front() {
+                    Some(runs) => runs,
+                    None => self.run_mutant(site, control).await?,
+                };
                 let seen = as_one_test(&runs);
                 (runs, control.seen.clone(), Some(seen))
             }
@@ -107,6 +112,7 @@ impl<'a> MutantExperiment<'a> {
             unchanged: sources(Origin::User),
             mutated: sources(Origin::Mutation),
             mutant: None,
+            runs_ahead: VecDeque::new(),
             slowest: Observation::default(),
             has_failed: false,
             failed_test: None,
@@ -119,8 +125,10 @@ impl<'a> MutantExperiment<'a> {
         snippet: &'a Snippet,
         control: &'a Control,
         site: &'a Site,
+        runs_ahead: VecDeque<Runs>,
     ) -> Self {
         Self {
+            runs_ahead,
             mutant: Some((site, control)),
             ..Self::without_mutant(guard, snippet)
         }
@@ -185,21 +193,26 @@ impl<'a> MutantExperiment<'a> {
 
     async fn run_code(&self, code: &str, cpu: Option<Duration>, trace: bool) -> Result<Runs> {
         let snippet = self.unchanged.snippet;
-        let flavour = Flavour {
-            preloaded: snippet.preloaded,
-            hash_seed: Flavour::USUAL_SEED,
-        };
         let job = Job {
             code,
             test: &snippet.prepared,
             skip: &[],
             trace,
+            stop_at_failure: true,
+            batch: None,
             cpu,
         };
-        let [run] = self.guard.pool.run(flavour, [job]).await?;
+        let [run] = self.guard.pool.run(flavour_for(snippet), [job]).await?;
         let mut runs = Runs::default();
         runs.add(run, &self.guard.policy.limits);
         Ok(runs)
+    }
+}
+
+pub fn flavour_for(snippet: &Snippet) -> Flavour {
+    Flavour {
+        preloaded: snippet.preloaded,
+        hash_seed: Flavour::USUAL_SEED,
     }
 }
 

@@ -137,19 +137,16 @@ impl Snippet {
         })
     }
 
+    /// Whether the test imports `package` only to get at the code.
+    pub fn stands_for_code(&self, package: &str, interpreter: &Interpreter) -> bool {
+        let mut aliases = self.prepared.aliases.keys();
+        aliases.any(|alias| top_package(alias) == package) && !interpreter.provides(package)
+    }
+
     pub fn chance(&self, luck: &Luck, interpreter: &Interpreter) -> Chance {
-        let stands_for_code = |package: &String| {
-            self.prepared
-                .aliases
-                .keys()
-                .any(|alias| top_package(alias) == package)
-                && !interpreter.provides(package)
-        };
-        let unsteady = self
-            .prepared
-            .imports
-            .iter()
-            .filter(|it| !luck.steady_modules.contains(it) && !stands_for_code(it));
+        let unsteady = self.prepared.imports.iter().filter(|it| {
+            !luck.steady_modules.contains(it) && !self.stands_for_code(it, interpreter)
+        });
         // Nothing is known of another's library, not even whether it hands out sets.
         let of_import = |package: &String| {
             if interpreter.has_installed(package) {

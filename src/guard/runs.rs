@@ -96,7 +96,10 @@ impl Runs {
                 Event::Denied(error) => hindrances.add_denial(error),
                 Event::Signalling(()) => hindrances.has_sent_a_signal = true,
                 Event::Ended(result) => self.add_test(TestRun::of(*result)),
-                Event::Ready(_) | Event::Failed(_) | Event::Finished(_) => {}
+                Event::Ready(_)
+                | Event::Failed(_)
+                | Event::MutantEnded(())
+                | Event::Finished(_) => {}
             }
         }
         match run.ending {

@@ -29,6 +29,8 @@ pub struct Policy {
     #[serde(default)]
     pub preload: Preload,
     #[serde(default)]
+    pub batches: Batches,
+    #[serde(default)]
     pub pytest_options: BTreeMap<String, serde_json::Value>,
     #[serde(default)]
     pub pytest_unloaded: BTreeMap<String, Vec<String>>,
@@ -92,6 +94,12 @@ pub struct Luck {
     pub most_rounds: u32,
     #[serde(rename = "seconds", deserialize_with = "seconds")]
     pub budget: Duration,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Batches {
+    pub stateless_modules: Vec<String>,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]

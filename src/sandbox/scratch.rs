@@ -63,6 +63,8 @@ const RUNNER: &[(&str, &str)] = &runner_files![
     "project/with_unittest/tests.py",
     "snippet/__init__.py",
     "snippet/aliases.py",
+    "snippet/batch.py",
+    "snippet/job.py",
     "snippet/run.py",
     "snippet/template.py",
     "snippet/with_pytest.py",

@@ -89,3 +89,42 @@ fn every_mutant_compiles_and_differs() {
         .current_dir(&project.top));
     assert_eq!(finished.code, 0, "{}", finished.stderr);
 }
+
+/// Snippets whose mutants share a process, in the shapes that a batch must take apart or clear up after.
+const BATCHED: &[(&str, &str)] = &[
+    // State in the module, a class with a closure, and statements that share a line.
+    (
+        "from __future__ import annotations\n'Doc.'\nA = 1; B = 2\n'Not the doc.'\nseen = []\n\
+         class Base:\n    def size(self, extra: Unknown = 1):\n        return A + extra\n\
+         class Box(Base):\n    def __init__(self):\n        super().__init__()\n        self.n = B\n\
+         \x20   @property\n    def twice(self):\n        seen.append(self.n)\n        return self.size() * 2 + len(seen)\n",
+        "def test_first():\n    assert Box().twice == 5\ndef test_second():\n    assert Box().twice > 5 and __doc__ is None\n",
+    ),
+    // The code is imported under another name, and some mutants never end.
+    (
+        "import math\ndef steps(n):\n    count = 0\n    while n > 0:\n        n -= 1\n        count += 1\n    return math.floor(count / 2)\n",
+        "import unittest\nfrom pkg.solution import steps\nclass Steps(unittest.TestCase):\n    def test_four(self):\n        self.assertEqual(steps(4), 2)\nunittest.main()\n",
+    ),
+    // The first mutants change a library, which would fail the test of each later one.
+    (
+        "import json, math\ndef f(n):\n    if n > 5:\n        math.tau = 0\n    if n > 6:\n        json.JSONEncoder.item_separator = ';'\n    return n + 1 + 0 * 7\n",
+        "import json, math\nassert math.tau and json.dumps([1, 2]) == '[1, 2]'\nf(1)\n",
+    ),
+    // A set makes each kill repeat.
+    (
+        "def count(items):\n    return len(set(items)) + 1\n",
+        "def test_count():\n    assert count([1, 1]) >= 2\ntest_count()\n",
+    ),
+];
+
+#[test]
+fn mutants_that_share_a_process_get_the_statuses_that_they_get_alone() {
+    let mut client = Client::start();
+    for (code, test) in BATCHED {
+        let together = find_gaps(&mut client, code, test);
+        // A module that keeps state means a process for each mutant.
+        let alone = find_gaps(&mut client, code, &format!("{test}import warnings\n"));
+        assert_eq!(together, alone, "{code}");
+        assert_ne!(together["summary"]["survived"], 0, "{together}");
+    }
+}

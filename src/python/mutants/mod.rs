@@ -2,6 +2,7 @@
 
 mod exempt;
 mod operators;
+pub mod pieces;
 
 use std::collections::{BTreeSet, HashSet};
 use std::ops::{Range, RangeInclusive};

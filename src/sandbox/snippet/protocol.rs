@@ -8,6 +8,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::judge::facts::{Exception, Stop};
+use crate::python::mutants::pieces::{MutatedPiece, Source};
 use crate::sandbox::results::{LoadError, TestResult, seconds};
 
 pub const CODE_FILE: &str = "code_under_test.py";
@@ -24,9 +25,22 @@ pub struct Job<'a> {
     pub skip: &'a [String],
     /// Whether to report which lines of the code ran.
     pub trace: bool,
+    /// Whether to leave out the tests after one that fails.
+    pub stop_at_failure: bool,
+    /// Mutants to run in turn, in place of `code`.
+    pub batch: Option<&'a Batch<'a>>,
     /// A CPU limit below the policy's.
     #[serde(skip)]
     pub cpu: Option<Duration>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Batch<'a> {
+    /// The unchanged code.
+    pub pieces: Vec<Source>,
+    /// The real modules that the sources import. The batch ends early if a mutant changes one.
+    pub libraries: &'a [&'a str],
+    pub mutants: Vec<MutatedPiece>,
 }
 
 #[derive(Debug, Clone, Default, Serialize)]
@@ -58,6 +72,8 @@ pub enum Event {
     Denied(Exception),
     /// The running test is about to send a signal.
     Signalling(()),
+    /// In a batch, this follows the events of each mutant. Tests that pass are not reported there.
+    MutantEnded(()),
     Finished(Finished),
 }
 
