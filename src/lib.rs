@@ -24,6 +24,10 @@ mod pr;
 // What the checks on projects are built on.
 mod mutation;
 
+// Keeps the record of the suite, and results, between runs.
+#[allow(dead_code, unused_imports)]
+mod cache;
+
 // Runs a project's tests.
 mod suite;
 

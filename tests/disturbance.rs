@@ -14,6 +14,7 @@ use std::time::{Duration, Instant};
 
 use nix::sys::signal::{SIGHUP, SIGKILL, SIGTERM};
 use serde_json::Value;
+use support::dice::{Dice, seeds};
 use support::project::*;
 use support::*;
 
@@ -45,27 +46,6 @@ const MUTATE: &str = "mutate";
 /// Root is exempt from the limit on processes, so it runs the checks as this user, who has no others.
 const SPARE_USER: u32 = 54_321;
 const DISK_BYTES: usize = 8 << 20;
-
-/// SplitMix64.
-struct Dice(u64);
-
-impl Dice {
-    fn below(&mut self, bound: usize) -> usize {
-        self.0 = self.0.wrapping_add(0x9E37_79B9_7F4A_7C15);
-        let mixed = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xBF58_476D_1CE4_E5B9);
-        let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94D0_49BB_1331_11EB);
-        (mixed ^ (mixed >> 31)) as usize % bound
-    }
-
-    fn part_of(&mut self, time: Duration) -> Duration {
-        time * self.below(1000) as u32 / 1000
-    }
-}
-
-fn seeds(usually: u64) -> std::ops::Range<u64> {
-    let times = std::env::var("CLAIMCHECK_TEST_SEEDS").map_or(1, |it| it.parse().unwrap());
-    0..usually * times
-}
 
 fn is_root() -> bool {
     nix::unistd::geteuid().is_root()
@@ -148,6 +128,8 @@ impl Check {
             .env_clear()
             .env("PATH", std::env::var_os("PATH").unwrap())
             .env("HOME", self.home())
+            // With a cache, there would be no run to disturb.
+            .env("XDG_CACHE_HOME", "/dev/null")
             .env("TMPDIR", self.home().join("tmp"))
             .env("CLAIMS_MCP_DB", self.home().join("memory/claims.db"))
             .env("CLAIMCHECK_PYTHON", &self.python)

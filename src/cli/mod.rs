@@ -86,7 +86,7 @@ enum Command {
     /// Hash a measurement, so that a later change to it shows
     Digest(digest::Arguments),
     /// Serve MCP on standard input and output
-    Stdio(projects::Openings),
+    Stdio(serve::Arguments),
     /// Serve MCP over HTTP
     StreamableHttp(Box<http::Arguments>),
     /// Check that this machine can give a verdict, and that the project's suite works in the sandbox
@@ -205,7 +205,7 @@ async fn run(command: Command, options: &Options) -> Result<Exit> {
         Command::Claims(command) => claims::run(command, options).await,
         Command::Shape(arguments) => shape::run(arguments, options),
         Command::Digest(arguments) => digest::run(arguments, options),
-        Command::Stdio(openings) => serve::stdio(openings, options).await,
+        Command::Stdio(arguments) => serve::stdio(arguments, options).await,
         Command::Pr(arguments) => until_interrupted(projects::pr(arguments, options)).await,
         Command::Mutate(arguments) => projects::mutate(arguments, options).await,
         Command::Report(arguments) => present::saved(arguments, options),

@@ -14,7 +14,7 @@ use crate::common::text::printable;
 use crate::mutation;
 use crate::pr;
 use crate::project::settings::FailOn;
-use crate::project::workspace;
+use crate::project::workspace::{self, CacheChoice};
 use crate::proof::{self, Rechecked};
 use crate::sandbox::InterpreterChoice;
 use crate::sandbox::policy::Allowance;
@@ -34,6 +34,28 @@ pub struct Openings {
 }
 
 #[derive(clap::Args)]
+#[command(next_help_heading = "Cache")]
+pub struct CacheFlags {
+    /// Run everything again, and keep nothing for the next run
+    #[arg(long)]
+    no_cache: bool,
+    /// Where to keep results between runs [default: $XDG_CACHE_HOME/claimcheck, or ~/.cache/claimcheck]
+    #[arg(long, value_name = "FOLDER")]
+    cache_dir: Option<PathBuf>,
+}
+
+impl CacheFlags {
+    pub(super) fn added_to(self, options: workspace::Options) -> workspace::Options {
+        let cache = match self.cache_dir {
+            _ if self.no_cache => CacheChoice::Nowhere,
+            Some(folder) => CacheChoice::Named(folder),
+            None => CacheChoice::Usual,
+        };
+        workspace::Options { cache, ..options }
+    }
+}
+
+#[derive(clap::Args)]
 struct Common {
     /// Arguments for pytest, unittest or `manage.py test`, whichever runs the tests
     #[arg(last = true, value_name = "TEST_ARGS")]
@@ -42,6 +64,8 @@ struct Common {
     formats: Formats,
     #[command(flatten)]
     openings: Openings,
+    #[command(flatten)]
+    cache: CacheFlags,
 }
 
 #[derive(clap::Args)]
@@ -137,6 +161,7 @@ impl Options {
             include: openings.include,
             test_arguments,
             private: self.claims_path().ok(),
+            cache: CacheChoice::Nowhere,
         }
     }
 
@@ -166,13 +191,14 @@ pub async fn pr(arguments: PrArguments, options: &Options) -> Result<Exit> {
                 test_arguments,
                 formats,
                 openings,
+                cache,
             },
     } = arguments;
     let request = pr::Request {
         start: here()?,
         base,
         budget,
-        options: options.for_projects(openings, test_arguments),
+        options: cache.added_to(options.for_projects(openings, test_arguments)),
     };
     let (checked, memory) = proof::of_changes(
         request,
@@ -204,6 +230,7 @@ pub async fn mutate(arguments: MutateArguments, options: &Options) -> Result<Exi
                 test_arguments,
                 formats,
                 openings,
+                cache,
             },
     } = arguments;
     let request = mutation::Request {
@@ -212,7 +239,7 @@ pub async fn mutate(arguments: MutateArguments, options: &Options) -> Result<Exi
         only,
         shard,
         budget,
-        options: options.for_projects(openings, test_arguments),
+        options: cache.added_to(options.for_projects(openings, test_arguments)),
     };
     let (monitor, mut stops) = (progress::monitor(), stop_signals()?);
     let cancel = monitor.cancel.clone();

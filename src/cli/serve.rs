@@ -2,18 +2,31 @@
 
 use futures_util::StreamExt;
 
-use super::projects::Openings;
+use super::projects::{CacheFlags, Openings};
 use super::{Exit, Options, stop_signals};
 use crate::common::error::Result;
 use crate::mcp::{self, Server, Services};
+use crate::project::workspace;
 use crate::sandbox::Warmth;
 
-pub fn server(options: &Options) -> Result<Server> {
-    server_for(options, Openings::default())
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Arguments {
+    #[command(flatten)]
+    openings: Openings,
+    #[command(flatten)]
+    cache: CacheFlags,
 }
 
-fn server_for(options: &Options, openings: Openings) -> Result<Server> {
-    let projects = options.for_projects(openings, Vec::new());
+/// It runs no project's tests, and so has no cache that its callers could share.
+pub fn server(options: &Options) -> Result<Server> {
+    server_for(
+        options,
+        options.for_projects(Openings::default(), Vec::new()),
+    )
+}
+
+fn server_for(options: &Options, projects: workspace::Options) -> Result<Server> {
     Ok(Server::start(Services {
         guard: options.guard(Warmth::Ahead)?,
         claims: options.claims(),
@@ -22,10 +35,11 @@ fn server_for(options: &Options, openings: Openings) -> Result<Server> {
 }
 
 /// A signal is the usual way to stop a server, so it is no error.
-pub async fn stdio(openings: Openings, options: &Options) -> Result<Exit> {
+pub async fn stdio(Arguments { openings, cache }: Arguments, options: &Options) -> Result<Exit> {
+    let projects = cache.added_to(options.for_projects(openings, Vec::new()));
     let mut stops = stop_signals()?;
     tokio::select! {
-        result = mcp::stdio::serve(server_for(options, openings)?.with_projects()) => result?,
+        result = mcp::stdio::serve(server_for(options, projects)?.with_projects()) => result?,
         _ = stops.next() => {}
     }
     Ok(Exit::Holds)

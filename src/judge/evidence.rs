@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use serde::{Deserialize, Serialize};
+
 use super::facts::{Exception, Link, Observation, Outcome};
 use super::failure::Failure;
 use super::obstacles::{self, Withheld};
@@ -9,7 +11,7 @@ pub use super::rows::function_of;
 use crate::common::text::brief;
 
 /// What one run shows about one test.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Evidence {
     Passed,
     Failed(Failure),
@@ -18,7 +20,7 @@ pub enum Evidence {
     Unknown(Unknown),
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Unknown {
     /// The cause, then what to do about it.
     pub reason: String,

@@ -63,7 +63,7 @@ pub enum Total {
 }
 
 /// What a test used. Hitting a limit on the variant shows something only if the control was far from it.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Usage {
     pub cpu: Duration,
     pub wall: Duration,

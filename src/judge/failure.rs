@@ -1,5 +1,7 @@
 //! A failure of the code's own making: its kind, and the words for it.
 
+use serde::{Deserialize, Serialize};
+
 use super::evidence::{Sources, place_of};
 use super::facts::{Exception, Link, Stop};
 use super::verdict::Cause;
@@ -22,8 +24,9 @@ const MISSING_NAME_ERRORS: [&str; 5] = [
     "FieldError",
 ];
 
-/// Only the judge can make one, and only from a run in which it has found no obstacle.
-#[derive(Debug, Clone, PartialEq)]
+/// Only the judge can make one, and only from a run in which it has found no obstacle. The cache
+/// reads back those that the judge has made.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Failure {
     cause: Cause,
     error: String,

@@ -23,6 +23,7 @@ pub use report::{MutantReport, Report};
 pub use runs::cpu_allowance;
 pub use status::{Judged, Status};
 
+use crate::cache::{Cache, Command};
 use crate::common::error::{Context, Error, Result};
 use crate::common::monitor::{Monitor, RUN_EVENTS};
 use crate::common::text::{count, list};
@@ -163,9 +164,10 @@ impl Run<'_> {
     fn in_workspace(&self, workspace: &Workspace<'_>) -> Result<Option<Findings>> {
         let budget = self.request.budget.or(workspace.layout.settings.budget());
         let left = budget.map(|budget| budget.saturating_sub(self.started.elapsed()));
+        let cache = Cache::open(workspace, Command::Mutate)?;
         let mut findings = None;
         within_budget(workspace, Vec::new(), left, |sessions| {
-            let record = take_record(sessions, &self.targets.code, self.monitor)?;
+            let record = take_record(sessions, &cache, &self.targets.code, self.monitor)?;
             // The links may be to blame, so no test is left out until it fails on a whole copy.
             if workspace.is_sharing() && !record.troubles.is_empty() {
                 return Err(Error::Failed("a test fails beside linked folders".into()));
@@ -217,11 +219,12 @@ impl Request {
 /// Fails if the suite cannot judge mutants of `files`.
 fn take_record(
     sessions: &mut [Session<'_>],
+    cache: &Cache<'_>,
     files: &BTreeSet<&String>,
     monitor: &Monitor,
 ) -> Result<Record> {
     monitor.report("Running the suite", 0, 0);
-    let record = Record::take(sessions, None)?;
+    let record = cache.record(sessions)?;
     let refuse = |problem: &str, troubles: Vec<&Trouble>| {
         let lines: Vec<_> = troubles
             .iter()

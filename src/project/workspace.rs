@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 use super::copy::Plan;
 use super::environment::Environment;
@@ -31,6 +32,17 @@ pub struct Options {
     pub test_arguments: Vec<String>,
     /// The claims file, which may lie in the project.
     pub private: Option<PathBuf>,
+    pub cache: CacheChoice,
+}
+
+/// Where to keep results between runs.
+#[derive(Debug, Clone, Default)]
+pub enum CacheChoice {
+    #[default]
+    Nowhere,
+    /// Under `XDG_CACHE_HOME`, if that can be used.
+    Usual,
+    Named(PathBuf),
 }
 
 impl Options {
@@ -65,6 +77,9 @@ impl Options {
 }
 
 pub struct Workspace<'a> {
+    pub options: Options,
+    /// No file has been copied before this.
+    pub started: SystemTime,
     pub policy: Policy,
     pub listing: &'a Listing,
     pub layout: &'a Layout,
@@ -86,6 +101,7 @@ impl<'a> Workspace<'a> {
         options: &Options,
         monitor: &Monitor,
     ) -> Result<Self> {
+        let started = SystemTime::now();
         let policy = Policy::project(options.policy.as_deref(), &options.allow)?;
         let environment = Environment::find(&options.python, listing, &layout.folder)?;
         let framework = Framework::choose(listing, layout, &environment.interpreter)?;
@@ -107,6 +123,8 @@ impl<'a> Workspace<'a> {
         };
         jail.use_framework(&framework, &[configured, &options.test_arguments].concat());
         Ok(Self {
+            options: options.clone(),
+            started,
             policy,
             listing,
             layout,

@@ -5,7 +5,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::time::Duration;
 
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::judge::facts::{Exception, Hindrances, Observation, Outcome, Stop, Usage};
 
@@ -39,7 +39,7 @@ pub struct TestResult {
 }
 
 /// What a test used. Only `processes` is known unless the run was traced.
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Trace {
     /// The project's lines that it ran, in its subprocesses too.
@@ -66,7 +66,7 @@ pub struct Trace {
 pub type Lines = BTreeMap<String, BTreeSet<u32>>;
 
 /// The processes that a test started.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Processes {
     #[default]

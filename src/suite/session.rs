@@ -66,6 +66,11 @@ impl<'a> Session<'a> {
             .map_or(Hold::Started, |holder| holder.hold)
     }
 
+    /// Sees what is opened in the copy from now on.
+    pub fn watch_files(&self) -> Option<FileWatch> {
+        FileWatch::new(&self.copy.project())
+    }
+
     /// Later steps run in an interpreter with this hash seed.
     pub fn reseed(&mut self, hash_seed: u32) {
         if std::mem::replace(&mut self.hash_seed, hash_seed) != hash_seed {

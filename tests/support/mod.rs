@@ -1,6 +1,7 @@
 //! What the end-to-end tests share: the real binary, and a small MCP client for it.
 #![allow(dead_code)]
 
+pub mod dice;
 pub mod escapes;
 pub mod http;
 pub mod project;
@@ -37,6 +38,8 @@ pub fn claimcheck(arguments: &[&str]) -> Command {
     command
         .args(arguments)
         .env("CLAIMCHECK_PYTHON", python)
+        // No folder can be made there, so the cache is off unless the test gives it one of its own.
+        .env("XDG_CACHE_HOME", "/dev/null")
         .env_remove("CLAIMCHECK_POLICY");
     command
 }

@@ -83,6 +83,7 @@ impl Project {
         command
             .current_dir(&self.top)
             .env("TMPDIR", self.home.path().join("tmp"));
+        command.env("XDG_CACHE_HOME", self.home.path().join("cache"));
         command.env("CLAIMS_MCP_DB", self.home.path().join("claims.db"));
         command
     }

@@ -121,6 +121,12 @@ impl Jail {
         self.charge.list.extend(folders);
     }
 
+    /// Whether the tests can read or write `path`, which must have no link in it.
+    pub fn lets_in(&self, path: &Path) -> bool {
+        let mut open = self.charge.read.iter().chain(&self.charge.write);
+        open.any(|folder| path.starts_with(folder))
+    }
+
     pub fn use_framework(&mut self, framework: &impl serde::Serialize, arguments: &[String]) {
         self.settings["framework"] = serde_json::json!(framework);
         self.settings["arguments"] = arguments.into();

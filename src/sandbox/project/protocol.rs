@@ -148,7 +148,7 @@ pub enum OnFailure {
     GoOn,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Protocol {
     /// Every test goes through the framework's hooks.
@@ -238,7 +238,7 @@ pub struct SkippedFile {
 /// A file and a qualified name in it.
 pub type Definition = (String, String);
 
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Item {
     pub id: String,
@@ -261,7 +261,7 @@ pub struct Item {
 }
 
 /// How much of the framework a test needs in order to have its usual outcome.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Needs {
     #[default]
@@ -271,7 +271,7 @@ pub enum Needs {
     Nothing,
 }
 
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Summary {
     pub memory_bytes: u64,
@@ -281,6 +281,7 @@ pub struct Summary {
     pub shared: Trace,
     /// The time that those fixtures took.
     #[serde(rename = "shared_seconds", deserialize_with = "seconds")]
+    #[serde(serialize_with = "as_seconds")]
     pub shared_time: Duration,
     /// Every file of the project that Python opened or looked for.
     pub files: BTreeSet<String>,
@@ -291,7 +292,7 @@ pub struct Summary {
 }
 
 /// A data file or a folder that was read while the tests were being collected.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct ImportRead {
     pub path: String,
     /// The Python file that read it.
@@ -300,7 +301,7 @@ pub struct ImportRead {
     pub line: u32,
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct LoadedModule {
     pub name: String,
     /// Relative if it is in the copy, else absolute.

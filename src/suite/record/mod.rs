@@ -2,6 +2,7 @@
 //! long it takes. Whatever must choose tests asks this, and nothing guesses.
 
 mod reach;
+mod renewal;
 #[cfg(test)]
 mod sample;
 mod survey;
@@ -9,6 +10,8 @@ mod survey;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Index;
 use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
 
 use super::session::Session;
 use super::sources::ProjectSources;
@@ -19,23 +22,26 @@ use crate::judge::facts::{Outcome, Usage};
 use crate::judge::{Evidence, Sources};
 use crate::sandbox::project::protocol::{Files, Item, Protocol, Summary, Warm};
 use crate::sandbox::results::{Processes, Trace};
+pub use renewal::{Renewal, Renewed};
 pub use survey::Scope;
 use survey::Surveys;
 
 /// A test's place in the record, which is also its place in the order of the suite.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct TestId(usize);
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Test {
     pub item: Item,
     pub usage: Usage,
     pub trace: Trace,
     pub evidence: Evidence,
+    /// The sandbox refused it something, whether or not it failed for that.
+    pub was_denied: bool,
 }
 
 /// A test, or a whole file, that did not pass.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Trouble {
     pub name: String,
     pub reason: String,
@@ -43,13 +49,14 @@ pub struct Trouble {
     pub is_its_own: bool,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Record {
     /// All that were collected, whatever became of them.
     tests: Vec<Test>,
     pub troubles: Vec<Trouble>,
     /// The files that could not be collected.
     pub unloadable: BTreeSet<String>,
+    #[serde(skip)]
     pub scope: Scope,
     /// The framework's exit status was 0, so another under a mutant means something.
     pub ends_well: bool,
@@ -59,12 +66,21 @@ pub struct Record {
     /// The quickest that gives every test its usual outcome.
     pub protocol: Protocol,
     pub summary: Summary,
+    /// The files that anything, C code too, opened while the tests were loaded. `None` if that was not seen.
+    pub opened_by_loading: Option<BTreeSet<String>>,
+
+    // The rest follows from the fields above. `indexed` fills it in.
+    #[serde(skip)]
     pub warm: Warm,
+    #[serde(skip)]
     positions: HashMap<String, TestId>,
     /// The tests that run each line of each file.
+    #[serde(skip)]
     coverage: HashMap<String, BTreeMap<u32, Vec<TestId>>>,
     /// The tests that change lasting state.
+    #[serde(skip)]
     writers: Vec<TestId>,
+    #[serde(skip)]
     unsound: BTreeSet<TestId>,
 }
 
@@ -108,7 +124,8 @@ impl Index<TestId> for Record {
 }
 
 impl Record {
-    /// Runs the tests in `files`. Each session is left holding them, collected and warm.
+    /// Runs the tests in `files`. Each session is left holding them, collected and warm. With only one
+    /// session, outcomes and times are those of the traced run.
     pub fn take(sessions: &mut [Session<'_>], files: Files<'_>) -> Result<Self> {
         Self::take_of(sessions, Scope::new(sessions[0].workspace, files))
     }
@@ -162,6 +179,7 @@ impl Record {
                 usage: seen.usage,
                 trace,
                 evidence,
+                was_denied: !seen.hindrances.denials.is_empty(),
             });
         }
         let of_files = plain.load_errors.iter().filter_map(|error| {
@@ -173,7 +191,6 @@ impl Record {
         let of_tests = tests
             .iter()
             .filter_map(|test| Trouble::of(&test.item.id, &test.evidence));
-        let ids = (0..tests.len()).map(TestId);
         Self {
             troubles: of_files.chain(of_tests).collect(),
             unloadable: plain
@@ -186,19 +203,28 @@ impl Record {
             loading: plain.loading,
             starts_threads: plain.collection.threads > 1,
             protocol,
-            warm: warmth(&traced.summary),
             summary: traced.summary,
-            positions: tests
-                .iter()
-                .map(|test| test.item.id.clone())
-                .zip(ids.clone())
-                .collect(),
-            coverage: coverage(&tests),
-            unsound: ids.clone().filter(|id| !tests[id.0].is_sound()).collect(),
-            writers: ids
-                .filter(|id| !tests[id.0].trace.writes.is_empty())
-                .collect(),
+            opened_by_loading: traced.opened_by_loading,
             tests,
+            ..Self::default()
+        }
+        .indexed()
+    }
+
+    /// A record that has been read back or altered answers no question until this is called.
+    pub fn indexed(self) -> Self {
+        let those = |holds: fn(&Test) -> bool| {
+            let tests = self.iter().filter(move |(_, test)| holds(test));
+            tests.map(|(id, _)| id)
+        };
+        let positions = self.iter().map(|(id, test)| (test.item.id.clone(), id));
+        Self {
+            warm: warmth(&self.summary),
+            positions: positions.collect(),
+            coverage: coverage(&self.tests),
+            unsound: those(|test| !test.is_sound()).collect(),
+            writers: those(|test| !test.trace.writes.is_empty()).collect(),
+            ..self
         }
     }
 

@@ -16,30 +16,15 @@ impl Record {
             usage: Usage::default(),
             trace: serde_json::from_value(trace.clone()).unwrap(),
             evidence: Evidence::Passed,
+            was_denied: false,
         };
-        let tests: Vec<_> = tests.iter().map(test).collect();
-        let ids = (0..tests.len()).map(TestId);
         Self {
-            troubles: Vec::new(),
-            unloadable: BTreeSet::new(),
-            scope: Scope::default(),
+            tests: tests.iter().map(test).collect(),
             ends_well: true,
-            loading: Duration::ZERO,
-            starts_threads: false,
-            protocol: Protocol::Hooks,
-            summary: Summary::default(),
-            warm: Warm::default(),
-            positions: ids
-                .clone()
-                .map(|id| (tests[id.0].item.id.clone(), id))
-                .collect(),
-            coverage: coverage(&tests),
-            writers: ids
-                .filter(|id| !tests[id.0].trace.writes.is_empty())
-                .collect(),
-            unsound: BTreeSet::new(),
-            tests,
+            opened_by_loading: Some(BTreeSet::new()),
+            ..Self::default()
         }
+        .indexed()
     }
 
     /// Their ids, with spaces between.

@@ -31,7 +31,7 @@ pub struct Scope {
 }
 
 impl Scope {
-    pub(super) fn new(
+    pub fn new(
         Workspace {
             listing, layout, ..
         }: &Workspace<'_>,
@@ -70,17 +70,29 @@ impl Scope {
             .unwrap_or_default())
     }
 
-    fn load_afresh(&self, session: &mut Session<'_>, watch: Watch) -> Result<Transcript> {
+    fn load_afresh(&self, session: &mut Session<'_>, watch: Watch) -> Result<Loading> {
         let configured = session.configure(&self.load, self.files.as_ref(), &Overlay::new())?;
         if session.held_at() == Hold::Started {
-            return Ok(configured);
+            return Ok(Loading {
+                loaded: configured,
+                opened: None,
+            });
         }
-        let loaded = self.collect(session, watch)?;
-        Ok(Transcript {
-            elapsed: configured.elapsed + loaded.elapsed,
-            ..loaded
+        let files = (watch == Watch::Everything).then(|| session.watch_files());
+        let mut loaded = self.collect(session, watch)?;
+        loaded.elapsed += configured.elapsed;
+        let opened = files.flatten().and_then(|files| files.take());
+        Ok(Loading {
+            loaded,
+            opened: opened.map(|opened| opened.files),
         })
     }
+}
+
+struct Loading {
+    loaded: Transcript,
+    /// The files that were opened meanwhile, if they were watched.
+    opened: Option<BTreeSet<String>>,
 }
 
 /// One session's run of the suite.
@@ -91,6 +103,7 @@ pub struct Survey {
     pub seen: HashMap<String, Observation>,
     pub traces: HashMap<String, Trace>,
     pub summary: Summary,
+    pub opened_by_loading: Option<BTreeSet<String>>,
 }
 
 /// Tracing slows tests down, and some notice it. So outcomes and times come from a plain run beside the traced one.
@@ -102,7 +115,7 @@ pub struct Surveys {
 
 impl Surveys {
     pub fn take(sessions: &mut [Session<'_>], scope: &Scope) -> Result<Self> {
-        let direct = Self::take_with(sessions, scope, Protocol::Direct);
+        let direct = Self::take_with(sessions, scope, Protocol::Direct, &[]);
         let first = &mut sessions[0];
         if first.cancel.is_cancelled()
             || direct
@@ -112,7 +125,7 @@ impl Surveys {
             return direct;
         }
         // Only the framework's own protocol can say that a test fails.
-        let hooked = Self::take_with(sessions, scope, Protocol::Hooks)?;
+        let hooked = Self::take_with(sessions, scope, Protocol::Hooks, &[])?;
         let agree = direct.is_ok_and(|direct| direct.plain.failed() == hooked.plain.failed());
         Ok(Self {
             protocol: if agree {
@@ -124,9 +137,21 @@ impl Surveys {
         })
     }
 
-    fn take_with(sessions: &mut [Session<'_>], scope: &Scope, protocol: Protocol) -> Result<Self> {
+    /// Runs all but the tests that are `left_out`.
+    pub fn take_with(
+        sessions: &mut [Session<'_>],
+        scope: &Scope,
+        protocol: Protocol,
+        left_out: &[&String],
+    ) -> Result<Self> {
         let [first, second, others @ ..] = sessions else {
-            let traced = Survey::take(&mut sessions[0], scope, Watch::Everything, protocol)?;
+            let traced = Survey::take(
+                &mut sessions[0],
+                scope,
+                Watch::Everything,
+                protocol,
+                left_out,
+            )?;
             return Ok(Self {
                 plain: traced.outcomes(),
                 traced,
@@ -135,8 +160,8 @@ impl Surveys {
         };
         let surveys = || {
             both(
-                || Survey::take(first, scope, Watch::Everything, protocol),
-                || Survey::take(second, scope, Watch::Outcomes, protocol),
+                || Survey::take(first, scope, Watch::Everything, protocol, left_out),
+                || Survey::take(second, scope, Watch::Outcomes, protocol, left_out),
             )
         };
         let ready_the_others = || {
@@ -160,14 +185,16 @@ impl Survey {
         scope: &Scope,
         watch: Watch,
         protocol: Protocol,
+        left_out: &[&String],
     ) -> Result<Self> {
         let sources = ProjectSources::unchanged(session.workspace);
         let mut stopped: HashMap<String, Observation> = HashMap::new();
         let mut disturbances = 0;
         loop {
-            let mut loaded = scope.load_afresh(session, watch)?;
+            let Loading { mut loaded, opened } = scope.load_afresh(session, watch)?;
+            let left_out = stopped.keys().chain(left_out.iter().copied());
             let ran = match &loaded.collection {
-                Some(collection) => run_all(session, collection, stopped.keys(), watch, protocol)?,
+                Some(collection) => run_all(session, collection, left_out, watch, protocol)?,
                 None => std::mem::take(&mut loaded),
             };
             if (loaded.is_disturbed(&sources) || ran.is_disturbed(&sources))
@@ -205,6 +232,7 @@ impl Survey {
                             .map(|result| (result.id, result.trace))
                             .collect(),
                         summary: *summary,
+                        opened_by_loading: opened,
                     });
                 }
                 (ending, _) => return Err(Transcript { ending, ..ran }.error(&sources)),
@@ -223,6 +251,7 @@ impl Survey {
                 exit_status: self.summary.exit_status,
                 ..Summary::default()
             },
+            opened_by_loading: None,
         }
     }
 

@@ -1,0 +1,267 @@
+//! What has changed since the record was taken, and what that outdates. These rules are pure.
+//!
+//! Two kinds of change are followed closely: an edit inside functions, and an edit to a file that nothing
+//! has opened. Any other outdates everything. Each reason here is a clause for `--verbose`.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::snapshot::{FileState, Snapshot};
+use crate::judge::rows::function_of;
+use crate::project::paths::{file_name, is_beneath};
+use crate::project::settings::SETTINGS_FILES;
+use crate::python::skeleton::{Function, Skeleton};
+use crate::sandbox::results::{Lines, Processes, Trace};
+use crate::suite::record::{Record, Test};
+
+/// Of the Python files that the tests have run.
+pub type Skeletons = BTreeMap<String, Skeleton>;
+
+pub struct Edits<'a> {
+    /// As they were before.
+    skeletons: &'a Skeletons,
+    files: BTreeMap<String, FileEdit<'a>>,
+    /// The names of the plain tests that were added, edited or removed.
+    tests: BTreeSet<String>,
+    has_history_moved: bool,
+}
+
+enum FileEdit<'a> {
+    /// Its shape is the same.
+    InFunctions {
+        /// Those that were edited or removed, as they were.
+        edited: Vec<&'a Function>,
+        moves: BTreeMap<u32, u32>,
+    },
+    /// It is not Python, or no test has run it.
+    Anywhere,
+}
+
+impl<'a> Edits<'a> {
+    pub fn none(skeletons: &'a Skeletons) -> Self {
+        Self {
+            skeletons,
+            files: BTreeMap::new(),
+            tests: BTreeSet::new(),
+            has_history_moved: false,
+        }
+    }
+
+    /// `read` gives a file's skeleton as it is now. The error says why everything is outdated.
+    pub fn between(
+        (old, skeletons): (&Snapshot, &'a Skeletons),
+        new: &Snapshot,
+        read: impl Fn(&str) -> Option<Skeleton>,
+    ) -> Result<Self, String> {
+        let mut surroundings = new.surroundings.iter();
+        if let Some((name, _)) = surroundings.find(|it| old.surroundings.get(it.0) != Some(it.1)) {
+            return Err(format!("{name} has changed"));
+        }
+        // Python and pytest list folders once and remember them, so nobody knows which tests would notice.
+        if let Some(file) = old.files.keys().find(|it| !new.files.contains_key(*it)) {
+            return Err(format!("{file} has gone"));
+        }
+        let mut edits = Self::none(skeletons);
+        edits.has_history_moved = old.history != new.history;
+        for (file, state) in &new.files {
+            match (old.files.get(file), state) {
+                (None, _) => return Err(format!("{file} is new")),
+                (Some(old), new) if old == new => {}
+                (Some(FileState::Plain(_)), FileState::Plain(_))
+                | (Some(FileState::Executable(_)), FileState::Executable(_)) => {
+                    edits.add(file, &read)?
+                }
+                _ => return Err(format!("{file} has become another kind of file")),
+            }
+        }
+        Ok(edits)
+    }
+
+    fn add(&mut self, file: &str, read: impl Fn(&str) -> Option<Skeleton>) -> Result<(), String> {
+        let Some(old) = self.skeletons.get(file) else {
+            self.files.insert(file.to_owned(), FileEdit::Anywhere);
+            return Ok(());
+        };
+        let new = read(file).filter(|new| new.shape == old.shape);
+        let new = new.ok_or_else(|| format!("{file} has changed outside its functions"))?;
+        let edited = differing(old, &new);
+        let on_either_side = edited.iter().copied().chain(differing(&new, old));
+        let tests = on_either_side.filter(|function| function.is_plain_test);
+        self.tests.extend(tests.map(|test| test.name.clone()));
+        let moves = old.moves_to(&new);
+        let edit = FileEdit::InFunctions { edited, moves };
+        self.files.insert(file.to_owned(), edit);
+        Ok(())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.files.is_empty() && !self.has_history_moved
+    }
+
+    /// Whether a file that the tests load has changed.
+    pub fn touch_loaded_code(&self) -> bool {
+        let mut edits = self.files.values();
+        edits.any(|edit| matches!(edit, FileEdit::InFunctions { .. }))
+    }
+
+    pub fn may_add_tests(&self) -> bool {
+        !self.tests.is_empty()
+    }
+
+    /// Why no test of `record` can be trusted to do as it did. The record may have missed a use of the files
+    /// beneath `unwatched`.
+    pub fn outdate_all_of(&self, record: &Record, unwatched: &[&String]) -> Option<String> {
+        let shared = &record.summary.shared;
+        if self.is_empty() {
+            return None;
+        } else if shared.processes != Processes::None {
+            return Some("an import or a shared fixture starts a program".into());
+        } else if self.has_history_moved && reads_history(shared) {
+            return Some("the git history has changed, and is read on import".into());
+        }
+        let pries = |(file, lines): &(&String, &BTreeSet<u32>)| {
+            let skeleton = self.skeletons.get(*file);
+            skeleton.is_some_and(|it| it.has_prying_function_on(lines))
+        };
+        let prying = shared.lines.iter().find(pries);
+        self.files.iter().find_map(|(file, edit)| {
+            let why = if unwatched.iter().any(|folder| is_beneath(file, folder)) {
+                "it can be reached through a link".into()
+            } else if let Some((prying, _)) = prying {
+                format!("{prying} looks at source or line numbers on import")
+            } else if let FileEdit::InFunctions { edited, .. } = edit {
+                reach_of_functions(file, edited, record)?
+            } else {
+                reach_of_data(file, record)?.into()
+            };
+            Some(format!("{file} has changed, and {why}"))
+        })
+    }
+
+    pub fn outdate_test(&self, test: &Test) -> Option<String> {
+        // A new method may take the place of an inherited one, and a skipped test has run no line.
+        let function = function_of(&test.item.id).rsplit([':', '.']).next();
+        match function.filter(|name| self.tests.contains(*name)) {
+            Some(_) => Some("it has changed".into()),
+            None => self.outdate(&test.trace),
+        }
+    }
+
+    /// Why a run that left `trace` might go otherwise now.
+    pub fn outdate(&self, trace: &Trace) -> Option<String> {
+        if self.is_empty() {
+            return None;
+        }
+        for (file, edit) in &self.files {
+            match (edit, trace.lines.get(file)) {
+                (FileEdit::InFunctions { edited, .. }, Some(lines)) => {
+                    let is_run = |it: &&&Function| lines.range(it.body.clone()).next().is_some();
+                    if let Some(function) = edited.iter().find(is_run) {
+                        return Some(format!("it runs `{}` in {file}", function.name));
+                    }
+                }
+                (FileEdit::Anywhere, Some(_)) => return Some(format!("it runs {file}")),
+                (_, None) => {}
+            }
+            if trace.files.contains(file) {
+                return Some(format!("it opens {file}"));
+            }
+        }
+        let pries = |(file, lines): (&String, &BTreeSet<u32>)| {
+            self.skeletons
+                .get(file)
+                .is_some_and(|it| it.pries_on(lines))
+        };
+        if trace.processes == Processes::Untraced || trace.may_open_any_file {
+            Some("it starts a program that is not traced".into())
+        } else if self.has_history_moved && reads_history(trace) {
+            Some("it reads the git history".into())
+        } else if !self.files.is_empty() && trace.lines.iter().any(pries) {
+            Some("it looks at source or line numbers".into())
+        } else {
+            let test = self.tests.intersection(&trace.reads).next()?;
+            Some(format!("it names `{test}`"))
+        }
+    }
+
+    /// Moves `lines` to where they are now, and drops those of edited functions.
+    pub fn shift(&self, lines: &mut Lines) {
+        for (file, edit) in &self.files {
+            if let (FileEdit::InFunctions { moves, .. }, Some(lines)) = (edit, lines.get_mut(file))
+            {
+                *lines = lines
+                    .iter()
+                    .filter_map(|it| moves.get(it))
+                    .copied()
+                    .collect();
+            }
+        }
+    }
+}
+
+/// The functions of `one` that `other` lacks, or has in another form.
+fn differing<'a>(one: &'a Skeleton, other: &Skeleton) -> Vec<&'a Function> {
+    let differs = |(key, function): &(&String, &Function)| {
+        let twin = other.functions.get(*key);
+        twin.is_none_or(|twin| twin.digest != function.digest)
+    };
+    let functions = one.functions.iter().filter(differs);
+    functions.map(|(_, function)| function).collect()
+}
+
+/// How an edit to these functions may reach a test that does not run them.
+fn reach_of_functions(file: &str, edited: &[&Function], record: &Record) -> Option<String> {
+    let mut import_reads = record.summary.import_reads.iter();
+    // A shared fixture's lines and files are in the trace of the first test that needs it.
+    let may_read_it_for_others = |test: &Test| {
+        let is_shared = |(file, lines): (&String, &BTreeSet<u32>)| {
+            lines
+                .iter()
+                .any(|&line| record.is_shared(file, line..=line))
+        };
+        test.item.shares_a_fixture
+            && test.trace.files.contains(file)
+            && record.summary.shared.files.contains(file)
+            && test.trace.lines.iter().any(is_shared)
+    };
+    if import_reads.any(|read| read.path == file)
+        || record.iter().any(|(_, test)| may_read_it_for_others(test))
+    {
+        return Some("it is read on import or in a shared fixture".into());
+    } else if record.starts_threads {
+        return Some("loading the tests starts threads".into());
+    }
+    edited.iter().find_map(|function| {
+        let Function { name, body, .. } = function;
+        if record.is_shared(file, body.clone()) {
+            Some(format!("`{name}` runs on import or in a shared fixture"))
+        } else if !function.is_plain_test && record.running(file, body.clone()).is_empty() {
+            // A library such as numba may have compiled it, or it may run after the last test.
+            Some(format!("`{name}` was never seen to run"))
+        } else {
+            None
+        }
+    })
+}
+
+/// One test may open a file that a library then keeps for the others, so any use of it counts for all.
+fn reach_of_data(file: &str, record: &Record) -> Option<&'static str> {
+    let is_used = |trace: &Trace| trace.files.contains(file) || trace.lines.contains_key(file);
+    let summary = &record.summary;
+    match &record.opened_by_loading {
+        _ if SETTINGS_FILES.contains(&file_name(file)) => Some("it may hold settings"),
+        None => Some("the files that loading opens were not seen"),
+        Some(opened) => (opened.contains(file)
+            || summary.files.contains(file)
+            || summary.modules.iter().any(|module| module.file == file)
+            || record.iter().any(|(_, test)| is_used(&test.trace)))
+        .then_some("the tests read it"),
+    }
+}
+
+fn reads_history(trace: &Trace) -> bool {
+    let mut paths = trace.files.iter().chain(&trace.folders);
+    paths.any(|path| is_beneath(path, ".git"))
+}
+
+#[cfg(test)]
+mod tests;

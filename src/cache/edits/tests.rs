@@ -1,0 +1,234 @@
+use serde_json::{Value, json};
+
+use super::*;
+use crate::cache::contents::digest_of;
+use crate::cache::results::{Basis, Challengers, Step};
+use crate::python::with_module;
+
+const LIB: &str = "\
+LIMIT = 3
+
+def fee():
+    return 1
+
+def tax():
+    return 2
+
+def table():
+    return [3]
+
+def unused():
+    return 4
+
+def where(error):
+    return error.tb_lineno
+";
+const TESTS: &str = "def test_fee():\n    assert fee()\n";
+const FILES: [(&str, &str); 6] = [
+    ("lib.py", LIB),
+    ("test.py", TESTS),
+    ("other.py", "def spare():\n    return 5\n"),
+    ("rates.txt", "1"),
+    ("README", "Hello"),
+    ("tox.ini", ""),
+];
+
+/// The sample project, in which `from` becomes `to` in one file.
+struct Edited {
+    files: BTreeMap<&'static str, String>,
+    old: Snapshot,
+    new: Snapshot,
+    skeletons: Skeletons,
+}
+
+fn skeleton(file: &str, text: &str) -> Option<Skeleton> {
+    with_module(text, |module| Skeleton::of(module, file == "test.py")).ok()
+}
+
+fn edit(file: &'static str, from: &str, to: &str) -> Edited {
+    let snapshot = |files: &BTreeMap<&str, String>| Snapshot {
+        files: files
+            .iter()
+            .map(|(name, text)| (name.to_string(), FileState::Plain(digest_of([text]))))
+            .collect(),
+        ..Snapshot::default()
+    };
+    let mut files = BTreeMap::from(FILES.map(|(name, text)| (name, text.to_owned())));
+    let old = snapshot(&files);
+    let skeletons = ["lib.py", "test.py"].map(|it| (it.into(), skeleton(it, &files[it]).unwrap()));
+    let text = files.entry(file).or_default();
+    assert!(text.contains(from));
+    *text = text.replace(from, to);
+    Edited {
+        old,
+        new: snapshot(&files),
+        files,
+        skeletons: skeletons.into(),
+    }
+}
+
+fn record() -> Record {
+    let mut record = Record::sample(&[
+        (
+            "test_fee",
+            json!({"lines": {"lib.py": [4], "test.py": [2]}}),
+        ),
+        ("test_tax", json!({"lines": {"lib.py": [7]}})),
+        ("test_rates", json!({"files": ["rates.txt"]})),
+        ("test_source", json!({"files": ["lib.py"]})),
+        ("test_where", json!({"lines": {"lib.py": [16]}})),
+        ("test_shell", json!({"processes": "untraced"})),
+        ("test_git", json!({"files": [".git/HEAD"]})),
+    ]);
+    record.summary.shared = trace(json!({"lines": {"lib.py": [1, 3, 6, 9, 10, 12, 15]}}));
+    record
+}
+
+fn trace(facts: Value) -> Trace {
+    serde_json::from_value(facts).unwrap()
+}
+
+impl Edited {
+    fn edits(&self) -> Result<Edits<'_>, String> {
+        let read = |file: &str| skeleton(file, &self.files[file]);
+        Edits::between((&self.old, &self.skeletons), &self.new, read)
+    }
+
+    /// The names of the outdated tests, or why all are.
+    fn outdated_in(&self, record: &Record, unwatched: &[&String]) -> Result<String, String> {
+        let edits = self.edits()?;
+        if let Some(why) = edits.outdate_all_of(record, unwatched) {
+            return Err(why);
+        }
+        let tests = record
+            .iter()
+            .filter(|it| edits.outdate_test(it.1).is_some());
+        Ok(record.names(tests.map(|(id, _)| id)).replace("test_", ""))
+    }
+
+    fn outdated(&self) -> Result<String, String> {
+        self.outdated_in(&record(), &[])
+    }
+}
+
+#[test]
+fn an_edit_inside_a_function_outdates_the_tests_that_run_it_or_may_see_it() {
+    let outdated = |file, from, to| edit(file, from, to).outdated().unwrap();
+    assert_eq!(outdated("lib.py", "3", "3"), "");
+    assert_eq!(outdated("lib.py", "n 2", "n 9"), "tax source where shell");
+    assert_eq!(outdated("test.py", "assert", "print,"), "fee where shell");
+    assert_eq!(outdated("README", "Hello", "Bye"), "where shell");
+    assert_eq!(outdated("other.py", "5", "6"), "where shell");
+}
+
+#[test]
+fn a_new_test_outdates_the_one_that_it_may_replace() {
+    let added = edit("test.py", "def", "def test_tax():\n    pass\n\ndef");
+    assert_eq!(added.outdated().unwrap(), "tax where shell");
+    assert!(added.edits().unwrap().may_add_tests());
+}
+
+#[test]
+fn a_commit_outdates_the_tests_that_may_use_git() {
+    let mut committed = edit("README", "", "");
+    committed.new.history = "another".into();
+    assert_eq!(committed.outdated().unwrap(), "shell git");
+}
+
+#[test]
+fn what_any_test_may_see_outdates_all() {
+    for (file, from, to, why) in [
+        ("lib.py", "LIMIT = 3", "LIMIT = 4", "outside its functions"),
+        ("lib.py", "return 1", "return (", "outside its functions"),
+        ("lib.py", "[3]", "[4]", "`table` runs on import"),
+        ("lib.py", "return 4", "return 5", "never seen to run"),
+        ("rates.txt", "1", "2", "the tests read it"),
+        ("tox.ini", "", "[pytest]", "may hold settings"),
+        ("new.txt", "", "", "new.txt is new"),
+    ] {
+        let found = edit(file, from, to).outdated().unwrap_err();
+        assert!(found.contains(why), "{found}");
+    }
+    let mut upgraded = edit("README", "", "");
+    let surroundings = &mut upgraded.new.surroundings;
+    surroundings.insert("a package".into(), "2".into());
+    assert_eq!(upgraded.outdated().unwrap_err(), "a package has changed");
+}
+
+#[test]
+fn so_does_any_edit_where_the_record_may_have_missed_a_use() {
+    let (code, prose) = (edit("lib.py", "n 2", "n 9"), edit("README", "H", "J"));
+    let outdates_all = |edited: &Edited, alter: fn(&mut Record)| {
+        let mut record = record();
+        alter(&mut record);
+        edited.outdated_in(&record, &[]).is_err()
+    };
+    assert!(outdates_all(&code, |it| it.starts_threads = true));
+    assert!(outdates_all(&code, |it| {
+        it.summary.shared.processes = Processes::Traced
+    }));
+    assert!(outdates_all(&code, |it| {
+        it.summary.shared = trace(json!({"lines": {"lib.py": [16]}}))
+    }));
+    assert!(outdates_all(&code, |it| {
+        let read = json!([{"path": "lib.py", "file": "test.py", "line": 1}]);
+        it.summary.import_reads = serde_json::from_value(read).unwrap()
+    }));
+    assert!(outdates_all(&prose, |it| it.opened_by_loading = None));
+    assert!(outdates_all(&prose, |it| {
+        it.opened_by_loading = Some(["README".into()].into())
+    }));
+    assert!(code.outdated_in(&record(), &[&"lib.py".into()]).is_err());
+}
+
+#[test]
+fn lines_follow_an_edit_above_them() {
+    let edited = edit("lib.py", "return 1", "n = 1\n    return n");
+    let mut lines = trace(json!({"lines": {"lib.py": [1, 4, 7], "test.py": [2]}})).lines;
+    edited.edits().unwrap().shift(&mut lines);
+    assert_eq!(json!(lines), json!({"lib.py": [1, 8], "test.py": [2]}));
+}
+
+/// What becomes of the result of a mutant in `fee` that `test_fee` decided, when `tax` is edited and
+/// `test_tax` then leaves `new_trace`.
+fn carried(with_mutant: Option<Value>, challengers: Challengers, new_trace: Value) -> &'static str {
+    let of_fee = json!({"lines": {"lib.py": [4]}});
+    let old = Record::sample(&[("test_fee", of_fee.clone()), ("test_tax", json!({}))]);
+    let new = Record::sample(&[("test_tax", new_trace), ("test_fee", of_fee)]);
+    let (tests, trace) = ([old.find("test_fee").unwrap()], with_mutant.map(trace));
+    let basis = Basis::on_tests(&old, ("lib.py", 4..=4), &tests, trace.as_ref(), challengers);
+    let (edited, changed) = (edit("lib.py", "n 2", "n 9"), ["test_tax".into()].into());
+    let edits = edited.edits().unwrap();
+    let step = Step::new("", &edits, (&old, &new), &changed);
+    assert!(step.carry(Basis::on_the_whole_suite()).is_err());
+    step.carry(basis).err().unwrap_or("holds")
+}
+
+#[test]
+fn a_result_holds_unless_the_mutant_leads_to_the_edit() {
+    let kill = |with_mutant| carried(with_mutant, Challengers::None, json!({"writes": ["A"]}));
+    assert_eq!(kill(Some(json!({"lines": {"lib.py": [4, 13]}}))), "holds");
+    assert_eq!(kill(None), "its run was not traced");
+    for detour in [
+        json!({"lines": {"lib.py": [4, 7]}}),
+        json!({"files": ["lib.py"]}),
+        json!({"processes": "untraced"}),
+        json!({"reads": ["A"]}),
+    ] {
+        assert!(kill(Some(detour)).starts_with("it leads a test to"));
+    }
+}
+
+#[test]
+fn a_survivor_holds_until_another_test_may_notice_it() {
+    let holds = |challengers, new| carried(Some(json!({})), challengers, new) == "holds";
+    let covers = json!({"lines": {"lib.py": [4]}});
+    assert!(holds(Challengers::None, covers.clone()));
+    assert!(holds(Challengers::Covering, json!({})));
+    assert!(!holds(Challengers::Covering, covers));
+    assert!(!holds(
+        Challengers::Covering,
+        json!({"processes": "untraced"})
+    ));
+    assert!(!holds(Challengers::All, json!({})));
+}

@@ -1,0 +1,124 @@
+//! Which tests of a pull request's base are known to pass on the new code.
+//!
+//! That run is not traced. But a test that the base and the branch have in common runs the same code in
+//! both, so the record says whether an edit concerns it.
+
+use std::collections::{BTreeSet, HashSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::contents::digest_of;
+use super::results::Step;
+use super::store::Entry;
+use super::{Cache, Shelf, lock};
+use crate::common::monitor::RUN_EVENTS;
+use crate::common::text::count;
+use crate::judge::facts::Observation;
+use crate::project::copy::Overlay;
+use crate::sandbox::project::protocol::{Item, Load};
+use crate::suite::record::Record;
+
+const PASSES: &str = "old suite";
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Passes {
+    /// A digest of the old tests' files and arguments.
+    version: String,
+    /// The files in which they differ from today's.
+    differing: BTreeSet<String>,
+    tests: HashSet<String>,
+}
+
+/// One version of the tests. What it has learnt is kept when it is dropped.
+pub struct OldSuite<'a> {
+    shelf: Option<&'a Shelf<'a>>,
+    passes: Passes,
+}
+
+impl<'w> Cache<'w> {
+    /// The tests that `overlay` gives. Nothing is known of them before [`Self::record`] has returned.
+    pub fn old_suite(&self, overlay: &Overlay, load: &Load) -> OldSuite<'_> {
+        let files = overlay.iter().map(|(file, blob)| {
+            let blob = blob.as_ref();
+            let blob = blob.map(|it| (digest_of([&it.bytes]), it.is_link, it.is_executable));
+            format!("{file} {blob:?}")
+        });
+        let version = digest_of(files.chain([format!("{load:?}")]));
+        let known = self.with_record().and_then(|(it, now)| it.passes_for(now));
+        let passes = known.filter(|it| it.version == version).unwrap_or(Passes {
+            version,
+            differing: overlay.keys().cloned().collect(),
+            tests: HashSet::new(),
+        });
+        let shelf = self.0.as_ref();
+        OldSuite { shelf, passes }
+    }
+}
+
+impl OldSuite<'_> {
+    /// Those of `tests` that must be run: any that is not known to pass, and the earlier ones that it may need.
+    pub fn still_to_run<'t>(&self, tests: Vec<&'t Item>, record: Option<&Record>) -> Vec<&'t Item> {
+        let Some(record) = record else {
+            return tests;
+        };
+        let is_unknown = |test: &&Item| !self.passes.tests.contains(&test.id);
+        let last = tests.iter().rposition(is_unknown).unwrap_or(0);
+        let may_leave_state = |test: &Item| {
+            let recorded = record.find(&test.id);
+            recorded.is_none_or(|it| record[it].leaves().next().is_some())
+        };
+        let needed = tests.iter().enumerate();
+        let needed =
+            needed.filter(|&(at, it)| is_unknown(it) || (at < last && may_leave_state(it)));
+        let needed: Vec<_> = needed.map(|(_, test)| *test).collect();
+        let (known, all) = (tests.len() - needed.len(), count(tests.len(), "old test"));
+        tracing::debug!(target: RUN_EVENTS, "Cache: {known} of {all} need not be run on the new code again");
+        needed
+    }
+
+    pub fn note(&mut self, test: &Item, seen: &Observation) {
+        if seen.has_passed() && seen.hindrances.denials.is_empty() {
+            self.passes.tests.insert(test.id.clone());
+        } else {
+            self.passes.tests.remove(&test.id);
+        }
+    }
+}
+
+impl Drop for OldSuite<'_> {
+    fn drop(&mut self) {
+        if let Some(shelf) = self.shelf {
+            lock(&shelf.unwritten).passes = Some(self.passes.clone());
+        }
+    }
+}
+
+impl Passes {
+    pub fn entry(&self, edition: &str) -> Entry {
+        Entry::new(PASSES, &(edition, self))
+    }
+}
+
+impl Shelf<'_> {
+    fn passes_for(&self, edition: &str) -> Option<Passes> {
+        let (its_edition, passes): (String, _) = self.store.get(&self.name, PASSES)?;
+        (its_edition == edition).then_some(passes)
+    }
+
+    pub(super) fn carried_passes(&self, step: Option<&Step<'_>>, edition: &str) -> Option<Entry> {
+        let step = step?;
+        let mut passes = self.passes_for(step.old_edition)?;
+        // With other fixtures, data or settings, any old test may run code that today's does not.
+        let is_test_module = |file: &String| self.workspace.layout.is_test_module(file);
+        let is_comparable = passes.differing.iter().all(is_test_module);
+        passes.tests.retain(|id| {
+            let Some(test) = step.kept(id) else {
+                return false;
+            };
+            let used = test.trace.lines.keys().chain(&test.trace.files);
+            let mut used = used.chain([&test.item.file]);
+            is_comparable && !used.any(|file| passes.differing.contains(file))
+        });
+        Some(passes.entry(edition))
+    }
+}

@@ -1,0 +1,303 @@
+//! Brings an earlier record up to date, by running only the tests that an edit may have changed.
+
+use std::collections::{BTreeSet, HashSet};
+
+use super::survey::Surveys;
+use super::{Record, Scope, Test, TestId};
+use crate::common::error::Result;
+use crate::judge::Evidence;
+use crate::sandbox::project::protocol::{Item, Summary};
+use crate::sandbox::results::{EVERYTHING, Lines};
+use crate::suite::session::Session;
+use crate::suite::sources::ProjectSources;
+use crate::suite::threads::on_each;
+
+/// A run can show that the tests now write other state, so that more of them must be run.
+const MOST_RUNS: usize = 3;
+
+pub enum Renewal {
+    Done(Box<Renewed>),
+    /// Only a run of the whole suite will do, for this reason.
+    InDoubt(String),
+}
+
+pub struct Renewed {
+    pub record: Record,
+    /// The ids of the tests that may behave otherwise than before, those that have come or gone included.
+    pub changed: HashSet<String>,
+}
+
+impl Test {
+    /// Whether its outcome can be taken over without a run. A failure may have been bad luck.
+    pub fn is_repeatable(&self) -> bool {
+        self.is_sound() && !self.was_denied
+    }
+
+    /// The names under which later tests may see what it has done. The record does not say who uses a cache.
+    pub fn leaves(&self) -> impl Iterator<Item = &str> {
+        let named = self.trace.writes.iter().map(String::as_str);
+        named.chain(self.trace.fills_a_cache.then_some(EVERYTHING))
+    }
+
+    fn ends_like(&self, other: &Self) -> bool {
+        match (&self.evidence, &other.evidence) {
+            (Evidence::Failed(one), Evidence::Failed(other)) => {
+                one.error().split(':').next() == other.error().split(':').next()
+            }
+            (Evidence::Unknown(_), Evidence::Unknown(_)) => true,
+            _ => self.is_sound() && other.is_sound(),
+        }
+    }
+}
+
+impl Record {
+    /// Whether it can stand for a run of the same files, with no test run again.
+    pub fn is_repeatable(&self) -> bool {
+        self.unloadable.is_empty() && self.tests.iter().all(Test::is_repeatable)
+    }
+
+    /// A record that has been read back has none.
+    pub fn with_scope(self, scope: Scope) -> Self {
+        Self { scope, ..self }
+    }
+
+    /// Lets `shift` move the lines of every trace.
+    pub fn with_lines_moved(mut self, shift: impl Fn(&mut Lines)) -> Self {
+        shift(&mut self.summary.shared.lines);
+        for test in &mut self.tests {
+            shift(&mut test.trace.lines);
+        }
+        self.indexed()
+    }
+
+    /// Runs the `outdated` tests again, with those that they may affect and those that they may need.
+    /// `expects_new_tests` says that the edit may have added some. The sessions are left as by [`Self::take`].
+    pub fn renew(
+        &self,
+        sessions: &mut [Session<'_>],
+        outdated: HashSet<String>,
+        expects_new_tests: bool,
+    ) -> Result<Renewal> {
+        let workspace = sessions[0].workspace;
+        let sources = ProjectSources::as_installed(workspace);
+        let mut changed = outdated;
+        self.add_those_affected(&mut changed);
+        for _ in 0..MOST_RUNS {
+            let scope = Scope::new(workspace, None);
+            let left_out = self.needless(&changed, expects_new_tests);
+            let surveys = Surveys::take_with(sessions, &scope, self.protocol, &left_out)?;
+            let collected = surveys.plain.collection.items.clone();
+            let part = Self::of(surveys, scope, &sources);
+            if let Some(doubt) = self.doubt_about(&part, &collected, &changed, expects_new_tests) {
+                return Ok(Renewal::InDoubt(doubt));
+            }
+            let new = collected.iter().filter(|it| self.find(&it.id).is_none());
+            changed.extend(new.map(|item| item.id.clone()));
+            let record = self.completing(part, &collected, &changed);
+            let known = changed.len();
+            record.add_those_affected(&mut changed);
+            if changed.len() == known {
+                on_each(sessions, |session| session.warm_up(&record.warm))?;
+                return Ok(Renewal::Done(Box::new(Renewed { record, changed })));
+            }
+            self.add_those_affected(&mut changed);
+        }
+        let doubt = "each run of the outdated tests has led to more of them";
+        Ok(Renewal::InDoubt(doubt.into()))
+    }
+
+    /// Adds the later tests that read what the `changed` ones write, and so on from those.
+    pub fn add_those_affected(&self, changed: &mut HashSet<String>) {
+        let mut written = BTreeSet::new();
+        for test in &self.tests {
+            let is_read = |name: &&str| *name == EVERYTHING || test.trace.reads.contains(*name);
+            if changed.contains(&test.item.id) || written.iter().any(is_read) {
+                changed.insert(test.item.id.clone());
+                written.extend(test.leaves());
+            }
+        }
+    }
+
+    /// The tests that a run for the `changed` ones can do without.
+    fn needless(&self, changed: &HashSet<String>, expects_new_tests: bool) -> Vec<&String> {
+        let is_wanted = |test: &Test| changed.contains(&test.item.id) || !test.is_repeatable();
+        let end = match expects_new_tests {
+            true => self.tests.len(),
+            false => self.tests.iter().rposition(is_wanted).unwrap_or(0),
+        };
+        let sets_the_scene = |at: usize, test: &Test| at < end && test.leaves().next().is_some();
+        let tests = self.tests.iter().enumerate();
+        tests
+            .filter(|&(at, test)| !is_wanted(test) && !sets_the_scene(at, test))
+            .map(|(_, test)| &test.item.id)
+            .collect()
+    }
+
+    /// Why a run of `part` of the `collected` tests cannot be joined with the rest of this record.
+    fn doubt_about(
+        &self,
+        part: &Self,
+        collected: &[Item],
+        changed: &HashSet<String>,
+        expects_new_tests: bool,
+    ) -> Option<String> {
+        if (&part.unloadable, part.starts_threads) != (&self.unloadable, self.starts_threads) {
+            return Some("the tests do not load as they did".into());
+        }
+        let is_kept = |id: &&String| !changed.contains(*id) && self.find(id).is_some();
+        let before = self.tests.iter().map(|test| &test.item.id);
+        let now = collected.iter().map(|item| &item.id);
+        let has_new = now.clone().any(|id| self.find(id).is_none());
+        if !before.filter(is_kept).eq(now.filter(is_kept)) || (has_new && !expects_new_tests) {
+            return Some("other tests are collected, or in another order".into());
+        }
+        // Only the whole suite can say whether a test fails for lack of an earlier one, or passes for that.
+        let is_surprise = |item: &&Item| {
+            let [old, new] = [self, part].map(|it| it.find(&item.id).map(|id| &it[id]));
+            match (old, new) {
+                (Some(old), Some(new)) => !old.ends_like(new),
+                (None, Some(new)) => !new.is_sound(),
+                (old, None) => old.is_none() || changed.contains(&item.id),
+            }
+        };
+        if let Some(item) = collected.iter().find(is_surprise) {
+            return Some(format!("{} has another outcome", item.id));
+        }
+        if part.ends_well != self.ends_well {
+            return Some("the test run ends with another status".into());
+        }
+        // The shared lines of this record will stay, so each must still be run by something.
+        let has_dropped_a_fixture = |test: &&Test| {
+            test.trace.lines.iter().any(|(file, lines)| {
+                let mut lines = lines.iter().map(|&line| line..=line);
+                lines.any(|at| self.is_shared(file, at.clone()) && !part.is_shared(file, at))
+            })
+        };
+        let mut redone = self.tests.iter().filter(|it| changed.contains(&it.item.id));
+        let test = redone.find(|test| test.item.shares_a_fixture && has_dropped_a_fixture(test))?;
+        Some(format!("{} has set up other fixtures", test.item.id))
+    }
+
+    /// `part`, with all else taken from this record.
+    fn completing(&self, part: Self, collected: &[Item], changed: &HashSet<String>) -> Self {
+        let test = |item: &Item| {
+            let [old, new] = [self, &part].map(|it| it.find(&item.id).map(|id| &it[id]));
+            let mut test = new.or(old)?.clone();
+            // A test that was run only to set the scene has done work that others do for it in the suite.
+            if let Some(old) = old.filter(|_| !changed.contains(&item.id)) {
+                test.trace = old.trace.clone();
+            }
+            Some(test)
+        };
+        Self {
+            tests: collected.iter().filter_map(test).collect(),
+            summary: self.completing_summary(part.summary.clone(), changed),
+            ..part
+        }
+        .indexed()
+    }
+
+    fn completing_summary(&self, mut new: Summary, changed: &HashSet<String>) -> Summary {
+        let old = &self.summary;
+        for (file, lines) in &old.shared.lines {
+            let of_file = new.shared.lines.entry(file.clone()).or_default();
+            of_file.extend(lines);
+        }
+        new.shared.files.extend(old.shared.files.iter().cloned());
+        new.shared
+            .folders
+            .extend(old.shared.folders.iter().cloned());
+        new.shared_time = new.shared_time.max(old.shared_time);
+        new.memory_bytes = new.memory_bytes.max(old.memory_bytes);
+
+        let kept = self
+            .tests
+            .iter()
+            .filter(|it| !changed.contains(&it.item.id));
+        let still_used = kept.flat_map(|it| &it.trace.files).chain(&old.shared.files);
+        let still_used = still_used.filter(|file| old.files.contains(*file));
+        new.files.extend(still_used.cloned());
+
+        let loaded: HashSet<_> = new.modules.iter().map(|it| it.name.clone()).collect();
+        let others = old.modules.iter().filter(|it| !loaded.contains(&it.name));
+        new.modules.extend(others.cloned());
+        let patterns = new.patterns.into_iter().chain(old.patterns.clone());
+        new.patterns = BTreeSet::from_iter(patterns).into_iter().collect();
+        new
+    }
+
+    /// Where a test of `earlier` is in this record.
+    pub fn find_again(&self, earlier: &Self, test: TestId) -> Option<TestId> {
+        self.find(&earlier.tests.get(test.0)?.item.id)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn ids(names: &str) -> HashSet<String> {
+        names.split_whitespace().map(str::to_owned).collect()
+    }
+
+    fn sample() -> Record {
+        Record::sample(&[
+            ("early", json!({"reads": ["A"]})),
+            ("source", json!({"writes": ["A"]})),
+            ("relay", json!({"reads": ["A"], "writes": ["B"]})),
+            ("bystander", json!({"reads": ["C"]})),
+            ("reader", json!({"reads": ["B"]})),
+            ("filler", json!({"fills_a_cache": true})),
+            ("last", json!({})),
+        ])
+    }
+
+    #[test]
+    fn a_changed_test_affects_the_later_readers_of_what_it_leaves() {
+        for (changed, affected) in [
+            ("early", "early"),
+            ("source", "source relay reader"),
+            ("filler", "filler last"),
+        ] {
+            let mut changed = ids(changed);
+            sample().add_those_affected(&mut changed);
+            assert_eq!(changed, ids(affected));
+        }
+    }
+
+    #[test]
+    fn the_earlier_writers_are_run_too_and_so_is_a_test_that_was_denied_something() {
+        let mut record = sample();
+        record.tests[0].was_denied = true;
+        assert_eq!(
+            record.needless(&ids("bystander"), false),
+            ["reader", "filler", "last"]
+        );
+        assert_eq!(
+            record.needless(&ids(""), true),
+            ["bystander", "reader", "last"]
+        );
+    }
+
+    #[test]
+    fn another_order_or_an_unexpected_test_is_a_doubt() {
+        let record = Record::sample(&["a", "b", "c"].map(|id| (id, json!({}))));
+        let part = Record::sample(&["c", "new"].map(|id| (id, json!({}))));
+        let is_in_doubt = |collected: &str, expects_new_tests| {
+            let item = |id: &str| Item {
+                id: id.into(),
+                ..Item::default()
+            };
+            let collected: Vec<_> = collected.split(' ').map(item).collect();
+            let doubt = record.doubt_about(&part, &collected, &ids("c"), expects_new_tests);
+            doubt.is_some()
+        };
+        assert!(!is_in_doubt("a b c", false));
+        assert!(!is_in_doubt("a new b", true));
+        assert!(is_in_doubt("a new b", false));
+        assert!(is_in_doubt("b a c", false));
+        assert!(is_in_doubt("a c", false));
+    }
+}
