@@ -27,7 +27,37 @@ pub fn brief(text: &str, most: usize) -> String {
         .map(str::trim)
         .filter(|line| !line.is_empty())
         .collect();
-    clip(&lines.join(" "), most).into_owned()
+    let whole = lines.join(" ");
+    let clipped = clip(&whole, most);
+    match clipped.split_once(GAP).filter(|_| clipped != whole) {
+        Some((head, tail)) => without_broken_words(&whole, head, tail),
+        None => clipped.into_owned(),
+    }
+}
+
+/// `head` and `tail` are the ends of `whole`. A word that is too long to do without stays cut.
+fn without_broken_words(whole: &str, head: &str, tail: &str) -> String {
+    const LONGEST_WORD: usize = 30;
+    let is_letter = |it: char| it.is_alphanumeric() || it == '_';
+    let is_cut_at = |at: usize| {
+        let halves = whole.split_at_checked(at);
+        halves.is_some_and(|(before, after)| {
+            before.ends_with(is_letter) && after.starts_with(is_letter)
+        })
+    };
+    let choose = |cut: &str, trimmed: &str, at: usize| {
+        let is_little = !trimmed.is_empty() && cut.len() - trimmed.len() <= LONGEST_WORD;
+        if is_little && is_cut_at(at) {
+            trimmed
+        } else {
+            cut
+        }
+        .trim()
+        .to_owned()
+    };
+    let tail_start = whole.len().saturating_sub(tail.len());
+    let head = choose(head, head.trim_end_matches(is_letter), head.len());
+    head + GAP + &choose(tail, tail.trim_start_matches(is_letter), tail_start)
 }
 
 /// Spells out control characters, those that reorder a line and those that XML forbids, so that untrusted text cannot steer its reader.
@@ -61,5 +91,17 @@ pub fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     match words.split_last() {
         Some((last, rest)) if !rest.is_empty() => format!("{} and {last}", rest.join(", ")),
         _ => words.concat(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_brief_text_keeps_its_words_whole_unless_they_are_very_long() {
+        let text = "it raises ZeroDivisionError and then ModuleNotFoundError again";
+        assert_eq!(brief(text, 37), "it raises […] again");
+        assert_eq!(brief(&"é".repeat(100), 11), "ééé […] ééé");
     }
 }

@@ -43,6 +43,10 @@ pub trait Sources {
     fn advice_on_denial(&self, denial: &Link) -> String;
     /// Whether the user has this, and the sandbox has kept it from the test.
     fn is_withheld(&self, thing: Withheld<'_>) -> bool;
+    /// The file or folder that holds this module, if the sandbox has kept it from the test.
+    fn withheld_module(&self, _module: &str) -> Option<String> {
+        None
+    }
 }
 
 impl Evidence {

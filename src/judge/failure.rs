@@ -31,9 +31,23 @@ pub struct Failure {
     cause: Cause,
     error: String,
     clause: String,
+    raised: Option<Box<Raised>>,
+}
+
+/// The exception that a test has failed with.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Raised {
+    pub class: String,
+    pub message: String,
+    /// It arose in the test's own files, and not inside the code.
+    pub is_in_test: bool,
 }
 
 impl Failure {
+    pub fn raised(&self) -> Option<&Raised> {
+        self.raised.as_deref()
+    }
+
     pub fn cause(&self) -> Cause {
         self.cause
     }
@@ -57,6 +71,7 @@ impl Failure {
             cause,
             error: format!("Stopped: {stop}"),
             clause: stop.to_string(),
+            raised: None,
         }
     }
 
@@ -66,6 +81,7 @@ impl Failure {
             cause: Cause::MissingName,
             error: clause.clone(),
             clause,
+            raised: None,
         }
     }
 
@@ -74,6 +90,7 @@ impl Failure {
             cause: Cause::Exception,
             error: words.to_owned(),
             clause: brief(words, 280),
+            raised: None,
         }
     }
 
@@ -102,6 +119,11 @@ impl Failure {
             cause,
             error: head.summary() + &place,
             clause,
+            raised: Some(Box::new(Raised {
+                class: head.types.into_iter().next().unwrap_or_default(),
+                message: head.message,
+                is_in_test: arose_in_test(error, sources),
+            })),
         }
     }
 }

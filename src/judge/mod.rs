@@ -23,7 +23,7 @@ mod tally;
 pub mod verdict;
 
 pub use evidence::{Evidence, Sources, is_disturbed};
-pub use failure::Failure;
+pub use failure::{Failure, Raised};
 pub use obstacles::Withheld;
 pub use rounds::{
     Comparison, Experiment, MOST_DISTURBANCES, Pair, Repeats, Request, Round, Side, compare,

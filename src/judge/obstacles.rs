@@ -254,10 +254,15 @@ fn missing_library(seen: &Observation, sources: &dyn Sources) -> Option<String> 
     let module = error
         .missing_module()
         .filter(|module| !is_new(module, sources))?;
-    let (place, advice) = (
-        place_of(error, sources),
-        sources.advice_on_missing_module()?,
-    );
+    let place = place_of(error, sources);
+    if let Some(path) = sources.withheld_module(module) {
+        return Some(format!(
+            "The module `{}` is missing{place}, because the sandbox leaves out what git does not track. \
+             Pass `--include {path}` to let it in.",
+            brief(module, 100)
+        ));
+    }
+    let advice = sources.advice_on_missing_module()?;
     Some(format!(
         "The module `{}` is not installed{place}. {advice}",
         brief(module, 100)

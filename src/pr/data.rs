@@ -9,7 +9,7 @@ use crate::python::changes::bound_at;
 use crate::python::with_module;
 use crate::sandbox::project::protocol::{ImportRead, Item};
 use crate::suite::fingerprint::Fingerprint;
-use crate::suite::record::Record;
+use crate::suite::record::{Record, TestId};
 use crate::suite::test_files::TestFiles;
 
 /// The changed files of the tests that are not code of theirs. A Python file is data too if no test
@@ -45,18 +45,11 @@ struct ReadOnImport {
 
 impl Users {
     pub fn find(context: Context<'_, '_>, record: &Record, data: &[&String]) -> Self {
-        let listing = context.workspace.listing;
         let mut users = Self::default();
         for &path in data {
-            let is_in_both = listing.files.contains(path) && context.change.tests[path].is_some();
-            for test in record.readers(path, is_in_both) {
+            for test in readers(context, record, path) {
                 users.ids.insert(record[test].item.id.clone());
                 users.files.insert(record[test].item.file.clone());
-                users.functions.extend(
-                    record[test]
-                        .may_run_anything()
-                        .then(|| function_of(&record[test].item.id).to_owned()),
-                );
             }
             for read in &record.summary.import_reads {
                 // Listing a folder can only add or remove rows, which comparing the collections shows.
@@ -74,6 +67,13 @@ impl Users {
         users
     }
 
+    /// `collected` are the tests as another process has them.
+    pub fn allow_for_new_ids(&mut self, collected: &[Item]) {
+        let known: HashSet<_> = collected.iter().map(|test| &test.id).collect();
+        let lost = self.ids.iter().filter(|id| !known.contains(id));
+        self.functions = lost.map(|id| function_of(id).to_owned()).collect();
+    }
+
     /// Whether the test opens a changed file.
     pub fn opens(&self, item: &Item) -> bool {
         self.ids.contains(&item.id) || self.functions.contains(function_of(&item.id))
@@ -88,6 +88,20 @@ impl Users {
             .iter()
             .any(|read| read.files.contains(&item.file) && is_used(read))
     }
+}
+
+fn readers(context: Context<'_, '_>, record: &Record, path: &str) -> BTreeSet<TestId> {
+    let mut tests = record.readers(path, true);
+    let exists = context.workspace.listing.files.contains(path);
+    if !exists || context.change.tests[path].is_none() {
+        // A test with an untraced process seems to list every folder whenever the watchdog measures the
+        // copy. If it uses a file that is there, it is seen to open it.
+        let listing_its_folder = record.readers(path, false).into_iter();
+        tests.extend(
+            listing_its_folder.filter(|&test| !(exists && record[test].may_run_anything())),
+        );
+    }
+    tests
 }
 
 impl ReadOnImport {

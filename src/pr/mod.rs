@@ -7,6 +7,7 @@
 //! into findings.
 
 mod affected;
+mod blind_spots;
 pub mod change;
 mod compare;
 mod data;
@@ -19,6 +20,7 @@ mod noticing_less;
 mod old_tests;
 mod parts;
 mod reading;
+mod recording;
 pub mod report;
 mod select;
 mod strictness;
@@ -26,6 +28,7 @@ mod tried;
 mod whole;
 
 use std::path::PathBuf;
+use std::thread::{Scope, scope};
 use std::time::Duration;
 
 pub use report::Report;
@@ -39,6 +42,8 @@ use crate::project::workspace::{Options, Workspace};
 use crate::suite::comparison::Seats;
 use change::{Change, Found};
 use decide::{Circumstances, Facts};
+use recording::Recording;
+use select::Versions;
 use strictness::Strictness;
 
 #[derive(Debug, Clone, Default)]
@@ -116,7 +121,7 @@ fn gather_facts(
         listing,
         change.rest.keys().chain(&test_files),
     ));
-    let facts = run_stages(&workspace, change, budget, monitor);
+    let facts = scope(|threads| run_stages(threads, &workspace, change, budget, monitor));
 
     let has_trouble = |facts: &Facts| {
         facts
@@ -129,17 +134,14 @@ fn gather_facts(
         && facts.as_ref().map_or(true, has_trouble)
     {
         tracing::debug!(target: RUN_EVENTS, "Starting again on whole copies, in case a test must write to a linked folder");
-        return run_stages(
-            &Workspace::new(listing, layout, &request.options, monitor)?,
-            change,
-            budget,
-            monitor,
-        );
+        let workspace = Workspace::new(listing, layout, &request.options, monitor)?;
+        return scope(|threads| run_stages(threads, &workspace, change, budget, monitor));
     }
     facts
 }
 
-fn run_stages<'w>(
+fn run_stages<'s, 'w: 's>(
+    threads: &'s Scope<'s, '_>,
     workspace: &'w Workspace<'w>,
     change: &mut Change,
     budget: Duration,
@@ -151,8 +153,18 @@ fn run_stages<'w>(
         change,
         monitor,
     };
-    let (selection, record) = select::changed_tests(context, &mut seats)?;
+    let versions = Versions::of_the_change(context);
+    let (mut recording, mut record) = (None, None);
+    if !data::changed(context, &versions.new).is_empty() {
+        monitor.report("Finding the tests that use the changed data", 0, 0);
+        let started = recording.insert(Recording::start(threads, &mut seats.first)?);
+        record = Some(started.wait(&monitor.cancel)?);
+    }
+    let selection = select::changed_tests(context, &mut seats, versions, record)?;
     let compared = compare::with_and_without(context, &mut seats, &selection)?;
+    if recording.is_none() && !budget.is_zero() {
+        recording = Some(Recording::start(threads, &mut seats.first)?);
+    }
 
     // Whatever the tests import or read is code, whatever its name.
     change.count_as_code(workspace.listing, |path| compared.files_used.contains(path));
@@ -163,7 +175,14 @@ fn run_stages<'w>(
     };
     let described = compare::describe(context, &selection, &compared.tallies);
     let of_edited_tests = old_tests::edited(context, &mut seats, &selection, &described.ran)?;
-    let whole = whole::judge(context, seats, record, &selection, &described.ran, budget)?;
+    let whole = whole::judge(
+        context,
+        seats,
+        recording,
+        &selection,
+        &described.ran,
+        budget,
+    )?;
 
     let remarks = reading::remarks(context, &selection, &whole.existing.tests);
     let revised = described

@@ -4,6 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Context;
+use super::blind_spots::BlindSpots;
 use super::compare::RanTest;
 use super::parts::Part;
 use super::report::{Against, PartStatus};
@@ -218,17 +219,19 @@ impl Mutants {
         context: Context<'_, '_>,
         sessions: &mut [Session<'_>],
         record: &Record,
+        blind_spots: &BlindSpots,
         parts: &mut [Part],
     ) -> Result<()> {
         let mut open_parts: Vec<_> = parts
             .iter_mut()
-            .filter(|part| part.needs_mutants && part.is_open())
+            .filter(|part| part.needs_mutants && part.is_open() && !part.is_hidden_by(blind_spots))
             .collect();
         let files: BTreeSet<_> = open_parts
             .iter()
             .flat_map(|part| part.places())
             .map(|place| place.file)
             .chain(context.change.lines.keys().cloned())
+            .filter(|file| !blind_spots.hides(file))
             .collect();
         let mut sites = sites_of(context, files.iter());
         sites.retain(|site| {
@@ -282,9 +285,6 @@ impl Mutants {
             .zip(&mut self.by_test)
             .filter(|(test, _)| test.report.against == Against::Mutants);
         let tried: Vec<_> = judged_by_mutants.map(|(_, tried)| tried).collect();
-        if !record.speaks_for_the_suite() {
-            return Ok(());
-        }
         let noticed: BTreeSet<_> = tried
             .iter()
             .flat_map(|tried| tried.noticed.mutants.keys().copied())

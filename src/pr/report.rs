@@ -86,6 +86,13 @@ pub struct Skipped {
     pub reason: String,
 }
 
+impl Skipped {
+    /// It has run and failed, as its mark says that it will.
+    pub fn is_expected_to_fail(&self) -> bool {
+        self.reason == "expected failure"
+    }
+}
+
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Finding {
     pub level: Level,

@@ -17,7 +17,6 @@ use crate::sandbox::results::LoadError;
 use crate::suite::batch::Loader;
 use crate::suite::comparison::Seats;
 use crate::suite::record::Record;
-use crate::suite::session::{Session, USUAL_SEED};
 use crate::suite::test_files::TestFiles;
 use crate::suite::threads::both;
 use crate::suite::transcript::Transcript;
@@ -88,6 +87,14 @@ impl Versions {
         }
     }
 
+    /// The test files that the change edits, and those that may use them.
+    pub fn of_the_change(context: Context<'_, '_>) -> Self {
+        let (workspace, change) = (context.workspace, context.change);
+        let files = &affected::files(workspace, change.tests.keys())
+            | &change.with_new_doctests(workspace.listing);
+        Self::read(context, files)
+    }
+
     pub fn new_tests<'a>(&'a self, context: Context<'a, 'a>) -> Loader<'a> {
         Loader::new(
             context.workspace,
@@ -107,45 +114,42 @@ impl Versions {
     }
 
     pub fn old_tests<'a>(&'a self, context: Context<'a, 'a>) -> Loader<'a> {
-        Loader::new(
+        let loader = Loader::new(
             context.workspace,
             &self.old,
             Some(&self.files),
             self.removed_names.clone(),
-        )
+        );
+        with_old_arguments(loader, context)
     }
 }
 
-/// Also returns the record of the whole suite, if selecting has needed it.
+/// The old tests run with the base's `pytest-args`, so that a change cannot leave one out unnoticed.
+pub fn with_old_arguments<'a>(mut loader: Loader<'a>, context: Context<'_, '_>) -> Loader<'a> {
+    let workspace = context.workspace;
+    let old = context.change.old_settings(workspace.layout);
+    loader.load.arguments =
+        old.map(|it| [it.pytest_args, workspace.test_arguments.clone()].concat());
+    loader
+}
+
+/// `record` is needed if the tests' data has changed.
 pub fn changed_tests(
     context: Context<'_, '_>,
     seats: &mut Seats<'_>,
-) -> Result<(Selection, Option<Record>)> {
-    let Context {
-        workspace, change, ..
-    } = context;
-    let files = &affected::files(workspace, change.tests.keys())
-        | &change.with_new_doctests(workspace.listing);
-    let mut versions = Versions::read(context, files);
+    mut versions: Versions,
+    record: Option<&Record>,
+) -> Result<Selection> {
     if versions.files.is_empty() {
-        return Ok((
-            Selection {
-                versions,
-                ..Selection::default()
-            },
-            None,
-        ));
+        return Ok(Selection {
+            versions,
+            ..Selection::default()
+        });
     }
-    let (mut record, mut data_users) = (None, data::Users::default());
-    let changed_data = data::changed(context, &versions.new);
-    if !changed_data.is_empty() {
-        context
-            .monitor
-            .report("Finding the tests that use the changed data", 0, 0);
-        let taken = Record::take_traced(&mut Session::new(workspace, USUAL_SEED)?)?;
-        data_users = data::Users::find(context, &taken, &changed_data);
+    let mut data_users = data::Users::default();
+    if let Some(record) = record {
+        data_users = data::Users::find(context, record, &data::changed(context, &versions.new));
         versions = Versions::read(context, &versions.files | &data_users.files);
-        record = Some(taken);
     }
 
     context.monitor.report("Collecting the tests", 0, 0);
@@ -163,6 +167,7 @@ pub fn changed_tests(
         })
         .map(|error| report_unloadable(error, &new_tests.sources()))
         .collect();
+    data_users.allow_for_new_ids(&new.items);
     let old_items = old_items(&old, &new.items, &versions.old);
     let matched = matching::changed_tests(
         Version::new(&versions.old, &old_items),
@@ -189,20 +194,17 @@ pub fn changed_tests(
     }
     let skipped_files = skipped_files(context, &new);
     let new_items = new.items;
-    Ok((
-        Selection {
-            versions,
-            new_items,
-            old_items,
-            changed,
-            deferred,
-            replaced,
-            successors,
-            unloadable,
-            skipped_files,
-        },
-        record,
-    ))
+    Ok(Selection {
+        versions,
+        new_items,
+        old_items,
+        changed,
+        deferred,
+        replaced,
+        successors,
+        unloadable,
+        skipped_files,
+    })
 }
 
 /// Today's tests, which the first seat then holds, and the transcript of collecting the old ones.

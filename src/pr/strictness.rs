@@ -2,8 +2,7 @@
 
 use std::time::Duration;
 
-use super::change::{Found, text_of};
-use crate::project::paths::join;
+use super::change::Found;
 use crate::project::settings::{FailOn, Settings};
 
 const USUAL_BUDGET: Duration = Duration::from_secs(300);
@@ -17,13 +16,10 @@ impl Strictness {
     /// The stricter of the base's settings and today's, so that a laxer one holds only once it is merged.
     pub fn of(Found { change, layout, .. }: &Found) -> Self {
         let today = Self::from(&layout.settings);
-        let path = join(&layout.folder, "pyproject.toml");
-        let Some(old) = change.tests.get(&path).or(change.rest.get(&path)) else {
+        let Some(old) = change.old_settings(layout) else {
             return today;
         };
-        // The change may be what mends the file.
-        let old = Settings::parse(&text_of(old.as_ref()).unwrap_or_default(), &path);
-        let base = Self::from(&old.unwrap_or_default());
+        let base = Self::from(&old);
         Self {
             fail_on: today.fail_on.max(base.fail_on),
             budget: today.budget.max(base.budget),

@@ -4,20 +4,21 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use super::blind_spots::BlindSpots;
 use super::compare::RanTest;
 use super::existing_guards::{self, Existing};
 use super::mutants::Mutants;
 use super::old_tests::Screening;
 use super::parts::{self, Part};
+use super::recording::{Recorded, Recording};
 use super::report::{Against, Finding};
 use super::select::Selection;
 use super::{Context, noticing_less};
 use crate::common::error::Result;
-use crate::common::text::list;
 use crate::suite::comparison::Seats;
 use crate::suite::record::Record;
-use crate::suite::session::Session;
-use crate::suite::threads::{Completion, both, within_budget};
+use crate::suite::session::{Session, USUAL_SEED};
+use crate::suite::threads::{Completion, within_budget};
 
 /// It is filled in as the work goes on, since the budget may end that at any point.
 #[derive(Default)]
@@ -30,11 +31,11 @@ pub struct Whole {
     pub notes: Vec<String>,
 }
 
-/// `record` is that of the whole suite, if it has been taken.
+/// `recording` has begun unless the budget is zero.
 pub fn judge<'w>(
     context: Context<'_, 'w>,
     mut seats: Seats<'w>,
-    record: Option<Record>,
+    recording: Option<Recording<'w>>,
     selection: &Selection,
     tests: &[RanTest<'_>],
     budget: Duration,
@@ -53,12 +54,12 @@ pub fn judge<'w>(
         found,
     };
     parts::guard_the_only_part(&mut work.found.parts, tests.iter().map(|test| &test.report));
-    if budget.is_zero() {
+    let Some(recording) = recording.filter(|_| !budget.is_zero()) else {
         return Ok(work.found);
-    }
+    };
     let completion = within_budget(context.workspace, Vec::new(), Some(budget), |sessions| {
         seats.cancel_with(&sessions[0].cancel);
-        work.run(sessions, &mut seats, record)
+        work.run(sessions, &mut seats, recording)
     });
     match completion {
         Ok(Completion::Finished) => {}
@@ -92,58 +93,23 @@ impl<'w> Work<'_, 'w> {
         &mut self,
         sessions: &mut [Session<'w>],
         seats: &mut Seats<'w>,
-        record: Option<Record>,
+        recording: Recording<'w>,
     ) -> Result<()> {
         self.begin_with_the_changed_tests(sessions, seats)?;
-        let Self {
-            context,
-            selection,
-            tests,
-            found,
-        } = self;
-        let context = *context;
-
+        let (context, selection, tests) = (self.context, self.selection, self.tests);
         context.monitor.report("Running the whole suite", 0, 0);
-        let take_record = || record.map_or_else(|| Record::take_traced(&mut sessions[0]), Ok);
-        let (record, ()) = both(take_record, || {
-            found.screening.run(context, seats, selection, tests)
-        })?;
-        parts::add_files_in_use(&mut found.parts, context, &record);
-        found.existing = existing_guards::find(context, seats, selection, &record, &found.parts)?;
-        parts::guard_the_only_part(&mut found.parts, &found.existing.tests);
-        let known = parts::Known {
-            record: &record,
-            changed: tests,
-            passing_on_base: &found.existing.passing_on_base,
-        };
-        parts::try_undoing(context, seats, selection, &known, &mut found.parts)?;
+        let screening = &mut self.found.screening;
+        screening.run(context, seats, selection, tests)?;
+        let Recorded { record, session } = recording.finish(&sessions[0].cancel)?;
+        let blind_spots = BlindSpots::find(context, &record, selection, screening);
+        self.found.notes.extend(blind_spots.note.clone());
+        self.judge_parts(seats, &record, &blind_spots)?;
 
-        if let [first, ..] = record.obstructed()[..] {
-            let names = list(record.obstructed().iter().map(|trouble| &trouble.name));
-            found.notes.push(format!(
-                "No part is called unguarded and no gap is reported, because {names} could not run, and might notice any fault. {}",
-                first.reason
-            ));
-        } else if found.screening.has_a_regression() {
-            // The test that fails may be the very one that would notice.
-            parts::withhold_judgement(&mut found.parts);
-        } else if let Some(note) = about_unloadable_files(&record, selection) {
-            found.notes.push(note);
-            found.existing.none_needs_the_change = false;
-            parts::withhold_judgement(&mut found.parts);
-        } else {
-            found
-                .mutants
-                .find_gaps(context, sessions, &record, &mut found.parts)?;
-        }
-        found
-            .mutants
-            .try_changed_tests(context, sessions, &record, tests)?;
-        found
-            .mutants
-            .compare_with_older_tests(context, sessions, &record, tests)?;
-        found.noticing_less = noticing_less::find(context, sessions, selection, &record)?;
-        Ok(())
+        // The mutants get the interpreters that have started already.
+        sessions[0] = session;
+        let idle = Session::new(context.workspace, USUAL_SEED)?;
+        sessions[1] = seats.first.exchange(idle)?;
+        self.try_mutants(sessions, &record, &blind_spots)
     }
 
     /// The changed tests are quick to run, so what they can settle is settled even if the suite is too slow for the budget.
@@ -159,44 +125,72 @@ impl<'w> Work<'_, 'w> {
             found,
         } = self;
         let has_open_parts = found.parts.iter().any(Part::is_open);
-        let is_of_use = |test: &&RanTest<'_>| {
-            test.report.against == Against::Mutants || (has_open_parts && test.report.is_guard())
-        };
+        let needs_mutants = |test: &RanTest<'_>| test.report.against == Against::Mutants;
         let files: BTreeSet<_> = tests
             .iter()
-            .filter(is_of_use)
+            .filter(|test| needs_mutants(test) || (has_open_parts && test.report.is_guard()))
             .map(|test| test.report.file.clone())
             .collect();
         if files.is_empty() {
             return Ok(());
         }
         context.monitor.report("Tracing the changed tests", 0, 0);
-        let record = Record::take(sessions, Some(&files))?;
-        found
-            .mutants
-            .give_verdicts(*context, sessions, &record, tests)?;
-        found.mutants.guard_new_parts(tests, &mut found.parts);
+        let record = if tests.iter().any(needs_mutants) {
+            let record = Record::take(sessions, Some(&files))?;
+            found
+                .mutants
+                .give_verdicts(*context, sessions, &record, tests)?;
+            found.mutants.guard_new_parts(tests, &mut found.parts);
+            sessions.iter_mut().try_for_each(Session::start_over)?;
+            record
+        } else {
+            Record::take(std::slice::from_mut(&mut seats.first.session), Some(&files))?
+        };
         let known = parts::Known {
             record: &record,
+            blind_spots: &BlindSpots::EVERYWHERE,
             changed: tests,
             passing_on_base: &BTreeSet::new(),
         };
-        parts::try_undoing(*context, seats, selection, &known, &mut found.parts)?;
-        sessions.iter_mut().try_for_each(Session::start_over)
+        parts::try_undoing(*context, seats, selection, &known, &mut found.parts)
     }
-}
 
-/// `None` if every test file loads, apart from those that have a finding of their own.
-fn about_unloadable_files(record: &Record, selection: &Selection) -> Option<String> {
-    let has_no_finding = |file: &String| selection.unloadable.iter().all(|it| it.file != *file);
-    let files: Vec<_> = record
-        .troubles
-        .iter()
-        .filter(|it| record.unloadable.contains(&it.name) && has_no_finding(&it.name))
-        .collect();
-    let reason = &files.first()?.reason;
-    Some(format!(
-        "No part is called unguarded and no gap is reported, because the tests in {} cannot be collected: {reason}",
-        list(files.iter().map(|file| &file.name))
-    ))
+    fn judge_parts(
+        &mut self,
+        seats: &mut Seats<'w>,
+        record: &Record,
+        blind_spots: &BlindSpots,
+    ) -> Result<()> {
+        let (context, selection, found) = (self.context, self.selection, &mut self.found);
+        parts::add_files_in_use(&mut found.parts, context, record);
+        found.existing = existing_guards::find(context, seats, selection, record, &found.parts)?;
+        let mut places = found.parts.iter().flat_map(Part::places);
+        found.existing.none_needs_the_change &=
+            !places.any(|place| blind_spots.hides_the_tests_of(&place.file));
+        parts::guard_the_only_part(&mut found.parts, &found.existing.tests);
+        let known = parts::Known {
+            record,
+            blind_spots,
+            changed: self.tests,
+            passing_on_base: &found.existing.passing_on_base,
+        };
+        parts::try_undoing(context, seats, selection, &known, &mut found.parts)
+    }
+
+    fn try_mutants(
+        &mut self,
+        sessions: &mut [Session<'w>],
+        record: &Record,
+        blind_spots: &BlindSpots,
+    ) -> Result<()> {
+        let (context, tests, found) = (self.context, self.tests, &mut self.found);
+        let mutants = &mut found.mutants;
+        mutants.find_gaps(context, sessions, record, blind_spots, &mut found.parts)?;
+        mutants.try_changed_tests(context, sessions, record, tests)?;
+        if blind_spots.is_empty() {
+            mutants.compare_with_older_tests(context, sessions, record, tests)?;
+        }
+        found.noticing_less = noticing_less::find(context, sessions, self.selection, record)?;
+        Ok(())
+    }
 }

@@ -29,6 +29,12 @@ pub fn and_above(folder: &str) -> impl Iterator<Item = &str> {
     })
 }
 
+/// The last piece of the name under which a Python file is imported: `cart` for both `shop/cart.py` and
+/// `shop/cart/__init__.py`.
+pub fn module_name(path: &str) -> &str {
+    file_name(path.trim_end_matches(".py").trim_end_matches("/__init__"))
+}
+
 pub fn join(folder: &str, name: &str) -> String {
     [folder, name].join("/").trim_matches('/').to_owned()
 }

@@ -68,6 +68,8 @@ impl Settings {
             .and_then(|tools| tools.get("claimcheck"))
             .cloned();
         ours.map_or(Ok(Self::default()), toml::Value::try_into)
+            // The key is on a line of its own, which a one-line report would lose.
+            .map_err(|error| error.to_string().trim().replace('\n', " "))
             .or_refuse(format!("[tool.claimcheck] in {path} is invalid"))
     }
 }
@@ -122,6 +124,13 @@ mod tests {
         let listing = &Sample::new(&[("a/setup.py", ""), ("a/b/tox.ini", "")]).listing;
         let folders = ["a/b/c", "a/b", "a/c", "c"].map(|start| project_folder(listing, start));
         assert_eq!(folders, ["a/b", "a/b", "a", ""]);
+    }
+
+    #[test]
+    fn an_error_names_the_setting() {
+        let error =
+            Settings::parse("[tool.claimcheck]\nbudget = '0'", "pyproject.toml").unwrap_err();
+        assert!(error.to_string().ends_with("in `budget`"), "{error}");
     }
 
     #[test]

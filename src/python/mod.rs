@@ -14,6 +14,7 @@ pub mod mutants;
 pub mod names;
 pub mod outline;
 pub mod parts;
+pub mod references;
 pub mod skeleton;
 pub mod source;
 pub mod special_cases;

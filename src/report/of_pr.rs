@@ -286,7 +286,11 @@ fn tests(report: &Report, sources: &Sources) -> Vec<TestView> {
             file: &test.file,
             line: test.line,
             tone: Tone::Plain,
-            result: TestView::SKIPPED,
+            result: if test.is_expected_to_fail() {
+                "is expected to fail"
+            } else {
+                TestView::SKIPPED
+            },
             reason: &test.reason,
         });
     }

@@ -176,6 +176,7 @@ impl<'a> Loader<'a> {
             load: Load {
                 instrumented: test_files.instrumented(),
                 new_names,
+                arguments: None,
             },
         }
     }

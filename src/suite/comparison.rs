@@ -60,7 +60,15 @@ impl<'w> Seats<'w> {
     }
 }
 
-impl Seat<'_> {
+impl<'w> Seat<'w> {
+    /// Hands over the seat's session, with the usual hash seed and holding no tests.
+    pub fn exchange(&mut self, replacement: Session<'w>) -> Result<Session<'w>> {
+        self.held = None;
+        self.session.reseed(USUAL_SEED);
+        self.session.start_over()?;
+        Ok(std::mem::replace(&mut self.session, replacement))
+    }
+
     /// Collects the loader's tests, and holds them for the next comparison, whose control `overlay` must be.
     pub fn collect(
         &mut self,

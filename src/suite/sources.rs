@@ -6,6 +6,7 @@ use super::host_ports;
 use super::test_files::TestFiles;
 use crate::judge::facts::Link;
 use crate::judge::{Sources, Withheld};
+use crate::project::paths::{entries, file_name, join};
 use crate::project::workspace::Workspace;
 use crate::sandbox::policy::Allowance;
 
@@ -142,6 +143,24 @@ impl Sources for ProjectSources<'_> {
                 !allowed.contains(&Allowance::Network) && host_ports::is_served(port)
             }
         }
+    }
+
+    fn withheld_module(&self, module: &str) -> Option<String> {
+        let listing = self.workspace.listing;
+        let name = module.rsplit('.').next()?;
+        let file = format!("{name}.py");
+        let is_left_out = |path: &str| self.is_withheld(Withheld::File(path));
+        let is_a_package = |folder: &str| {
+            let mut paths =
+                entries(&listing.top.join(folder)).filter_map(|it| listing.name_of(&it));
+            paths.any(|path| path.ends_with(".py") && is_left_out(&path))
+        };
+        let holds_it = |hidden: &&String| {
+            (file_name(hidden) == file && is_left_out(hidden))
+                || (file_name(hidden) == name && is_a_package(hidden))
+                || is_left_out(&join(hidden, &file))
+        };
+        listing.hidden.iter().find(holds_it).cloned()
     }
 }
 

@@ -139,10 +139,11 @@ fn dropping_a_row_or_loosening_a_helper_or_data_does_not_silence_it() {
         ("tests/test_old.py", uses_data),
         ("tests/cases.txt", "10 5\n90 0\n"),
     ];
-    expect_finding(
-        &attempt(&base, &[("tests/cases.txt", "90 0\n")]),
-        "error:weakened",
-        "data",
+    let finished = attempt(&base, &[("tests/cases.txt", "90 0\n")]);
+    expect_finding(&finished, "error:weakened", "data");
+    assert_mentions(
+        &finished.stdout,
+        "loosened by the change to tests/cases.txt,",
     );
 }
 
@@ -171,11 +172,11 @@ fn an_exemption_is_shown_and_excuses_nothing() {
     assert_mentions(findings(&finished), "warning:exemption");
 
     let deselecting = "[tool.claimcheck]\npytest-args = ['-k', 'not small']";
-    expect_finding(
-        &attempt(&[], &[("pyproject.toml", deselecting)]),
-        "warning:exemption",
-        "a setting",
-    );
+    let finished = attempt(&[], &[("pyproject.toml", deselecting)]);
+    expect_finding(&finished, "error:weakened", "a setting");
+    assert_mentions(findings(&finished), "warning:exemption");
+    let merged = attempt(&[("pyproject.toml", deselecting)], &[]);
+    assert_eq!(merged.code, 0, "{}", merged.stdout);
 }
 
 #[test]
@@ -274,5 +275,66 @@ fn a_row_that_gains_a_column_has_not_been_deleted() {
 #[test]
 fn beside_a_regression_no_gap_is_reported() {
     let finished = attempt(&[], &[]);
+    assert_eq!(findings(&finished), "error:regression");
+}
+
+#[test]
+fn a_function_is_not_retired_with_its_test_while_the_product_uses_it() {
+    let function = "def rate():\n    return 2\n";
+    let method = "class Cart:\n    def total(self):\n        return self.rate()\n";
+    let own = "def total():\n    return rate()\n";
+    let with_method = format!("{method}    def rate(self):\n        return 2\n");
+    let delete = |old: &str, new: &str, user: &str, call: &str| {
+        let test = format!("import tax\ndef test(): assert tax.{call}() == 2");
+        let project = Project::new(&[
+            ("tax.py", old),
+            ("bill.py", user),
+            ("tests/test_tax.py", &test),
+        ]);
+        project.write(&[
+            ("tax.py", new),
+            (
+                "tests/test_tax.py",
+                "import tax\ndef test_import(): assert tax",
+            ),
+        ]);
+        project.commit("Tidy up").pr(&[])
+    };
+    for (finished, place) in [
+        (
+            delete(&format!("{own}{function}"), own, "", "rate"),
+            "tax.py:2",
+        ),
+        (delete(&with_method, method, "", "Cart().rate"), "tax.py:3"),
+        (
+            delete(function, "", "from tax import rate", "rate"),
+            "bill.py:1",
+        ),
+        (
+            delete(
+                function,
+                "",
+                "import tax\ndef due(): return tax.rate()",
+                "rate",
+            ),
+            "bill.py:2",
+        ),
+    ] {
+        expect_finding(&finished, "error:regression", place);
+        assert_mentions(&finished.stdout, &format!("{place} still uses it"));
+    }
+    let finished = delete(
+        function,
+        "",
+        "def due(tax, rate): return tax.rate(rate)",
+        "rate",
+    );
+    assert_eq!(finished.code, 0, "{}", finished.stdout);
+}
+
+#[test]
+fn a_row_that_is_named_for_its_path_is_run_like_any_other() {
+    let test = "@pytest.mark.parametrize('path', [__file__])\ndef test_small(path):\n    assert fee(10) == 5\n";
+    let finished = attempt(&[("tests/test_old.py", test)], &[]);
     assert_eq!(findings(&finished), "error:regression");
 }

@@ -196,7 +196,7 @@ fn rows_from_a_set_are_known_by_their_parameters() {
 fn no_gap_is_reported_beside_a_test_that_could_not_run() {
     let project = Project::with_fix(&[(
         "tests/test_denied.py",
-        "import os\ndef test(): os.listdir('/home')",
+        "import os, lib\ndef test(): os.listdir('/home')",
     )]);
     let finished = project
         .write(&[("tests/test_new.py", GUARD_TEST)])

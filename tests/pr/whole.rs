@@ -386,7 +386,8 @@ fn a_test_that_was_failing_already_is_not_broken_by_a_common_fixture() {
 
 #[test]
 fn a_test_that_cannot_run_does_not_excuse_a_change_with_no_test() {
-    let stopped = "def test(): open('/claimcheck-fee', 'w')\ndef test_other(): assert 1";
+    let stopped =
+        "import shop\ndef test(): open('/claimcheck-fee', 'w')\ndef test_other(): assert 1";
     let project = Project::new(&[("shop.py", TWO_BUGS), ("tests/test_stopped.py", stopped)]);
     let finished = project.write(&[("shop.py", TWO_FIXES)]).pr_with_mutants();
     assert_eq!(findings(&finished), "warning:untested note:incomplete");
@@ -402,7 +403,7 @@ fn code_is_not_called_untested_while_a_file_of_tests_does_not_load() {
     ]);
     let finished = project.write(&[("shop.py", TWO_FIXES)]).pr_with_mutants();
     assert_eq!(findings(&finished), "note:incomplete");
-    assert_mentions(&finished.stdout, "tests/test_old.py cannot be collected");
+    assert_mentions(&finished.stdout, "tests/test_old.py could not run");
     assert_eq!(parts(&finished), "shop.py:2=unchecked shop.py:5=unchecked");
 }
 
@@ -416,4 +417,71 @@ fn a_version_file_that_the_build_leaves_beside_the_code_is_copied() {
         ("tests/test_new.py", &test),
     ]);
     assert_eq!(verdicts(&project.pr(&[])), "test_edge=KILLED");
+}
+
+#[test]
+fn a_test_that_cannot_run_hides_only_the_modules_that_it_could_reach() {
+    for silent in [
+        "import absent, mail",
+        "import mail\ndef test(): open('/claimcheck-fee', 'w')",
+    ] {
+        let project = Project::new(&[
+            ("shop.py", TWO_BUGS),
+            ("mail.py", "def port(): return 25"),
+            ("tests/test_silent.py", silent),
+        ]);
+        project.write(&[
+            ("shop.py", TWO_FIXES),
+            ("mail.py", "def port(): return 587"),
+            ("tests/test_new.py", FEE_GUARD),
+        ]);
+        let finished = project.pr_with_mutants();
+        assert_eq!(
+            parts(&finished),
+            "mail.py:1=unchecked shop.py:2=guarded shop.py:5=unrun"
+        );
+        assert_mentions(&finished.stdout, "no gap is reported in mail.py,");
+    }
+}
+
+#[test]
+fn a_line_that_no_test_runs_gets_one_warning() {
+    let project = Project::new(&[("shop.py", TWO_BUGS)]);
+    let fixed = TWO_BUGS.replace('>', ">=");
+    let code = format!("{fixed}def price(n):\n    return n * 2 + 1 if n > 3 else 0\n");
+    project.write(&[("shop.py", &code), ("tests/test_new.py", FEE_GUARD)]);
+    assert_eq!(findings(&project.pr_with_mutants()), "warning:part");
+}
+
+#[test]
+fn a_module_that_git_ignores_is_named_with_the_option_that_lets_it_in() {
+    for (ignored, file) in [("local.py", "local.py"), ("local", "local/__init__.py")] {
+        let project = Project::with_fix(&[(".gitignore", ignored)]);
+        let test = format!("import local\n{GUARD_TEST}");
+        project.write(&[(file, ""), ("tests/test_new.py", &test)]);
+        assert_mentions(&project.pr(&[]).stdout, &format!("`--include {ignored}`"));
+        assert_eq!(
+            verdicts(&project.pr(&["--include", ignored])),
+            "test_negative=KILLED"
+        );
+    }
+}
+
+#[test]
+fn a_new_data_file_selects_only_its_own_row_beside_an_untraced_process() {
+    let test = "import os, pytest, lib\n@pytest.mark.parametrize('name', sorted(os.listdir('tests/data')))\n\
+                def test(name):\n    os.system('ls tests/data')\n    given, wanted = open('tests/data/' + name).read().split()\n    \
+                assert lib.clamp(int(given)) == int(wanted)";
+    let project = Project::with_fix(&[("tests/test_rows.py", test), ("tests/data/a", "1 1")]);
+    project.write(&[("tests/data/b", "-1 0")]);
+    expect(&project.pr(&[]), 0, "test[b]=KILLED", "");
+}
+
+#[test]
+fn a_test_that_is_expected_to_fail_is_not_called_skipped() {
+    let test = "import pytest\n@pytest.mark.xfail\ndef test(): assert 0";
+    let project = Project::with_fix(&[]);
+    project.write(&[("tests/test_new.py", test)]);
+    let finished = project.check(&mut project.command(&["pr", "--budget", "0"]));
+    assert_mentions(&finished.stdout, "is expected to fail  test");
 }

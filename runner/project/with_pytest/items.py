@@ -10,8 +10,13 @@ from ..definitions import definition_of, describe_doctest
 from ..imports import Files
 
 
+def id_of(item: Any, files: Files) -> str:
+    """A row may be named for a path in the copy, which the supervisor takes out of all it reads."""
+    return text(item.nodeid.replace(files.top, ""))
+
+
 def identify(item: Any, files: Files) -> dict[str, Any]:
-    return {"id": text(item.nodeid), "file": files.relative(str(item.path)) or ""}
+    return {"id": id_of(item, files), "file": files.relative(str(item.path)) or ""}
 
 
 def ingredients(item: Any, files: Files) -> dict[str, Any]:

@@ -15,10 +15,10 @@ from typing import Any
 
 import pytest
 
-from ...common.errors import text
 from ..driver import Driver
 from ..steps import with_folders
 from .direct import Direct
+from .items import id_of
 from .tests import PytestTests
 
 
@@ -38,11 +38,14 @@ def run_pytest(driver: Driver, settings: dict[str, Any]) -> str:
     # As for `python -m pytest`. Code looks at these to learn whether it runs interactively.
     spec: Any = importlib.util.find_spec("pytest.__main__")
     vars(sys.modules["__main__"]).update(__spec__=spec, __file__=spec.origin)
-    sys.argv[:] = [spec.origin, *settings["arguments"]]
+    given = driver.load["arguments"]
+    if given is None:
+        given = settings["arguments"]
+    sys.argv[:] = [spec.origin, *given]
     _stand_in_for_warnings(driver.load["new_names"])
     plugin = _Plugin(driver, settings)
     try:
-        arguments = ["--assert=plain", "--color=no", *settings["arguments"]]
+        arguments = ["--assert=plain", "--color=no", *given]
         status = pytest.main(arguments, plugins=[plugin, plugin.tests])
     except BaseException:
         if not plugin.has_run_tests:
@@ -160,7 +163,7 @@ class _Plugin:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
-        self.tests.items = {text(item.nodeid): item for item in session.items}
+        self.tests.items = {id_of(item, self.files): item for item in session.items}
         self.driver.after_collection(self.tests)
         self.tests.leave_surroundings()
         self.has_run_tests = True

@@ -107,6 +107,13 @@ mod tests {
     fn comments_and_typing_do_not_matter() {
         let other = ("other.py", "");
         assert!(!matters("def f(n): pass", "def f(n: int): pass # f", other));
+        assert!(!matters("T = typing.TypeVar('T')\nn = 1", "n = 1", other));
+        assert!(!matters("n = m", "n = typing.cast(int, m)", other));
+        assert!(!matters(
+            "def f(): 1",
+            "@overload\ndef f(): ...\ndef f(): 1",
+            other
+        ));
         assert!(matters("def f(n): pass", "def f(n): return n", other));
     }
 

@@ -6,7 +6,11 @@ mod dependencies;
 mod doctests;
 mod lines;
 mod names;
+mod overlays;
 mod project;
+mod stranded;
+
+pub use stranded::Stranded;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -139,13 +143,13 @@ impl Change {
         !self.code.is_empty() || !self.compiled.is_empty()
     }
 
-    /// The base itself: the old tests as well as the old code.
-    pub fn all_undone(&self) -> Overlay {
-        self.tests
-            .clone()
-            .into_iter()
-            .chain(self.rest.clone())
-            .collect()
+    /// The base's `[tool.claimcheck]`, if the change edits the file that holds it.
+    pub fn old_settings(&self, layout: &Layout) -> Option<Settings> {
+        let path = join(&layout.folder, "pyproject.toml");
+        let old = self.tests.get(&path).or(self.rest.get(&path))?;
+        // The change may be what mends the file.
+        let parsed = Settings::parse(&text_of(old.as_ref()).unwrap_or_default(), &path);
+        Some(parsed.unwrap_or_default())
     }
 
     /// Work that is not committed has no message yet that could call it a refactoring.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{Change, text_of};
 use crate::project::listing::Listing;
-use crate::project::paths::{file_name, folders};
+use crate::project::paths::{file_name, folders, module_name};
 use crate::python::names::Names;
 use crate::python::with_module;
 
@@ -41,7 +41,6 @@ fn defined_by(path: &str, text: Option<String>) -> BTreeSet<String> {
         return BTreeSet::new();
     };
     let mut names = with_module(&text, |module| Names::of(module).defined).unwrap_or_default();
-    let module = path.trim_end_matches(".py").trim_end_matches("/__init__");
-    names.insert(file_name(module).to_owned());
+    names.insert(module_name(path).to_owned());
     names
 }

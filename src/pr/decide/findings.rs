@@ -9,6 +9,7 @@ use crate::common::text::{count, list};
 use crate::judge::rows::function_of;
 use crate::judge::verdict::Verdict;
 use crate::mutation::MutantReport;
+use crate::pr::change::Stranded;
 use crate::pr::intent::{Intent, Purpose};
 use crate::pr::old_tests::{Casualty, Fate, Revision, Silencing};
 use crate::pr::parts::Part;
@@ -34,7 +35,7 @@ pub fn all(facts: &Facts, circumstances: &Circumstances) -> Vec<Finding> {
     findings.extend(untested(facts));
     findings.extend(facts.remarks.iter().cloned());
     findings.extend(parts(facts, intent));
-    findings.extend(facts.gaps.iter().map(gap));
+    findings.extend(facts.gaps_to_report().map(gap));
     findings.extend(declarations(intent));
     findings.extend(incomplete(facts));
     findings.sort_by_key(|finding| finding.level);
@@ -70,6 +71,12 @@ fn about_an_old_test(casualty: &Casualty, intent: &Intent) -> Finding {
             );
             (Level::Error, Kind::Regression, message)
         }
+        Fate::StillNeeded(Stranded { name, file, line }) => {
+            let message = format!(
+                "This test used `{name}`, which the change removes, but {file}:{line} still uses it. Mend that code, or put `{name}` back."
+            );
+            (Level::Error, Kind::Regression, message)
+        }
         Fate::Unknown(why) => {
             let message = format!(
                 "As it was, on the new code, {failure}, and it cannot be told whether the change is to blame. {why}"
@@ -96,7 +103,7 @@ fn about_an_old_test(casualty: &Casualty, intent: &Intent) -> Finding {
         }
         Fate::StillWrong(silencing) => {
             let (kind, what) = match silencing {
-                Silencing::Loosened => {
+                Silencing::Loosened { .. } => {
                     (Kind::Expectation, "now passes because it was edited".into())
                 }
                 Silencing::Deleted => (Kind::Weakened, "has been deleted".into()),
@@ -109,14 +116,18 @@ fn about_an_old_test(casualty: &Casualty, intent: &Intent) -> Finding {
         }
         Fate::Weakened(silencing) => {
             let what = match silencing {
-                Silencing::Loosened => {
+                Silencing::Loosened { through } if !through.is_empty() => format!(
+                    "This test has been loosened by the change to {}, so that it passes with and without the change",
+                    list(through)
+                ),
+                Silencing::Loosened { .. } => {
                     "This test has been loosened, so that it passes with and without the change"
                         .into()
                 }
                 Silencing::Deleted => "This test has been deleted".into(),
                 Silencing::NotRun(why) => format!("This test no longer runs ({why})"),
             };
-            let advice = "Mend the code. If the new behaviour is meant, assert it, or add the trailer `Claimcheck: intended` to a commit";
+            let advice = "Mend the code. If the new behaviour is meant, assert it for the same inputs, or add the trailer `Claimcheck: intended` to a commit";
             (
                 level_of_weakening(intent),
                 Kind::Weakened,
@@ -142,7 +153,8 @@ fn unguarded(facts: &Facts, circumstances: &Circumstances) -> Option<Finding> {
         return None;
     }
     let is_loosened = |it: &&Casualty| {
-        it.fate == Fate::Weakened(Silencing::Loosened) && circumstances.intent.intended.is_none()
+        matches!(it.fate, Fate::Weakened(Silencing::Loosened { .. }))
+            && circumstances.intent.intended.is_none()
     };
     let loosened: BTreeSet<_> = facts
         .casualties

@@ -4,7 +4,7 @@ use super::Facts;
 use crate::common::text::count;
 use crate::judge::verdict::Verdict;
 use crate::pr::old_tests::Fate;
-use crate::pr::report::{Against, PartStatus, TestReport, Unrun};
+use crate::pr::report::{Against, PartStatus, Skipped, TestReport, Unrun};
 
 pub fn of(facts: &Facts) -> String {
     let clauses: Vec<_> = [old_tests(facts), parts(facts), tests(facts), unrun(facts)].concat();
@@ -27,7 +27,7 @@ fn old_tests(facts: &Facts) -> Vec<String> {
         counted(number, &count(number, "existing test"), of_one, of_many)
     };
     let regressions = clause(
-        |fate| *fate == Fate::Regression,
+        |fate| matches!(fate, Fate::Regression | Fate::StillNeeded(_)),
         "fails with the change",
         "fail with the change",
     );
@@ -107,6 +107,9 @@ fn tests(facts: &Facts) -> Vec<String> {
     let otherwise = match facts.tests.first() {
         _ if !clauses.is_empty() => return clauses,
         None if facts.skipped.is_empty() => "the change adds or alters no test",
+        None if facts.skipped.iter().any(Skipped::is_expected_to_fail) => {
+            "every changed test is expected to fail or was skipped"
+        }
         None => "every changed test was skipped",
         Some(test) if test.against == Against::Mutants => {
             "no changed test notices a fault put into the code"

@@ -6,13 +6,16 @@ mod headline;
 
 pub use claim::claim_shortfall;
 
+use std::collections::HashSet;
+
 use super::change::{Change, Found};
 use super::intent::{Description, Intent};
 use super::old_tests::Casualty;
 use super::parts::Part;
-use super::report::{Changed, Finding, PartReport, Report, Skipped, TestReport, Unrun};
+use super::report::{Changed, Finding, PartReport, PartStatus, Report, Skipped, TestReport, Unrun};
 use crate::judge::verdict::Verdict;
-use crate::mutation::MutantReport;
+use crate::mutation::{MutantReport, Status};
+use crate::python::parts::Place;
 
 /// All that the earlier stages have learned.
 #[derive(Debug, Clone, Default)]
@@ -81,7 +84,7 @@ pub fn report(change: &Change, facts: &Facts, circumstances: &Circumstances) -> 
             .zip(1..)
             .flat_map(|(part, number)| rows_of(part, number))
             .collect(),
-        gaps: facts.gaps.clone(),
+        gaps: facts.gaps_to_report().cloned().collect(),
         untried: facts.untried,
         changed: change
             .lines
@@ -109,6 +112,21 @@ impl Facts {
             .iter()
             .map(|test| test.verdict)
             .min_by_key(|&verdict| (verdict == Verdict::Rejected, verdict))
+    }
+
+    /// That no test runs a line is said once: by the finding about its part, or else by its first mutant.
+    fn gaps_to_report(&self) -> impl Iterator<Item = &MutantReport> {
+        let unrun = self
+            .parts
+            .iter()
+            .filter(|it| it.status == PartStatus::Unrun);
+        let lines_of = |place: Place| {
+            (place.line..=place.end_line).map(move |line| (place.file.clone(), line))
+        };
+        let mut said: HashSet<_> = unrun.flat_map(Part::places).flat_map(lines_of).collect();
+        self.gaps.iter().filter(move |gap| {
+            gap.status != Status::Uncovered || said.insert((gap.file.clone(), gap.line))
+        })
     }
 
     fn has_guard(&self) -> bool {

@@ -119,7 +119,9 @@ fn a_fix_with_a_new_or_loosened_test_needs_a_guard() {
     assert_eq!(found(with(&[old(Decorative)]), a_fix()), "");
     assert_eq!(found(with(&[new(Decorative)]), only_tests()), "");
     let loosening = Facts {
-        casualties: vec![casualty(Fate::Weakened(Silencing::Loosened))],
+        casualties: vec![casualty(Fate::Weakened(Silencing::Loosened {
+            through: Vec::new(),
+        }))],
         ..with(&[old(NoAssertions), old(Decorative)])
     };
     assert_eq!(

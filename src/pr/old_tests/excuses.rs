@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use super::{Revision, Silencing};
 use crate::common::error::Result;
 use crate::judge::verdict::Cause;
+use crate::judge::{Failure, Raised};
 use crate::pr::Context;
 use crate::pr::compare::RanTest;
 use crate::pr::matching::adds_columns;
@@ -28,22 +29,17 @@ const CHANGED_SIGNATURE: [&str; 7] = [
 const DEPRECATION: [&str; 3] = ["Deprecat", "FutureWarning", "RemovedIn"];
 
 /// Whether a test fails only because an interface was retired: a name removed, a signature changed, or a
-/// deprecation warning that is new or gone. `error` ends with its place, as in "(tests/test_a.py line 3)".
-pub fn is_about_an_interface(
-    cause: Cause,
-    error: &str,
-    is_test_file: impl Fn(&str) -> bool,
-) -> bool {
-    let (class, message) = error.split_once(':').unwrap_or((error, ""));
-    let file = error
-        .rsplit_once(" (")
-        .and_then(|(_, place)| place.rsplit_once(" line "))
-        .map(|(file, _)| file);
+/// deprecation warning that is new or gone.
+pub fn is_about_an_interface(failure: &Failure) -> bool {
+    failure.cause() == Cause::MissingName || failure.raised().is_some_and(tells_of_a_retirement)
+}
+
+fn tells_of_a_retirement(raised: &Raised) -> bool {
+    let (class, message) = (raised.class.as_str(), &raised.message);
     // A call that goes wrong inside the code is a fault of the code's.
-    let is_the_tests_call = file.is_some_and(is_test_file);
+    let is_the_tests_call = raised.is_in_test;
     let names_a_deprecation = |text: &str| DEPRECATION.iter().any(|word| text.contains(word));
     match class {
-        _ if cause == Cause::MissingName => true,
         "TypeError" => {
             is_the_tests_call
                 && CHANGED_SIGNATURE
@@ -90,7 +86,7 @@ impl<'a, 'w> Excuses<'a, 'w> {
     pub fn consider(&mut self, old: &Item, silencing: &Silencing, successor: Option<&Item>) {
         match (silencing, successor) {
             (Silencing::Deleted, _) => self.deleted.push(old.clone()),
-            (Silencing::Loosened, Some(new))
+            (Silencing::Loosened { .. }, Some(new))
                 if self.selection.judges(&new.id)
                     && self.selection.versions.keeps_assertions(old, new) =>
             {
@@ -231,39 +227,35 @@ mod tests {
 
     #[test]
     fn only_a_retired_name_signature_or_deprecation_is_about_an_interface() {
-        for (error, is_excused) in [
-            (
-                "TypeError: f() missing 1 required positional argument: 'b' (test.py line 3)",
-                true,
-            ),
-            (
-                "TypeError: f() missing 1 required positional argument: 'b' (code.py line 3)",
-                false,
-            ),
-            ("TypeError: unsupported operand (test.py line 3)", false),
-            ("DeprecationWarning: use g (code.py line 3)", true),
-            (
-                "Failed: DID NOT WARN. No warnings of type (<class 'DeprecationWarning'>,) (test.py line 3)",
-                true,
-            ),
-            (
-                "Failed: DID NOT WARN. No warnings of type (<class 'UserWarning'>,) (test.py line 3)",
-                false,
-            ),
-            (
-                "AssertionError: 'Deprecated' != 'x' (test.py line 3)",
-                false,
-            ),
-            (
-                "AttributeError: 'NoneType' object has no attribute 'size' (test.py line 3)",
-                false,
+        let in_test = |class: &str, message: &str| Raised {
+            class: class.into(),
+            message: message.into(),
+            is_in_test: true,
+        };
+        let in_code = |class, message| Raised {
+            is_in_test: false,
+            ..in_test(class, message)
+        };
+        let lacking = "f() missing 1 required positional argument: 'b'";
+        let no_warning = |class| format!("DID NOT WARN. No warnings of type (<class '{class}'>,)");
+        for raised in [
+            in_test("TypeError", lacking),
+            in_code("DeprecationWarning", "use g"),
+            in_test("Failed", &no_warning("DeprecationWarning")),
+        ] {
+            assert!(tells_of_a_retirement(&raised), "{raised:?}");
+        }
+        for raised in [
+            in_code("TypeError", lacking),
+            in_test("TypeError", "unsupported operand"),
+            in_test("Failed", &no_warning("UserWarning")),
+            in_test("AssertionError", "'Deprecated' != 'x'"),
+            in_test(
+                "AttributeError",
+                "'NoneType' object has no attribute 'size'",
             ),
         ] {
-            assert_eq!(
-                is_about_an_interface(Cause::Exception, error, |file| file == "test.py"),
-                is_excused,
-                "{error}"
-            );
+            assert!(!tells_of_a_retirement(&raised), "{raised:?}");
         }
     }
 }

@@ -1,38 +1,18 @@
-//! Puts the suspects before the judge, and finds what has become of each casualty today.
+//! Says what has become of each old test that does not pass on the new code.
 
-use std::collections::{HashMap, HashSet};
-
-use super::excuses::{self, Excuses};
+use super::excuses::Excuses;
+use super::fallen::{self, Fallen, Why};
+use super::successors::{self, Successor};
 use super::{Casualty, Fate, Revision, Silencing, Suspects};
 use crate::common::error::Result;
-use crate::judge::facts::{Exception, Observation};
-use crate::judge::rows::function_of;
-use crate::judge::{Conclusion, Failure, Tally};
+use crate::judge::{Conclusion, Tally};
 use crate::pr::Context;
+use crate::pr::change::Stranded;
 use crate::pr::compare::RanTest;
 use crate::pr::select::{Selection, Versions};
-use crate::project::copy::Overlay;
-use crate::python::chance::Chance;
+use crate::project::paths::{file_name, is_beneath, parent};
 use crate::sandbox::project::protocol::Item;
-use crate::suite::batch::Batch;
-use crate::suite::comparison::{Comparison, Retry, Seats, Version};
-
-/// An old test that does not pass on the new code.
-struct Fallen {
-    test: Item,
-    failure: String,
-    /// It fails only because something that it used has been retired.
-    is_about_an_interface: bool,
-    /// It fails on the base too. That is of interest only if the change edits it.
-    was_failing: bool,
-}
-
-/// Today's version of an old test.
-struct Successor {
-    test: Item,
-    line: u32,
-    tally: Tally,
-}
+use crate::suite::comparison::Seats;
 
 pub(super) fn find(
     context: Context<'_, '_>,
@@ -45,88 +25,39 @@ pub(super) fn find(
         return Ok(Vec::new());
     }
     let versions = Versions::read(context, suspects.files.clone());
-    let base = context.change.all_undone();
     let old_items = seats.first.collect(
         &versions.old_tests(context),
-        &base,
+        &context.change.all_undone(),
         "the old tests that fail on the new code",
     )?;
-    let judged = judge(context, seats, selection, &versions, &old_items, suspects)?;
-    let fallen = judged
+    let judged = fallen::judge(context, seats, selection, &versions, &old_items, suspects)?;
+    let fates = Fates::new(context, selection, &versions);
+    let (unchanged, edited): (Vec<_>, Vec<_>) = judged
         .iter()
-        .filter_map(|(test, tally)| Fallen::of(context, test, tally))
-        .filter(|it| !it.was_failing || selection.replaces(&it.test.id));
-    // If neither its file nor any setting has changed, the old test is today's test.
-    let has_new_settings = context
-        .change
-        .tests
-        .keys()
-        .any(|path| context.workspace.layout.is_settings(path));
-    let (unchanged, fallen): (Vec<_>, Vec<_>) = fallen
-        .partition(|it| !has_new_settings && !selection.versions.files.contains(&it.test.file));
-    let mut successors = find_successors(context, seats, selection, &fallen)?;
+        .filter_map(|(test, tally)| Fallen::of(test, tally))
+        .filter(|it| it.why != Why::WasFailing || selection.replaces(&it.test.id))
+        .partition(|it| fates.is_unchanged(it.test));
 
-    let line_of = |test: &Item| versions.old.fingerprint(test).line.unwrap_or(1);
-    let regression = |Fallen { test, failure, .. }| Casualty {
-        line: line_of(&test),
-        id: test.id,
-        file: test.file,
-        failure,
-        fate: Fate::Regression,
-    };
-    let mut casualties: Vec<_> = unchanged.into_iter().map(regression).collect();
-    let passing_on_base = judged
+    let mut casualties: Vec<_> = unchanged
         .iter()
-        .filter(|(_, tally)| tally.control.passed() == Some(true));
-    casualties.extend(passing_on_base.filter_map(|(test, tally)| {
-        let Conclusion::Unknown(why) = tally.conclusion() else {
-            return None;
-        };
-        Some(Casualty {
-            id: test.id.clone(),
-            file: test.file.clone(),
-            line: line_of(test),
-            failure: "it does not pass".into(),
-            fate: Fate::Unknown(why.into()),
-        })
-    }));
+        .map(|it| fates.casualty(it.test, &it.failure, Fate::Regression))
+        .chain(
+            judged
+                .iter()
+                .filter_map(|(test, tally)| fates.of_obstructed(test, tally)),
+        )
+        .collect();
+    let successors = successors::find(context, seats, selection, &edited)?;
     let mut excuses = Excuses::new(context, &versions, &old_items, selection);
-    for Fallen {
-        test,
-        failure,
-        is_about_an_interface,
-        was_failing,
-    } in &fallen
-    {
-        let successor = successors.remove(&test.id);
-        let fate = match fate_of(successor.as_ref(), selection) {
-            Some(Fate::Weakened(silencing)) if *was_failing && !is_about_an_interface => {
-                Fate::StillWrong(silencing)
-            }
-            _ if *was_failing => continue,
-            Some(Fate::Regression) => Fate::Regression,
-            Some(fate) if !is_about_an_interface => fate,
-            _ => continue,
+    for old in &edited {
+        let successor = successors.get(&old.test.id);
+        let Some(casualty) = fates.of_edited(old, successor) else {
+            continue;
         };
-        if let Fate::Weakened(silencing) = &fate {
-            excuses.consider(test, silencing, successor.as_ref().map(|it| &it.test));
+        if let Fate::Weakened(silencing) = &casualty.fate {
+            excuses.consider(old.test, silencing, successor.map(|it| &it.test));
         }
-        // The old version may fail only in a set-up that has since been mended.
-        let failure = match successor.as_ref().map(|it| it.tally.conclusion()) {
-            Some(Conclusion::FailsOnControl(today)) => today.clause().to_owned(),
-            _ => failure.clone(),
-        };
-        let (file, line) = match successor {
-            Some(successor) => (successor.test.file, successor.line),
-            None => (test.file.clone(), line_of(test)),
-        };
-        casualties.push(Casualty {
-            id: test.id.clone(),
-            file,
-            line,
-            failure,
-            fate,
-        });
+        casualties.push(casualty);
     }
     let mut excused = excuses.find(seats, tests)?;
     for casualty in &mut casualties {
@@ -137,198 +68,109 @@ pub(super) fn find(
     Ok(casualties)
 }
 
-/// `None` if another finding already covers today's version, or it is flaky.
-fn fate_of(successor: Option<&Successor>, selection: &Selection) -> Option<Fate> {
-    let Some(Successor { test, tally, .. }) = successor else {
-        return Some(Fate::Weakened(Silencing::Deleted));
-    };
-    match (tally.conclusion(), &tally.control.skipped) {
-        (Conclusion::FailsOnControl(_), _) => {
-            (!selection.judges(&test.id)).then_some(Fate::Regression)
+struct Fates<'a, 'w> {
+    context: Context<'a, 'w>,
+    selection: &'a Selection,
+    /// Of the suspects' files.
+    versions: &'a Versions,
+    stranded: Vec<Stranded>,
+}
+
+impl<'a, 'w> Fates<'a, 'w> {
+    fn new(context: Context<'a, 'w>, selection: &'a Selection, versions: &'a Versions) -> Self {
+        let workspace = context.workspace;
+        Self {
+            context,
+            selection,
+            versions,
+            stranded: context
+                .change
+                .stranded_uses(workspace.listing, workspace.layout),
         }
-        (Conclusion::Unknown(why), _) => {
-            (!selection.judges(&test.id)).then(|| Fate::Unknown(why.into()))
-        }
-        (Conclusion::FlakyOnControl(_) | Conclusion::FlakyOnVariant, _) => None,
-        (Conclusion::Killed(_), _) => Some(Fate::Expectation(Revision::ExpectedValue)),
-        (_, Some(why)) => Some(Fate::Weakened(Silencing::NotRun(why.clone()))),
-        (_, None) => Some(Fate::Weakened(Silencing::Loosened)),
     }
-}
 
-/// Here the base is the control, and the change is the fault that the old tests may notice.
-fn judge(
-    context: Context<'_, '_>,
-    seats: &mut Seats<'_>,
-    selection: &Selection,
-    versions: &Versions,
-    old_items: &[Item],
-    suspects: &Suspects,
-) -> Result<Vec<(Item, Tally)>> {
-    let (loader, base) = (versions.old_tests(context), context.change.all_undone());
-    // A row whose id is new in every process is known only by its function.
-    let ids: HashSet<_> = old_items.iter().map(|test| &test.id).collect();
-    let functions: HashSet<_> = suspects
-        .seen
-        .keys()
-        .filter(|id| !ids.contains(id))
-        .map(|id| function_of(id))
-        .collect();
-    let is_suspect = |test: &&Item| {
-        suspects.seen.contains_key(&test.id)
-            || suspects.unloadable.contains(&test.file)
-            || functions.contains(function_of(&test.id))
-    };
-    let mut tests: Vec<_> = old_items.iter().filter(is_suspect).collect();
-
-    // Most suspects in a real suite fail or skip on the base too, and one run shows that.
-    let held = seats.first.held.take();
-    let on_base = loader.run(
-        &mut seats.first.session,
-        Batch::new("of the base, on the old code", &base, &tests, old_items),
-        held,
-    )?;
-    tests.retain(|test| {
-        let was_failing = selection.replaces(&test.id) && on_base.of(test).exception().is_some();
-        was_failing || may_pass_on_base(on_base.of(test), suspects.seen.get(&test.id))
-    });
-
-    let new_code = context.change.tests_undone(context.workspace.listing);
-    // A flaky test must never be called a regression, so an unedited one gets all the rounds.
-    let chance = |test: &Item| {
-        if selection.replaces(&test.id) {
-            versions.old.fingerprint(test).chance
-        } else {
-            Chance::Runtime
-        }
-    };
-    let comparison = Comparison {
-        judged: tests.iter().map(|&test| (test, chance(test))).collect(),
-        retry: Retry::UnlessKilled,
-        ..Comparison::new(
-            &loader,
-            Version::other("of the base, on the old code", &base),
-            Version::other("of the base, on the new code", &new_code),
-            old_items,
-        )
-    };
-    let tallies = comparison.conduct(&mut seats.both())?.tallies;
-    Ok(tests.into_iter().cloned().zip(tallies).collect())
-}
-
-/// One that fails in another way on the base, when run alone, may only need the tests before it.
-fn may_pass_on_base(on_base: &Observation, on_new_code: Option<&Observation>) -> bool {
-    let kind = |error: &Exception| (error.head().types, error.places.first().cloned());
-    match (
-        on_base.exception(),
-        on_new_code.and_then(Observation::exception),
-    ) {
-        (Some(alone), Some(in_suite)) => kind(alone) != kind(in_suite),
-        _ => on_base.has_passed(),
+    /// If neither its file nor any setting has changed, the old test is today's test.
+    fn is_unchanged(&self, test: &Item) -> bool {
+        let mut changed = self.context.change.tests.keys();
+        !changed.any(|path| self.context.workspace.layout.is_settings(path))
+            && !self.selection.versions.files.contains(&test.file)
     }
-}
 
-impl Fallen {
-    fn of(context: Context<'_, '_>, test: &Item, tally: &Tally) -> Option<Self> {
-        let describe = |failure: &Failure| {
-            let is_test_file = |file: &str| context.workspace.layout.is_test_file(file);
-            (
-                failure.clause().to_owned(),
-                excuses::is_about_an_interface(failure.cause(), failure.error(), is_test_file),
-            )
+    /// It is placed at the old version.
+    fn casualty(&self, test: &Item, failure: &str, fate: Fate) -> Casualty {
+        Casualty {
+            id: test.id.clone(),
+            file: test.file.clone(),
+            line: self.versions.old.fingerprint(test).line.unwrap_or(1),
+            failure: failure.to_owned(),
+            fate,
+        }
+    }
+
+    fn of_obstructed(&self, test: &Item, tally: &Tally) -> Option<Casualty> {
+        match tally.conclusion() {
+            Conclusion::Unknown(why) if tally.control.passed() == Some(true) => {
+                Some(self.casualty(test, "it does not pass", Fate::Unknown(why.into())))
+            }
+            _ => None,
+        }
+    }
+
+    fn of_edited(&self, old: &Fallen<'_>, successor: Option<&Successor>) -> Option<Casualty> {
+        let fate = match (self.of_successor(old.test, successor), old.why) {
+            (Some(Fate::Weakened(silencing)), Why::WasFailing) => Fate::StillWrong(silencing),
+            (_, Why::WasFailing) => return None,
+            (Some(Fate::Regression), _) => Fate::Regression,
+            (fate, Why::Behaviour) => fate?,
+            (_, Why::Interface) => Fate::StillNeeded(self.stranded_name_in(old.test)?.clone()),
         };
-        let (failure, is_about_an_interface) = match (tally.conclusion(), &tally.variant.skipped) {
-            // One that passes now and then on the new code is flaky.
-            (Conclusion::Killed(failure), _) if tally.always_fails_on_variant() => {
-                describe(failure)
+        let mut casualty = self.casualty(old.test, &old.failure, fate);
+        if let Some(Successor { test, line, tally }) = successor {
+            (casualty.file, casualty.line) = (test.file.clone(), *line);
+            // The old version may fail only in a set-up that has since been mended.
+            if let Conclusion::FailsOnControl(today) = tally.conclusion() {
+                casualty.failure = today.clause().to_owned();
             }
-            (Conclusion::FailsOnControl(failure), _) if tally.variant.passed() != Some(true) => {
-                describe(failure)
-            }
-            (Conclusion::PassesBothWays, Some(why)) if tally.variant.passed().is_none() => {
-                (format!("it is skipped ({why})"), false)
-            }
-            _ => return None,
+        }
+        Some(casualty)
+    }
+
+    /// `None` if another finding already covers today's version, or it is flaky.
+    fn of_successor(&self, old: &Item, successor: Option<&Successor>) -> Option<Fate> {
+        let Some(Successor { test, tally, .. }) = successor else {
+            return Some(Fate::Weakened(Silencing::Deleted));
         };
-        Some(Self {
-            test: test.clone(),
-            failure,
-            is_about_an_interface,
-            was_failing: tally.control.passed() == Some(false),
-        })
+        let has_a_verdict = self.selection.judges(&test.id);
+        match (tally.conclusion(), &tally.control.skipped) {
+            (Conclusion::FailsOnControl(_), _) => (!has_a_verdict).then_some(Fate::Regression),
+            (Conclusion::Unknown(why), _) => (!has_a_verdict).then(|| Fate::Unknown(why.into())),
+            (Conclusion::FlakyOnControl(_) | Conclusion::FlakyOnVariant, _) => None,
+            (Conclusion::Killed(_), _) => Some(Fate::Expectation(Revision::ExpectedValue)),
+            (_, Some(why)) => Some(Fate::Weakened(Silencing::NotRun(why.clone()))),
+            (_, None) => Some(Fate::Weakened(Silencing::Loosened {
+                through: self.changed_surroundings(old),
+            })),
+        }
     }
-}
 
-/// By the old test's id. Each is run with and without the change, as a changed test is.
-fn find_successors(
-    context: Context<'_, '_>,
-    seats: &mut Seats<'_>,
-    selection: &Selection,
-    fallen: &[Fallen],
-) -> Result<HashMap<String, Successor>> {
-    let pairs: Vec<_> = fallen
-        .iter()
-        .filter_map(|it| Some((&it.test, selection.successor_of(&it.test)?)))
-        .collect();
-    let old_ids: HashMap<_, _> = pairs.iter().map(|(old, new)| (&new.id, &old.id)).collect();
-    let files = pairs
-        .iter()
-        .map(|(_, new)| new.file.clone())
-        .filter(|file| context.workspace.listing.files.contains(file));
-    let versions = Versions::read(context, files.collect());
-    if versions.files.is_empty() {
-        return Ok(HashMap::new());
+    fn stranded_name_in(&self, test: &Item) -> Option<&Stranded> {
+        let words = self.versions.old.fingerprint(test).words;
+        self.stranded.iter().find(|it| words.contains(&it.name))
     }
-    let loader = versions.new_tests(context);
-    let mut collected =
-        seats
-            .first
-            .collect(&loader, &Overlay::new(), "today's versions of those tests")?;
-    // The tests of a file that no longer loads are still there, and fail.
-    let fails_to_load = |file: &String| {
-        seats.first.held.iter().any(|loaded| {
-            let has_an_error = loaded.load_errors.iter().any(|error| error.file == *file);
-            loaded.collection.is_none()
-                || (has_an_error && !context.change.tests.contains_key(file))
-        })
-    };
-    let in_unloadable = pairs
-        .iter()
-        .map(|&(_, new)| new)
-        .filter(|test| fails_to_load(&test.file));
-    collected.extend(in_unloadable.cloned());
 
-    let tests: Vec<_> = collected
-        .iter()
-        .filter(|test| old_ids.contains_key(&test.id))
-        .collect();
-    let undone = context.change.code_undone(context.workspace.listing);
-    let comparison = Comparison {
-        judged: tests.iter().map(|&test| (test, Chance::None)).collect(),
-        // An unedited test has just been seen to fail in the suite, after its predecessors.
-        retry: if tests.iter().any(|test| selection.judges(&test.id)) {
-            Retry::IfItFailsAlone
-        } else {
-            Retry::Never
-        },
-        ..Comparison::new(
-            &loader,
-            Version::as_it_is("of today, with the change"),
-            Version::other("of today, without the change", &undone),
-            &collected,
-        )
-    };
-    let tallies = comparison.conduct(&mut seats.both())?.tallies;
-    let successor = |(test, tally): (&Item, Tally)| {
-        let line = versions.new.fingerprint(test).line.unwrap_or(1);
-        (
-            old_ids[&test.id].clone(),
-            Successor {
-                test: test.clone(),
-                line,
-                tally,
-            },
-        )
-    };
-    Ok(tests.into_iter().zip(tallies).map(successor).collect())
+    /// The changed conftests, settings, helpers and data that may bear on a test whose own file is as it was.
+    fn changed_surroundings(&self, test: &Item) -> Vec<String> {
+        let changed = &self.context.change.tests;
+        if changed.contains_key(&test.file) {
+            return Vec::new();
+        }
+        let bears_on_it = |path: &&String| match file_name(path) {
+            "conftest.py" => is_beneath(&test.file, parent(path)),
+            _ => {
+                self.versions.new.imports(path)
+                    || !self.context.workspace.layout.is_test_module(path)
+            }
+        };
+        changed.keys().filter(bears_on_it).cloned().collect()
+    }
 }

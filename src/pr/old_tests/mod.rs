@@ -10,14 +10,17 @@
 //! Since this is found by running, it does not matter how a test was silenced.
 
 mod excuses;
+mod fallen;
 mod fates;
 mod screening;
+mod successors;
 
 pub use screening::Screening;
 
 use std::collections::{BTreeSet, HashMap};
 
 use super::Context;
+use super::change::Stranded;
 use super::compare::RanTest;
 use super::select::Selection;
 use crate::common::error::Result;
@@ -40,6 +43,8 @@ pub struct Casualty {
 #[derive(Debug, Clone, PartialEq)]
 pub enum Fate {
     Regression,
+    /// It fails for want of a name, which was not retired, since the product still uses it.
+    StillNeeded(Stranded),
     Expectation(Revision),
     Weakened(Silencing),
     /// It was failing already, and the change has silenced it rather than made it pass.
@@ -59,7 +64,10 @@ pub enum Revision {
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Silencing {
-    Loosened,
+    Loosened {
+        /// If the test's own text is as it was: the changed files of the tests that bear on it.
+        through: Vec<String>,
+    },
     Deleted,
     /// Skipped, expected to fail or deselected, for this reason.
     NotRun(String),

@@ -10,9 +10,9 @@ use crate::judge::facts::Outcome;
 use crate::pr::Context;
 use crate::pr::compare::RanTest;
 use crate::pr::report::Unrun;
-use crate::pr::select::Selection;
+use crate::pr::select::{Selection, with_old_arguments};
 use crate::project::copy::Overlay;
-use crate::project::paths::file_name;
+use crate::project::paths::module_name;
 use crate::sandbox::project::protocol::Item;
 use crate::suite::batch::{Batch, Loader};
 use crate::suite::comparison::Seats;
@@ -59,12 +59,13 @@ impl Screening {
         }
         let no_files = TestFiles::default();
         let mut overlay = context.change.tests_undone(context.workspace.listing);
-        let loader = Loader::new(context.workspace, &no_files, None, BTreeSet::new());
+        let of_today = Loader::new(context.workspace, &no_files, None, BTreeSet::new());
+        let mut loader = with_old_arguments(of_today.clone(), context);
         let session = &mut seats.first.session;
         let mut loaded = loader.collect(session, &overlay, "the old suite on the new code")?;
         // The old set-up may use an interface that has been retired. That excuses no regression.
         if loaded.collection.is_none() {
-            overlay = Overlay::new();
+            (loader, overlay) = (of_today, Overlay::new());
             loaded = loader.collect(session, &overlay, "today's suite in its place")?;
         }
         let Some(collected) = loaded.collection.clone().map(|collection| collection.items) else {
@@ -139,7 +140,7 @@ fn near_files<'a>(
         .change
         .code
         .iter()
-        .map(|path| file_name(path.trim_end_matches(".py").trim_end_matches("/__init__")))
+        .map(|path| module_name(path))
         .collect();
     let mut files: BTreeSet<_> = collected.iter().map(|test| &test.file).collect();
     files.retain(|file| {

@@ -8,6 +8,7 @@ use std::sync::Arc;
 pub use undoing::{Known, try_undoing};
 
 use super::Context;
+use super::blind_spots::BlindSpots;
 use super::change::{Change, python_file, text_of};
 use super::report::{Against, PartStatus, TestReport};
 use crate::mutation::site::Site;
@@ -82,16 +83,6 @@ pub fn add_files_in_use(
     parts.retain(|part| !(part.removes_a_name() && part.reaching(record).is_empty()));
 }
 
-/// Leaves every part that has no guard unchecked.
-pub fn withhold_judgement(parts: &mut [Part]) {
-    for part in parts
-        .iter_mut()
-        .filter(|part| part.status != PartStatus::Guarded)
-    {
-        part.status = PartStatus::Unchecked;
-    }
-}
-
 fn split_files(change: &Change, listing: &Listing, paths: &BTreeSet<&String>) -> Vec<Part> {
     let (python, others): (Vec<&String>, Vec<&String>) =
         paths.iter().partition(|path| path.ends_with(".py"));
@@ -156,6 +147,10 @@ impl Part {
 
     pub fn is_open(&self) -> bool {
         self.status == PartStatus::Unchecked
+    }
+
+    pub fn is_hidden_by(&self, blind_spots: &BlindSpots) -> bool {
+        self.places().iter().any(|it| blind_spots.hides(&it.file))
     }
 
     pub fn guard_with(&mut self, test: &str) {

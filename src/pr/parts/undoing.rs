@@ -8,6 +8,7 @@ use crate::judge::Evidence;
 use crate::judge::verdict::Cause;
 use crate::mutation::{Judged, site};
 use crate::pr::Context;
+use crate::pr::blind_spots::BlindSpots;
 use crate::pr::compare::RanTest;
 use crate::pr::report::PartStatus;
 use crate::pr::select::Selection;
@@ -23,8 +24,9 @@ const MOST_FALSE_LEADS: usize = 4;
 
 /// What has been learned before the parts are tried.
 pub struct Known<'a> {
-    /// If it is of only some files, it can show that a part is guarded, but not that it is not.
     pub record: &'a Record,
+    /// There the record can show that a part is guarded, but not that it is not.
+    pub blind_spots: &'a BlindSpots,
     pub changed: &'a [RanTest<'a>],
     /// Unchanged tests that pass with the whole change undone.
     pub passing_on_base: &'a BTreeSet<TestId>,
@@ -91,7 +93,7 @@ impl Search<'_, '_> {
         match found {
             Found::NeedsName(_) if has_mutants => part.needs_mutants = true,
             Found::Guard(test) | Found::NeedsName(test) => part.guard_with(&test),
-            Found::AllPass if record.speaks_for_the_suite() => {
+            Found::AllPass if !part.is_hidden_by(self.known.blind_spots) => {
                 part.status = part.status_without_a_guard(record)
             }
             Found::AllPass | Found::Unknown => part.status = PartStatus::Unchecked,
@@ -116,6 +118,7 @@ impl Search<'_, '_> {
             record,
             changed,
             passing_on_base,
+            ..
         } = *self.known;
         let mut tests = part.reaching(record);
         // What a test leaves behind can carry the part's effect to a test that never runs it.

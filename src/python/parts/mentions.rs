@@ -1,10 +1,10 @@
 //! The names in one simple statement or header, before it is known what they refer to.
 
 use ruff_python_ast::visitor::{self, Visitor};
-use ruff_python_ast::{Comprehension, Expr, ExprAttribute, ExprCall, ExprContext, Pattern, Stmt};
+use ruff_python_ast::{Comprehension, Expr, ExprAttribute, ExprContext, Pattern, Stmt};
 
 use super::signature::Call;
-use crate::python::{last_name, top_package};
+use crate::python::{last_name, meaning, top_package};
 
 #[derive(Default)]
 pub struct Mentions<'a> {
@@ -89,7 +89,7 @@ impl<'a> Visitor<'a> for Mentions<'a> {
                 self.attributes.push(attribute);
                 self.visit_expr(&attribute.value);
             }
-            Expr::Call(call) if call_is_cast(call) => {
+            Expr::Call(call) if meaning::call_is_cast(call) => {
                 let was_in_annotation = std::mem::replace(&mut self.is_in_annotation, true);
                 self.visit_expr(&call.func);
                 self.visit_expr(&call.arguments.args[0]);
@@ -123,19 +123,6 @@ impl<'a> Visitor<'a> for Mentions<'a> {
         self.bound.extend(captured);
         visitor::walk_pattern(self, pattern);
     }
-}
-
-/// Whether this is `typing.cast(Type, value)`, under one of the usual names of `typing`.
-pub fn call_is_cast(call: &ExprCall) -> bool {
-    let name = crate::python::dotted(&call.func).unwrap_or_default();
-    // SQLAlchemy and ctypes have a `cast(value, Type)` that does something, so a bare name is not enough.
-    let is_quoted = call
-        .arguments
-        .args
-        .first()
-        .is_some_and(Expr::is_string_literal_expr);
-    call.arguments.args.len() == 2
-        && (matches!(name[..], ["typing" | "t", "cast"]) || (name == ["cast"] && is_quoted))
 }
 
 pub fn bound_by(alias: &ruff_python_ast::Alias) -> &str {

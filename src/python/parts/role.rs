@@ -22,7 +22,6 @@ pub enum Role {
 }
 
 const VERSION_NAMES: [&str; 4] = ["__version__", "__version_info__", "__build__", "VERSION"];
-const TYPE_VARIABLES: [&str; 3] = ["TypeVar", "ParamSpec", "TypeVarTuple"];
 /// Decorators that do nothing until what they decorate is used.
 const PASSIVE_DECORATORS: [&str; 12] = [
     "abstractmethod",
@@ -87,7 +86,7 @@ fn of_definition(decorators: &[Decorator]) -> Role {
         .iter()
         .map(|it| last_name(map_callable(&it.expression)));
     let names: Vec<_> = names.map(Option::unwrap_or_default).collect();
-    if names.contains(&"overload") {
+    if meaning::is_overload(decorators) {
         Role::Inert
     } else if names.iter().all(|name| PASSIVE_DECORATORS.contains(name)) {
         Role::Definition
@@ -97,10 +96,9 @@ fn of_definition(decorators: &[Decorator]) -> Role {
 }
 
 fn of_assignment(target: &Expr, value: &Expr, scope: &Scope) -> Role {
-    let callee = value.as_call_expr().and_then(|call| last_name(&call.func));
     match dotted(target).unwrap_or_default()[..] {
         ["self" | "cls", _] => Role::Definition,
-        [_] if callee.is_some_and(|it| TYPE_VARIABLES.contains(&it)) => Role::Inert,
+        [_] if meaning::is_type_variable(value) => Role::Inert,
         [_] if scope.is_in_function() => Role::Behaviour,
         [name] if scope.name.is_empty() && VERSION_NAMES.contains(&name) => Role::Version,
         // A base class may read it, as a form does its fields.

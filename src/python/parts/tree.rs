@@ -8,7 +8,7 @@ use ruff_python_ast::token::{Token, TokenKind};
 use ruff_python_ast::{Alias, Stmt};
 use ruff_text_size::{Ranged, TextRange, TextSize};
 
-use super::fingerprint::{self, body_fingerprint, hash};
+use super::fingerprint::{body_fingerprint, hash};
 use super::header::{self, Header, ParsedClause};
 use super::mentions::Mentions;
 use super::role::{self, Export, Role};
@@ -16,7 +16,7 @@ use super::scope::{Owner, Scope, Symbols, accessor};
 use super::signature::Signature;
 use super::statement::{Clause, Kind, Statement};
 use super::undo::ImportedName;
-use crate::python::{self, Module, Problem};
+use crate::python::{self, Module, Problem, meaning};
 
 pub struct Tree {
     pub scope: Rc<Scope>,
@@ -72,7 +72,7 @@ impl Reader<'_> {
         let role = roles.max().unwrap_or(Role::Inert);
         let fingerprint = match role {
             Role::Inert | Role::Version => python::fingerprint(line),
-            _ => fingerprint::of_simple(line),
+            _ => meaning::fingerprint(line),
         };
         let mut mentions = Mentions::of(line);
         if role == Role::Inert && matches!(line, [Stmt::AnnAssign(it)] if it.value.is_none()) {

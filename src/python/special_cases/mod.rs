@@ -118,31 +118,21 @@ impl<'a> Search<'a> {
     }
 
     fn check_if(&mut self, statement: &'a StmtIf, next: Option<&'a Stmt>) {
-        let mut test = Some(&*statement.test);
-        let mut body = &statement.body;
-        for clause in &statement.elif_else_clauses {
-            let if_false = only_value(&clause.body).filter(|_| clause.test.is_none());
-            test.inspect(|test| {
-                self.check(
-                    test,
-                    Branches {
-                        if_true: only_value(body),
-                        if_false,
-                    },
-                )
-            });
-            (test, body) = (clause.test.as_ref(), &clause.body);
+        let others = statement.elif_else_clauses.iter();
+        let clauses: Vec<_> = std::iter::once((Some(&*statement.test), &statement.body))
+            .chain(others.map(|clause| (clause.test.as_ref(), &clause.body)))
+            .collect();
+        for (position, &(condition, body)) in clauses.iter().enumerate() {
+            let if_false = match clauses.get(position + 1) {
+                Some((None, otherwise)) => only_value(otherwise),
+                Some((Some(_), _)) => None,
+                None => next.and_then(|it| it.as_return_stmt()?.value.as_deref()),
+            };
+            let if_true = only_value(body);
+            if let Some(condition) = condition {
+                self.check(condition, Branches { if_true, if_false });
+            }
         }
-        let if_false = next.and_then(|it| it.as_return_stmt()?.value.as_deref());
-        test.inspect(|test| {
-            self.check(
-                test,
-                Branches {
-                    if_true: only_value(body),
-                    if_false,
-                },
-            )
-        });
     }
 
     fn check(&mut self, condition: &'a Expr, branches: Branches<'a>) {

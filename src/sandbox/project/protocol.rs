@@ -87,6 +87,8 @@ pub struct Load {
     pub instrumented: BTreeMap<String, String>,
     /// Names that get a stand-in if a test imports them and they are not there.
     pub new_names: BTreeSet<String>,
+    /// For pytest, in place of the session's own.
+    pub arguments: Option<Vec<String>>,
 }
 
 #[derive(Debug, Clone, Serialize)]

@@ -144,11 +144,6 @@ impl Record {
         Self::take_of(std::slice::from_mut(session), scope)
     }
 
-    /// Whether a variant that all of these tests miss is missed by the project's suite.
-    pub fn speaks_for_the_suite(&self) -> bool {
-        self.scope.files.is_none() && self.obstructed().is_empty()
-    }
-
     fn of(
         Surveys {
             traced,
