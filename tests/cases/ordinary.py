@@ -185,6 +185,12 @@ def test_a_server_in_another_process_inherits_its_socket():
     assert child.wait() == 0
 
 
+def test_a_process_uses_sockets_before_and_after_it_runs_another_program():
+    use = "import socket; assert socket.create_server(('127.0.0.1', 0)).getsockname()[1]"
+    again = f"import os, sys; os.execv(sys.executable, [sys.executable, '-c', {use!r}])"
+    assert subprocess.call([sys.executable, "-c", f"{use}; {again}"]) == 0
+
+
 def test_a_listener_survives_being_passed():
     sender, receiver = socket.socketpair()
     with socket.create_server(LOOPBACK) as server:

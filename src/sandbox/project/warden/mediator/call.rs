@@ -3,6 +3,7 @@
 use std::cell::OnceCell;
 use std::ffi::{CStr, OsStr};
 use std::fs::{self, File};
+use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
@@ -12,6 +13,7 @@ use nix::errno::Errno;
 use nix::sys::stat::Mode;
 
 use super::listener::{Answer, CallId, Listener, Notification, OnExec};
+use super::memory::Memory;
 
 pub struct Call<'a> {
     pub thread: i32,
@@ -19,11 +21,11 @@ pub struct Call<'a> {
     pub arguments: [u64; 6],
     id: CallId,
     listener: &'a Listener,
-    memory: OnceCell<File>,
+    memory: OnceCell<Memory>,
 }
 
 /// The error number of a failed operation of the standard library.
-pub fn errno(error: std::io::Error) -> Errno {
+pub fn errno(error: io::Error) -> Errno {
     error.raw_os_error().map_or(Errno::EIO, Errno::from_raw)
 }
 
@@ -89,28 +91,32 @@ impl<'a> Call<'a> {
         Ok(Mode::from_bits_truncate(mode & 0o777 & !umask))
     }
 
-    fn memory(&self) -> nix::Result<&File> {
-        if let Some(memory) = self.memory.get() {
-            return Ok(memory);
-        }
-        let path = self.proc_entry("mem");
-        let memory = File::options().read(true).write(true).open(path);
-        let memory = memory.map_err(errno)?;
-        self.check_waiting()?;
-        Ok(self.memory.get_or_init(|| memory))
+    /// `memory` must be that of this call's thread.
+    pub fn share_memory(&self, memory: &Memory) {
+        self.memory.get_or_init(|| memory.clone());
+    }
+
+    fn in_memory<T>(&self, operation: impl FnMut(&File) -> io::Result<T>) -> nix::Result<T> {
+        let open = || {
+            let path = self.proc_entry("mem");
+            let file = File::options().read(true).write(true).open(path);
+            let file = file.map_err(errno)?;
+            self.check_waiting().map(|()| file)
+        };
+        let memory = self.memory.get_or_init(Memory::default);
+        memory.access(open, operation)
     }
 
     /// A copy of the caller's memory, which its other threads cannot change.
     pub fn read(&self, address: u64, length: usize) -> nix::Result<Vec<u8>> {
         let mut bytes = vec![0; length];
-        let result = self.memory()?.read_exact_at(&mut bytes, address);
-        result.map(|()| bytes).or(Err(Errno::EFAULT))
+        self.in_memory(|file| file.read_exact_at(&mut bytes, address))?;
+        Ok(bytes)
     }
 
     pub fn read_int(&self, address: u64) -> nix::Result<i32> {
         let mut bytes = [0; 4];
-        let result = self.memory()?.read_exact_at(&mut bytes, address);
-        result.or(Err(Errno::EFAULT))?;
+        self.in_memory(|file| file.read_exact_at(&mut bytes, address))?;
         Ok(i32::from_ne_bytes(bytes))
     }
 
@@ -125,15 +131,13 @@ impl<'a> Call<'a> {
     pub fn read_path(&self, address: u64) -> nix::Result<PathBuf> {
         let mut bytes = [0; libc::PATH_MAX as usize];
         // The string may end just before unmapped memory, so a short read is no error.
-        let length = self.memory()?.read_at(&mut bytes, address);
-        let length = length.or(Err(Errno::EFAULT))?;
+        let length = self.in_memory(|file| file.read_at(&mut bytes, address))?;
         let string = CStr::from_bytes_until_nul(&bytes[..length]).or(Err(Errno::ENAMETOOLONG))?;
         Ok(OsStr::from_bytes(string.to_bytes()).into())
     }
 
     pub fn write(&self, address: u64, bytes: &[u8]) -> nix::Result<()> {
-        let result = self.memory()?.write_all_at(bytes, address);
-        result.or(Err(Errno::EFAULT))
+        self.in_memory(|file| file.write_all_at(bytes, address))
     }
 
     pub fn write_int(&self, address: u64, value: i32) -> nix::Result<()> {

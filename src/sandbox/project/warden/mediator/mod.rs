@@ -10,8 +10,10 @@
 
 mod attributes;
 mod call;
+mod callers;
 mod holdings;
 mod listener;
+mod memory;
 mod paths;
 mod shared_memory;
 mod signals;

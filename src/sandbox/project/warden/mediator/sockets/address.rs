@@ -39,6 +39,9 @@ impl Address {
         let bytes = self.to_bytes();
         let room = call.read_room(length_pointer)?;
         call.write(pointer, &bytes[..bytes.len().min(room)])?;
+        if room == bytes.len() {
+            return Ok(());
+        }
         call.write_int(length_pointer, bytes.len() as i32)
     }
 

@@ -26,9 +26,7 @@ mod streams;
 mod system;
 
 use std::collections::HashMap;
-use std::fs;
 use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::rc::Rc;
 
 use nix::errno::Errno;
@@ -41,6 +39,7 @@ use self::message::Message;
 pub use self::socket::SocketId;
 use self::socket::{Connection, Family, Kind, Network, Socket, State, View};
 use super::call::{Call, errno};
+use super::callers::Callers;
 use super::holdings::{Holdings, Item};
 use super::listener::{Answer, OnExec, Reply};
 use super::paths::Territory;
@@ -58,6 +57,7 @@ pub struct Sockets<'a> {
     open: HashMap<SocketId, Socket>,
     connections: HashMap<SocketId, Connection>,
     holdings: Holdings,
+    callers: Callers,
     /// The sizes at which the two tables are next cleared of what the session has closed.
     release_at: usize,
     forget_at: usize,
@@ -73,6 +73,7 @@ impl<'a> Sockets<'a> {
             open: HashMap::new(),
             connections: HashMap::new(),
             holdings: Holdings::default(),
+            callers: Callers::default(),
             release_at: FEW_SOCKETS,
             forget_at: FEW_CONNECTIONS,
             last_port: ip::random_port(),
@@ -201,13 +202,13 @@ impl<'a> Sockets<'a> {
 
     /// The socket that is the call's first argument.
     fn identify(&mut self, call: &Call<'_>) -> nix::Result<SocketId> {
-        let link = call.proc_entry(format_args!("fd/{}", call.int(0)));
-        let about = fs::metadata(&link).or(Err(Errno::EBADF))?;
-        if !about.file_type().is_socket() {
+        let about = self.callers.look_up(call, call.int(0))?;
+        if about.st_mode & libc::S_IFMT != libc::S_IFSOCK {
             return Err(Errno::ENOTSOCK);
         }
-        let id = SocketId(about.ino());
+        let id = SocketId(about.st_ino);
         if self.open.contains_key(&id) {
+            let link = call.proc_entry(format_args!("fd/{}", call.int(0)));
             self.holdings.note(Item::Socket(id.0), link);
         }
         Ok(id)

@@ -171,7 +171,10 @@ impl Sockets<'_> {
         let Route { real, attempt } = route;
         let socket = self.socket(id)?;
         // The listener can tell a Unix client from a stranger only by its name.
-        if attempt.server.is_some() && system::local_address(&socket.copy)? == Address::Unnamed {
+        if attempt.server.is_some()
+            && socket.view.family == Family::Unix
+            && system::local_address(&socket.copy)? == Address::Unnamed
+        {
             bind_really(&socket.copy, Family::Unix)?;
         }
         let result = system::connect(&socket.copy, &socket.view.family.express(real));
