@@ -1,7 +1,7 @@
 //! What mutants add: verdicts for the tests that the base cannot judge, hollow tests, gaps, and guards for
 //! code that is wholly new.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::Context;
 use super::blind_spots::BlindSpots;
@@ -10,6 +10,7 @@ use super::parts::Part;
 use super::report::{Against, PartStatus};
 use super::tried::Tried;
 use crate::common::error::{Error, Result};
+use crate::judge::rows::function_of;
 use crate::judge::verdict::Cause;
 use crate::mutation::engine::{self, Job, Shortcuts};
 use crate::mutation::noticing::{self, Aim, Task};
@@ -17,6 +18,10 @@ use crate::mutation::site::{self, MutantId, Site};
 use crate::mutation::{Judged, MutantReport, Status};
 use crate::suite::record::{Record, TestId};
 use crate::suite::session::Session;
+
+/// Each row of a parametrized test costs runs of its own. So where no verdict depends on it, only the
+/// first rows are tried on mutants.
+const MOST_ROWS: usize = 30;
 
 #[derive(Default)]
 pub struct Mutants {
@@ -90,10 +95,16 @@ impl Mutants {
         depth: Depth,
     ) -> Result<()> {
         let mut chosen = Vec::new();
+        let mut rows = HashMap::new();
         for (position, test) in tests
             .iter()
             .enumerate()
             .filter(|(position, test)| depth.takes(test, &self.by_test[*position]))
+            .filter(|(_, test)| {
+                let taken = rows.entry(function_of(&test.report.id)).or_insert(0);
+                *taken += 1;
+                depth == Depth::Verdicts || *taken <= MOST_ROWS
+            })
             .collect::<Vec<_>>()
         {
             match record

@@ -102,6 +102,21 @@ fn gaps_are_mutants_of_changed_lines_that_the_whole_suite_misses() {
 }
 
 #[test]
+fn the_runs_that_look_for_hollow_rows_do_not_grow_with_their_number() {
+    let project = Project::new(&[("lib.py", "def fee(age):\n    return age <= 18\n")]);
+    let test = "import lib, pytest\n@pytest.mark.parametrize('age', range(500))\n\
+        def test(age): assert lib.fee(age) == (age < 18)\n";
+    project.write(&[
+        ("lib.py", "def fee(age):\n    return age < 18\n"),
+        ("tests/test_new.py", test),
+    ]);
+    let finished = project.check(&mut project.command(&["pr", "--json", "--verbose"]));
+    assert_eq!(finished.json()["findings"], serde_json::json!([]));
+    let runs = finished.stderr.matches("] Running ").count();
+    assert!((1..250).contains(&runs), "{runs} runs");
+}
+
+#[test]
 fn no_test_is_called_hollow_when_the_budget_runs_out() {
     let project = Project::new(&[("lib.py", CODE)]);
     project.write(&[("tests/test_new.py", "import lib\ndef test(): lib.double(3)")]);
