@@ -1,7 +1,7 @@
 //! Printing, in colour on a terminal.
 
 use std::fmt::Display;
-use std::io::Write;
+use std::io::{BufWriter, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde::Serialize;
@@ -22,6 +22,13 @@ pub fn print_json(value: &impl Serialize) -> Result<()> {
     let mut line = serde_json::to_vec(value).or_fail("cannot encode the result")?;
     line.push(b'\n');
     check_written(std::io::stdout().write_all(&line))
+}
+
+/// Prints a line without holding all of it in memory.
+pub fn stream_line(write: impl FnOnce(&mut dyn Write) -> std::io::Result<()>) -> Result<()> {
+    let mut out = BufWriter::new(std::io::stdout().lock());
+    let written = write(&mut out).and_then(|()| writeln!(out));
+    check_written(written.and_then(|()| out.flush()))
 }
 
 fn check_written(written: std::io::Result<()>) -> Result<()> {

@@ -15,7 +15,7 @@ use crate::project::settings::FailOn;
 use crate::proof::ChangesReport;
 use crate::report::saved::{self, Saved};
 use crate::report::source::Sources;
-use crate::report::{CheckResult, View, github, inert_json, terminal};
+use crate::report::{CheckResult, View, github, terminal, write_inert_json};
 
 #[derive(clap::Args)]
 pub struct ReportArguments {
@@ -145,8 +145,7 @@ fn show(
 
 fn print(view: &View, json: &impl Serialize, options: &Options) -> Result<()> {
     if options.json {
-        let json = serde_json::to_string(json).or_fail("cannot encode the result")?;
-        output::print(inert_json(&json))
+        output::stream_line(|out| write_inert_json(out, json))
     } else {
         output::print(terminal::render(view))
     }

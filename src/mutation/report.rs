@@ -82,12 +82,13 @@ impl MutantReport {
             crate::common::text::clip(&format!("{head}{middle}{tail}").replace('\r', ""), 2_000)
                 .into_owned()
         };
+        let bytes = site.byte_range();
         Self {
             id: site.id.clone(),
             file: site.file.name.clone(),
             line: mutant.line,
-            start: site.byte_range().start,
-            end: site.byte_range().end,
+            start: bytes.start,
+            end: bytes.end,
             from: from.to_owned(),
             to: mutant.to.clone(),
             status: judged.status(),
@@ -132,6 +133,12 @@ impl Summary {
         self.noticed() + self.survived + self.uncovered
     }
 
+    /// The percentage of the tried mutants that a test noticed, rounded down to a tenth.
+    pub fn score(self) -> Option<f64> {
+        let per_thousand = (self.noticed() * 1000).checked_div(self.tried())?;
+        Some(per_thousand as f64 / 10.0)
+    }
+
     /// Whether the score reaches `least` percent. `None` if the untried mutants could decide it either way.
     pub fn reaches(self, least: f64) -> Option<bool> {
         let reaches =
@@ -147,11 +154,9 @@ impl Report {
             (&a.file, a.start, a.end, &a.to).cmp(&(&b.file, b.start, b.end, &b.to))
         });
         let summary = Summary::of(&mutants);
-        let score = (summary.tried() > 0)
-            .then(|| (summary.noticed() * 1000 / summary.tried()) as f64 / 10.0);
         Self {
             summary,
-            score,
+            score: summary.score(),
             mutants,
             notes,
             shard,

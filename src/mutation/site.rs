@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::ops::{Range, RangeInclusive};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use crate::common::digest;
 use crate::common::text::brief;
@@ -24,7 +24,35 @@ pub struct File {
     pub text: String,
     pub loops: Vec<RangeInclusive<u32>>,
     encoding: Encoding,
+    line_starts: OnceLock<Vec<LineStart>>,
     is_executable: bool,
+}
+
+/// Where a line starts in a file's decoded text, and in its bytes.
+#[derive(Debug, Clone, Copy, Default)]
+struct LineStart {
+    in_text: usize,
+    in_bytes: usize,
+}
+
+impl File {
+    /// Where an offset in the decoded text lies in the file's bytes.
+    fn byte_offset(&self, at: usize) -> usize {
+        let starts = self.line_starts.get_or_init(|| self.find_line_starts());
+        let line = starts[starts.partition_point(|start| start.in_text <= at) - 1];
+        line.in_bytes + self.encoding.encode(&self.text[line.in_text..at]).len()
+    }
+
+    fn find_line_starts(&self) -> Vec<LineStart> {
+        let mut next = LineStart::default();
+        let mut starts = vec![next];
+        for line in self.text.split_inclusive(['\n', '\r']) {
+            next.in_text += line.len();
+            next.in_bytes += self.encoding.encode(line).len();
+            starts.push(next);
+        }
+        starts
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -57,6 +85,7 @@ pub fn of_text(path: &str, text: String, is_executable: bool) -> Result<Vec<Site
         text,
         loops: Vec::new(),
         encoding: Encoding::UTF_8,
+        line_starts: OnceLock::new(),
         is_executable,
     })
 }
@@ -66,7 +95,7 @@ fn of_file(mut file: File) -> Result<Vec<Site>, Problem> {
     file.loops = found.loops;
     let file = Arc::new(file);
     let mut times_seen: HashMap<String, usize> = HashMap::new();
-    let mut sites = Vec::new();
+    let mut sites = Vec::with_capacity(found.all.len());
     for mutant in found.all {
         let mut site = Site {
             id: String::new(),
@@ -75,8 +104,13 @@ fn of_file(mut file: File) -> Result<Vec<Site>, Problem> {
         };
         // Two equal lines in one function are told apart by their order.
         let description = site.description();
-        let earlier = times_seen.entry(description.clone()).or_default();
-        site.id = digest::short(&[&description, &earlier.to_string()]);
+        let id_after = |earlier: usize| digest::short(&[&description, &earlier.to_string()]);
+        site.id = id_after(0);
+        // The key is the digest, since a description holds a whole line, which may be long.
+        let earlier = times_seen.entry(site.id.clone()).or_default();
+        if *earlier > 0 {
+            site.id = id_after(*earlier);
+        }
         *earlier += 1;
         sites.push(site);
     }
@@ -128,6 +162,7 @@ fn read(listing: &Listing, path: &str, name: &str) -> Result<Vec<Site>, Problem>
         text,
         loops: Vec::new(),
         encoding,
+        line_starts: OnceLock::new(),
         is_executable: listing.is_executable(path),
     })
 }
@@ -139,9 +174,8 @@ impl Site {
 
     /// Where it lies in the bytes of its file. The mutant's own range is in the decoded text.
     pub fn byte_range(&self) -> Range<usize> {
-        let File { text, encoding, .. } = &*self.file;
-        let offset = |at| encoding.encode(&text[..at]).len();
-        offset(self.mutant.range.start)..offset(self.mutant.range.end)
+        let Range { start, end } = self.mutant.range;
+        self.file.byte_offset(start)..self.file.byte_offset(end)
     }
 
     /// All that says which mutant this is, apart from where its line is.

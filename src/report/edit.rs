@@ -79,6 +79,7 @@ impl Edit {
         let indent = &before[..before.len() - before.trim_start_matches([' ', '\t']).len()];
         let mut lines = diff_lines('-', old, indent);
         lines.extend(diff_lines('+', new, indent));
+        lines.shrink_to_fit();
         let first_line = before.split('\n').next().unwrap_or_default();
         Self {
             id: mutant.id.clone(),

@@ -1,5 +1,10 @@
 //! Keeps untrusted text from being read as anything but text.
 
+use std::io::{self, Write};
+
+use serde::Serialize;
+use serde_json::ser::{Formatter, Serializer};
+
 use crate::common::text::printable;
 
 /// `text` with its line ends and other control characters spelled out.
@@ -25,7 +30,20 @@ fn inert_line(styled: &str) -> String {
     }
 }
 
-/// The same value, in a spelling that the runner ignores. `##[` can only be within a string.
-pub fn inert_json(json: &str) -> String {
-    json.replace("##[", "##\\u005b")
+/// Writes `value` as JSON, in a spelling that the runner ignores.
+pub fn write_inert_json(out: impl Write, value: &impl Serialize) -> io::Result<()> {
+    Ok(value.serialize(&mut Serializer::with_formatter(out, InertJson))?)
+}
+
+struct InertJson;
+
+impl Formatter for InertJson {
+    /// `##[` can only be within a string, and no escape can split it.
+    fn write_string_fragment<W: Write + ?Sized>(
+        &mut self,
+        out: &mut W,
+        text: &str,
+    ) -> io::Result<()> {
+        out.write_all(text.replace("##[", "##\\u005b").as_bytes())
+    }
 }

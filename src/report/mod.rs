@@ -14,7 +14,7 @@ mod spans;
 pub mod terminal;
 mod view;
 
-pub use escape::{inert, inert_json, one_line};
+pub use escape::{inert, one_line, write_inert_json};
 use source::Sources;
 pub use view::View;
 

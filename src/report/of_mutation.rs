@@ -3,6 +3,7 @@
 use super::edit::Edit;
 use super::view::{FileScore, FindingView, Location, Stretch, Tone, Unreached, View};
 use crate::common::text::count;
+use crate::mutation::report::Summary;
 use crate::mutation::{MutantReport, Report, Status};
 use crate::pr::report::Level;
 
@@ -104,11 +105,11 @@ fn by_file(mutants: &[MutantReport]) -> impl Iterator<Item = &[MutantReport]> {
 }
 
 fn file_score(of_file: &[MutantReport]) -> FileScore {
-    let Report { summary, score, .. } = Report::new(of_file.to_vec(), Vec::new(), None);
+    let summary = Summary::of(of_file);
     FileScore {
         file: of_file[0].file.clone(),
         summary,
-        score,
+        score: summary.score(),
     }
 }
 

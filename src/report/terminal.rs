@@ -16,7 +16,13 @@ pub const DIM: Style = Style::new().dimmed();
 const STRONG: Style = Style::new().bold();
 
 pub fn render(view: &View) -> String {
-    let mut blocks: Vec<_> = view.findings.iter().map(finding).collect();
+    // There may be tens of thousands of findings, so each goes straight into the text.
+    let mut text = String::new();
+    for each in &view.findings {
+        text += &inert(&finding(each));
+        text += "\n\n";
+    }
+    let mut blocks = Vec::new();
     if !view.unreached.is_empty() {
         blocks.push(unreached(&view.unreached));
     }
@@ -34,7 +40,7 @@ pub fn render(view: &View) -> String {
     }
     blocks.push(summary(view));
     blocks.extend(view.memory.as_deref().map(indented));
-    inert(&blocks.join("\n\n"))
+    text + &inert(&blocks.join("\n\n"))
 }
 
 fn unreached(files: &[Unreached]) -> String {

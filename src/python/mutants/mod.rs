@@ -38,8 +38,8 @@ pub struct Function {
     /// From the start of its first line.
     range: Range<usize>,
     pub lines: RangeInclusive<u32>,
-    /// What must stand before it for it to compile on its own lines, inside its classes.
-    preamble: std::sync::Arc<str>,
+    /// What must stand before it for it to compile inside its classes.
+    headers: std::sync::Arc<str>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -67,11 +67,11 @@ impl Mutant {
 impl Function {
     /// The function with all of `mutants` in it, as a source of its own.
     pub fn with<'a>(&self, source: &str, mutants: impl IntoIterator<Item = &'a Mutant>) -> String {
-        format!(
-            "{}{}\n",
-            self.preamble,
-            apply_within(source, self.range.clone(), mutants)
-        )
+        // Each line keeps its number.
+        let lines_above = *self.lines.start() as usize - 1;
+        let padding = "\n".repeat(lines_above.saturating_sub(self.headers.lines().count()));
+        let text = apply_within(source, self.range.clone(), mutants);
+        format!("{}{padding}{text}\n", self.headers)
     }
 }
 
@@ -222,16 +222,13 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// How to compile `function` apart from its module, with each line keeping its number.
+    /// How to compile `function` apart from its module.
     fn standalone(&self, function: &StmtFunctionDef) -> Function {
         let indent = self.indent(function);
-        let headers = self.headers(indent);
-        let lines_above = self.module.line(function) as usize - 1;
-        let padding = "\n".repeat(lines_above.saturating_sub(headers.lines().count()));
         Function {
             range: usize::from(function.start()) - indent.len()..function.end().into(),
             lines: self.module.lines(function),
-            preamble: format!("{headers}{padding}").into(),
+            headers: self.headers(indent).into(),
         }
     }
 
