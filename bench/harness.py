@@ -1,5 +1,6 @@
 """What the benchmarks share: light MCP clients, side-by-side timing and the table of results."""
 
+import argparse
 import http.client
 import json
 import os
@@ -7,7 +8,7 @@ import socket
 import statistics
 import subprocess
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -132,18 +133,46 @@ def race(
     return middle(samples[0]), middle(samples[1])
 
 
+def add_choice(
+    parser: argparse.ArgumentParser,
+    option: str,
+    choices: Mapping[str, object],
+    default: str | None = None,
+) -> None:
+    """Adds an option that takes some of the names of `choices`, with commas between them."""
+    known = ",".join(choices)
+
+    def chosen(text: str) -> list[object]:
+        names = [name for name in text.split(",") if name]
+        if unknown := [name for name in names if name not in choices]:
+            raise argparse.ArgumentTypeError(f"{unknown[0]} is not one of {known}")
+        return [choices[name] for name in names]
+
+    words = f"any of {known} (default: {default or 'all'})"
+    parser.add_argument(option, type=chosen, default=default or known, help=words)
+
+
+def columns(title: str, *names: str) -> None:
+    print(f"\n## {title}\n")
+    cells(*names)
+    print("|---" * len(names) + "|")
+
+
+def cells(*texts: str) -> None:
+    print("|", " | ".join(texts), "|", flush=True)
+
+
+def beside_goal(figure: str, goal: str, is_met: bool) -> str:
+    return f"{figure} (goal {goal}{'' if is_met else ', missed'})"
+
+
 def heading(title: str) -> None:
-    print(f"\n## {title}\n\n| Measure | claimcheck | Peer | Ratio | Goal |\n|---|---|---|---|---|")
+    columns(title, "Measure", "claimcheck", "Peer", "Ratio", "Goal")
 
 
 def row(measure: str, ours: float, theirs: float, goal: float | None, unit: str = "ms") -> None:
     """Smaller is better, and the ratio says how many times better ours is."""
     ratio = theirs / ours
     verdict = "" if goal is None else f"{goal:g}x" + ("" if ratio >= goal else ", missed")
-    cells = [
-        measure,
-        *(f"{float(f'{it:.3g}'):g} {unit}" for it in (ours, theirs)),
-        f"{ratio:.1f}x",
-        verdict,
-    ]
-    print("|", " | ".join(cells), "|", flush=True)
+    figures = (f"{float(f'{it:.3g}'):g} {unit}" for it in (ours, theirs))
+    cells(measure, *figures, f"{ratio:.1f}x", verdict)

@@ -1,4 +1,4 @@
-"""Published source releases of real projects, each unpacked beneath target/ with an environment."""
+"""Published source releases of real projects, each unpacked and kept with an environment."""
 
 import os
 import shutil
@@ -6,36 +6,54 @@ import subprocess
 import sys
 import tarfile
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
-HOME = Path(__file__).parent.parent / "target" / "bench-projects"
+from harness import CLAIMCHECK
+
+HOME = Path(os.environ["BENCH_HOME"])
 # moonbuggy needs 3.12.
 PYTHON = os.environ.get("BENCH_PYTHON", "python3.12")
 
 
-def run(folder: Path, *command: str | Path, check: bool = True) -> str:
-    """As in a fresh CI job, no run leaves bytecode for the next."""
+def variables(folder: Path) -> dict[str, str]:
+    """Those that activate the environment which `folder` belongs to."""
     venv = next(it / "venv" for it in (folder, *folder.parents) if it.parent == HOME)
-    path = f"{venv}/bin:{os.environ['PATH']}"
-    env = os.environ | {
-        "PATH": path,
+    inherited = {key: it for key, it in os.environ.items() if key != "PYTHONDONTWRITEBYTECODE"}
+    return inherited | {
+        "PATH": f"{venv}/bin:{os.environ['PATH']}",
+        "VIRTUAL_ENV": str(venv),
         "CLAIMCHECK_PYTHON": str(venv),
-        "PYTHONDONTWRITEBYTECODE": "1",
     }
-    done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
+
+
+def run(folder: Path, *command: str | Path, check: bool = True) -> str:
+    """As in a fresh CI job, no run leaves bytecode or a cache for the next."""
+    with tempfile.TemporaryDirectory() as cache:
+        env = variables(folder) | {"PYTHONDONTWRITEBYTECODE": "1"}
+        if CLAIMCHECK in command:
+            env["XDG_CACHE_HOME"] = cache
+        done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
     if check and done.returncode:
         sys.exit(f"{command} failed in {folder}:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
     return done.stdout
 
 
-def environment(name: str, packages: list[str]) -> Path:
+def git(folder: Path, *arguments: str) -> str:
+    who = ["-c", "user.name=Bench", "-c", "user.email=bench@example.invalid", "-c", "gc.auto=0"]
+    return run(folder, "git", *who, *arguments)
+
+
+def environment(name: str, packages: Sequence[str]) -> Path:
     """Returns the folder that holds it, as `venv`."""
     folder = HOME / name
-    if not (folder / "ready").exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        run(folder, PYTHON, "-m", "venv", "--clear", "venv")
+    stamp, wanted = folder / "ready", "\n".join(packages)
+    if not stamp.exists() or stamp.read_text() != wanted:
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+        run(folder, PYTHON, "-m", "venv", "venv")
         run(folder, "pip", "install", *packages)
-        (folder / "ready").touch()
+        stamp.write_text(wanted)
     return folder
 
 

@@ -11,23 +11,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from generated import FUNCTION, TEST, functions
 from harness import CLAIMCHECK, Client, HttpClient, StdioClient
 from time_claims import entity, numbers, old_file, query, sentence
 
-FUNCTION = """
-def price_{n}(items, discount=0):
-    total = sum(cost * count for cost, count in items if count > 0)
-    if total >= 100 and discount < 50:
-        total -= total * discount / 100
-    return round(total, 2)
-"""
-TEST = "def test_{n}():\n    assert price_{n}([(50, 2)], 10) == 90\n"
 STDIO_ONLY = "verify_changes", "claims_recheck"
 Job = Callable[[], object]
-
-
-def functions(template: str, count: int) -> str:
-    return "".join(template.format(n=n) for n in range(count))
 
 
 def milliseconds(job: Job | None) -> str:

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from harness import CLAIMCHECK, heading
-from projects import environment, run
+from projects import environment, git, run
 
 TURNS = 5
 MOST_SLOWDOWN = 1.2
@@ -87,10 +87,9 @@ def repository(home: Path, suite: str) -> Path:
     shutil.rmtree(folder := home / "repository", ignore_errors=True)
     folder.mkdir()
     (folder / "suite.py").write_text(suite)
-    who = ["-c", "user.name=Bench", "-c", "user.email=bench@example.invalid"]
-    run(folder, "git", "init", "--initial-branch=main")
-    run(folder, "git", "add", "--all")
-    run(folder, "git", *who, "commit", "--message=Base")
+    git(folder, "init", "--initial-branch=main")
+    git(folder, "add", "--all")
+    git(folder, "commit", "--message=Base")
     (folder / "lib.py").write_text("CHANGED = True\n")
     (folder / "test_outer.py").write_text(OUTER_TEST)
     return folder

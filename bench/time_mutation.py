@@ -1,120 +1,126 @@
-"""Times `mutate` end to end beside mutmut and moonbuggy, and `find_gaps`.
+"""Times `mutate` beside its peers: from a clean checkout, again, and after one function is edited.
 
-A mutant counts only if its tool found a test for it. BENCH_PROJECTS, a list with commas, chooses
-among the projects.
+A mutant counts if its tool ran tests on it, now or in a run that it remembers. The time is that of
+every command that the tool needs.
 """
 
 import json
-import os
 import re
 import statistics
-import time
-from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
-from harness import CLAIMCHECK, StdioClient
-from projects import environment, fresh_copy, release, run
+from catalogue import TO_MUTATE, Project
+from checkout import Checkout, ToolError
+from harness import CLAIMCHECK, add_choice, beside_goal, cells, columns
+from projects import environment
+from stages import Stage, Timing, Timings, Tool, command_line, prepare, time_stages
 
-TOOLS = ["pytest==8.3.5", "pytest-cov", "mutmut==3.10.0", "moonbuggy==0.2.0"]
-# Name, version, the source folder or module, the part of it to mutate, and other packages.
-PROJECTS = [
-    ("cachetools", "5.5.2", "src/cachetools", "src/cachetools", []),
-    ("inflection", "0.5.1", "inflection", "inflection", []),
-    ("semver", "3.0.4", "src/semver", "src/semver/version.py", []),
-    ("packaging", "24.2", "src/packaging", "src/packaging/utils.py", ["pretend"]),
-    ("boltons", "24.1.0", "boltons", "boltons/iterutils.py", []),
-    ("more-itertools", "10.5.0", "more_itertools", "more_itertools/recipes.py", []),
-    # Nothing was tuned to these. The last one's suite takes over ten seconds.
-    ("parse", "1.20.2", "parse.py", "parse.py", []),
-    ("pygments", "2.18.0", "pygments", "pygments/modeline.py", ["wcag-contrast-ratio"]),
-]
-LEFT_OUT = [
-    "test_pysemver-cli.py",  # mutmut runs the suite twice in one process, and this fails then
-    "test_socketutils.py",  # boltons: it listens on a port
-    "test_fileutils.py",  # boltons: it fails if the project's path holds an f
-]
-FUNCTION = """
-def median(values):
-    if not values:
-        raise ValueError("no values")
-    ordered = sorted(values)
-    middle = len(ordered) // 2
-    if len(ordered) % 2 == 1:
-        return ordered[middle]
-    return (ordered[middle - 1] + ordered[middle]) / 2
-"""
+TRIED = {"killed", "survived", "timeout", "timed_out"}
 
 
-def claimcheck(tree: Path, _: str, target: str) -> int:
-    summary = json.loads(run(tree, CLAIMCHECK, "mutate", "--json", target))["summary"]
-    return int(summary["killed"] + summary["timeout"] + summary["survived"])
+def claimcheck(checkout: Checkout) -> int:
+    report = json.loads(checkout.run(CLAIMCHECK, "mutate", "--json", checkout.project.target))
+    return sum(mutant["status"] in TRIED for mutant in report["mutants"])
 
 
-def mutmut(tree: Path, source: str, target: str) -> int:
-    pattern = target if target.endswith(".py") else f"{target}/*"
-    with (tree / "pyproject.toml").open("a") as settings:
-        settings.write(
-            f"\n[tool.mutmut]\nsource_paths = [{source!r}]\nonly_mutate = [{pattern!r}]\n"
-        )
-    output = run(tree, "env", "PYTHONPATH=src:.", "mutmut", "run", check=False)
-    done, without_tests = [("0", "0"), *re.findall(r"(\d+)/\d+ +🎉 \d+ 🫥 (\d+)", output)][-1]
+@cache
+def fermut_program() -> Path:
+    """It has an environment of its own, so that its pytest plugin slows no other tool."""
+    return environment("fermut", ["fermut==0.12.0"]) / "venv/bin/fermut"
+
+
+def fermut(checkout: Checkout) -> int:
+    project, report = checkout.project, checkout.cache / "fermut.json"
+    top = Path(project.source).parts[0]
+    tests = next(it for it in sorted(checkout.tree.glob("test*")) if is_tests(it))
+    source = "." if top.endswith(".py") else top
+    checkout.run(fermut_program(), "coverage", f"--source={source}", f"--tests={tests.name}")
+    # The type checker's filter only takes mutants away, and takes time to do so.
+    flags = [f"--tests={tests.name}", "--no-fail", "--no-ty-filter", f"--json={report}"]
+    checkout.run(fermut_program(), "run", project.target, *flags)
+    return sum(it["status"] in TRIED for it in json.loads(report.read_text())["outcomes"])
+
+
+def is_tests(path: Path) -> bool:
+    return path.name == "tests" or path.suffix == ".py"
+
+
+def mutmut(checkout: Checkout) -> int:
+    progress = re.findall(r"(\d+)/\d+ +🎉 \d+ 🫥 (\d+)", checkout.run("mutmut", "run"))
+    if not progress:
+        raise ToolError("Did not run")
+    done, without_tests = progress[-1]
     return int(done) - int(without_tests)
 
 
-def moonbuggy(tree: Path, source: str, target: str) -> int:
-    options = [
-        "--source",
-        source,
-        "--include",
-        target.removeprefix("src/"),
-        "--no-cache",
-        "--quiet",
-    ]
-    run(tree, "env", "PYTHONPATH=src:.", "moonbuggy", *options, "--timeout=5", check=False)
-    results = tree / ".moonbuggy" / "results.jsonl"
-    lines = results.read_text().splitlines() if results.exists() else []
-    return sum(json.loads(line)["status"] not in ("SKIPPED", "NO_COVERAGE") for line in lines)
+def moonbuggy(checkout: Checkout) -> int:
+    project, results = checkout.project, checkout.tree / ".moonbuggy/results.jsonl"
+    results.unlink(missing_ok=True)
+    flags = ["--source", project.source, "--include", project.target.removeprefix("src/")]
+    # It fails whenever a mutant survives, so only its results say whether it ran.
+    checkout.run("sh", "-c", '"$@" || true', "sh", "moonbuggy", *flags, "--quiet", "--timeout=5")
+    if not results.exists():
+        raise ToolError("Did not run")
+    statuses = [json.loads(line)["status"] for line in results.read_text().splitlines()]
+    return sum(status not in ("SKIPPED", "NO_COVERAGE") for status in statuses)
 
 
-def rate(tool: Callable[[Path, str, str], int], tree: Path, *paths: str) -> tuple[float, str]:
-    copy = fresh_copy(tree, "work")
-    # Coverage and doctest settings are beside the point, and some stop the peers.
-    (copy / ".pytest.ini").unlink(missing_ok=True)
-    (copy / "pytest.ini").write_text(
-        "[pytest]\n" + "testpaths = tests\n" * (copy / "tests").exists()
+def rate(timing: Timing) -> float:
+    return timing.count / timing.seconds
+
+
+def describe(timing: Timing | ToolError, stage: Stage) -> str:
+    if isinstance(timing, ToolError):
+        return str(timing)
+    total = f"{timing.count} in {timing.seconds:.1f} s"
+    return f"{rate(timing):.1f} a second ({total})" if stage is Stage.COLD else total
+
+
+def lead(project: Project, stage: Stage, timings: dict[Tool, Timings]) -> float | None:
+    """How many times better claimcheck did than the peer that the goal names."""
+    ran = {tool: timing for tool, it in timings.items() if isinstance(timing := it[stage], Timing)}
+    if claimcheck not in ran:
+        return None
+    if stage is not Stage.COLD:
+        return ran[fermut].seconds / ran[claimcheck].seconds if fermut in ran else None
+    rivals = [mutmut] if project.is_small else [fermut, mutmut]
+    best = max((rate(ran[rival]) for rival in rivals if rival in ran), default=0)
+    return rate(ran[claimcheck]) / best if best else None
+
+
+def main() -> None:
+    parser = command_line(__doc__, TO_MUTATE)
+    peers = {peer.__name__: peer for peer in (fermut, mutmut, moonbuggy)}
+    add_choice(parser, "--peers", peers, default="fermut,mutmut")
+    parser.add_argument("--peers-only", action="store_true", help="leave claimcheck out")
+    options = parser.parse_args()
+    if fermut in options.peers:
+        fermut_program()
+    checkouts = prepare(options)
+    tools = options.peers if options.peers_only else [claimcheck, *options.peers]
+    columns("Mutants", "Project", "Stage", *(tool.__name__ for tool in tools), "Lead")
+    leads_after_an_edit = []
+    for checkout in checkouts:
+        project = checkout.project
+        timings = {it: time_stages(it, checkout, options.stages, project.target) for it in tools}
+        for stage in options.stages:
+            verdict = ""
+            if (ratio := lead(project, stage, timings)) is not None:
+                goal = 4 if project.is_small and stage is Stage.COLD else 2
+                verdict = beside_goal(f"{ratio:.1f}x", f"{goal}x", ratio >= goal)
+                if stage is Stage.EDIT:
+                    leads_after_an_edit.append(ratio)
+            figures = (describe(timings[tool][stage], stage) for tool in tools)
+            name = f"{project.name} {project.version}, `{Path(project.target).name}`"
+            cells(name, stage.value, *figures, verdict)
+    print(
+        "\nFrom nothing, the lead is in mutants a second: over mutmut on a small library, and",
+        "otherwise over the faster of fermut and mutmut. Later, it is in time, over fermut.",
     )
-    for name in LEFT_OUT:
-        (copy / "tests" / name).unlink(missing_ok=True)
-    start = time.perf_counter()
-    mutants = tool(copy, *paths)
-    seconds = time.perf_counter() - start
-    return mutants / seconds, f"{mutants / seconds:.1f} ({mutants} in {seconds:.1f} s)"
+    if leads_after_an_edit:
+        median = statistics.median(leads_after_an_edit)
+        print("The median lead after an edit:", beside_goal(f"{median:.1f}x", "5x", median >= 5))
 
 
-def find_gaps() -> None:
-    times = []
-    with StdioClient([CLAIMCHECK, "stdio"]) as client:
-        for number in range(20):
-            time.sleep(0.05)
-            start = time.perf_counter()
-            test = f"assert median([3, 1, {number + 5}]) == 3"
-            summary = client.call("find_gaps", code=FUNCTION, test_code=test)["summary"]
-            times.append((time.perf_counter() - start) * 1000)
-    print(f"\nfind_gaps: {statistics.median(times):.0f} ms for {sum(summary.values())} mutants")
-
-
-print(
-    "\n## Mutants a second\n\n| Project | claimcheck | mutmut | moonbuggy | Ratio |\n"
-    + "|---" * 5
-    + "|"
-)
-for name, version, source, target, others in PROJECTS:
-    if name in os.environ.get("BENCH_PROJECTS", name):
-        tree = release(environment(f"mutate-{name}", TOOLS + others), name, version)
-        rates, cells = zip(
-            *(rate(tool, tree, source, target) for tool in (claimcheck, mutmut, moonbuggy)),
-            strict=True,
-        )
-        ratio = f"{rates[0] / max(rates[1:]):.1f}x" if any(rates[1:]) else "no peer ran"
-        print(f"| {name} {version} |", " | ".join(cells), f"| {ratio} |", flush=True)
-find_gaps()
+main()

@@ -1,71 +1,67 @@
-"""Times `pr`, without mutants, beside plain pytest on the changed test files, once a side."""
+"""Times `pr` on real fixes beside one plain run of the whole suite.
 
-import shutil
-from pathlib import Path
+The stages are a clean checkout, the same again, and then an edit to one function of the fixed file.
+"""
 
-from harness import CLAIMCHECK, heading, race, row
-from projects import environment, fresh_copy, release, run
+import json
+import re
+import statistics
 
-# Each pair of releases stands in for a pull request: name, base, head, test folder, other packages.
-PAIRS = [
-    ("cachetools", "5.4.0", "5.5.0", "tests", []),
-    ("parse", "1.20.1", "1.20.2", "tests", []),
-    ("h11", "0.15.0", "0.16.0", "h11/tests", []),
-    ("tomlkit", "0.13.0", "0.13.2", "tests", ["pyyaml"]),
-    ("marshmallow", "3.21.0", "3.21.1", "tests", ["simplejson", "pytz"]),
-    ("more-itertools", "10.4.0", "10.5.0", "tests", []),
-]
+from catalogue import WITH_A_FIX
+from checkout import Checkout, ToolError
+from harness import CLAIMCHECK, beside_goal, cells, columns
+from stages import Stage, Timing, command_line, prepare, time_stages
 
-
-def git(folder: Path, *arguments: str) -> str:
-    who = ["-c", "user.name=Bench", "-c", "user.email=bench@example.invalid", "-c", "gc.auto=0"]
-    return run(folder, "git", *who, *arguments)
+# The most plain runs that `pr` should take: from nothing at the median, and after an edit.
+COLD_GOAL = 2
+EDIT_GOAL = 0.5
+# A shorter suite has no goal after an edit.
+LONG_SUITE_SECONDS = 10
 
 
-def compare(name: str, base: Path, head: Path, tests: str) -> None:
-    repository = fresh_copy(base, "repository")
-    git(repository, "init", "--initial-branch=main")
-    git(repository, "add", "--all")
-    git(repository, "commit", "--message=Base")
-    git(repository, "checkout", "-b", "change")
-    git(repository, f"--work-tree={head}", "add", "--all")
-    git(repository, "commit", "--message=Head")
-    git(repository, "reset", "--hard")
-    git(repository, "clean", "-fd")
-    changed = git(
-        repository, "diff", "--name-only", "--diff-filter=d", "main", f"{tests}/*test_*.py"
-    )
-    # Putting this side together by hand is not counted.
-    undone = fresh_copy(base, "undone")
-    shutil.copytree(head / tests, undone / tests, dirs_exist_ok=True)
-
-    def by_hand() -> None:
-        for side in repository, undone:
-            pytest = ["python", "-m", "pytest", "-q", "-p", "no:cacheprovider", *changed.split()]
-            assert " in " in run(side, "env", "PYTHONPATH=src", *pytest, check=False)
-
-    def ours() -> None:
-        command = [CLAIMCHECK, "pr", "--json", "--budget=0", "--base=main", "--fail-on=never"]
-        assert '"tests":[{' in run(repository, *command)
-
-    row(name, *race(ours, by_hand, 1, 0.05, turns=5), 2)
+def claimcheck(checkout: Checkout) -> int:
+    report = json.loads(checkout.run(CLAIMCHECK, "pr", "--json", "--base=main", "--fail-on=never"))
+    if not report["tests"]:
+        raise ToolError("Judged no test")
+    return len(report["tests"])
 
 
-def large_repository() -> None:
-    """50,000 files in 500 folders, around the change in cachetools."""
-    folder = environment("cachetools", ["pytest==8.3.5"])
-    sides = [fresh_copy(folder / version, f"large-{version}") for version in PAIRS[0][1:3]]
-    for side in sides:
-        for number in range(50_000):
-            file = side / "assets" / str(number % 500) / f"{number}.txt"
-            file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_text(str(number))
-    compare("cachetools, among 50,000 other files", sides[0], sides[1], "tests")
+def pytest(checkout: Checkout) -> int:
+    # A suite with a few failures has still run.
+    said = checkout.run("sh", "-c", "python -m pytest -q || [ $? = 1 ]")
+    return int(re.findall(r"(\d+) passed", said)[-1])
 
 
-heading("pr, beside pytest by hand")
-for project, old, new, test_folder, others in PAIRS:
-    home = environment(project, ["pytest==8.3.5", "packaging", *others])
-    trees = release(home, project, old), release(home, project, new)
-    compare(f"{project} {old} to {new}", *trees, test_folder)
-large_repository()
+def main() -> None:
+    options = command_line(__doc__, WITH_A_FIX).parse_args()
+    checkouts = prepare(options)
+    columns("`pr`, beside the suite", "Project", "Stage", "claimcheck", "pytest", "Plain runs")
+    runs_from_nothing = []
+    for checkout in checkouts:
+        project = checkout.project
+        assert project.fix
+        code = project.fix.files[0]
+        ours = time_stages(claimcheck, checkout, options.stages, code)
+        # A later plain run has its bytecode, and an edit makes no difference to it.
+        later = [Stage.AGAIN] if options.stages != [Stage.COLD] else []
+        plain = time_stages(pytest, checkout, later, code)
+        for stage in options.stages:
+            pair = ours[stage], plain[stage if stage is Stage.COLD else Stage.AGAIN]
+            verdict = ""
+            if isinstance(pair[0], Timing) and isinstance(pair[1], Timing):
+                runs = pair[0].seconds / pair[1].seconds
+                verdict = f"{runs:.2f}"
+                if stage is Stage.COLD:
+                    runs_from_nothing.append(runs)
+                elif stage is Stage.EDIT and pair[1].seconds >= LONG_SUITE_SECONDS:
+                    verdict = beside_goal(verdict, f"under {EDIT_GOAL}", runs < EDIT_GOAL)
+            figures = (f"{it.seconds:.1f} s" if isinstance(it, Timing) else str(it) for it in pair)
+            name = f"{project.name} {project.fix.since} to {project.version}"
+            cells(name, stage.value, *figures, verdict)
+    if runs_from_nothing:
+        median = statistics.median(runs_from_nothing)
+        verdict = beside_goal(f"{median:.2f}", f"at most {COLD_GOAL}", median <= COLD_GOAL)
+        print("\nPlain runs from nothing, at the median:", verdict)
+
+
+main()
