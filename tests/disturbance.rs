@@ -276,6 +276,26 @@ fn signals_to_the_children_of_mutate() {
     signal_children(MUTATE, 4);
 }
 
+/// A signal seldom meets git, which is quick. So here each call of it in turn is ended by one.
+#[test]
+fn a_git_that_is_killed() {
+    let check = Check::new(PR);
+    let git = "#!/bin/sh
+echo >> ~/calls
+[ $(wc -l < ~/calls) = $FATAL_CALL ] && kill $$
+PATH=${PATH#*:} exec git \"$@\"";
+    write(check.home(), "bin/git", git);
+    for call in 1.. {
+        let calls = write(check.home(), "calls", "");
+        let set_up = format!("chmod +x ~/bin/git && export PATH=~/bin:$PATH FATAL_CALL={call}");
+        check.assert_sound(check.start(&[], &set_up), &format!("SIGTERM to git {call}"));
+        if std::fs::read(calls).unwrap().len() < call {
+            assert!(call > 5, "git was not called through PATH");
+            break;
+        }
+    }
+}
+
 /// The temporary folder is a small disk of the check's own, which fills at some moment. Where no disk can be
 /// mounted, a limit on the size of files stands in for that.
 #[test]

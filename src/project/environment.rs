@@ -21,10 +21,13 @@ impl Environment {
         if chosen.is_none()
             && let Some(environment) = &nearest_venv(listing, folder)
         {
-            let repository = listing.repository.as_ref();
+            let is_the_users = match &listing.repository {
+                Some(repository) => repository.was_checked_out_here()?,
+                None => false,
+            };
             return Ok(Self {
                 interpreter: wait_for(Interpreter::of(Candidate::OfTheProject { environment }))?,
-                is_the_users: repository.is_some_and(|it| it.was_checked_out_here()),
+                is_the_users,
             });
         }
         let command = chosen.unwrap_or_else(|| "python3".into());

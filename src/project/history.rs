@@ -42,7 +42,7 @@ struct State {
 impl History {
     /// Offers the history of `repository` in `folder`. `None` if it has no commit.
     pub fn offer(repository: &Repository, folder: PathBuf) -> Result<Option<Self>> {
-        let Some(export) = Export::of(repository) else {
+        let Some(export) = Export::of(repository)? else {
             return Ok(None);
         };
         let state = Arc::new(State {

@@ -40,14 +40,14 @@ pub struct Test {
 }
 
 impl Identity {
-    pub fn of(repository: &Repository) -> Self {
+    pub fn of(repository: &Repository) -> Result<Self> {
         let commits = repository
-            .line(&["rev-list", "--max-parents=0", "HEAD"])
+            .ask(&["rev-list", "--max-parents=0", "HEAD"])?
             .unwrap_or_default();
-        Self {
+        Ok(Self {
             path: repository.top.to_string_lossy().into_owned().into(),
             first_commits: commits.lines().map(str::to_owned).collect(),
-        }
+        })
     }
 
     pub fn matches(&self, other: &Self) -> bool {
@@ -77,7 +77,14 @@ fn guards(tests: &[TestReport]) -> Vec<Test> {
 
 impl Experiment {
     /// `None` if no test fails without the change, or the change is not all text.
-    pub fn of(Checked { report, found, .. }: &Checked) -> Option<Self> {
+    pub fn of(checked: &Checked) -> Result<Option<Self>> {
+        match &checked.found.listing.repository {
+            Some(repository) => Ok(Self::in_project(Identity::of(repository)?, checked)),
+            None => Ok(None),
+        }
+    }
+
+    fn in_project(project: Identity, Checked { report, found, .. }: &Checked) -> Option<Self> {
         let change = &found.change;
         // Documentation would only make the patch go stale sooner.
         let files = change
@@ -88,7 +95,7 @@ impl Experiment {
             Patch::new(file, found.listing.blob(file).as_ref(), old.as_deref())
         };
         Some(Self {
-            project: Identity::of(found.listing.repository.as_ref()?),
+            project,
             folder: found.layout.folder.clone(),
             tests: Some(guards(&report.tests)).filter(|tests| !tests.is_empty())?,
             undo: files.map(patch).collect::<Option<_>>()?,

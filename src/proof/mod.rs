@@ -85,7 +85,10 @@ pub async fn of_changes(
     let (checked, experiment) = monitor
         .run(move |monitor| {
             let checked = pr::check(&request, entity.as_deref(), monitor)?;
-            let experiment = entity.and_then(|_| Experiment::of(&checked));
+            let experiment = match entity {
+                Some(_) => Experiment::of(&checked)?,
+                None => None,
+            };
             Ok((checked, experiment))
         })
         .await?;

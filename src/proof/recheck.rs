@@ -40,7 +40,7 @@ pub async fn recheck(
     let claims = store.provable(id).await?;
     let place = start.clone();
     let here = Monitor::quiet()
-        .run(move |_| Ok(Identity::of(&Repository::around(&place)?)))
+        .run(move |_| Identity::of(&Repository::around(&place)?))
         .await?;
     let mut results = Vec::new();
     for Provable {

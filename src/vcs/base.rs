@@ -18,7 +18,7 @@ pub struct Base {
 
 /// `asked`, else what GitHub or GitLab names, else the default branch.
 pub fn find(repository: &Repository, asked: Option<&str>) -> Result<Base> {
-    if repository.commit("HEAD").is_none() {
+    if repository.commit("HEAD")?.is_none() {
         return Err(Error::Refused(
             "the repository has no commit yet, so there is no base to compare with".into(),
         ));
@@ -27,22 +27,24 @@ pub fn find(repository: &Repository, asked: Option<&str>) -> Result<Base> {
         Some(name) => Some(vec![name.to_owned(), format!("origin/{name}")]),
         None => named_by_ci(),
     };
-    let candidates = named
-        .clone()
-        .unwrap_or_else(|| default_branches(repository));
-    let with_tip = |name: String| Some((repository.commit(&name)?, name));
-    let problem = match (candidates.into_iter().find_map(with_tip), named) {
-        (Some((tip, name)), _) => match repository.line(&["merge-base", "HEAD", &tip]) {
-            Ok(commit) => return Ok(Base { name, commit }),
-            Err(_) => format!("the base {name} has no history in common with HEAD"),
-        },
+    let candidates = match &named {
+        Some(names) => names.clone(),
+        None => default_branches(repository)?,
+    };
+    let problem = match (first_that_exists(repository, candidates)?, named) {
+        (Some(Base { name, commit: tip }), _) => {
+            match repository.ask(&["merge-base", "HEAD", &tip])? {
+                Some(commit) => return Ok(Base { name, commit }),
+                None => format!("the base {name} has no history in common with HEAD"),
+            }
+        }
         (None, Some(names)) => format!(
             "the base {} does not exist here. Fetch it, or name another as the base",
             names[0]
         ),
         (None, None) => "cannot tell which branch is the base. Name it with --base".into(),
     };
-    if repository.is_shallow() {
+    if repository.is_shallow()? {
         return Err(Error::Refused(
             "this is a shallow clone, which lacks the base. Run `git fetch --unshallow origin \
              '+refs/heads/*:refs/remotes/origin/*'`, or set `fetch-depth: 0` on GitHub or \
@@ -51,6 +53,16 @@ pub fn find(repository: &Repository, asked: Option<&str>) -> Result<Base> {
         ));
     }
     Err(Error::Refused(problem))
+}
+
+/// With the commit at its tip.
+fn first_that_exists(repository: &Repository, names: Vec<String>) -> Result<Option<Base>> {
+    for name in names {
+        if let Some(commit) = repository.commit(&name)? {
+            return Ok(Some(Base { name, commit }));
+        }
+    }
+    Ok(None)
 }
 
 fn variable(name: &str) -> Option<String> {
@@ -81,15 +93,16 @@ fn merge_queue_base() -> Option<String> {
     Some(event["merge_group"]["base_sha"].as_str()?.to_owned())
 }
 
-fn default_branches(repository: &Repository) -> Vec<String> {
-    // A shallow clone of one branch calls that branch the default.
-    let is_only_branch = |name: &String| {
-        repository.commit(name) == repository.commit("HEAD") && repository.is_shallow()
-    };
-    let of_the_remote = repository
-        .line(&["symbolic-ref", "--short", "refs/remotes/origin/HEAD"])
-        .ok()
-        .filter(|name| !is_only_branch(name));
-    let usual = USUAL_BRANCHES.into_iter().flat_map(remote_then_local);
-    of_the_remote.into_iter().chain(usual).collect()
+fn default_branches(repository: &Repository) -> Result<Vec<String>> {
+    let mut names = Vec::new();
+    if let Some(name) = repository.ask(&["symbolic-ref", "--short", "refs/remotes/origin/HEAD"])? {
+        // A shallow clone of one branch calls that branch the default.
+        let is_only_branch =
+            repository.is_shallow()? && repository.commit(&name)? == repository.commit("HEAD")?;
+        if !is_only_branch {
+            names.push(name);
+        }
+    }
+    names.extend(USUAL_BRANCHES.into_iter().flat_map(remote_then_local));
+    Ok(names)
 }

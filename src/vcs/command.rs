@@ -96,7 +96,21 @@ impl Git {
     }
 
     /// What git wrote, if it succeeded.
-    pub fn run(mut self, arguments: &[&str]) -> Result<Output> {
+    pub fn run(self, arguments: &[&str]) -> Result<Output> {
+        succeeded(arguments, self.run_to_its_end(arguments)?)
+    }
+
+    /// For a question to which git says no by failing. A git that could not start, or that a signal
+    /// has ended, has said nothing, and that is an error.
+    pub fn ask(self, arguments: &[&str]) -> Result<Option<String>> {
+        let output = self.run_to_its_end(arguments)?;
+        if output.status.code().is_some_and(|code| code != 0) {
+            return Ok(None);
+        }
+        Ok(Some(as_line(&succeeded(arguments, output)?)))
+    }
+
+    fn run_to_its_end(mut self, arguments: &[&str]) -> Result<Output> {
         let mut git = self
             .command
             .args(arguments)
@@ -114,7 +128,7 @@ impl Git {
             }
             git.wait_with_output()
         });
-        succeeded(arguments, output.or_fail("cannot run git")?)
+        output.or_fail("cannot run git")
     }
 
     /// For a command that may take long, reads no input and prints little.
@@ -139,10 +153,7 @@ impl Git {
 
     /// The answer as text, without its last line end.
     pub fn line(self, arguments: &[&str]) -> Result<String> {
-        let answer = self.run(arguments)?.stdout;
-        Ok(String::from_utf8_lossy(&answer)
-            .trim_end_matches('\n')
-            .to_owned())
+        Ok(as_line(&self.run(arguments)?))
     }
 
     /// The NUL-separated answer of a command that was given `-z`. A field that is not UTF-8 is
@@ -155,6 +166,11 @@ impl Git {
             .filter_map(|field| String::from_utf8(field.to_vec()).ok())
             .collect())
     }
+}
+
+fn as_line(output: &Output) -> String {
+    let answer = String::from_utf8_lossy(&output.stdout);
+    answer.trim_end_matches('\n').to_owned()
 }
 
 fn succeeded(arguments: &[&str], output: Output) -> Result<Output> {

@@ -23,15 +23,15 @@ pub struct Export {
 
 impl Export {
     /// `None` if `source` has no commit yet.
-    pub fn of(source: &Repository) -> Option<Self> {
+    pub fn of(source: &Repository) -> Result<Option<Self>> {
         let arguments = ["rev-parse", "HEAD", "--symbolic-full-name", "HEAD", "--"];
-        let answer = source.line(&arguments).ok()?;
+        let answer = source.ask(&arguments)?.unwrap_or_default();
         let mut lines = answer.lines().map(str::to_owned);
-        Some(Self {
+        Ok(lines.next().map(|commit| Self {
             source: source.clone(),
-            commit: lines.next()?,
+            commit,
             branch: lines.next().filter(|name| name.starts_with("refs/heads/")),
-        })
+        }))
     }
 
     /// The least configuration with which git can read the repository.

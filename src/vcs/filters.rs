@@ -16,7 +16,7 @@ pub fn untrusted(git_dir: &Path, top: &Path) -> Result<BTreeSet<String>> {
     let definitions = definitions(git_dir, top)?;
     // Even a filter from the user's global settings reads the repository's, as Git LFS does to
     // find its extensions. So in a repository from elsewhere, none runs.
-    let is_own = definitions.is_empty() || was_checked_out_here(git_dir, top);
+    let is_own = definitions.is_empty() || was_checked_out_here(git_dir, top)?;
     let mut names = BTreeSet::new();
     for Definition { name, file } in definitions {
         if is_own && !is_in_working_tree(&file, git_dir, top) {
@@ -75,24 +75,22 @@ fn is_in_working_tree(file: &str, git_dir: &Path, top: &Path) -> bool {
 ///
 /// The index records each file's inode and the time of its last change, to the nanosecond. The
 /// kernel sets both, so an archive cannot come with an index that matches.
-pub fn was_checked_out_here(git_dir: &Path, top: &Path) -> bool {
-    let Ok(answer) = Git::new(git_dir, top).run(&["ls-files", "--debug", "-z"]) else {
-        return false;
-    };
+pub fn was_checked_out_here(git_dir: &Path, top: &Path) -> Result<bool> {
+    let answer = Git::new(git_dir, top).run(&["ls-files", "--debug", "-z"])?;
     let answer = String::from_utf8_lossy(&answer.stdout);
     // Each entry is a path, a NUL, and five lines about the file.
     let mut rest = &*answer;
     while let Some((path, after)) = rest.split_once('\0') {
         let lines: Vec<_> = after.splitn(6, '\n').collect();
         let [changed, _modified, place, _owner, _size, next] = lines[..] else {
-            return false;
+            break;
         };
         if is_same_file(&top.join(path), top, changed, place) {
-            return true;
+            return Ok(true);
         }
         rest = next;
     }
-    false
+    Ok(false)
 }
 
 fn is_same_file(path: &Path, top: &Path, changed: &str, place: &str) -> bool {

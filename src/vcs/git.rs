@@ -98,19 +98,18 @@ impl Repository {
     }
 
     /// False for a repository that was unpacked or copied, until the user runs git in it.
-    pub fn was_checked_out_here(&self) -> bool {
+    pub fn was_checked_out_here(&self) -> Result<bool> {
         filters::was_checked_out_here(&self.git_dir, &self.top)
     }
 
-    pub fn is_shallow(&self) -> bool {
-        self.line(&["rev-parse", "--is-shallow-repository"])
-            .is_ok_and(|answer| answer == "true")
+    pub fn is_shallow(&self) -> Result<bool> {
+        Ok(self.line(&["rev-parse", "--is-shallow-repository"])? == "true")
     }
 
     /// False on a file system that cannot mark a file as executable.
-    pub fn tracks_modes(&self) -> bool {
-        self.line(&["config", "--type=bool", "core.fileMode"])
-            .map_or(true, |answer| answer != "false")
+    pub fn tracks_modes(&self) -> Result<bool> {
+        let setting = self.ask(&["config", "--type=bool", "core.fileMode"])?;
+        Ok(setting.is_none_or(|it| it != "false"))
     }
 
     pub(super) fn git(&self) -> Git {
@@ -122,21 +121,25 @@ impl Repository {
         self.git().line(arguments)
     }
 
+    /// `None` if git says no.
+    pub fn ask(&self, arguments: &[&str]) -> Result<Option<String>> {
+        self.git().ask(arguments)
+    }
+
     /// The NUL-separated answer of a command that was given `-z`.
     pub fn list(&self, arguments: &[&str]) -> Result<Vec<String>> {
         self.git().list(arguments)
     }
 
     /// The id of the commit that `name` stands for, if there is one.
-    pub fn commit(&self, name: &str) -> Option<String> {
+    pub fn commit(&self, name: &str) -> Result<Option<String>> {
         let commit = format!("{name}^{{commit}}");
-        self.line(&[
+        self.ask(&[
             "rev-parse",
             "--verify",
             "--quiet",
             "--end-of-options",
             &commit,
         ])
-        .ok()
     }
 }

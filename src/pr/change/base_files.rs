@@ -31,10 +31,10 @@ impl BaseFiles {
 
     /// Drops the files that turn out to be the same today, and those that the tests cannot see.
     pub fn keep_what_differs(&mut self, listing: &Listing) -> Result<()> {
-        let tracks_modes = listing
-            .repository
-            .as_ref()
-            .is_some_and(Repository::tracks_modes);
+        let tracks_modes = match &listing.repository {
+            Some(repository) => repository.tracks_modes()?,
+            None => false,
+        };
         let mut differing = Overlay::new();
         for (path, mut old) in std::mem::take(&mut self.files) {
             let new = listing.blob(&path);
@@ -108,7 +108,7 @@ impl BaseFiles {
     }
 
     fn add_submodule(&mut self, base: Checkout<'_>, place: &str, listing: &Listing) -> Result<()> {
-        if base.repository.commit(base.commit).is_some() {
+        if base.repository.commit(base.commit)?.is_some() {
             return self.add_repository(base, place, listing);
         }
         self.incomplete = Some(Error::Failed(format!(
@@ -126,15 +126,17 @@ impl BaseFiles {
         place: &str,
         listing: &Listing,
     ) -> Result<()> {
-        let Some(repository) = repository.filter(|it| it.commit(commit).is_some()) else {
-            self.incomplete = Some(Error::Failed(format!(
-                "the removal of the submodule {place} cannot be undone, because its files are not \
+        if let Some(repository) = repository
+            && repository.commit(commit)?.is_some()
+        {
+            let base = Checkout { repository, commit };
+            return self.add_entries(base, &base.all_entries()?, place, listing);
+        }
+        self.incomplete = Some(Error::Failed(format!(
+            "the removal of the submodule {place} cannot be undone, because its files are not \
                  here. Check out the base and run `git submodule update --init {place}` once"
-            )));
-            return Ok(());
-        };
-        let base = Checkout { repository, commit };
-        self.add_entries(base, &base.all_entries()?, place, listing)
+        )));
+        Ok(())
     }
 }
 
