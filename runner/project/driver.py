@@ -7,11 +7,12 @@ the first of the project's files is loaded, and `after_collection`.
 from __future__ import annotations
 
 import contextlib
+import functools
+import gc
 import os
 import signal
 import threading
 from collections.abc import Callable, Collection, Iterable
-from functools import partial
 from resource import RUSAGE_SELF, getrusage
 from time import monotonic, process_time
 from types import FrameType
@@ -46,6 +47,9 @@ class Tests(Protocol):
     def run(self, test: str, following: str | None, protocol: str) -> None:
         """Reports through the driver's `results`, or raises. `following` will run next."""
 
+    def tear_down_for(self, test: str | None) -> None:
+        """`test` will run next after all, so the fixtures that it has no use for must go."""
+
 
 class Driver:
     def __init__(self, channel: Channel, files: Files, configure: Step) -> None:
@@ -59,6 +63,7 @@ class Driver:
         self.observer = Observer(files, channel)
         self.results = Results(channel, Checks(files.is_test), self.observer)
         self.shared_seconds = 0.0
+        self.has_failed = False
         files.instrumented = self.load["instrumented"]
         if self.load["new_names"]:
             files.stand_in_for({*self.load["new_names"]})
@@ -95,26 +100,35 @@ class Driver:
             self.finish()
         _limit_cpu(0)
 
-    def _hold(self, prepare: Callable[[], None] = lambda: None) -> None:
+    def _hold(self, prepare: Callable[[Step], None] = lambda _: None) -> None:
         """Returns in the process that is to go on from here."""
         self.observer.sensors.lines.stop()
-        self.step = hold(self.channel)
+        self.step = hold(self.channel, prepare)
         while self.step["kind"] == "warm_up":
             warm_up(self.step["warm"])
-            prepare()
-            self.step = hold(self.channel)
+            self.step = hold(self.channel, prepare)
 
     def _hold_collected(self, tests: Tests) -> None:
         swapper = Swapper(self.files, self.observer.sensors.lines)
 
-        def prepare() -> None:
+        @functools.cache
+        def prepare_for_mutants() -> None:
             swapper.find_functions()
             tests.prepare_for_forks()
 
+        def prepare(step: Step) -> None:
+            """Does here, once, what every such fork would otherwise repeat."""
+            looks_at_leftovers = step.get("run", {}).get("watch") == "leftovers"
+            if step.get("swap") or looks_at_leftovers:
+                prepare_for_mutants()
+            if looks_at_leftovers:
+                self.observer.prepare_for_leftovers()
+            gc.freeze()
+
         self._hold(prepare)
         try:
-            for swap in self.step["swaps"]:
-                swapper.swap(**swap)
+            if self.step["swap"]:
+                swapper.swap(self.step["swap"])
         except Exception as error:
             give_up(self.channel, f"cannot swap: {error!r}")
 
@@ -129,11 +143,18 @@ class Driver:
             left_out = {*suite["left_out"]}
             chosen = [test for test in tests.ids() if test not in left_out]
             cpu_seconds = dict.fromkeys(chosen, suite["cpu_seconds"]) | cpu_seconds
-        for test, following in zip(chosen, [*chosen[1:], None]):
-            call = partial(tests.run, test, following, run["protocol"])
+        leftovers = self.observer.leftovers
+        # Fixtures must outlast a test as they do in the suite, to be seen as its successor would.
+        successors = _successors(tests.ids() if leftovers else chosen)
+        for test, next_to_run in _successors(chosen).items():
+            call = functools.partial(tests.run, test, successors[test], run["protocol"])
             has_passed = self.run_test(test, cpu_seconds[test], call, tests.fixtures(test))
             if not has_passed and run["on_failure"] == "stop":
                 return False
+            if leftovers and successors[test] != next_to_run:
+                leftovers.look()
+                with leftovers.doubting():
+                    tests.tear_down_for(next_to_run)
         return True
 
     def run_test(
@@ -152,19 +173,22 @@ class Driver:
             self.results.settle(error)
         _limit_cpu(0)
         self.results.note(cpu_seconds=process_time() - cpu, wall_seconds=monotonic() - wall)
-        self.results.note(**self.observer.end_test(fixtures))
+        self.results.note(**self.observer.end_test(test, fixtures))
         self.results.end()
+        self.has_failed |= "error" in result
         return "error" not in result
 
     def finish(self, exit_status: int = 0) -> NoReturn:
         _limit_cpu(0)
         with contextlib.suppress(Exception):
             self.before_finishing()
-        summary = {
+        summary: dict[str, Any] = {
             "exit_status": exit_status,
             "memory_bytes": getrusage(RUSAGE_SELF).ru_maxrss << 10,
         }
         survey = self._survey() if self.step.get("run", {}).get("summary") == "full" else {}
+        if self.observer.leftovers and not self.has_failed:
+            summary["leftovers"] = self.observer.finish_leftovers()
         self.channel.send("finished", summary | survey)
         os._exit(0)
 
@@ -178,6 +202,11 @@ class Driver:
     def _report_slowness(self, _: int, frame: FrameType | None) -> None:
         loops = [(self.files.relative(file) or file, line) for file, line in while_loops(frame)]
         self.channel.send("slow", loops)
+
+
+def _successors(tests: Iterable[str]) -> dict[str, str | None]:
+    order = [*tests]
+    return dict(zip(order, [*order[1:], None]))
 
 
 def _limit_cpu(seconds: float) -> None:

@@ -7,6 +7,7 @@ import gc
 import os
 import signal
 import sys
+from collections.abc import Callable
 from pathlib import PurePath
 from typing import Any, NoReturn
 
@@ -15,14 +16,15 @@ from ..common.channel import Channel
 Step = dict[str, Any]
 
 
-def hold(channel: Channel) -> Step:
-    """Returns the next step, in the process that is to take it."""
+def hold(channel: Channel, prepare: Callable[[Step], None] = lambda _: None) -> Step:
+    """Returns the next step, in the process that is to take it. `prepare` runs before the fork."""
     gc.freeze()
     folder = os.getcwd()
     # A KeyboardInterrupt here would unwind into the framework while a child is running tests.
     on_interrupt = signal.signal(signal.SIGINT, signal.SIG_DFL)
     channel.send("holding", os.getpid())
     while order := channel.receive():
+        prepare(order["step"])
         child = os.fork() if order["process"] == "fork" else 0
         if child == 0:
             # An earlier run may have removed the folder, and the supervisor made it anew.

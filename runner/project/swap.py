@@ -1,11 +1,14 @@
-"""Replaces a function's code in memory, which is far quicker than importing the project again."""
+"""Replaces a function's code or a default in memory, which is far quicker than a new import."""
 
 from __future__ import annotations
 import __future__
 
+import ast
 import gc
 from types import FunctionType
+from typing import Any
 
+from .identity import identity
 from .imports import Files
 from .watch.lines import LineTracer, nested_code
 
@@ -19,7 +22,7 @@ class Swapper:
 
     def find_functions(self) -> None:
         modules = [code for codes in self.files.compiled.values() for code in codes]
-        known = {*map(id, (code for module in modules for code in nested_code(module)))}
+        known = {*map(identity, (code for module in modules for code in nested_code(module)))}
         gc.unfreeze()
         for value in gc.get_objects():
             if type(value) is FunctionType and (
@@ -28,15 +31,40 @@ class Swapper:
                 code = value.__code__
                 key = file, code.co_firstlineno, code.co_name
                 self.functions.setdefault(key, []).append(value)
-                if id(code) not in known:
+                if identity(code) not in known:
                     self.rewritten.add(file)
 
-    def swap(self, file: str, source: str) -> None:
+    def swap(self, swap: dict[str, Any]) -> None:
         """Raises if the result might differ from importing the changed file."""
+        file = swap["file"]
         if file in self.rewritten:
             raise LookupError("the module was not loaded as it is written")
         if file not in self.files.compiled:
             return  # a test that imports it will find the change on disk
+        if swap["kind"] == "default":
+            self._swap_default(file, swap["line"], swap["parameter"], swap["value"])
+        else:
+            self._swap_code(file, swap["source"])
+
+    def _swap_default(self, file: str, line: int, parameter: str, source: str) -> None:
+        functions = [
+            function
+            for (its_file, its_line, name), found in self.functions.items()
+            if (its_file, its_line) == (file, line) and name != "<lambda>"
+            for function in found
+        ]
+        # There may be none, if a decorator has put something else in its place.
+        [function] = functions
+        value, code = ast.literal_eval(f"({source})"), function.__code__
+        if parameter in (function.__kwdefaults__ or {}):
+            function.__kwdefaults__ = {**(function.__kwdefaults__ or {}), parameter: value}
+            return
+        defaults = [*(function.__defaults__ or ())]
+        positional = code.co_varnames[: code.co_argcount]
+        defaults[positional.index(parameter) - len(positional)] = value
+        function.__defaults__ = tuple(defaults)
+
+    def _swap_code(self, file: str, source: str) -> None:
         module = self.files.compiled[file][0]
         flags = module.co_flags & __future__.annotations.compiler_flag
         changed = compile(source, module.co_filename, "exec", flags, dont_inherit=True)

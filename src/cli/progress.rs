@@ -6,6 +6,7 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle, WeakProgressBar};
 
 use crate::common::monitor::{Monitor, Progress};
+use crate::common::text::printable;
 
 const TICK: Duration = Duration::from_millis(120);
 
@@ -38,6 +39,12 @@ pub fn monitor() -> Monitor {
     if !bar.is_hidden() {
         tokio::spawn(keep_ticking(bar.downgrade()));
     }
+    let above = bar.downgrade();
+    let tell = move |news: &str| {
+        if let Some(bar) = above.upgrade() {
+            bar.println(printable(news));
+        }
+    };
     let shown_stage = Mutex::new("");
     let show = move |Progress { stage, done, total }| {
         let mut shown_stage = shown_stage.lock().unwrap_or_else(PoisonError::into_inner);
@@ -49,6 +56,7 @@ pub fn monitor() -> Monitor {
     };
     Monitor {
         progress: Arc::new(show),
+        news: Arc::new(tell),
         ..Monitor::quiet()
     }
 }

@@ -11,7 +11,7 @@ use super::{Exit, Options, progress, stop_signals};
 use crate::claims::Subject;
 use crate::common::error::{Context, Result};
 use crate::common::text::printable;
-use crate::mutation;
+use crate::mutation::{self, engine::Shortcuts};
 use crate::pr;
 use crate::project::settings::FailOn;
 use crate::project::workspace::{self, CacheChoice};
@@ -97,6 +97,9 @@ pub struct MutateArguments {
     /// Try only the mutant with this id. May be repeated
     #[arg(long, value_name = "ID", value_delimiter = ',', value_parser = mutant_id)]
     only: Vec<String>,
+    /// Try every mutant in a new process on the whole suite. It is slow, and gives the same statuses
+    #[arg(long)]
+    no_shortcuts: bool,
     /// Exit with 1 if tests notice less than this percentage of the mutants
     #[arg(long, value_name = "PERCENT", value_parser = present::percentage)]
     min_score: Option<f64>,
@@ -222,6 +225,7 @@ pub async fn mutate(arguments: MutateArguments, options: &Options) -> Result<Exi
     let MutateArguments {
         paths,
         only,
+        no_shortcuts,
         min_score,
         budget,
         shard,
@@ -237,6 +241,11 @@ pub async fn mutate(arguments: MutateArguments, options: &Options) -> Result<Exi
         start: here()?,
         paths,
         only,
+        shortcuts: if no_shortcuts {
+            Shortcuts::Avoid
+        } else {
+            Shortcuts::Take
+        },
         shard,
         budget,
         options: cache.added_to(options.for_projects(openings, test_arguments)),

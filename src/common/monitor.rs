@@ -24,6 +24,8 @@ pub struct Progress {
 pub struct Monitor {
     pub cancel: Cancel,
     pub progress: Arc<dyn Fn(Progress) + Send + Sync>,
+    /// Is told of a finding at once. The report will have it too.
+    pub news: Arc<dyn Fn(&str) + Send + Sync>,
 }
 
 /// Each running check holds this for reading.
@@ -34,6 +36,7 @@ impl Monitor {
         Self {
             cancel: Cancel::new(),
             progress: Arc::new(drop),
+            news: Arc::new(|_| {}),
         }
     }
 

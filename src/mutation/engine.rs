@@ -1,39 +1,41 @@
-//! Gives each mutant the status that a plain run of the suite would.
+//! Shares mutants out among the sessions, until each has the status that a plain run of the suite would give it.
 //!
-//! 1. A mutant is tried on its likely killers. A failure there goes before the judge.
-//! 2. One that is still alive is tried on the whole suite, with others where that is safe.
-//! 3. The killers are checked for flakiness, and what a flaky one has killed is tried again without it.
+//! [`Attempt`] settles one. Then the killers are checked for flakiness, and what a flaky one has killed
+//! is tried again without it.
 
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use super::kills::{Answer, Controls, Trial};
-use super::runs::{Plan, Runner, Start, Tests};
+use super::attempt::{Attempt, Progress, Settled};
+use super::kills::Controls;
+use super::leftovers::{self, CleanRuns};
+use super::memory::{Grounds, Memory, NoMemory};
+use super::queue::{Queue, Task};
+use super::runs::{Runner, Start};
 use super::site::{self, MutantId, Site};
 use super::status::Judged;
 use super::steadiness::{self, Scrutiny};
-use super::{groups, test_selection};
 use crate::common::error::Result;
 use crate::common::monitor::{Monitor, RUN_EVENTS};
+use crate::common::text::count;
 use crate::sandbox::results::Processes;
 use crate::suite::record::{Record, TestId};
-use crate::suite::session::Session;
-use crate::suite::threads::share_out;
-use crate::suite::transcript::Fault;
+use crate::suite::session::{Session, USUAL_SEED};
+use crate::suite::threads::{on_each, share_out};
 
-/// How often a mutant is tried on the suite, each time from a surer start or without a test that has
-/// got in the way.
-const SUITE_ATTEMPTS: usize = 6;
 /// How often the kills of flaky tests are taken back. Each time, other killers come to light.
 const MOST_PASSES: usize = 4;
+const SLOW_SUITE: Duration = Duration::from_secs(1);
+const MOST_SESSIONS_TO_A_CORE: usize = 3;
 const LEAST_STEADINESS_TIME: Duration = Duration::from_secs(1);
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Shortcuts {
+    #[default]
     Take,
-    /// Each mutant alone, on the whole suite, with the framework started anew.
+    /// Each mutant on the whole suite, with the framework started anew.
     Avoid,
 }
 
@@ -43,6 +45,22 @@ pub struct Job<'a> {
     /// Tests that are to have no part, besides those that do not pass.
     pub without: BTreeSet<TestId>,
     pub shortcuts: Shortcuts,
+    pub memory: &'a dyn Memory,
+    /// Is told of each result as it comes.
+    pub on_settled: &'a (dyn Fn(&Site, &Judged) + Sync),
+}
+
+impl<'a> Job<'a> {
+    pub fn new(record: &'a Record, sites: &'a [&'a Site]) -> Self {
+        Self {
+            record,
+            sites,
+            without: BTreeSet::new(),
+            shortcuts: Shortcuts::Take,
+            memory: &NoMemory,
+            on_settled: &|_, _| {},
+        }
+    }
 }
 
 pub struct Results {
@@ -54,22 +72,32 @@ pub struct Results {
 
 pub fn judge(sessions: &mut [Session<'_>], job: Job<'_>, monitor: &Monitor) -> Result<Results> {
     let cancel = sessions[0].cancel.clone();
-    let mut runners: Vec<_> = sessions
+    leftovers::explain_fixed_costs(job.record);
+    let mut spares = spare_sessions(sessions, job.record)?;
+    let mut workers: Vec<_> = sessions
         .iter_mut()
-        .map(|session| Runner {
-            session,
-            record: job.record,
+        .chain(&mut spares)
+        .map(|session| Worker {
+            runner: Runner {
+                session,
+                record: job.record,
+            },
+            clean_runs: CleanRuns::default(),
         })
         .collect();
-    let judged = Mutex::new(vec![Judged::OutOfTime; job.sites.len()]);
+    let recalled = job
+        .sites
+        .iter()
+        .map(|site| job.memory.recall(site).unwrap_or_default());
     let engine = Engine {
+        judged: Mutex::new(recalled.collect()),
+        has_a_slow_suite: job.record.time() > SLOW_SUITE,
         job,
         monitor,
         controls: Controls::default(),
-        judged,
-        settled: 0.into(),
+        done: 0.into(),
     };
-    match engine.judge_all(&mut runners) {
+    match engine.judge_all(&mut workers) {
         Err(error) if !cancel.is_cancelled() => return Err(error),
         _ => engine.take_back_lucky_kills(),
     };
@@ -79,30 +107,66 @@ pub fn judge(sessions: &mut [Session<'_>], job: Job<'_>, monitor: &Monitor) -> R
     })
 }
 
+/// While a test sleeps, its core is free for another session.
+fn spare_sessions<'w>(sessions: &[Session<'w>], record: &Record) -> Result<Vec<Session<'w>>> {
+    let (mut asleep, mut awake) = (Duration::ZERO, Duration::from_millis(1));
+    for (_, test) in record.iter() {
+        // The time that a subprocess spends is not counted as the test's own.
+        if test.trace.processes == Processes::None && test.usage.wall > test.usage.cpu * 10 {
+            asleep += test.usage.wall;
+        } else {
+            awake += test.usage.wall;
+        }
+    }
+    let to_a_core = if asleep > SLOW_SUITE {
+        asleep.div_duration_f64(awake)
+    } else {
+        0.0
+    };
+    let to_a_core = (to_a_core.round() as usize).min(MOST_SESSIONS_TO_A_CORE - 1);
+    let spare = |_| {
+        let mut session = Session::new(sessions[0].workspace, USUAL_SEED)?;
+        session.cancel = sessions[0].cancel.clone();
+        Ok(session)
+    };
+    (0..sessions.len() * to_a_core).map(spare).collect()
+}
+
+struct Worker<'r, 'w> {
+    runner: Runner<'r, 'w>,
+    clean_runs: CleanRuns,
+}
+
 struct Engine<'a> {
     job: Job<'a>,
     monitor: &'a Monitor,
+    has_a_slow_suite: bool,
     controls: Controls,
     judged: Mutex<Vec<Judged>>,
-    settled: AtomicUsize,
+    /// How many have a status.
+    done: AtomicUsize,
 }
 
 impl Engine<'_> {
-    fn judge_all(&self, runners: &mut [Runner<'_, '_>]) -> Result<()> {
+    fn judge_all(&self, workers: &mut [Worker<'_, '_>]) -> Result<()> {
         let (mut checked, mut scrutinised) = (BTreeSet::new(), BTreeSet::new());
         for _ in 0..MOST_PASSES {
-            let started = Instant::now();
+            let (started, open) = (Instant::now(), self.open());
+            self.done
+                .store(self.job.sites.len() - open.len(), Ordering::Relaxed);
             match self.job.shortcuts {
-                Shortcuts::Take => self.try_with_shortcuts(runners)?,
-                Shortcuts::Avoid => share_out(runners, self.open(), |runner, id| {
-                    self.try_alone(runner, Start::Fresh, id)
+                Shortcuts::Take => self.try_with_shortcuts(workers, &open)?,
+                Shortcuts::Avoid => share_out(workers, &open, |worker, &id| {
+                    self.settle(id, self.attempt(worker, id).on_the_suite(Start::Fresh)?);
+                    Ok(())
                 })?,
             }
             let time = LEAST_STEADINESS_TIME.max(started.elapsed() / 10);
-            let suspects = &self.killers() & &self.controls.suspects();
-            let others = &self.killers() - &suspects;
-            self.check_steadiness(runners, &(&others - &checked), Scrutiny::Within(time))?;
-            self.check_steadiness(runners, &(&suspects - &scrutinised), Scrutiny::Full)?;
+            let killers = self.killers(&open);
+            let suspects = &killers & &self.controls.suspects();
+            let others = &killers ^ &self.controls.suspects();
+            self.check_steadiness(workers, &(&others - &checked), Scrutiny::Within(time))?;
+            self.check_steadiness(workers, &(&suspects - &scrutinised), Scrutiny::Full)?;
             checked.extend(others);
             scrutinised.extend(suspects);
             if !self.take_back_lucky_kills() {
@@ -112,228 +176,92 @@ impl Engine<'_> {
         Ok(())
     }
 
-    fn try_with_shortcuts(&self, runners: &mut [Runner<'_, '_>]) -> Result<()> {
+    fn try_with_shortcuts(&self, workers: &mut [Worker<'_, '_>], open: &[MutantId]) -> Result<()> {
         let Job { record, sites, .. } = self.job;
-        for start in [Start::Swap, Start::Import] {
-            // What a swap cannot show is left open for an import.
-            let mut suited = self.open();
-            suited.retain(|id| Start::quickest_for(sites[id.0], record) <= start);
-            let survivors = Mutex::new(Vec::new());
-            // One session takes a whole function, so that a test which has killed one mutant goes first for
-            // the next, and the result does not depend on how the work is divided.
-            share_out(
-                runners,
-                site::by_unit(suited, |id| sites[id.0]),
-                |runner, unit| {
-                    let found = self.try_likely_killers(runner, start, &unit)?;
-                    survivors
-                        .lock()
-                        .unwrap_or_else(PoisonError::into_inner)
-                        .extend(found);
-                    Ok(())
-                },
-            )?;
-            let survivors = survivors
-                .into_inner()
-                .unwrap_or_else(PoisonError::into_inner);
-            share_out(
-                runners,
-                groups::form(record, sites, survivors),
-                |runner, group| self.try_together(runner, start, &group),
-            )?;
-        }
-        Ok(())
-    }
-
-    /// Returns the mutants that have survived, and can be tried on the suite along with others.
-    fn try_likely_killers(
-        &self,
-        runner: &mut Runner<'_, '_>,
-        start: Start,
-        unit: &[MutantId],
-    ) -> Result<Vec<MutantId>> {
-        let (mut killers, mut survivors) = (Vec::new(), Vec::new());
-        for &id in unit {
-            let site = self.job.sites[id.0];
-            let likely =
-                test_selection::likely_killers(self.job.record, site, &killers, &self.left_out());
-            let fault = if likely.tests.is_empty() {
-                None
-            } else {
-                let tests = Tests::Listed(likely.tests);
-                match runner.run(Plan::new("to look for a killer", start, &[site], &tests))? {
-                    Some(ran) => ran.first_fault().map(|fault| (fault, tests)),
-                    None if start == Start::Swap => continue,
-                    None => {
-                        self.try_alone(runner, Start::Fresh, id)?;
-                        continue;
-                    }
-                }
-            };
-            match fault {
-                None if likely.are_all => survivors.push(id),
-                None => self.try_alone(runner, start, id)?,
-                Some((fault, tests)) => {
-                    let mut trial = Trial {
-                        runner,
-                        controls: &self.controls,
-                        site,
-                        start,
-                    };
-                    let answer = match self.test_of(&fault) {
-                        Some(test) => trial.judge_test(test, &fault.seen, &BTreeSet::new())?,
-                        None => trial.judge_run(&tests, 1)?,
-                    };
-                    if answer.is_kill() {
-                        self.settle(id, answer.judged(), "its likely killers");
-                    } else {
-                        self.try_alone(runner, start, id)?;
-                    }
-                }
-            }
-            killers.extend(self.killer_of(&self.judged()[id.0]));
-        }
-        Ok(survivors)
-    }
-
-    /// Runs the suite with all of `group`. If that fails, it is halved until the cause stands alone.
-    fn try_together(
-        &self,
-        runner: &mut Runner<'_, '_>,
-        start: Start,
-        group: &[MutantId],
-    ) -> Result<()> {
-        if let [only] = group {
-            return self.try_alone(runner, start, *only);
-        }
-        let sites: Vec<_> = group.iter().map(|id| self.job.sites[id.0]).collect();
-        let tests = Tests::SuiteWithout(self.left_out());
-        let ran = runner.run(Plan::new(
-            "to see that they survive",
-            self.start_for_suite(start),
-            &sites,
-            &tests,
-        ))?;
-        let failed = match ran.map(|ran| ran.first_fault()) {
-            Some(None) => {
-                group.iter().for_each(|&id| {
-                    self.settle(
-                        id,
-                        Judged::Survived,
-                        "the whole suite, beside other survivors",
-                    )
-                });
-                return Ok(());
-            }
-            Some(Some(fault)) => self.test_of(&fault),
-            None => None,
-        };
-        let halves = groups::split(self.job.record, self.job.sites, group, failed);
-        halves
+        let (swapped, imported) = open
             .iter()
-            .try_for_each(|half| self.try_together(runner, start, half))
+            .partition::<Vec<_>, _>(|id| Start::quickest_for(sites[id.0], record) == Start::Swap);
+        let tasks = |start, mutants| {
+            let units = site::by_unit(mutants, |id: &MutantId| sites[id.0]).into_iter();
+            units.map(move |unit| Task {
+                start,
+                mutants: unit.into(),
+                killers: Vec::new(),
+            })
+        };
+        let queue = Queue::new(tasks(Start::Swap, swapped).chain(tasks(Start::Import, imported)));
+        let drain = |worker: &mut Worker<'_, '_>| {
+            while let Some((task, _turn)) = queue.take(worker.runner.nearest_start()) {
+                self.do_task(worker, task, &queue)?;
+            }
+            Ok(())
+        };
+        on_each(workers, drain).map(drop)
     }
 
-    /// Settles a mutant on the whole suite, from the quickest start that shows anything.
-    fn try_alone(&self, runner: &mut Runner<'_, '_>, quickest: Start, id: MutantId) -> Result<()> {
-        let (site, mut start) = (self.job.sites[id.0], self.start_for_suite(quickest));
-        // The tests that something has obstructed under this mutant. Another may still notice it.
-        let mut obstructed = BTreeSet::new();
-        let mut doubt = Judged::Unknown("The suite could not be run with it.".into());
-        for _ in 0..SUITE_ATTEMPTS {
-            let tests = Tests::SuiteWithout(&self.left_out() | &obstructed);
-            let Some(ran) = runner.run(Plan::new(
-                "to see if any test notices",
-                start,
-                &[site],
-                &tests,
-            ))?
-            else {
-                start = start.surer();
-                continue;
-            };
-            let answer = match ran.first_fault() {
-                Some(fault) => Some(self.judge_in_suite(
-                    Trial {
-                        runner,
-                        controls: &self.controls,
-                        site,
-                        start,
-                    },
-                    &fault,
-                    &tests,
-                )?),
-                None => None,
-            };
-            match (
-                answer.as_ref().map_or(Judged::Survived, Answer::judged),
-                answer,
-            ) {
-                (Judged::Survived, _) if !obstructed.is_empty() => break,
-                (unknown @ Judged::Unknown(_), Some(answer)) => {
-                    doubt = unknown;
-                    match answer.failed_on_control {
-                        // Only the shortcuts can be to blame, or else the test, which passed for the record.
-                        Some(test) if start == Start::Fresh => {
-                            _ = self.controls.unreliable().insert(test)
-                        }
-                        None if let Some(test) = self.find(answer.test.as_deref()) => {
-                            _ = obstructed.insert(test)
-                        }
-                        _ if start == Start::Fresh => break,
-                        _ => start = start.surer(),
+    fn do_task(&self, worker: &mut Worker<'_, '_>, mut task: Task, queue: &Queue) -> Result<()> {
+        while let Some(id) = task.mutants.pop_front() {
+            task.killers
+                .extend(self.job.memory.last_killer(self.job.sites[id.0]));
+            let mut attempt = self.attempt(worker, id);
+            let settled = match attempt.with_shortcuts(task.start, &task.killers)? {
+                Progress::Settled(settled) => *settled,
+                Progress::NeedsASurerStart if task.start == Start::Swap => {
+                    let (mutants, killers) = ([id].into(), task.killers.clone());
+                    queue.hand_back(Task {
+                        start: Start::Import,
+                        mutants,
+                        killers,
+                    });
+                    continue;
+                }
+                Progress::NeedsASurerStart => attempt.on_the_suite(Start::Fresh)?,
+                Progress::NeedsTheSuite => {
+                    // The rest need not wait for a slow suite, once they have a killer to try.
+                    if self.has_a_slow_suite && !task.killers.is_empty() {
+                        let mutants = std::mem::take(&mut task.mutants);
+                        queue.hand_back(Task {
+                            mutants,
+                            ..task.clone()
+                        });
                     }
+                    attempt.on_the_suite(task.start)?
                 }
-                (judged, _) => {
-                    self.settle(id, judged, "the whole suite");
-                    return Ok(());
-                }
-            }
+            };
+            task.killers.extend(self.killer_of(&settled.judged));
+            self.settle(id, settled);
         }
-        self.settle(id, doubt, "the whole suite");
         Ok(())
     }
 
-    /// A fault in the suite can usually be shown by a few tests, which is much quicker than the suite again.
-    fn judge_in_suite(
-        &self,
-        mut trial: Trial<'_, '_, '_>,
-        fault: &Fault,
-        suite: &Tests,
-    ) -> Result<Answer> {
-        let record = self.job.record;
-        let Some(test) = self.test_of(fault) else {
-            return trial.judge_run(suite, 1);
-        };
-        // The test may see the mutant's work without running it, through what another has left behind.
-        let mut carriers = trial.site.covering(record);
-        carriers.retain(|&other| record[other].leaves_state());
-        let answer = trial.judge_test(test, &fault.seen, &carriers)?;
-        if answer.is_kill() || answer.is_obstructed() {
-            Ok(answer)
-        } else {
-            trial.judge_run(suite, 2)
-        }
-    }
-
-    /// A process that loading has started may have run any of the code, which a swap would not reach.
-    fn start_for_suite(&self, quickest: Start) -> Start {
-        match self.job.record.summary.shared.processes {
-            Processes::None => quickest,
-            _ => quickest.max(Start::Import),
+    fn attempt<'a, 'r, 'w>(
+        &'a self,
+        worker: &'a mut Worker<'r, 'w>,
+        id: MutantId,
+    ) -> Attempt<'a, 'r, 'w> {
+        Attempt {
+            runner: &mut worker.runner,
+            clean_runs: &mut worker.clean_runs,
+            controls: &self.controls,
+            without: &self.job.without,
+            site: self.job.sites[id.0],
         }
     }
 
     fn check_steadiness(
         &self,
-        runners: &mut [Runner<'_, '_>],
+        workers: &mut [Worker<'_, '_>],
         killers: &BTreeSet<TestId>,
         scrutiny: Scrutiny,
     ) -> Result<()> {
         let killers = Vec::from_iter(killers.iter().copied());
-        let shares = killers.chunks(killers.len().div_ceil(runners.len()).max(1));
-        share_out(runners, shares, |runner, tests| {
-            let flaky = steadiness::unreliable(runner, tests, scrutiny)?;
+        // A session that does not hold the collected tests would first have to collect them.
+        workers.sort_by_key(|worker| worker.runner.nearest_start());
+        let ready = workers.partition_point(|worker| worker.runner.nearest_start() == Start::Swap);
+        let workers = &mut workers[..ready.max(1)];
+        let shares = killers.chunks(killers.len().div_ceil(workers.len()).max(1));
+        share_out(workers, shares, |worker, tests| {
+            let flaky = steadiness::unreliable(&mut worker.runner, tests, scrutiny)?;
             self.controls.unreliable().extend(flaky);
             Ok(())
         })
@@ -343,37 +271,27 @@ impl Engine<'_> {
     fn take_back_lucky_kills(&self) -> bool {
         let unreliable = self.controls.unreliable().clone();
         let mut were_any = false;
-        for judged in self.judged().iter_mut() {
+        for (site, judged) in self.job.sites.iter().zip(self.judged().iter_mut()) {
             if self
                 .killer_of(judged)
                 .is_some_and(|test| unreliable.contains(&test))
             {
+                self.job.memory.forget(site);
                 (*judged, were_any) = (Judged::OutOfTime, true);
             }
         }
         were_any
     }
 
-    fn left_out(&self) -> BTreeSet<TestId> {
-        &(self.job.record.unsound() | &self.job.without) | &self.controls.unreliable()
-    }
-
-    fn find(&self, test: Option<&str>) -> Option<TestId> {
-        self.job.record.find(test?)
-    }
-
-    fn test_of(&self, fault: &Fault) -> Option<TestId> {
-        self.find(fault.test.as_deref())
-    }
-
     fn killer_of(&self, judged: &Judged) -> Option<TestId> {
-        self.find(judged.killer())
+        self.job.record.find(judged.killer()?)
     }
 
-    fn killers(&self) -> BTreeSet<TestId> {
-        self.judged()
+    fn killers(&self, mutants: &[MutantId]) -> BTreeSet<TestId> {
+        let judged = self.judged();
+        mutants
             .iter()
-            .filter_map(|judged| self.killer_of(judged))
+            .filter_map(|id| self.killer_of(&judged[id.0]))
             .collect()
     }
 
@@ -389,19 +307,21 @@ impl Engine<'_> {
             .collect()
     }
 
-    fn settle(&self, id: MutantId, judged: Judged, run: &str) {
+    fn settle(&self, id: MutantId, Settled { judged, grounds }: Settled) {
         let site = self.job.sites[id.0];
         let judged = match judged {
             Judged::Survived if !site.is_run(self.job.record) => Judged::Uncovered,
             other => other,
         };
-        tracing::debug!(target: RUN_EVENTS, "{site}, tried on {run}: {judged}");
+        tracing::debug!(target: RUN_EVENTS, "{site}, settled by {}: {judged}", match &grounds {
+            Grounds::Tests { tests, trace } => format!("{} in {}", count(tests.len(), "test"), count(trace.lines.len(), "file")),
+            Grounds::WholeSuite => "the whole suite".into(),
+        });
+        self.job.memory.remember(site, &judged, &grounds);
+        (self.job.on_settled)(site, &judged);
         self.judged()[id.0] = judged;
-        let done = self.settled.fetch_add(1, Ordering::Relaxed) + 1;
-        self.monitor.report(
-            "Trying mutants",
-            done.min(self.job.sites.len()),
-            self.job.sites.len(),
-        );
+        let done = self.done.fetch_add(1, Ordering::Relaxed) + 1;
+        self.monitor
+            .report("Trying mutants", done, self.job.sites.len());
     }
 }

@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use super::memory::Grounds;
 use super::runs::{Plan, Runner, Start, Tests};
 use super::site::Site;
 use super::status::Judged;
@@ -65,6 +66,7 @@ pub struct Answer {
     pub failed_on_control: Option<TestId>,
     /// What the subject used when it ran with the mutant.
     trace: Trace,
+    pub grounds: Grounds,
 }
 
 impl Answer {
@@ -167,6 +169,10 @@ impl Trial<'_, '_, '_> {
             time: REPEAT_TIME,
             ..workspace.policy.luck.repeats(least_rounds)
         };
+        let listed = match (&question.tests, question.watch) {
+            (Tests::Listed(tests), Watch::Lines) => Some(tests.clone()),
+            _ => None,
+        };
         let mut experiment = Experiment {
             runner: self.runner,
             controls: self.controls,
@@ -177,6 +183,7 @@ impl Trial<'_, '_, '_> {
             failed_on_control: None,
             failed_on_variant: None,
             trace: Trace::default(),
+            used: Trace::default(),
             time_in_tests: Duration::ZERO,
         };
         let tally = futures_executor::block_on(judge::compare(&mut experiment, &[()], repeats))?
@@ -186,6 +193,7 @@ impl Trial<'_, '_, '_> {
             failed_on_control,
             failed_on_variant,
             trace,
+            used,
             ..
         } = experiment;
         if matches!(tally.conclusion(), Conclusion::FlakyOnControl(_)) {
@@ -196,6 +204,10 @@ impl Trial<'_, '_, '_> {
             test: failed_on_variant.flatten(),
             failed_on_control,
             trace,
+            grounds: listed.map_or(Grounds::WholeSuite, |tests| Grounds::Tests {
+                tests,
+                trace: Box::new(used),
+            }),
         })
     }
 }
@@ -211,6 +223,8 @@ struct Experiment<'a, 'r, 'w> {
     /// Set once there has been a fault, to the test that it was in.
     failed_on_variant: Option<Option<String>>,
     trace: Trace,
+    /// By all the tests, in every run with the mutant.
+    used: Trace,
     /// In the round that is under way.
     time_in_tests: Duration,
 }
@@ -238,6 +252,7 @@ impl judge::Experiment for Experiment<'_, '_, '_> {
     }
 
     /// Only a kill is repeated. All mutants run under one hash seed, so the order of sets is no luck here.
+    /// A killer that only reads the clock is left to the check on its steadiness.
     fn chance(&self, (): &()) -> Chance {
         let (record, luck) = (
             self.runner.record,
@@ -282,7 +297,7 @@ impl Experiment<'_, '_, '_> {
         if let Some(known) = self.controls.runs().get(&key) {
             return Ok(known.clone());
         }
-        let ran = self.runner.run(self.question.plan("as a control", &[]))?;
+        let ran = self.runner.run(self.question.plan("as a control", None))?;
         self.time_in_tests += ran.iter().map(Transcript::time_in_tests).sum::<Duration>();
         let seen = self.question.read(ran.as_ref(), self.runner);
         if ran.is_some_and(|ran| !ran.is_disturbed(&self.unchanged)) {
@@ -292,10 +307,9 @@ impl Experiment<'_, '_, '_> {
     }
 
     fn variant(&mut self, control: &Observation) -> Result<Observation> {
-        let mutants = [self.site];
         let plan = Plan {
             control_usage: control.usage,
-            ..self.question.plan("to confirm a failure", &mutants)
+            ..self.question.plan("to confirm a failure", Some(self.site))
         };
         let ran = self.runner.run(plan)?;
         self.time_in_tests += ran.iter().map(Transcript::time_in_tests).sum::<Duration>();
@@ -303,15 +317,19 @@ impl Experiment<'_, '_, '_> {
         if seen.observation.is_fault() {
             self.failed_on_variant = Some(seen.test);
         }
-        if let Some(last) = ran.and_then(|mut ran| ran.results.pop()) {
-            self.trace = last.trace;
+        let results = ran.map(|ran| ran.results).unwrap_or_default();
+        if let Some(last) = results.last() {
+            self.trace = last.trace.clone();
+        }
+        for result in results {
+            self.used.add_uses(result.trace);
         }
         Ok(seen.observation)
     }
 }
 
 impl Question {
-    fn plan<'a>(&'a self, purpose: &'a str, mutants: &'a [&'a Site]) -> Plan<'a> {
+    fn plan<'a>(&'a self, purpose: &'a str, mutant: Option<&'a Site>) -> Plan<'a> {
         let on_failure = if self.subject.is_some() {
             OnFailure::GoOn
         } else {
@@ -320,7 +338,7 @@ impl Question {
         Plan {
             on_failure,
             watch: self.watch,
-            ..Plan::new(purpose, self.start, mutants, &self.tests)
+            ..Plan::new(purpose, self.start, mutant, &self.tests)
         }
     }
 

@@ -1,9 +1,12 @@
 //! Mutation testing: where there is no broken version, it makes some.
 
+mod attempt;
 pub mod engine;
-mod groups;
 mod kills;
+mod leftovers;
+pub mod memory;
 pub mod noticing;
+mod queue;
 mod reach;
 pub mod report;
 mod runs;
@@ -52,6 +55,7 @@ pub struct Request {
     /// The files and folders to mutate. With none, all of the project's code.
     pub paths: Vec<PathBuf>,
     pub only: Vec<String>,
+    pub shortcuts: Shortcuts,
     /// Which shard of how many, from 1.
     pub shard: Option<(usize, usize)>,
     pub budget: Option<Duration>,
@@ -181,16 +185,21 @@ impl Run<'_> {
     fn judge(&self, sessions: &mut [Session<'_>], record: &Record) -> Result<Findings> {
         // A mutant is asked for by its id when its status matters, or is in doubt.
         let shortcuts = if self.request.only.is_empty() {
-            Shortcuts::Take
+            self.request.shortcuts
         } else {
             Shortcuts::Avoid
         };
         let sites = self.sites(|file| record.has_run(file));
+        let show = |site: &Site, judged: &Judged| {
+            if judged.status().is_gap() {
+                let (place, edit) = (&site.file.name, site.edit_in_words());
+                (self.monitor.news)(&format!("{place}:{}: {judged}: {edit}", site.mutant.line));
+            }
+        };
         let job = Job {
-            record,
-            sites: &sites,
-            without: BTreeSet::new(),
             shortcuts,
+            on_settled: &show,
+            ..Job::new(record, &sites)
         };
         let results = engine::judge(sessions, job, self.monitor)?;
         Ok(Findings {

@@ -162,12 +162,12 @@ impl Search<'_> {
         id: MutantId,
         mut open: BTreeMap<TestId, usize>,
     ) -> Result<()> {
-        let (mutants, workspace) = ([&self.sites[id.0]], runner.session.workspace);
+        let (site, workspace) = (&self.sites[id.0], runner.session.workspace);
         while !open.is_empty() {
             let tests = Tests::Listed(open.keys().copied().collect());
             let plan = Plan {
                 on_failure: OnFailure::GoOn,
-                ..Plan::new("to see which of them notice", start, &mutants, &tests)
+                ..Plan::new("to see which of them notice", start, Some(site), &tests)
             };
             let Some(ran) = runner.run(plan)? else {
                 return Ok(());
@@ -184,7 +184,7 @@ impl Search<'_> {
                 let trial = Trial {
                     runner,
                     controls: &self.controls,
-                    site: mutants[0],
+                    site,
                     start,
                 };
                 let shown = self.weigh(trial, test, task, &seen)?;

@@ -1,9 +1,12 @@
 //! Which tests reach a mutant, according to the record.
 
 use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
 
 use super::site::Site;
-use crate::suite::record::{Record, TestId};
+use crate::python::mutants::Parameter;
+use crate::sandbox::results::{Processes, Trace, has_any};
+use crate::suite::record::{Record, Test, TestId};
 
 impl Site {
     /// The tests that run its statement.
@@ -24,21 +27,59 @@ impl Site {
         self.is_shared(record) || !self.covering(record).is_empty()
     }
 
-    /// The tests that use it. `None` if it acts on import, where any test may see the effect.
-    pub fn users(&self, record: &Record) -> Option<BTreeSet<TestId>> {
-        // A default is evaluated on import, but matters only to those who call its function.
-        if let Some(function) = &self.mutant.default_of {
-            let body = self.mutant.statement.end() + 1..=*function.end();
-            if !record.is_shared(&self.file.path, body) {
-                return Some(record.running(&self.file.path, function.clone()));
+    /// Whether it may have had an effect by the time the tests are collected, or a shared fixture is
+    /// set up. Any test may see that.
+    pub fn acts_on_import(&self, record: &Record) -> bool {
+        let (path, shared) = (&self.file.path, &record.summary.shared);
+        // A function that Python never runs may have been compiled by a library such as numba.
+        let is_compiled = self.mutant.function.as_ref().is_some_and(|function| {
+            let has_read_it =
+                |trace: &Trace| has_any(&trace.code_read, path, function.lines.clone());
+            record.running(path, function.lines.clone()).is_empty()
+                && (has_read_it(shared) || record.iter().any(|(_, test)| has_read_it(&test.trace)))
+        });
+        is_compiled
+            || shared.processes == Processes::Untraced
+            || record.is_shared(path, self.acting_lines())
+            || self.is_read_as_text_or_signature(shared)
+    }
+
+    /// The tests that run it, or look at it, or may do so unseen.
+    pub fn users(&self, record: &Record) -> BTreeSet<TestId> {
+        let path = &self.file.path;
+        let looks_at_it = |test: &Test| {
+            let function = self.mutant.function.as_ref();
+            test.may_run_anything()
+                || self.is_read_as_text_or_signature(&test.trace)
+                || function.is_some_and(|it| has_any(&test.trace.code_read, path, it.lines.clone()))
+        };
+        let mut users = record.running(path, self.acting_lines());
+        users.extend(
+            record
+                .iter()
+                .filter(|(_, test)| looks_at_it(test))
+                .map(|(id, _)| id),
+        );
+        users
+    }
+
+    /// The lines at which it takes effect. A default is evaluated on import, but matters only when
+    /// its function's body runs.
+    pub fn acting_lines(&self) -> RangeInclusive<u32> {
+        let header = self.mutant.statement.clone();
+        match &self.mutant.default_of {
+            Some(Parameter { function, .. }) if function.end() > header.end() => {
+                header.end() + 1..=*function.end()
             }
+            _ => header,
         }
-        if self.is_shared(record) {
-            return None;
-        }
-        // A module that a test imports runs in that test, and lasts for the others.
-        Some(self.covering(record))
-            .filter(|tests| tests.is_empty() || self.mutant.function.is_some())
+    }
+
+    fn is_read_as_text_or_signature(&self, trace: &Trace) -> bool {
+        let (path, default_of) = (&self.file.path, self.mutant.default_of.as_ref());
+        trace.sources_read.contains(path)
+            || default_of
+                .is_some_and(|it| has_any(&trace.signatures_read, path, it.function.clone()))
     }
 
     /// Whether it could affect `test`. `more_names` are those that the test's decorators use.

@@ -1,13 +1,13 @@
-//! Runs tests once, with some mutants in place. Every run is a fresh fork, so no mutant sees what another did.
+//! Runs tests once, with a mutant in place. Every run is a fresh fork, so no mutant sees what another did.
 
 use std::collections::BTreeSet;
 use std::fmt;
 use std::time::Duration;
 
-use super::site::{self, Site};
+use super::site::Site;
 use crate::common::error::Result;
 use crate::common::monitor::RUN_EVENTS;
-use crate::common::text::{count, list};
+use crate::common::text::count;
 use crate::judge::facts::Usage;
 use crate::project::copy::Overlay;
 use crate::sandbox::project::protocol::{
@@ -31,7 +31,7 @@ pub fn cpu_allowance(used: Duration) -> Duration {
 /// Where a mutant's run starts from, from the quickest to the surest. The mutant is on disk in each.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Start {
-    /// From the collected tests, with its function's code replaced. That is blind to what has run by then.
+    /// From the collected tests, with its function's code or its default replaced. That is blind to what has run by then.
     Swap,
     /// From before the project's first import.
     Import,
@@ -54,7 +54,7 @@ pub struct Plan<'a> {
     /// For `--verbose`.
     pub purpose: &'a str,
     pub start: Start,
-    pub mutants: &'a [&'a Site],
+    pub mutant: Option<&'a Site>,
     pub tests: &'a Tests,
     pub on_failure: OnFailure,
     pub watch: Watch,
@@ -73,14 +73,7 @@ impl Start {
 
     /// The quickest that can show all that `site` does.
     pub fn quickest_for(site: &Site, record: &Record) -> Self {
-        // A function that Python has never been seen to run may have been compiled by a library such as numba.
-        let is_interpreted = |lines| !record.running(&site.file.path, lines).is_empty();
-        let can_swap = site
-            .mutant
-            .function
-            .as_ref()
-            .is_some_and(|function| is_interpreted(function.lines.clone()));
-        if can_swap && !site.is_shared(record) && !record.starts_threads {
+        if !site.acts_on_import(record) && !record.starts_threads && site.has_an_exact_swap() {
             Self::Swap
         } else {
             Self::Import
@@ -90,11 +83,11 @@ impl Start {
 
 impl<'a> Plan<'a> {
     /// A plain run that stops at the first failure.
-    pub fn new(purpose: &'a str, start: Start, mutants: &'a [&'a Site], tests: &'a Tests) -> Self {
+    pub fn new(purpose: &'a str, start: Start, mutant: Option<&'a Site>, tests: &'a Tests) -> Self {
         Self {
             purpose,
             start,
-            mutants,
+            mutant,
             tests,
             on_failure: OnFailure::Stop,
             watch: Watch::Outcomes,
@@ -109,10 +102,7 @@ impl fmt::Display for Plan<'_> {
             Tests::Listed(tests) => count(tests.len(), "test"),
             Tests::SuiteWithout(_) => "the suite".into(),
         };
-        let mutants = match self.mutants {
-            [] => "no mutant".into(),
-            some => list(some),
-        };
+        let mutant = self.mutant.map_or("no mutant".into(), Site::to_string);
         let start = match self.start {
             Start::Swap => "from the collected tests",
             Start::Import => "on a new import",
@@ -120,7 +110,7 @@ impl fmt::Display for Plan<'_> {
         };
         write!(
             out,
-            "Running {tests} {start} with {mutants}, {}",
+            "Running {tests} {start} with {mutant}, {}",
             self.purpose
         )
     }
@@ -133,9 +123,17 @@ pub struct Runner<'a, 'w> {
 }
 
 impl Runner<'_, '_> {
+    /// The start that costs it least to reach.
+    pub fn nearest_start(&self) -> Start {
+        match self.session.held_at() {
+            Hold::Collected => Start::Swap,
+            Hold::Started | Hold::BeforeImport => Start::Import,
+        }
+    }
+
     /// `None` if it cannot be run from that start.
     pub fn run(&mut self, plan: Plan<'_>) -> Result<Option<Transcript>> {
-        let overlay = site::overlay(plan.mutants);
+        let overlay = plan.mutant.map(Site::overlay).unwrap_or_default();
         // A hold is lost if the last mutant killed it.
         for _ in 0..2 {
             if let Some(mut ran) = self.run_once(plan, &overlay)? {
@@ -183,15 +181,15 @@ impl Runner<'_, '_> {
             watch: Watch::Outcomes,
         };
         match plan.start {
-            Start::Swap => match site::swaps(plan.mutants) {
-                Some(swaps) if self.reach(Hold::Collected)? => self.session.take(
-                    Process::Fork,
-                    &Step::Run { run, swaps: &swaps },
-                    overlay,
-                    &limits,
-                ),
-                _ => Ok(None),
-            },
+            Start::Swap if !self.reach(Hold::Collected)? => Ok(None),
+            Start::Swap => {
+                let swap = plan.mutant.and_then(Site::swap);
+                let step = Step::Run {
+                    run,
+                    swap: swap.as_ref(),
+                };
+                self.session.take(Process::Fork, &step, overlay, &limits)
+            }
             Start::Import if !self.reach(Hold::BeforeImport)? => Ok(None),
             Start::Import if can_call_bare(record, plan) => self.session.take(
                 Process::Fork,
@@ -343,11 +341,11 @@ impl Timeouts for Limits<'_> {
 
     /// Without a mutant nothing is endless: a test may only be slower in this order, as when it fills a cache.
     fn is_endless(&self, loops: &[(String, u32)]) -> bool {
-        let is_suspect = |site: &&Site| {
+        let is_suspect = |site: &Site| {
             loops
                 .iter()
                 .any(|(file, line)| *file != site.file.path || site.may_make_endless(*line))
         };
-        self.plan.mutants.iter().any(is_suspect)
+        self.plan.mutant.is_some_and(is_suspect)
     }
 }

@@ -232,6 +232,43 @@ impl Site {
         }
     }
 
+    /// The project's files with the mutant in them.
+    pub fn overlay(&self) -> Overlay {
+        let text = mutants::apply(&self.file.text, [&self.mutant]);
+        let blob = Blob {
+            bytes: self.file.encoding.encode(&text).into_owned(),
+            is_link: false,
+            is_executable: self.file.is_executable,
+        };
+        Overlay::from([(self.file.path.clone(), Some(Arc::new(blob)))])
+    }
+
+    /// What must change in a module that is already imported. `None` outside functions and defaults.
+    pub fn swap(&self) -> Option<Swap> {
+        let (file, text, mutant) = (self.file.path.clone(), &self.file.text, &self.mutant);
+        if let Some(parameter) = &mutant.default_of {
+            return Some(Swap::Default {
+                file,
+                line: *parameter.function.start(),
+                parameter: parameter.name.clone(),
+                value: parameter.default_with(text, mutant),
+            });
+        }
+        let source = mutant.function.as_ref()?.with(text, [mutant]);
+        Some(Swap::Code { file, source })
+    }
+
+    /// Python decodes a few characters of Shift JIS and its like differently, which a test could
+    /// take for the mutant. In a file, the bytes stay as they were.
+    pub fn has_an_exact_swap(&self) -> bool {
+        self.file.encoding == Encoding::UTF_8
+            || self.swap().is_none_or(|swap| match swap {
+                Swap::Code { source: text, .. } | Swap::Default { value: text, .. } => {
+                    text.is_ascii()
+                }
+            })
+    }
+
     /// Its function, or whatever else its scope is.
     pub fn unit(&self) -> (&str, &str) {
         (&self.file.path, &self.mutant.scope)
@@ -246,44 +283,6 @@ pub fn by_unit<'a, T>(
     let mut units = grouped(items, |item| site(item).unit());
     units.sort_by_key(|unit| std::cmp::Reverse(unit.len()));
     units
-}
-
-/// The project's files with all of `sites` in them.
-pub fn overlay(sites: &[&Site]) -> Overlay {
-    let mut overlay = Overlay::new();
-    for sites in grouped(sites, |site| &site.file.path) {
-        let file = &sites[0].file;
-        let text = mutants::apply(&file.text, sites.iter().map(|site| &site.mutant));
-        let blob = Blob {
-            bytes: file.encoding.encode(&text).into_owned(),
-            is_link: false,
-            is_executable: file.is_executable,
-        };
-        overlay.insert(file.path.clone(), Some(Arc::new(blob)));
-    }
-    overlay
-}
-
-/// The functions that `sites` are in, with all of them in place. `None` if one cannot be swapped in.
-pub fn swaps(sites: &[&Site]) -> Option<Vec<Swap>> {
-    let first_line = |site: &Site| site.mutant.function.as_ref().map(|it| *it.lines.start());
-    let functions = grouped(sites.iter().copied(), |site| {
-        (&site.file.path, first_line(site))
-    });
-    functions.iter().map(|sites| swap(sites)).collect()
-}
-
-/// `sites` are all in one function, or all in none.
-fn swap(sites: &[&Site]) -> Option<Swap> {
-    let (file, function) = (&sites[0].file, sites[0].mutant.function.as_ref()?);
-    let source = function.with(&file.text, sites.iter().map(|site| &site.mutant));
-    // Python decodes a few characters of Shift JIS and its like differently, which a test could
-    // take for the mutant. In a file, the bytes stay as they were.
-    let is_exact = file.encoding == Encoding::UTF_8 || source.is_ascii();
-    is_exact.then(|| Swap {
-        file: file.path.clone(),
-        source,
-    })
 }
 
 fn grouped<T, K: Ord>(items: impl IntoIterator<Item = T>, key: impl Fn(&T) -> K) -> Vec<Vec<T>> {

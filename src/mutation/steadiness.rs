@@ -72,7 +72,7 @@ impl judge::Experiment for Experiment<'_, '_, '_> {
             ..Plan::new(
                 "to see that the killers are steady",
                 start,
-                &[],
+                None,
                 &self.tests,
             )
         };

@@ -2,41 +2,53 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use super::site::Site;
 use crate::sandbox::project::protocol::Needs;
-use crate::sandbox::results::Processes;
 use crate::suite::record::{Record, TestId};
 
 /// No more tests than this are tried on a guess.
 const SHORTLIST: usize = 30;
+const SLOW: Duration = Duration::from_millis(500);
+const LINES_BELOW: u32 = 3;
 const MOST_ROWS: usize = 300;
 
-pub struct Likely {
-    pub tests: Vec<TestId>,
-    /// They are all the tests that use the mutant, and no way is known for its effect to reach another.
-    pub are_all: bool,
-}
-
-/// Whether a mutant's likely killers are bound to include every test that may run any code.
-pub fn include_every_untraced_test(record: &Record) -> bool {
-    record.summary.shared.processes == Processes::None && untraced(record).count() <= SHORTLIST
-}
-
-fn untraced(record: &Record) -> impl Iterator<Item = TestId> {
-    record
-        .iter()
-        .filter(|(_, test)| test.may_run_anything())
-        .map(|(id, _)| id)
-}
-
-/// `earlier` are the tests that have killed mutants of the same unit, the latest last.
+/// Lists to try one after the other. `earlier` have killed mutants of the same unit, the latest last.
 pub fn likely_killers(
     record: &Record,
     site: &Site,
     earlier: &[TestId],
     left_out: &BTreeSet<TestId>,
-) -> Likely {
+) -> Vec<Vec<TestId>> {
+    let ranked = |tests: BTreeSet<TestId>| rank(record, site, earlier, &tests - left_out);
+    let is_quick = |test: &TestId| record[*test].usage.wall < SLOW;
+    let mut lists = if site.acts_on_import(record) {
+        // The tests that read its name are the likeliest to see what it has done.
+        let names: Vec<_> = site.mutant.scope.rsplit('.').take(1).collect();
+        let running = record.running(&site.file.path, site.acting_lines());
+        let guesses = ranked(&record.reading(&names) | &running);
+        let best = match earlier {
+            [] => guesses.clone(),
+            _ => earlier.iter().rev().copied().collect(),
+        };
+        let mut first = shortlist(record, best);
+        first.retain(|test| !left_out.contains(test));
+        let others = guesses.into_iter().filter(|test| !first.contains(test));
+        let second = far_quicker_than_the_suite(record, others.collect());
+        vec![first, second]
+    } else {
+        // A slow test would be run twice for every survivor.
+        let mut tests = ranked(site.users(record));
+        tests.retain(|test| is_quick(test) || earlier.contains(test));
+        tests.truncate(SHORTLIST);
+        vec![tests]
+    };
+    lists.retain(|tests| !tests.is_empty());
+    lists
+}
+
+fn rank(record: &Record, site: &Site, earlier: &[TestId], tests: BTreeSet<TestId>) -> Vec<TestId> {
     let name = site
         .mutant
         .scope
@@ -44,50 +56,47 @@ pub fn likely_killers(
         .next()
         .unwrap_or_default()
         .trim_matches('_');
-    let ranked = |tests: BTreeSet<TestId>| {
-        let mut tests: Vec<_> = tests.difference(left_out).copied().collect();
-        tests.sort_by_cached_key(|&id| {
-            let test = &record[id];
-            // From half a second, by tens: so coarse that the order is the same from run to run, and in every shard.
-            let slowness = (test.usage.wall * 2).as_secs().checked_ilog10();
-            let lines_run = test
-                .trace
-                .lines
-                .get(&site.file.path)
-                .map_or(0, BTreeSet::len);
-            let last_kill = earlier.iter().rposition(|&killer| killer == id);
-            (
-                slowness,
-                Reverse(last_kill),
-                !test.item.id.contains(name),
-                Reverse(lines_run),
-            )
-        });
-        tests
-    };
-    if let Some(users) = site.users(record) {
-        let others = ranked(
-            untraced(record)
-                .filter(|test| !users.contains(test))
-                .collect(),
-        );
-        let mut tests = ranked(users);
-        let are_all = tests.iter().all(|&test| !record[test].leaves_state());
-        tests.extend(others.into_iter().take(SHORTLIST));
-        return Likely { tests, are_all };
-    }
-    // It acts on import, so the tests that read its name are the likeliest to see that.
-    let mut guesses: Vec<_> = earlier.iter().rev().copied().collect();
-    if guesses.is_empty() {
-        let names: Vec<_> = site.mutant.scope.rsplit('.').take(1).collect();
-        guesses = ranked(&record.reading(&names) | &site.covering(record));
-    }
-    let mut tests = shortlist(record, guesses);
-    tests.retain(|test| !left_out.contains(test));
-    Likely {
-        tests,
-        are_all: false,
-    }
+    // A line just below a condition shows which way it went, and the tests that go the rare way check it.
+    let below: Vec<_> = (site.mutant.line..=site.mutant.statement.end() + LINES_BELOW)
+        .map(|line| record.running(&site.file.path, line..=line))
+        .collect();
+    let mut tests = Vec::from_iter(tests);
+    tests.sort_by_cached_key(|&id| {
+        let test = &record[id];
+        // By tens: so coarse that the order is the same from run to run, and in every shard.
+        let slowness = (test.usage.wall.div_duration_f64(SLOW) as u64).checked_ilog10();
+        let last_kill = earlier.iter().rposition(|&killer| killer == id);
+        let rarity = below
+            .iter()
+            .filter(|tests| tests.contains(&id))
+            .map(BTreeSet::len)
+            .min();
+        let lines_run = test
+            .trace
+            .lines
+            .get(&site.file.path)
+            .map_or(0, BTreeSet::len);
+        (
+            slowness,
+            Reverse(last_kill),
+            rarity.unwrap_or(usize::MAX),
+            !test.item.id.contains(name),
+            Reverse(lines_run),
+        )
+    });
+    tests
+}
+
+/// As many of `tests` as take a small part of the suite's time. With a quick suite, that is none.
+fn far_quicker_than_the_suite(record: &Record, mut tests: Vec<TestId>) -> Vec<TestId> {
+    let mut time_left = (record.time() / 4).saturating_sub(record.loading / 2);
+    tests.sort_by_key(|&test| record[test].usage.wall);
+    tests.retain(|&test| {
+        time_left = time_left.saturating_sub(record[test].usage.wall);
+        !time_left.is_zero()
+    });
+    tests.sort_unstable();
+    tests
 }
 
 /// Those of `guesses`, the best first, that are cheap to collect after a new import.

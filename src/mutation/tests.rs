@@ -1,15 +1,17 @@
-//! Which tests are tried on a mutant, and which survivors share a run. No Python runs here.
+//! Which tests are tried on a mutant, and when what they leave behind settles it. No Python runs here.
 
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::site::{self, MutantId, Site};
-use super::{groups, test_selection};
+use super::site::{self, Site};
+use super::{leftovers, test_selection};
+use crate::sandbox::project::protocol::Leftovers;
 use crate::suite::record::Record;
 
-/// It has one mutant on each of lines 1, 3, 4 and 6.
-const CODE: &str = "LIMIT = 1\ndef fee():\n    low = 2\n    high = 3\ndef tax():\n    rate = 4\n";
+/// It has one mutant on each of lines 1, 3, 4, 5 and 6.
+const CODE: &str =
+    "LIMIT = 1\ndef fee():\n    low = 2\n    high = 3\ndef tax(zone=5):\n    rate = 4\n";
 
 fn site_at(line: u32) -> Site {
     let sites = site::of_text("lib.py", CODE.into(), false).unwrap();
@@ -23,19 +25,19 @@ fn running(lines: &[u32]) -> Value {
     json!({"lines": {"lib.py": lines}})
 }
 
-/// The likely killers of the mutant at `line`, and whether no other test could notice it.
-fn likely(record: &Record, line: u32, killers: &[&str], left_out: &[&str]) -> (String, bool) {
+/// The likely killers of the mutant at `line`.
+fn likely(record: &Record, line: u32, killers: &[&str], left_out: &[&str]) -> String {
     let find = |name: &&str| record.find(name).unwrap();
     let (killers, left_out) = (
         Vec::from_iter(killers.iter().map(find)),
         BTreeSet::from_iter(left_out.iter().map(find)),
     );
     let likely = test_selection::likely_killers(record, &site_at(line), &killers, &left_out);
-    (record.names(likely.tests), likely.are_all)
+    record.names(likely.concat())
 }
 
 #[test]
-fn the_last_killer_goes_first_then_a_namesake_then_the_test_that_runs_most() {
+fn the_last_killer_goes_first_then_one_on_a_rare_path_then_a_namesake() {
     let record = Record::sample(&[
         ("narrow", running(&[3])),
         ("wide", running(&[3, 4])),
@@ -45,18 +47,12 @@ fn the_last_killer_goes_first_then_a_namesake_then_the_test_that_runs_most() {
     ]);
     assert_eq!(
         likely(&record, 3, &[], &[]),
-        ("test_fee wide narrow untraced".into(), true)
+        "wide test_fee narrow untraced"
     );
     assert_eq!(
-        likely(&record, 3, &["narrow"], &["wide"]).0,
+        likely(&record, 3, &["narrow"], &["wide"]),
         "narrow test_fee untraced"
     );
-}
-
-#[test]
-fn a_test_that_leaves_state_may_carry_a_mutant_to_any_other() {
-    let record = Record::sample(&[("writes", json!({"lines": {"lib.py": [3]}, "writes": ["A"]}))]);
-    assert_eq!(likely(&record, 3, &[], &[]), ("writes".into(), false));
 }
 
 #[test]
@@ -70,30 +66,88 @@ fn a_mutant_that_acts_on_import_is_tried_on_the_tests_that_read_its_name() {
         .shared
         .lines
         .insert("lib.py".into(), [1].into());
-    assert_eq!(likely(&record, 1, &[], &[]), ("reads".into(), false));
+    assert_eq!(likely(&record, 1, &[], &[]), "reads");
+}
+
+fn to_run(record: &Record, line: u32) -> String {
+    record.names(leftovers::tests_to_run(
+        record,
+        &site_at(line),
+        &BTreeSet::new(),
+    ))
 }
 
 #[test]
-fn survivors_share_a_run_unless_both_run_in_one_function() {
-    let sites = [3, 4, 6].map(site_at);
-    let form = |lines: &[u32]| {
-        let record = Record::sample(&[("test", running(lines))]);
-        let groups = groups::form(&record, &sites.each_ref(), (0..3).map(MutantId).collect());
-        Vec::from_iter(
-            groups
-                .iter()
-                .map(|group| Vec::from_iter(group.iter().map(|id| id.0))),
-        )
+fn a_survivor_needs_the_tests_that_meet_it_and_the_earlier_writers() {
+    let record = Record::sample(&[
+        ("writes", json!({"writes": ["A"]})),
+        ("draws", json!({"writes": ["random"]})),
+        ("imports", json!({"files": ["lib.py"]})),
+        ("reads_text", json!({"sources_read": ["lib.py"]})),
+        ("reads_code", json!({"code_read": {"lib.py": [2]}})),
+        ("runs", running(&[3])),
+        (
+            "runs_and_draws",
+            json!({"lines": {"lib.py": [4]}, "writes": ["random"]}),
+        ),
+        ("later", json!({"writes": ["A"]})),
+    ]);
+    assert_eq!(to_run(&record, 3), "writes reads_text reads_code runs");
+    assert_eq!(
+        to_run(&record, 4),
+        "writes draws reads_text reads_code runs_and_draws"
+    );
+}
+
+#[test]
+fn a_default_matters_to_those_who_call_or_inspect_its_function() {
+    let mut record = Record::sample(&[
+        ("imports", running(&[5])),
+        ("calls", running(&[6])),
+        ("inspects", json!({"signatures_read": {"lib.py": [5]}})),
+    ]);
+    record
+        .summary
+        .shared
+        .lines
+        .insert("lib.py".into(), [5].into());
+    assert_eq!(to_run(&record, 5), "calls inspects");
+    assert!(!site_at(5).acts_on_import(&record));
+    record
+        .summary
+        .shared
+        .signatures_read
+        .insert("lib.py".into(), [5].into());
+    assert!(site_at(5).acts_on_import(&record));
+}
+
+#[test]
+fn a_function_that_never_runs_may_have_been_compiled_if_its_code_was_read() {
+    let mut record = Record::sample(&[("test", running(&[6]))]);
+    assert!(!site_at(3).acts_on_import(&record));
+    record
+        .summary
+        .shared
+        .code_read
+        .insert("lib.py".into(), [2, 5].into());
+    assert_eq!(
+        [3, 6].map(|line| site_at(line).acts_on_import(&record)),
+        [true, false]
+    );
+}
+
+#[test]
+fn only_the_same_looks_as_the_controls_settle_a_survivor() {
+    let left = |digests: &[&str], set_up: &[u32]| {
+        let looks = Vec::from_iter(digests.iter().map(|it| json!({"after": "t", "digest": it})));
+        let left = json!({"looks": looks, "lines_of_set_up": {"lib.py": set_up}});
+        serde_json::from_value::<Leftovers>(left).unwrap()
     };
-    assert_eq!(form(&[3, 4, 6]), [vec![0, 2], vec![1]]);
-    assert_eq!(form(&[3, 6]), [vec![0, 1, 2]]);
-}
-
-#[test]
-fn a_group_that_fails_is_split_between_the_mutants_that_the_failing_test_met() {
-    let (sites, group) = ([3, 4, 6].map(site_at), [0, 1, 2].map(MutantId));
-    let record = Record::sample(&[("test", running(&[4, 6]))]);
-    let first_part = |failed| groups::split(&record, &sites.each_ref(), &group, failed)[0].clone();
-    assert_eq!(first_part(record.find("test")), [MutantId(1)]);
-    assert_eq!(first_part(None), [MutantId(0), MutantId(1)]);
+    let control = Ok(left(&["a", "b"], &[]).looks);
+    let differs = |left| leftovers::difference(&site_at(3), &left, &control).is_some();
+    assert!(!differs(left(&["a", "b"], &[4])));
+    assert!(differs(left(&["x", "b"], &[])));
+    assert!(differs(left(&["a"], &[])));
+    assert!(differs(left(&["a", "b"], &[3])));
+    assert!(leftovers::difference(&site_at(3), &left(&[], &[]), &Err("noise".into())).is_some());
 }

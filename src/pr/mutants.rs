@@ -12,7 +12,7 @@ use super::tried::Tried;
 use crate::common::error::{Error, Result};
 use crate::judge::rows::function_of;
 use crate::judge::verdict::Cause;
-use crate::mutation::engine::{self, Job, Shortcuts};
+use crate::mutation::engine::{self, Job};
 use crate::mutation::noticing::{self, Aim, Task};
 use crate::mutation::site::{self, MutantId, Site};
 use crate::mutation::{Judged, MutantReport, Status};
@@ -249,12 +249,8 @@ impl Mutants {
             (self.reports_gaps && is_changed(context, site))
                 || open_parts.iter().any(|part| part.holds(site))
         });
-        let job = Job {
-            record,
-            sites: &sites.iter().collect::<Vec<_>>(),
-            without: BTreeSet::new(),
-            shortcuts: Shortcuts::Take,
-        };
+        let chosen = Vec::from_iter(&sites);
+        let job = Job::new(record, &chosen);
         let results = engine::judge(sessions, job, context.monitor)?;
 
         for part in &mut open_parts {
@@ -300,17 +296,13 @@ impl Mutants {
             .iter()
             .flat_map(|tried| tried.noticed.mutants.keys().copied())
             .collect();
+        let sites: Vec<_> = noticed.iter().map(|mutant| &self.sites[mutant.0]).collect();
         let job = Job {
-            record,
-            sites: &noticed
-                .iter()
-                .map(|mutant| &self.sites[mutant.0])
-                .collect::<Vec<_>>(),
             without: tests
                 .iter()
                 .filter_map(|test| record.find(&test.report.id))
                 .collect(),
-            shortcuts: Shortcuts::Take,
+            ..Job::new(record, &sites)
         };
         let results = engine::judge(sessions, job, context.monitor)?;
         let statuses: BTreeMap<_, _> = noticed

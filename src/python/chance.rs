@@ -54,6 +54,7 @@ impl ChanceFinder<'_> {
             .luck
             .chance_names
             .iter()
+            .chain(&self.luck.clock_names)
             .any(|risky| risky.eq_ignore_ascii_case(name))
         {
             self.note(Chance::Runtime);

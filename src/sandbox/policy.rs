@@ -88,6 +88,7 @@ pub struct Limits {
 pub struct Luck {
     pub steady_modules: Vec<String>,
     pub chance_names: Vec<String>,
+    pub clock_names: Vec<String>,
     pub chance_modules: Vec<String>,
     pub hash_names: Vec<String>,
     pub straight_kills: u32,

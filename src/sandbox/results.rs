@@ -1,6 +1,7 @@
 //! What the runner reports of each test, for snippets and projects alike.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::time::Duration;
@@ -11,6 +12,8 @@ use crate::judge::facts::{Exception, Hindrances, Observation, Outcome, Stop, Usa
 
 /// In a trace's `writes`, state that any code may read without naming it.
 pub const EVERYTHING: &str = "*";
+/// In a trace's `writes`, the generator of Python's `random` module.
+pub const RANDOM: &str = "random";
 /// More than a run can really make, and few enough that a sum cannot overflow.
 const MOST_ASSERTIONS: u64 = 1 << 40;
 
@@ -50,6 +53,12 @@ pub struct Trace {
     /// that needs no name, such as the environment or a file.
     pub writes: BTreeSet<String>,
     pub fills_a_cache: bool,
+    /// The first line of each function whose defaults it looked at, as `inspect.signature` does.
+    pub signatures_read: Lines,
+    /// The first line of each function whose code it took as data, as a compiler such as numba does.
+    pub code_read: Lines,
+    /// The project's Python files that it read as text.
+    pub sources_read: BTreeSet<String>,
     /// The project's files that it opened or looked for.
     pub files: BTreeSet<String>,
     /// Its opens could not all be seen.
@@ -65,8 +74,15 @@ pub struct Trace {
 /// Line numbers, by file.
 pub type Lines = BTreeMap<String, BTreeSet<u32>>;
 
+pub fn has_any(all: &Lines, file: &str, lines: RangeInclusive<u32>) -> bool {
+    !lines.is_empty()
+        && all
+            .get(file)
+            .is_some_and(|of_file| of_file.range(lines).next().is_some())
+}
+
 /// The processes that a test started.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Processes {
     #[default]
@@ -84,6 +100,21 @@ pub struct LoadError {
     pub file: String,
     pub error: Exception,
     pub hindrances: Hindrances,
+}
+
+impl Trace {
+    /// Adds the lines, names and files that `other` has used.
+    pub fn add_uses(&mut self, other: Self) {
+        for (file, lines) in other.lines {
+            self.lines.entry(file).or_default().extend(lines);
+        }
+        self.reads.extend(other.reads);
+        self.sources_read.extend(other.sources_read);
+        self.files.extend(other.files);
+        self.folders.extend(other.folders);
+        self.may_open_any_file |= other.may_open_any_file;
+        self.processes = self.processes.max(other.processes);
+    }
 }
 
 impl TestResult {

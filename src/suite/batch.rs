@@ -474,7 +474,7 @@ fn run_step<'a>(ids: &[&'a str], limits: &Limits<'_>, batch: Batch<'_>) -> Step<
             SummaryKind::Brief
         },
     };
-    Step::Run { run, swaps: &[] }
+    Step::Run { run, swap: None }
 }
 
 /// Each of the `reference` tests that `collection` has too, by its id in the reference.

@@ -71,6 +71,16 @@ impl<'a> Session<'a> {
         FileWatch::new(&self.copy.project())
     }
 
+    /// The process that the next step will fork from.
+    pub fn holder(&self) -> Option<i32> {
+        self.holders.last().map(|holder| holder.pid)
+    }
+
+    /// Whether the last step may have written to the project's folder.
+    pub fn has_written_to_the_project(&mut self) -> bool {
+        self.copy.is_project_touched()
+    }
+
     /// Later steps run in an interpreter with this hash seed.
     pub fn reseed(&mut self, hash_seed: u32) {
         if std::mem::replace(&mut self.hash_seed, hash_seed) != hash_seed {

@@ -2,6 +2,7 @@
 
 mod encodings;
 mod evidence;
+mod leftovers;
 mod mutants;
 mod statuses;
 #[path = "../support/mod.rs"]

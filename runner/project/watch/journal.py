@@ -31,6 +31,15 @@ class JournalWriter(Listener):
     def line_ran(self, code: CodeType, line: int) -> None:
         self._write_once("line", (self.name_of(code.co_filename), line or 0))
 
+    def signature_read(self, code: CodeType) -> None:
+        self._write_once("signature", (self.name_of(code.co_filename), code.co_firstlineno))
+
+    def code_read(self, code: CodeType) -> None:
+        self._write_once("code", (self.name_of(code.co_filename), code.co_firstlineno))
+
+    def source_read(self, path: str) -> None:
+        self._write_once("source", path)
+
     def file_used(self, path: str, _: object) -> None:
         self._write_once("file", path)
 
@@ -111,4 +120,5 @@ def report_from_subprocess() -> None:
         after_in_child=lambda: setattr(sensors, "listener", JournalWriter(journal, name_of))
     )
     if traces_lines == "1":
+        sensors.watch_inspection()
         sensors.lines.restart()

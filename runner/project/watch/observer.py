@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import linecache
 import os
 import sys
 from collections.abc import Iterable
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from ...common.errors import text
 from ...common.hindrances import MOST_DENIALS, Hindrances
+from ..identity import identity
 from . import journal, withheld
 from .children import Children
 from .sensors import Listener, Sensors, is_ours
@@ -17,6 +19,7 @@ from .sensors import Listener, Sensors, is_ours
 if TYPE_CHECKING:
     from ...common.channel import Channel
     from ..imports import Files
+    from ..leftovers.looks import Leftovers
     from .calls import CallWatch
     from .state import State
 
@@ -30,6 +33,10 @@ class Trace:
         self.files: set[str] = set()
         self.folders: set[str] = set()
         self.written: set[str] = set()
+        # The first line of each function whose defaults, or whose code, has been read as data.
+        self.signatures_read: set[tuple[str, int]] = set()
+        self.code_read: set[tuple[str, int]] = set()
+        self.sources_read: set[str] = set()
         self.spawns = 0
         # The processes that have reported, with the parent of each.
         self.reporters: dict[int, int] = {}
@@ -40,6 +47,9 @@ class Trace:
         self.files |= other.files
         self.folders |= other.folders
         self.written |= other.written
+        self.signatures_read |= other.signatures_read
+        self.code_read |= other.code_read
+        self.sources_read |= other.sources_read
         self.spawns += other.spawns
         self.reporters |= other.reporters
 
@@ -55,7 +65,7 @@ class Trace:
         """The globals and attributes that its functions name, as words or in strings."""
         names: set[str] = set()
         for code in self.code.values():
-            names.update(code.co_names)
+            names.update(code.co_names, [code.co_name])
             names.update(it for it in code.co_consts if type(it) is str and it.isidentifier())
         return names
 
@@ -77,11 +87,17 @@ class Observer(Hindrances, Listener):
         self.shared_called_ports: set[int] = set()
         self.denials_elsewhere: list[dict[str, Any]] = []
         self.children = Children()
-        # The processes that have run project code. While one lives, it may serve any test.
-        self.servers: set[int] = set()
+        # The living processes that have run project code, with what they have used. Each reports a
+        # use only once, and may serve any later test.
+        self.servers: dict[int, Trace] = {}
         self.has_children = False
         self.state: State | None = None
         self.calls: CallWatch | None = None
+        # The first is made before the fork. It becomes the second in a fork that is to use it.
+        self.prepared_leftovers: Leftovers | None = None
+        self.leftovers: Leftovers | None = None
+        # While looking at leftovers: all that the run has used, and the fixtures of its tests.
+        self.of_run, self.fixtures_used = Trace(), set[str]()
         self.journal = journal.JournalReader(os.path.join(files.cache, "journal"))
         self.sensors = Sensors(files.relative, self)
         withheld.watch_missing_files(self._file_missed)
@@ -94,7 +110,7 @@ class Observer(Hindrances, Listener):
         # The runner's own earlier forks are no test's children.
         self.children.take()
         self.sensors.listener = self
-        traces_lines = watch in ("lines", "everything")
+        traces_lines = watch in ("lines", "everything", "leftovers")
         if watch == "calls":
             from .calls import CallWatch
 
@@ -105,16 +121,38 @@ class Observer(Hindrances, Listener):
             from .state import State
 
             self.state = State(self.files.relative)
+            self._forget_sources()
+        if watch == "everything":
+            self.sensors.watch_inspection()
+        if watch == "leftovers" and self.prepared_leftovers:
+            self.leftovers = self.prepared_leftovers
+            self.leftovers.begin()
+            self.recent, self.shared.lines = Trace(), set()
         if traces_lines:
             self.sensors.lines.restart()
         else:
             self.sensors.lines.stop()
 
+    def prepare_for_leftovers(self) -> None:
+        if self.prepared_leftovers is None:
+            from ..leftovers.looks import Leftovers
+
+            self.prepared_leftovers = Leftovers(self.files)
+
     # What the sensors report.
 
     def line_ran(self, code: CodeType, line: int) -> None:
         self.recent.lines.add((code.co_filename, line))
-        self.recent.code[id(code)] = code
+        self.recent.code[identity(code)] = code
+
+    def signature_read(self, code: CodeType) -> None:
+        self.recent.signatures_read.add((code.co_filename, code.co_firstlineno))
+
+    def code_read(self, code: CodeType) -> None:
+        self.recent.code_read.add((code.co_filename, code.co_firstlineno))
+
+    def source_read(self, path: str) -> None:
+        self.recent.sources_read.add(path)
 
     def file_used(self, path: str, caller: FrameType | None) -> None:
         self.recent.files.add(path)
@@ -170,6 +208,15 @@ class Observer(Hindrances, Listener):
 
     def begin_set_up(self) -> None:
         self.of_test.add(self._settle())
+        if self.leftovers:
+            self.leftovers.look()
+
+    def note_shared_fixture(self, name: str, value: object) -> None:
+        """It has just been set up, and no test has touched its value yet."""
+        if self.state:
+            self.state.note_fixture(name, value)
+        if self.leftovers:
+            self.leftovers.fixtures[name] = value
 
     def end_shared_set_up(self) -> None:
         """What has run since `begin_set_up` was a fixture that outlives the current test."""
@@ -179,22 +226,30 @@ class Observer(Hindrances, Listener):
         self.keep_for_all_tests()
         self.shared_missed_variables |= self.missed_variables
         self.shared_called_ports |= self.called_ports
+        if self.leftovers:
+            self.leftovers.skip_set_up(recent.written)
 
-    def end_test(self, fixtures: Iterable[str]) -> dict[str, Any]:
+    def end_test(self, test: str, fixtures: Iterable[str]) -> dict[str, Any]:
         """The facts to add to the test's result. `take` must follow."""
-        is_served = bool(self.servers)
-        self.of_test.add(self._settle())
-        self.servers = {pid for pid in self.servers if os.access(f"/proc/{pid}", os.F_OK)}
         trace = self.of_test
+        trace.add(self._settle())
+        for pid, of_server in [*self.servers.items()]:
+            trace.add(of_server)
+            if not os.access(f"/proc/{pid}", os.F_OK):
+                del self.servers[pid]
         if self.calls:
             return {"trace": self.calls.take()}
-        if not self.sensors.lines.is_on:
+        if self.leftovers:
+            self.of_run.add(trace)
+            self.fixtures_used.update(fixtures)
+            self.leftovers.note_test(test)
+            if self.servers:
+                self.leftovers.doubt = f"a process still runs after {test}"
+        if self.leftovers or not self.sensors.lines.is_on:
             has_spawned = trace.spawns or trace.reporters
             return {"trace": {"processes": trace.processes()}} if has_spawned else {}
         facts = self._describe(trace)
         facts["reads"] = sorted(names := trace.names().union(fixtures))
-        if is_served:
-            facts["processes"] = "untraced"
         if self.state:
             changes = self.state.changes(names)
             if any(map(self._outlives_the_test, trace.written)):
@@ -203,7 +258,23 @@ class Observer(Hindrances, Listener):
             facts["fills_a_cache"] = changes.fills_a_cache
             # Taking the digests has set off the sensors.
             self.recent = Trace()
+            self._forget_sources()
         return {"trace": facts}
+
+    def _forget_sources(self) -> None:
+        """The next test that reads one of the project's sources must open it, and so be seen."""
+        for path in [it for it in linecache.cache if self.files.relative(str(it))]:
+            del linecache.cache[path]
+
+    def finish_leftovers(self) -> dict[str, Any]:
+        """The supervisor's `Leftovers`."""
+        assert self.leftovers
+        self.of_run.add(self._settle())
+        names = self.of_run.names() | self.fixtures_used
+        return self.leftovers.finish(names, self.of_run.written) | {
+            "trace": self._describe(self.of_run) | {"reads": sorted(names)},
+            "lines_of_set_up": self._by_file(self.shared.lines),
+        }
 
     def _outlives_the_test(self, written: str) -> bool:
         """Whether a later test could meet a file that was written, moved or removed."""
@@ -233,6 +304,8 @@ class Observer(Hindrances, Listener):
         return facts
 
     def summary(self) -> dict[str, Any]:
+        # What has run after the last test, as the session ends, is no one test's either.
+        self.shared.add(self._settle())
         return {
             "shared": self._describe(self.shared),
             "files": [text(it) for it in self.all_files],
@@ -257,13 +330,6 @@ class Observer(Hindrances, Listener):
     def _add_entry(self, kind: str, process: int, detail: Any) -> None:
         if kind == "started":
             self.recent.reporters[process] = detail
-        elif kind == "line":
-            self.recent.lines.add((self.files.top + detail[0], detail[1]))
-            self.servers.add(process)
-        elif kind == "file":
-            self.recent.files.add(detail)
-        elif kind == "folder":
-            self.recent.folders.add(detail)
         elif kind == "wrote":
             self.recent.written.add(detail)
         elif kind == "signalling":
@@ -272,13 +338,41 @@ class Observer(Hindrances, Listener):
             self.recent.spawns += 1
         elif kind == "denial":
             self.denials_elsewhere.append(detail)
+        else:
+            self._add_use(self.recent, kind, detail)
+            # What every import runs is known to bear on all tests, and is most of the lines.
+            if kind != "line" or self._place(detail) not in self.shared.lines:
+                self._add_use(self.servers.setdefault(process, Trace()), kind, detail)
+
+    def _add_use(self, trace: Trace, kind: str, detail: Any) -> None:
+        if kind == "line":
+            trace.lines.add(self._place(detail))
+        elif kind == "signature":
+            trace.signatures_read.add(self._place(detail))
+        elif kind == "code":
+            trace.code_read.add(self._place(detail))
+        elif kind == "source":
+            trace.sources_read.add(detail)
+        elif kind == "file":
+            trace.files.add(detail)
+        elif kind == "folder":
+            trace.folders.add(detail)
+
+    def _place(self, detail: Any) -> tuple[str, int]:
+        return self.files.top + detail[0], detail[1]
+
+    def _by_file(self, places: Iterable[tuple[str, int]]) -> dict[str, list[int]]:
+        lines: dict[str, list[int]] = {}
+        for path, line in places:
+            lines.setdefault(self.files.relative(path) or "", []).append(line or 0)
+        return lines
 
     def _describe(self, trace: Trace) -> dict[str, Any]:
-        lines: dict[str, list[int]] = {}
-        for path, line in trace.lines:
-            lines.setdefault(self.files.relative(path) or "", []).append(line or 0)
         return {
-            "lines": lines,
+            "lines": self._by_file(trace.lines),
+            "signatures_read": self._by_file(trace.signatures_read),
+            "code_read": self._by_file(trace.code_read),
+            "sources_read": [text(it) for it in trace.sources_read],
             "files": [text(it) for it in trace.files],
             "folders": [text(it) for it in trace.folders],
             "processes": trace.processes(),

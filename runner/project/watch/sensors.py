@@ -27,6 +27,13 @@ CHANGING = {
     "os.symlink": (1, 2),
 }
 LISTING = {"os.listdir", "os.scandir"}
+# These look at a function's code only for its name, its parameters, its kind or its place.
+ASKING_ABOUT_CODE = ("inspect", "asyncio.", "doctest", "unittest.", "_pytest.", "pluggy.", "typing")
+READING_FOR_OTHERS = ("linecache", "tokenize", "inspect", "traceback", "warnings", "_py_warnings")
+LOADING_OR_REPORTING = (
+    *("importlib._bootstrap", "_frozen_importlib", "runpy"),
+    *("doctest", "unittest.result", "_pytest.", "_claimcheck."),
+)
 WRITING = os.O_WRONLY | os.O_RDWR
 
 
@@ -34,6 +41,9 @@ class Listener:
     """A write is reported anywhere, by its absolute path, and a read only in the copy, by name."""
 
     def line_ran(self, code: CodeType, line: int) -> None: ...
+    def signature_read(self, code: CodeType) -> None: ...
+    def code_read(self, code: CodeType) -> None: ...
+    def source_read(self, path: str) -> None: ...
     def file_used(self, path: str, caller: FrameType | None) -> None: ...
     def folder_listed(self, path: str, caller: FrameType | None) -> None: ...
     def file_written(self, path: str) -> None: ...
@@ -46,6 +56,14 @@ class Listener:
 
 def is_ours(frame: FrameType) -> bool:
     return str(frame.f_globals.get("__package__")).startswith("_claimcheck")
+
+
+def _reads_for_the_tests(caller: FrameType | None) -> bool:
+    """Whether a source is opened as data, rather than to be imported or shown in a report."""
+    while caller and str(caller.f_globals.get("__name__")).startswith(READING_FOR_OTHERS):
+        caller = caller.f_back
+    module = str(caller.f_globals.get("__name__")) if caller else ""
+    return not module.startswith(LOADING_OR_REPORTING)
 
 
 def _port_of(address: object) -> int:
@@ -80,6 +98,21 @@ class Sensors:
         sys.addaudithook(on_audit)
         watch_for_denials(lambda error: self.listener.denied(error))
 
+    def watch_inspection(self) -> None:
+        """It is off at first, because the event also comes for every frame that is read."""
+        self.handlers["object.__getattr__"] = self._on_inspection
+
+    def _on_inspection(self, arguments: tuple[Any, ...], caller: FrameType | None) -> None:
+        function, attribute = arguments
+        if type(function) is not type(is_ours) or not caller or is_ours(caller):
+            return
+        if not self.name_of((code := function.__code__).co_filename):
+            return
+        if attribute != "__code__":
+            self.listener.signature_read(code)
+        elif not str(caller.f_globals.get("__name__")).startswith(ASKING_ABOUT_CODE):
+            self.listener.code_read(code)
+
     def path_in_copy(self, path: object) -> str | None:
         try:
             return self.name_of(os.path.abspath(os.fsdecode(path)))  # type: ignore[arg-type]
@@ -93,6 +126,8 @@ class Sensors:
     def _on_open(self, arguments: tuple[Any, ...], caller: FrameType | None) -> None:
         if path := self.path_in_copy(arguments[0]):
             self.listener.file_used(path, caller)
+            if path.endswith(".py") and _reads_for_the_tests(caller):
+                self.listener.source_read(path)
         if arguments[2] & WRITING:
             self._note_write(arguments[0])
 

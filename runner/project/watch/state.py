@@ -10,7 +10,6 @@ from __future__ import annotations
 
 import gc
 import logging
-import os
 import sys
 import zlib
 from collections import defaultdict
@@ -18,6 +17,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
+
+from ..identity import identity
+from .settings import have_changed, process_settings
 
 VALUES = {int, float, complex, str, bytes, bool, type(None)}
 NOT_FOLLOWED = (ModuleType, CodeType, FrameType, BuiltinFunctionType, logging.Logger)
@@ -66,23 +68,23 @@ class State:
     def __init__(self, name_of: Callable[[str], str | None]) -> None:
         self.name_of = name_of
         self.fixtures: Namespace = {}
-        self.namespaces: dict[int, Namespace] = {id(self.fixtures): self.fixtures}
+        self.namespaces: dict[int, Namespace] = {identity(self.fixtures): self.fixtures}
         self.sizes: dict[int, int] = {}
         self.modules_seen = 0
         self.digests: dict[Root, _Digest] = {}
         self.by_name: dict[str, set[Root]] = defaultdict(set)
         self.by_value: dict[int, set[Root]] = defaultdict(set)
         self.referrers: dict[int, set[Root]] = defaultdict(set)
-        self.process = _process_state()
+        self.process = process_settings()
         self.chance = _chance_state()
         self._add_new_roots()
 
     def note_fixture(self, name: str, value: object) -> None:
         """A shared fixture has just been set up, and no test has touched its value yet."""
         self.fixtures[name] = value
-        self.sizes[id(self.fixtures)] = len(self.fixtures)
-        self._index((id(self.fixtures), name))
-        self._refresh((id(self.fixtures), name))
+        self.sizes[identity(self.fixtures)] = len(self.fixtures)
+        self._index((identity(self.fixtures), name))
+        self._refresh((identity(self.fixtures), name))
 
     def changes(self, names: Iterable[str]) -> Changes:
         """What has changed since the last call, among the roots that `names` lead to."""
@@ -97,7 +99,7 @@ class State:
         fresh: dict[int, _Digest] = {}
         while pending:
             root = pending.pop()
-            key, old = id(self._value(root)), self.digests[root]
+            key, old = identity(self._value(root)), self.digests[root]
             new = fresh[key] = self._refresh(root, fresh.get(key))
             if new.content != old.content or new.is_opaque:
                 changed.add(root)
@@ -107,8 +109,8 @@ class State:
             pending += further
         changes.writes = {name for _, name in self._with_referrers(changed)}
 
-        process, chance = _process_state(), _chance_state()
-        if process != self.process:
+        process, chance = process_settings(), _chance_state()
+        if have_changed(self.process, process):
             changes.writes.add(EVERYTHING)
         if chance != self.chance:
             changes.writes.add("random")
@@ -120,7 +122,7 @@ class State:
         while pending:
             value = self._value(pending.pop())
             if type(value) not in VALUES:
-                further = (self.by_value[id(value)] | self.referrers[id(value)]) - roots
+                further = (self.by_value[identity(value)] | self.referrers[identity(value)]) - roots
                 roots |= further
                 pending += further
         return roots
@@ -132,7 +134,7 @@ class State:
         """Returns the names that were added to modules which were there already."""
         if len(sys.modules) != self.modules_seen:
             self.modules_seen = len(sys.modules)
-            self.namespaces.update({id(it): it for it in self._project_namespaces()})
+            self.namespaces.update({identity(it): it for it in self._project_namespaces()})
         added: list[Root] = []
         assigned: list[Root] = []
         for key, namespace in self.namespaces.items():
@@ -161,7 +163,7 @@ class State:
     def _index(self, root: Root) -> None:
         self.by_name[root[1]].add(root)
         if type(value := self._value(root)) not in VALUES:
-            self.by_value[id(value)].add(root)
+            self.by_value[identity(value)].add(root)
 
     def _refresh(self, root: Root, known: _Digest | None = None) -> _Digest:
         self._index(root)
@@ -180,7 +182,7 @@ class State:
             if type(value) in VALUES:
                 marks.append(hash((value, value == -1) if type(value) is int else value))
                 continue
-            key = id(value)
+            key = identity(value)
             marks.append(key)
             if key in seen or key in self.namespaces:
                 continue
@@ -215,7 +217,7 @@ class State:
         attributes = type.__dict__["__dict__"].__get__(owner)
         module = attributes.get("__module__")
         home = sys.modules.get(module) if isinstance(module, str) else None
-        if type(home) is not ModuleType or id(vars(home)) not in self.namespaces:
+        if type(home) is not ModuleType or identity(vars(home)) not in self.namespaces:
             return ()
         # Python and unittest keep notes of their own on a class.
         is_note = ("__", "_abc_", "_class", "tearDown_")
@@ -232,23 +234,6 @@ def _checksum(buffer: Any) -> int:
         return zlib.crc32(buffer)
     except (ValueError, TypeError, BufferError):
         return 0  # An array of objects, or a view with gaps, has no plain bytes.
-
-
-def _process_state() -> object:
-    """The settings of the whole process that any code may read without naming them."""
-    variables: Any = getattr(os.environ, "_data", os.environ)
-    loggers = [*logging.Logger.manager.loggerDict.values()]
-    socket, decimal = sys.modules.get("_socket"), sys.modules.get("_decimal")
-    return (
-        {name: value for name, value in variables.items() if name != b"PYTEST_CURRENT_TEST"},
-        [*sys.path],
-        os.path.realpath("/proc/self/cwd"),
-        sys.getrecursionlimit(),
-        logging.root.manager.disable,
-        {it.name: it.level for it in loggers if isinstance(it, logging.Logger) and it.level},
-        socket and socket.getdefaulttimeout(),
-        (decimal.getcontext().prec if decimal else 28),
-    )
 
 
 def _chance_state() -> object:

@@ -45,16 +45,19 @@ class PytestTests(Reporter):
         observer, started = self.driver.observer, monotonic()
         observer.begin_set_up()
         outcome = yield
-        observer.end_shared_set_up()
         self.driver.shared_seconds += monotonic() - started
-        if observer.state and not outcome.excinfo:
-            observer.state.note_fixture(fixturedef.argname, outcome.get_result())
+        if not outcome.excinfo:
+            observer.note_shared_fixture(fixturedef.argname, outcome.get_result())
+        observer.end_shared_set_up()
 
     def ids(self) -> Collection[str]:
         return self.items
 
     def fixtures(self, test: str) -> Iterable[str]:
-        return getattr(self.items[test], "fixturenames", ())
+        """A test reaches its class's attributes through `self`, without naming the class."""
+        owner = getattr(self.items[test], "cls", None)
+        classes = [kind.__name__ for kind in owner.__mro__] if owner else []
+        return [*getattr(self.items[test], "fixturenames", ()), *classes]
 
     def describe(self, detail: str) -> dict[str, Any]:
         files = self.driver.files
@@ -88,6 +91,10 @@ class PytestTests(Reporter):
         item.ihook.pytest_runtest_protocol(item=item, nextitem=next_item)
         if not isinstance(item, pytest.Function):
             self.results.checks.count()  # A doctest or the like is one check in itself.
+
+    def tear_down_for(self, test: str | None) -> None:
+        session: Any = next(iter(self.items.values())).session
+        session._setupstate.teardown_exact(self.items.get(test or ""))
 
     def call_rows(self, function_id: str, function: Any) -> bool:
         """Calls a function for each of its rows that the step names, up to the first failure."""

@@ -37,11 +37,11 @@ class SharedFixtures:
         self.result._previousTestClass = type(test) if "module" in self.entered else None
         return not outcome
 
-    def tear_down(self, test: unittest.TestCase, following: unittest.TestCase | None) -> None:
-        """Leaves the scopes that `following` is not in. A failure here is laid on `test`."""
-        if type(following) is not type(test) and self.entered.pop("class", None) is not None:
+    def tear_down(self, last_class: type, following: unittest.TestCase | None) -> None:
+        """Leaves the scopes that `following` is not in. A failure here is laid on the last test."""
+        if type(following) is not last_class and self.entered.pop("class", None) is not None:
             self.suite._tearDownPreviousClass(following, self.result)
-        is_last_of_module = type(following).__module__ != type(test).__module__
+        is_last_of_module = type(following).__module__ != last_class.__module__
         if is_last_of_module and self.entered.pop("module", None) is not None:
             self.suite._handleModuleTearDown(self.result)
             self.result._previousTestClass = None

@@ -27,6 +27,7 @@ class UnittestTests:
         self.driver, self.cases, self.skipped_files = driver, cases, skipped_files
         self.result: Any = Tee(their_result, Recorder(driver.results))
         self.shared = SharedFixtures(driver, self.result, set_up_run)
+        self.last_class: type = object
 
     def ids(self) -> Collection[str]:
         return self.cases
@@ -52,14 +53,18 @@ class UnittestTests:
     def run(self, test: str, following: str | None, protocol: str) -> None:
         # As unittest does, let go of a test that has run, and so of all that it has kept on `self`.
         case = self.cases.pop(test)
+        self.last_class = type(case.test)
         with self._noting_stderr():
             try:
                 if self.shared.set_up(case.test):
                     case.test(self.result)
             finally:
-                self.shared.tear_down(case.test, self.cases[following].test if following else None)
+                self.tear_down_for(following)
         if doctest_of(case.test):
             self.driver.results.checks.count()  # A doctest is one check in itself.
+
+    def tear_down_for(self, test: str | None) -> None:
+        self.shared.tear_down(self.last_class, self.cases[test].test if test else None)
 
     @contextlib.contextmanager
     def _noting_stderr(self) -> Iterator[None]:

@@ -25,7 +25,7 @@ use crate::common::monitor::Cancel;
 use crate::sandbox::remove_tree;
 use crate::vcs::git::Blob;
 use content::{Content, Stamp};
-use watch::Watch;
+use watch::{Touched, Watch};
 
 /// Files that differ from the checkout. `None` removes one.
 pub type Overlay = BTreeMap<String, Option<Arc<Blob>>>;
@@ -42,8 +42,8 @@ pub struct ProjectCopy {
     /// What the process that holds the collected tests has made, and may still need.
     adopted: HashSet<PathBuf>,
     watch: Watch,
-    /// Something other than us may have changed the copy.
-    is_touched: bool,
+    /// Where something other than us may have changed the copy.
+    touched: Touched,
     /// That of the check which the copy was made for.
     cancel: Cancel,
 }
@@ -63,7 +63,7 @@ impl ProjectCopy {
             made: HashMap::new(),
             adopted: HashSet::new(),
             watch: Watch::new(),
-            is_touched: false,
+            touched: Touched::Nowhere,
             cancel: Cancel::new(),
         }
     }
@@ -74,8 +74,17 @@ impl ProjectCopy {
 
     /// Whether the copy is, for certain, the checkout with `overlay` on top.
     pub fn matches(&mut self, overlay: &Overlay) -> bool {
-        self.is_touched |= self.watch.may_have_changed();
-        !self.is_touched && self.overlay.as_ref() == Some(overlay)
+        self.touched() == Touched::Nowhere && self.overlay.as_ref() == Some(overlay)
+    }
+
+    /// Whether anything may have written to the project's own folder since it was put in order.
+    pub fn is_project_touched(&mut self) -> bool {
+        self.touched() == Touched::Anywhere
+    }
+
+    fn touched(&mut self) -> Touched {
+        self.touched = self.touched.max(self.watch.take());
+        self.touched
     }
 
     /// From now on, keeps whatever else is there.
@@ -92,18 +101,26 @@ impl ProjectCopy {
 
     /// Lets the next `restore` remove what was adopted.
     pub fn disown(&mut self) {
-        self.is_touched |= !self.adopted.is_empty();
+        if !self.adopted.is_empty() {
+            self.touched = Touched::Anywhere;
+        }
         self.adopted.clear();
     }
 
     /// Brings an untouched copy to `overlay` by writing over its files, if that is all it takes.
     pub fn rewrite(&mut self, plan: &Plan<'_>, overlay: &Overlay) -> bool {
         // `restore` will report the failure.
-        self.is_touched |= plan.check_history().is_err();
+        if plan.check_history().is_err() {
+            self.touched = Touched::Anywhere;
+        }
         if self.matches(overlay) {
             return true;
         }
-        let Some(old) = self.overlay.take().filter(|_| !self.is_touched) else {
+        let Some(old) = self
+            .overlay
+            .take()
+            .filter(|_| self.touched == Touched::Nowhere)
+        else {
             return false;
         };
         let files: HashSet<_> = overlay.keys().chain(old.keys()).collect();
@@ -141,7 +158,7 @@ impl ProjectCopy {
 
     /// Takes the copy to be as `overlay` describes. The changes seen until now were ours.
     fn settle(&mut self, overlay: &Overlay) {
-        self.watch.forget_changes();
+        self.watch.take();
         self.overlay = Some(overlay.clone());
     }
 
@@ -152,7 +169,7 @@ impl ProjectCopy {
         plan.check_history()?;
         let wanted = plan.contents(&self.folder, overlay)?;
         self.overlay = None;
-        if self.is_touched || self.watch.may_have_changed() {
+        if self.touched() != Touched::Nowhere {
             self.remove_damage().or_fail(DOING)?;
         }
         let is_outdated = |path: &PathBuf, made: &mut Made| wanted.get(path) != Some(&made.content);
@@ -189,7 +206,7 @@ impl ProjectCopy {
             }
         }
         self.made.retain(|path, _| intact.contains(path));
-        self.is_touched = false;
+        self.touched = Touched::Nowhere;
         Ok(())
     }
 
@@ -210,12 +227,14 @@ impl ProjectCopy {
     fn watch_folder(&mut self, path: &Path) {
         if path == self.folder.join("cache") {
             // The runner writes there all the time, so only its entry in its parent is watched.
-            self.watch.add(&self.folder);
+            self.watch.add_elsewhere(&self.folder);
         } else if path == self.folder.join("tmp") {
             // pytest captures output in nameless files there. Any other is seen when it is made.
-            self.watch.add_ignoring_writes(path);
+            self.watch.add_elsewhere_ignoring_writes(path);
+        } else if path == self.folder.join("home") {
+            self.watch.add_elsewhere(path);
         } else {
-            self.watch.add(path);
+            self.watch.add_of_the_project(path);
         }
     }
 }

@@ -27,8 +27,8 @@ pub struct Mutant {
     /// The qualified name of the outermost function around it, else of its class or of what its statement assigns.
     pub scope: String,
     pub function: Option<Function>,
-    /// If it is in a parameter's default, the lines of that function.
-    pub default_of: Option<RangeInclusive<u32>>,
+    /// Set if it is in a default of a function that no other is around.
+    pub default_of: Option<Parameter>,
     is_statement: bool,
 }
 
@@ -40,6 +40,15 @@ pub struct Function {
     pub lines: RangeInclusive<u32>,
     /// What must stand before it for it to compile inside its classes.
     headers: std::sync::Arc<str>,
+}
+
+/// A parameter that has a default.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Parameter {
+    pub name: String,
+    default: Range<usize>,
+    /// The lines of its function.
+    pub function: RangeInclusive<u32>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -61,6 +70,13 @@ impl Mutant {
             }
             padding => format!("({}{padding})", self.to),
         }
+    }
+}
+
+impl Parameter {
+    /// The source of its default, with `mutant` in it.
+    pub fn default_with(&self, source: &str, mutant: &Mutant) -> String {
+        apply_within(source, self.default.clone(), [mutant])
     }
 }
 
@@ -120,7 +136,7 @@ struct Surroundings {
     /// The `class` lines around the node, without their bases.
     class_headers: String,
     function: Option<Function>,
-    default_of: Option<RangeInclusive<u32>>,
+    default_of: Option<Parameter>,
     /// Strings here are wording, which nobody should test.
     in_message: bool,
 }
@@ -193,12 +209,17 @@ impl<'a> Walk<'a> {
             .decorator_list
             .iter()
             .for_each(|decorator| self.visit_decorator(decorator));
-        self.at.default_of = self
-            .at
-            .function
-            .is_none()
-            .then(|| self.module.lines(function));
-        self.visit_parameters(&function.parameters);
+        for parameter in function.parameters.iter_non_variadic_params() {
+            let Some(default) = parameter.default() else {
+                continue;
+            };
+            self.at.default_of = self.at.function.is_none().then(|| Parameter {
+                name: parameter.name().to_string(),
+                default: default.range().into(),
+                function: self.module.lines(function),
+            });
+            self.visit_expr(default);
+        }
         self.at.default_of = None;
         if self.at.function.is_none() {
             self.at.function = Some(self.standalone(function));

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use crate::judge::facts::Exception;
 use crate::judge::rows::Row;
-use crate::sandbox::results::{LoadError, TestResult, Trace, seconds};
+use crate::sandbox::results::{Lines, LoadError, TestResult, Trace, seconds};
 
 /// A place where a process waits for a step.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -60,10 +60,10 @@ pub enum Step<'a> {
         collect: Collect<'a>,
         detail: Detail,
     },
-    /// Run collected tests, after replacing the code of some functions in memory.
+    /// Run collected tests, after putting a mutant into memory if there is one.
     Run {
         run: Run<'a>,
-        swaps: &'a [Swap],
+        swap: Option<&'a Swap>,
     },
     CollectAndRun {
         collect: Collect<'a>,
@@ -172,6 +172,8 @@ pub enum Watch {
     Lines,
     /// That, and the state that it writes. After each [`Event::Started`], the runner waits for a line in reply.
     Everything,
+    /// Its result. The summary then has the [`Leftovers`] of the run, if every test has passed.
+    Leftovers,
 }
 
 #[derive(Debug, Clone, Copy, Serialize)]
@@ -190,10 +192,21 @@ pub struct Warm {
 }
 
 #[derive(Debug, Clone, Serialize)]
-pub struct Swap {
-    pub file: String,
-    /// The outermost function around a mutant, with its classes' headers and on its own lines.
-    pub source: String,
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Swap {
+    Code {
+        file: String,
+        /// The outermost function around a mutant, with its classes' headers and on its own lines.
+        source: String,
+    },
+    Default {
+        file: String,
+        /// The function's first, which may be a decorator's.
+        line: u32,
+        parameter: String,
+        /// The runner refuses any but a literal.
+        value: String,
+    },
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -291,6 +304,30 @@ pub struct Summary {
     /// The regular expressions that were compiled, with their flags.
     pub patterns: Vec<(String, u32)>,
     pub modules: Vec<LoadedModule>,
+    #[serde(skip_serializing)]
+    pub leftovers: Option<Leftovers>,
+}
+
+/// What some tests have left behind for those that were skipped between and after them.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct Leftovers {
+    /// They can be compared only with those of another fork of the same process.
+    pub looks: Vec<Look>,
+    /// What could not be read, as a clause.
+    pub doubt: Option<String>,
+    /// What the run as a whole has used.
+    pub trace: Trace,
+    /// What ran in the set-up that tests share. The looks leave out what that has changed.
+    pub lines_of_set_up: Lines,
+}
+
+/// A digest of all the state that has changed since the look before.
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+pub struct Look {
+    /// The test that has just run.
+    pub after: String,
+    pub digest: String,
 }
 
 /// A data file or a folder that was read while the tests were being collected.

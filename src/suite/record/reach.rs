@@ -2,13 +2,19 @@
 
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
+use std::time::Duration;
 
 use super::{Record, TestId};
 use crate::judge::rows::function_of;
 use crate::project::paths::parent;
-use crate::sandbox::results::{EVERYTHING, Lines, Trace};
+use crate::sandbox::results::{EVERYTHING, Lines, Trace, has_any};
 
 impl Record {
+    /// What all the tests take, without their loading.
+    pub fn time(&self) -> Duration {
+        self.tests.iter().map(|test| test.usage.wall).sum()
+    }
+
     pub fn has_run(&self, file: &str) -> bool {
         self.coverage.contains_key(file) || self.summary.shared.lines.contains_key(file)
     }
@@ -112,11 +118,4 @@ impl Record {
         }
         found
     }
-}
-
-fn has_any(all: &Lines, file: &str, lines: RangeInclusive<u32>) -> bool {
-    !lines.is_empty()
-        && all
-            .get(file)
-            .is_some_and(|of_file| of_file.range(lines).next().is_some())
 }

@@ -297,7 +297,7 @@ impl Survey {
         };
         let Ok(Some(ran)) = session.take(
             Process::Fork,
-            &Step::Run { run, swaps: &[] },
+            &Step::Run { run, swap: None },
             &Overlay::new(),
             &limit,
         ) else {
@@ -347,7 +347,7 @@ fn run_all<'a>(
     let ran = session
         .take(
             process,
-            &Step::Run { run, swaps: &[] },
+            &Step::Run { run, swap: None },
             &Overlay::new(),
             &limit,
         )?

@@ -1,0 +1,233 @@
+"""Describes how the objects that outlive a test have changed.
+
+Every object that can be reached from a module gets a label. A description gives the contents of
+each object that has changed or is new, in terms of plain values and labels. It holds no address,
+so two forks of one process that have done the same things give the same description.
+
+The project's objects are kept apart from the libraries', which are many more and are looked at
+less often.
+"""
+
+from __future__ import annotations
+
+import functools
+import logging
+import marshal
+import os
+import sys
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+from operator import is_
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+from ..identity import identity
+from .changes import Watched, references
+from .kinds import RUNNERS, VALUES, Kind, Nature, about, kind_of, module_of
+
+# These modules hold only what would be made again in the same way, or names that are never reused.
+CACHING_MODULES = {"linecache", "re", "tempfile", "importlib.metadata"}
+CACHE = type(functools.cache(len))
+SEALED = Kind(Nature.SEALED)
+# In a description, it stands before a label.
+LABEL = ...
+LABELS_IN_A_LOOK = 1 << 32
+
+Namespace = dict[str, Any]
+
+
+@dataclass
+class Region:
+    watched: Watched = field(default_factory=Watched)
+    # The objects that have come to belong here, and have not been described yet.
+    arrivals: list[Any] = field(default_factory=list)
+    has_opaque_objects: bool = False
+
+
+@dataclass
+class Description:
+    marks: list[Any] = field(default_factory=list)
+    # The type of a new object whose state could not be read.
+    unreadable: str | None = None
+
+
+class Heap:
+    def __init__(self, name_of: Callable[[str], str | None], roots: list[Any]) -> None:
+        """`roots` belong to the project, besides its modules."""
+        self.name_of = name_of
+        self.project, self.libraries = Region(arrivals=roots), Region()
+        self.labels: dict[int, int] = {
+            identity(it): 0 for it in (sys.modules, sys.path_importer_cache)
+        }
+        self.labelled: list[Any] = []
+        self.next_label = 0
+        self.kinds: dict[int, Kind] = {}
+        self.modules: dict[str, ModuleType] = {}
+        self.project_modules: dict[str, Namespace] = {}
+        self.library_namespaces: set[int] = set()
+        # The namespaces of the libraries that have been imported since they were last looked at.
+        self.new_libraries: list[Namespace] = []
+        self.skip(self.project)
+        self.skip(self.libraries)
+
+    def skip(self, region: Region) -> None:
+        """Takes whatever has changed for the way things were from the start."""
+        self._look(region, None)
+
+    def describe(self, region: Region) -> Description:
+        """What has changed since the last look."""
+        description = Description()
+        self._look(region, description)
+        return description
+
+    def opaque_object_behind(self, names: Collection[str], fixtures: Namespace) -> str | None:
+        """The type of one, if any of the project's globals or fixtures so named leads to one."""
+        if not self.project.has_opaque_objects:
+            return None
+        namespaces = [fixtures, *self.project_modules.values()]
+        queue = [value for it in namespaces for name, value in it.items() if name in names]
+        seen = {*map(identity, namespaces)}
+        for value in queue:
+            if type(value) in VALUES or identity(value) in seen or self._is_of_a_library(value):
+                continue
+            seen.add(identity(value))
+            nature = self._kind(value).nature
+            if nature is Nature.OPAQUE:
+                return _name(type(value))
+            if nature is not Nature.SEALED:
+                queue += references(value)
+        return None
+
+    def _look(self, region: Region, description: Description | None) -> None:
+        # Each look starts a range of its own, so a look that is skipped shifts no later label.
+        self.next_label += LABELS_IN_A_LOOK - self.next_label % LABELS_IN_A_LOOK
+        changed_modules = self._sort_modules()
+        if description:
+            description.marks += changed_modules
+        if region is self.libraries:
+            # A new library's opaque objects are like those of the old ones: no test has named them.
+            new_libraries, self.new_libraries = self.new_libraries, []
+            self._walk(region, [], new_libraries, description)
+            if description:
+                description.unreadable = None
+        arrivals, region.arrivals = region.arrivals, []
+        self._walk(region, [*region.watched.take_changed()], arrivals, description)
+
+    def _walk(
+        self, region: Region, changed: list[Any], roots: list[Any], description: Description | None
+    ) -> None:
+        """Goes through `changed`, and every new object that they or `roots` lead to."""
+        labels, is_project = self.labels, region is self.project
+        marks = description.marks if description else []
+        queue = [*changed, *roots]
+        for root in roots:
+            self._label(root)
+        to_watch = []
+        for position, owner in enumerate(queue):
+            kind = self._kind(owner)
+            parts = self._parts(owner, kind, description)
+            region.has_opaque_objects |= kind.nature is Nature.OPAQUE
+            # Nothing sets an attribute on a library's functions, and they are half of the heap.
+            is_worth_it = is_project or kind.native is not FunctionType
+            if kind.nature is Nature.CHANGING and position >= len(changed) and is_worth_it:
+                to_watch.append((owner, kind))
+            marks += LABEL, labels[identity(owner)], len(parts)
+            for part in parts:
+                if type(part) in VALUES:
+                    marks.append(part)
+                    continue
+                if identity(part) not in labels:
+                    self._label(part)
+                    is_foreign = is_project and self._is_of_a_library(part)
+                    (self.libraries.arrivals if is_foreign else queue).append(part)
+                marks += LABEL, labels[identity(part)]
+        region.watched.add(to_watch)
+
+    def _parts(self, value: Any, kind: Kind, description: Description | None) -> list[Any]:
+        if kind.nature is Nature.SEALED:
+            return []
+        if kind.native is CodeType:
+            return self._parts_of_code(value) if description else []
+        # Asking for the `__dict__` can make it, so that comes before the references.
+        parts = [kind.attributes.__get__(value)] if kind.attributes else []
+        parts += references(value)
+        if description:
+            state = None if kind.nature is Nature.OPAQUE else kind.read(value)
+            if state is None:
+                description.unreadable = _name(type(value))
+            parts += type(value), *(state or ())
+            if kind.native is type:
+                parts.append(_name(value))
+        return parts
+
+    def _parts_of_code(self, code: CodeType) -> list[Any]:
+        """The project's own code differs by the mutant itself, which is nothing left behind."""
+        if code.co_filename.endswith(".py") and self.name_of(code.co_filename):
+            return [code.co_filename, code.co_firstlineno, code.co_name]
+        return [marshal.dumps(code, 2)]
+
+    def _label(self, value: Any) -> None:
+        if identity(value) not in self.labels:
+            self.labels[identity(value)] = self.next_label
+            self.next_label += 1
+            self.labelled.append(value)
+
+    def _kind(self, value: Any) -> Kind:
+        owner = type(value)
+        if (owner is FunctionType or owner is CACHE) and _is_of_no_consequence(value):
+            return SEALED
+        if identity(owner) not in self.kinds:
+            self.kinds[identity(owner)] = kind_of(owner)
+            self.labelled.append(owner)
+        return self.kinds[identity(owner)]
+
+    def _is_of_a_library(self, value: Any) -> bool:
+        owner = type(value)
+        if issubclass(owner, type):
+            return module_of(value) not in self.project_modules
+        # One logger leads to all the others, and to their streams.
+        return identity(value) in self.library_namespaces or issubclass(owner, logging.Logger)
+
+    def _sort_modules(self) -> list[str]:
+        """Gives each new module to its region, and returns the names that have come or gone."""
+        now, before = dict(sys.modules), self.modules
+        if len(now) == len(before) and all(map(is_, now.values(), before.values())):
+            return []
+        self.modules = now
+        changed = sorted(it for it in {*now, *before} if now.get(it) is not before.get(it))
+        for name, namespace in _namespaces((name, now.get(name)) for name in changed):
+            file = namespace.get("__file__")
+            if identity(namespace) in self.labels:
+                continue
+            self._label(namespace)
+            if type(file) is str and self.name_of(file):
+                self.project_modules[name] = namespace
+                self.project.arrivals.append(namespace)
+            else:
+                self.library_namespaces.add(identity(namespace))
+                if not name.startswith(RUNNERS) and name not in CACHING_MODULES:
+                    self.new_libraries.append(namespace)
+        return changed
+
+
+def _namespaces(modules: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Namespace]]:
+    for name, module in modules:
+        if issubclass(type(module), ModuleType):
+            # Not getattr, which would make a lazy module load.
+            yield name, object.__getattribute__(module, "__dict__")
+
+
+def _is_of_no_consequence(value: Any) -> bool:
+    """One of the runner's own functions, or a cache of the standard library's. Those hold only
+    what depends on nothing but the arguments."""
+    if type(value) is FunctionType:
+        return str(value.__globals__.get("__name__")).startswith(RUNNERS)
+    if type(value) is CACHE and type(function := vars(value).get("__wrapped__")) is FunctionType:
+        file = function.__code__.co_filename
+        is_standard = file.startswith(os.path.dirname(os.__file__)) and "-packages/" not in file
+        return is_standard or _is_of_no_consequence(function)
+    return False
+
+
+def _name(owner: type) -> str:
+    return f"{module_of(owner)}.{about(owner, '__qualname__')}"

@@ -1,0 +1,121 @@
+"""Takes a digest of what has been left behind, wherever a test that is skipped would come next.
+
+The supervisor compares the digests of a run with a mutant and one without. Whatever cannot be
+read is reported as a doubt.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import contextvars
+import gc
+import marshal
+import os
+import random
+import sys
+import warnings
+from collections.abc import Collection, Iterator
+from importlib.util import source_hash
+from typing import Any
+
+from ...common.errors import text
+from ..imports import Files
+from ..watch.settings import process_settings
+from .files import SharedFolders
+from .heap import Heap, Region
+
+
+class Leftovers:
+    """It is made once, in the process that holds the collected tests, and used in its forks."""
+
+    def __init__(self, files: Files) -> None:
+        self.own_folder = os.path.dirname(files.cache)
+        self.folders = SharedFolders(f"{self.own_folder}/home", f"{self.own_folder}/tmp")
+        self.fixtures: dict[str, object] = {}
+        # What is kept in C is copied here before each look, to be described as any object is.
+        self.settings: list[object] = []
+        self.heap = Heap(files.relative, [self.fixtures, self.settings])
+        self.chance = random.getstate()
+        self.looks: list[dict[str, str]] = []
+        self.doubt: str | None = None
+        # The test that has run last, until a look has followed it.
+        self.unseen_test: str | None = None
+
+    def begin(self) -> None:
+        """A fork seeds `random` anew, which would make every two runs differ."""
+        random.setstate(self.chance)
+        self.skip_set_up(())
+
+    def note_test(self, test: str) -> None:
+        self.unseen_test = test
+
+    def skip_set_up(self, written: Collection[str]) -> None:
+        """Shared set-up has just ended. It does not run the mutant, and is often full of noise."""
+        self.folders.add_those_of_fixtures(written)
+        with self.doubting():
+            self.folders.describe()
+            self.heap.skip(self.heap.project)
+            if not self.looks:
+                self.heap.skip(self.heap.libraries)
+
+    def look(self) -> None:
+        """At the project's own objects, the process and the files."""
+        if self.unseen_test is not None:
+            self._look(self.unseen_test, self.heap.project)
+            self.unseen_test = None
+
+    def finish(self, names: Collection[str], written: Collection[str]) -> dict[str, Any]:
+        """`names` are those that the project's code has used."""
+        self.look()
+        self._look("the last test, in the libraries", self.heap.libraries)
+        with self.doubting():
+            if kind := self.heap.opaque_object_behind(names, self.fixtures):
+                self.doubt = f"the tests use a {kind}, whose state cannot be read"
+        for path in written:
+            if not path.startswith(self.own_folder) and os.path.isfile(path):
+                self.doubt = f"the tests write {path}"
+        return {"looks": self.looks, "doubt": self.doubt and text(self.doubt)}
+
+    def _look(self, after: str, region: Region) -> None:
+        if self.doubt:
+            return
+        with self.doubting():
+            complaints = _collect_garbage()
+            if len(sys._current_frames()) > 1 or _has_children():
+                self.doubt = f"a thread or a process still runs after {after}"
+            variables = {variable.name: it for variable, it in contextvars.copy_context().items()}
+            descriptors = len(os.listdir("/proc/self/fd"))
+            self.settings[:] = process_settings(), variables, descriptors, hash(random.getstate())
+            objects = self.heap.describe(region)
+            if objects.unreadable:
+                self.doubt = f"a {objects.unreadable} is left after {after}"
+            facts = marshal.dumps((objects.marks, self.folders.describe(), complaints), 2)
+            self.looks.append({"after": text(after), "digest": source_hash(facts).hex()})
+
+    @contextlib.contextmanager
+    def doubting(self) -> Iterator[None]:
+        """A test may have left the process in any state at all."""
+        try:
+            yield
+        except Exception as error:
+            self.doubt = f"looking has failed with {error!r}"
+
+
+def _collect_garbage() -> list[str]:
+    """Returns what the garbage complains of as it goes, which could fail a later test."""
+    complaints: list[str] = []
+    usual = sys.unraisablehook
+    sys.unraisablehook = lambda it: complaints.append(it.exc_type.__name__)
+    with warnings.catch_warnings(record=True) as warned:
+        warnings.simplefilter("always")
+        gc.collect()
+    sys.unraisablehook = usual
+    return complaints + [it.category.__name__ for it in warned]
+
+
+def _has_children() -> bool:
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return False
+    return True

@@ -1,0 +1,192 @@
+//! Settles one mutant, in the cheapest way that is sure.
+//!
+//! 1. Its likely killers run. Most mutants end here.
+//! 2. All the tests that meet it run, and what they leave behind is compared with a control.
+//! 3. If that shows a difference, or the mutant acts on import, the whole suite runs.
+//!
+//! A failure at any step is only a lead, and goes before the judge.
+
+use std::collections::BTreeSet;
+
+use super::kills::{Answer, Controls, Trial};
+use super::leftovers::{CleanRuns, Shown};
+use super::memory::Grounds;
+use super::runs::{Plan, Runner, Start, Tests};
+use super::site::Site;
+use super::status::Judged;
+use super::test_selection;
+use crate::common::error::Result;
+use crate::common::monitor::RUN_EVENTS;
+use crate::sandbox::results::Processes;
+use crate::suite::record::TestId;
+use crate::suite::transcript::Fault;
+
+/// How often a mutant is tried on the suite, each time from a surer start or without a test that has
+/// got in the way.
+const SUITE_ATTEMPTS: usize = 6;
+
+pub struct Settled {
+    pub judged: Judged,
+    pub grounds: Grounds,
+}
+
+/// How far the shortcuts have taken a mutant.
+pub enum Progress {
+    Settled(Box<Settled>),
+    /// It cannot be run from this start.
+    NeedsASurerStart,
+    NeedsTheSuite,
+}
+
+/// A mutant on one session.
+pub struct Attempt<'a, 'r, 'w> {
+    pub runner: &'a mut Runner<'r, 'w>,
+    pub clean_runs: &'a mut CleanRuns,
+    pub controls: &'a Controls,
+    /// Tests that are to have no part, besides those that do not pass.
+    pub without: &'a BTreeSet<TestId>,
+    pub site: &'a Site,
+}
+
+impl Attempt<'_, '_, '_> {
+    /// `killers` have killed nearby mutants, the latest last.
+    pub fn with_shortcuts(&mut self, start: Start, killers: &[TestId]) -> Result<Progress> {
+        let (site, left_out) = (self.site, self.left_out());
+        for likely in test_selection::likely_killers(self.runner.record, site, killers, &left_out) {
+            let tests = Tests::Listed(likely);
+            let plan = Plan::new("to look for a killer", start, Some(site), &tests);
+            let Some(ran) = self.runner.run(plan)? else {
+                return Ok(Progress::NeedsASurerStart);
+            };
+            if let Some(fault) = ran.first_fault() {
+                return self.follow_lead(start, &fault, &tests);
+            }
+        }
+        if start != Start::Swap {
+            return Ok(Progress::NeedsTheSuite);
+        }
+        Ok(
+            match self.clean_runs.try_mutant(self.runner, site, &left_out)? {
+                Shown::Survives(grounds) => Progress::Settled(Box::new(Settled {
+                    judged: Judged::Survived,
+                    grounds,
+                })),
+                Shown::Fault(fault) => {
+                    self.follow_lead(start, &fault, &Tests::SuiteWithout(left_out))?
+                }
+                Shown::NoSwap => Progress::NeedsASurerStart,
+                Shown::Doubt(why) => {
+                    tracing::debug!(target: RUN_EVENTS, "{site} needs the whole suite: {why}");
+                    Progress::NeedsTheSuite
+                }
+            },
+        )
+    }
+
+    /// `fault` has come up among `tests`.
+    fn follow_lead(&mut self, start: Start, fault: &Fault, tests: &Tests) -> Result<Progress> {
+        let answer = match self.find(fault.test.as_deref()) {
+            Some(test) => self
+                .trial(start)
+                .judge_test(test, &fault.seen, &BTreeSet::new())?,
+            None => self.trial(start).judge_run(tests, 1)?,
+        };
+        if !answer.is_kill() {
+            return Ok(Progress::NeedsTheSuite);
+        }
+        Ok(Progress::Settled(Box::new(Settled {
+            judged: answer.judged(),
+            grounds: answer.grounds,
+        })))
+    }
+
+    /// From the quickest start that shows anything.
+    pub fn on_the_suite(&mut self, quickest: Start) -> Result<Settled> {
+        let settled = |judged| Settled {
+            judged,
+            grounds: Grounds::WholeSuite,
+        };
+        // A process that loading has started may have run any of the code, which a swap would not reach.
+        let mut start = match self.runner.record.summary.shared.processes {
+            Processes::None => quickest,
+            _ => quickest.max(Start::Import),
+        };
+        // The tests that something has obstructed under this mutant. Another may still notice it.
+        let mut obstructed = BTreeSet::new();
+        let mut doubt = Judged::Unknown("The suite could not be run with it.".into());
+        for _ in 0..SUITE_ATTEMPTS {
+            let tests = Tests::SuiteWithout(&self.left_out() | &obstructed);
+            let plan = Plan::new("to see if any test notices", start, Some(self.site), &tests);
+            let Some(ran) = self.runner.run(plan)? else {
+                start = start.surer();
+                continue;
+            };
+            let answer = match ran.first_fault() {
+                Some(fault) => Some(self.judge_in_suite(start, &fault, &tests)?),
+                None => None,
+            };
+            match (
+                answer.as_ref().map_or(Judged::Survived, Answer::judged),
+                answer,
+            ) {
+                (Judged::Survived, _) if !obstructed.is_empty() => break,
+                (unknown @ Judged::Unknown(_), Some(answer)) => {
+                    doubt = unknown;
+                    match (answer.failed_on_control, self.find(answer.test.as_deref())) {
+                        // Only the shortcuts can be to blame, or else the test, which passed for the record.
+                        (Some(test), _) if start == Start::Fresh => {
+                            self.controls.unreliable().insert(test);
+                        }
+                        (None, Some(test)) => {
+                            obstructed.insert(test);
+                        }
+                        _ if start == Start::Fresh => break,
+                        _ => start = start.surer(),
+                    }
+                }
+                (judged, Some(answer)) if answer.is_kill() => {
+                    let grounds = answer.grounds;
+                    return Ok(Settled { judged, grounds });
+                }
+                (judged, _) => return Ok(settled(judged)),
+            }
+        }
+        Ok(settled(doubt))
+    }
+
+    /// A fault in the suite can usually be shown by a few tests, which is much quicker than the suite again.
+    fn judge_in_suite(&mut self, start: Start, fault: &Fault, suite: &Tests) -> Result<Answer> {
+        let record = self.runner.record;
+        let Some(test) = self.find(fault.test.as_deref()) else {
+            return self.trial(start).judge_run(suite, 1);
+        };
+        // The test may see the mutant's work without running it, through what another has left behind.
+        let mut carriers = self.site.covering(record);
+        carriers.retain(|&other| record[other].leaves_state());
+        let answer = self.trial(start).judge_test(test, &fault.seen, &carriers)?;
+        if answer.is_kill() || answer.is_obstructed() {
+            Ok(answer)
+        } else {
+            self.trial(start).judge_run(suite, 2)
+        }
+    }
+
+    fn left_out(&self) -> BTreeSet<TestId> {
+        &(self.runner.record.unsound() | self.without) | &self.controls.unreliable()
+    }
+
+    fn find(&self, test: Option<&str>) -> Option<TestId> {
+        self.runner.record.find(test?)
+    }
+}
+
+impl<'r, 'w> Attempt<'_, 'r, 'w> {
+    fn trial(&mut self, start: Start) -> Trial<'_, 'r, 'w> {
+        Trial {
+            runner: self.runner,
+            controls: self.controls,
+            site: self.site,
+            start,
+        }
+    }
+}

@@ -1,0 +1,211 @@
+//! Shows that a mutant survives without a run of the whole suite.
+//!
+//! A test that never meets a mutant can notice it only through what an earlier test has left behind.
+//! So the tests that do meet it run with the mutant and without, and the runner describes the state
+//! wherever a skipped test would have come next. If the two runs agree, the skipped tests would pass.
+//! Any difference, or any doubt, leaves the matter to the whole suite.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, HashMap};
+use std::time::Duration;
+
+use super::memory::Grounds;
+use super::runs::{Plan, Runner, Start, Tests};
+use super::site::Site;
+use crate::common::error::Result;
+use crate::common::monitor::RUN_EVENTS;
+use crate::common::text::list;
+use crate::sandbox::project::protocol::{Leftovers, Look, Watch};
+use crate::sandbox::results::{Lines, RANDOM, Trace, has_any};
+use crate::suite::record::{Record, Test, TestId};
+use crate::suite::transcript::{Ending, Fault, Transcript};
+
+/// About what the looks of one run take. A suite that is quicker than they are is simply run.
+const LOOKING: Duration = Duration::from_millis(40);
+const MOST_EXPLAINED: usize = 10;
+
+/// What the tests that meet a mutant have shown.
+pub enum Shown {
+    Survives(Grounds),
+    /// One of them has failed. That is a lead for the judge.
+    Fault(Box<Fault>),
+    /// Only the whole suite can tell, for this reason.
+    Doubt(String),
+    /// The mutant cannot be put into the collected tests.
+    NoSwap,
+}
+
+/// The looks of a run without a mutant, or why it cannot stand for the suite.
+type Control = Result<Vec<Look>, String>;
+
+/// One session's runs without a mutant. Each serves every mutant that needs the same tests.
+#[derive(Default)]
+pub struct CleanRuns {
+    /// The process that they were forked from.
+    holder: Option<i32>,
+    by_tests: HashMap<Vec<TestId>, Control>,
+}
+
+impl CleanRuns {
+    pub fn try_mutant(
+        &mut self,
+        runner: &mut Runner<'_, '_>,
+        site: &Site,
+        left_out: &BTreeSet<TestId>,
+    ) -> Result<Shown> {
+        let record = runner.record;
+        let tests = tests_to_run(record, site, left_out);
+        if tests.is_empty() {
+            let trace = Box::default();
+            return Ok(Shown::Survives(Grounds::Tests { tests, trace }));
+        } else if !runner.session.workspace.policy.allowed.is_empty() {
+            return Ok(Shown::Doubt(
+                "the tests may leave something outside the sandbox".into(),
+            ));
+        } else if !is_quicker_than_the_suite(record, &tests) {
+            return Ok(Shown::Doubt("the whole suite is as quick".into()));
+        } else if let Some(Err(doubt)) = self.by_tests.get(&tests) {
+            return Ok(Shown::Doubt(doubt.clone()));
+        }
+        let Some(ran) = run(runner, Some(site), &tests)? else {
+            return Ok(Shown::NoSwap);
+        };
+        if let Some(fault) = ran.first_fault().filter(|fault| fault.test.is_some()) {
+            return Ok(Shown::Fault(Box::new(fault)));
+        }
+        let left = match leftovers_of(ran, runner) {
+            Ok(left) => left,
+            Err(doubt) => return Ok(Shown::Doubt(doubt)),
+        };
+        Ok(
+            match difference(site, &left, self.control(runner, &tests)?) {
+                Some(doubt) => Shown::Doubt(doubt),
+                None => Shown::Survives(Grounds::Tests {
+                    tests,
+                    trace: Box::new(left.trace),
+                }),
+            },
+        )
+    }
+
+    /// It is a fork of the process that holds now, or else it has a doubt.
+    fn control(&mut self, runner: &mut Runner<'_, '_>, tests: &[TestId]) -> Result<&Control> {
+        let holder = runner.session.holder();
+        if std::mem::replace(&mut self.holder, holder) != holder {
+            self.by_tests.clear();
+        }
+        if !self.by_tests.contains_key(tests) {
+            let ran = run(runner, None, tests)?.filter(|_| runner.session.holder() == holder);
+            let control = leftovers_of(ran.unwrap_or_default(), runner).and_then(|left| {
+                match runs_as_in_the_suite(runner.record, tests, &left.trace) {
+                    true => Ok(left.looks),
+                    false => Err("these tests take other paths than they do in the suite".into()),
+                }
+            });
+            self.by_tests.insert(tests.to_vec(), control);
+        }
+        Ok(&self.by_tests[tests])
+    }
+}
+
+/// The tests that meet the mutant, and the earlier ones that write state, in the suite's order.
+pub fn tests_to_run(record: &Record, site: &Site, left_out: &BTreeSet<TestId>) -> Vec<TestId> {
+    let users = &site.users(record) - left_out;
+    let Some(&last) = users.last() else {
+        return Vec::new();
+    };
+    // Drawing random numbers changes their generator, which matters only to tests that draw too.
+    let draws = users
+        .iter()
+        .any(|&test| record[test].trace.writes.contains(RANDOM));
+    let writes = |test: &Test| test.trace.writes.iter().any(|name| draws || name != RANDOM);
+    let earlier = record.iter().take_while(|&(id, _)| id <= last);
+    earlier
+        .filter(|(id, test)| users.contains(id) || writes(test))
+        .map(|(id, _)| id)
+        .filter(|id| !left_out.contains(id))
+        .collect()
+}
+
+/// For `--verbose`: the tests that most survivors need, whatever they cover.
+pub fn explain_fixed_costs(record: &Record) {
+    let mut tests: Vec<_> = record.iter().map(|(_, test)| test).collect();
+    tests.retain(|test| test.may_run_anything() || !test.trace.writes.is_empty());
+    tests.sort_by_key(|test| Reverse(test.usage.wall));
+    for test in tests.iter().take(MOST_EXPLAINED) {
+        let why = match test.may_run_anything() {
+            true => "a process that it uses is not traced".into(),
+            false => format!("it changes {}", list(&test.trace.writes)),
+        };
+        let (id, seconds) = (&test.item.id, test.usage.wall.as_secs_f64());
+        tracing::debug!(target: RUN_EVENTS, "Survivors may need {id} ({seconds:.3} s), as {why}");
+    }
+}
+
+fn is_quicker_than_the_suite(record: &Record, tests: &[TestId]) -> bool {
+    let chosen: Duration = tests.iter().map(|&test| record[test].usage.wall).sum();
+    // The run without the mutant may be needed too.
+    (chosen + LOOKING) * 2 < record.time()
+}
+
+fn run(
+    runner: &mut Runner<'_, '_>,
+    mutant: Option<&Site>,
+    tests: &[TestId],
+) -> Result<Option<Transcript>> {
+    let tests = Tests::Listed(tests.to_vec());
+    runner.run(Plan {
+        watch: Watch::Leftovers,
+        ..Plan::new("to see what is left behind", Start::Swap, mutant, &tests)
+    })
+}
+
+/// Of the run that `runner` has just made.
+fn leftovers_of(ran: Transcript, runner: &mut Runner<'_, '_>) -> Result<Leftovers, String> {
+    let reported = match ran.ending {
+        Ending::Finished(summary) => summary.leftovers,
+        _ => None,
+    };
+    let mut left = reported.ok_or("these tests do not pass by themselves")?;
+    if runner.session.has_written_to_the_project() {
+        return Err("the tests write to the project's folder".into());
+    }
+    left.doubt.take().map_or(Ok(left), Err)
+}
+
+/// Alone, a test may run more, since no other has filled a cache for it. If it runs less, it depends
+/// on an earlier test in a way that the record does not know.
+fn runs_as_in_the_suite(record: &Record, tests: &[TestId], alone: &Trace) -> bool {
+    let is_within = |recorded: &Lines| {
+        recorded.iter().all(|(file, lines)| {
+            let is_run = |&line: &u32| {
+                has_any(&alone.lines, file, line..=line) || record.is_shared(file, line..=line)
+            };
+            lines.iter().all(is_run)
+        })
+    };
+    tests
+        .iter()
+        .all(|&test| is_within(&record[test].trace.lines))
+}
+
+/// Why a skipped test might notice `site`, given what has been left with it and without.
+pub fn difference(site: &Site, left: &Leftovers, control: &Control) -> Option<String> {
+    let usual = match control {
+        Ok(looks) => looks,
+        Err(doubt) => return Some(doubt.clone()),
+    };
+    if has_any(&left.lines_of_set_up, &site.file.path, site.acting_lines()) {
+        return Some("a shared fixture has run it".into());
+    }
+    let first = left
+        .looks
+        .iter()
+        .zip(usual)
+        .find(|(ours, theirs)| ours != theirs);
+    match first {
+        Some((look, _)) => Some(format!("the state differs after {}", look.after)),
+        None if left.looks.len() != usual.len() => Some("other fixtures are set up".into()),
+        None => None,
+    }
+}

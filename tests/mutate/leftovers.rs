@@ -1,0 +1,149 @@
+//! Survivors are settled without the whole suite, but only if they leave nothing behind.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use crate::support::project::*;
+use crate::support::*;
+use crate::{mutants, mutate};
+
+#[derive(Deserialize, Default)]
+#[serde(default, deny_unknown_fields)]
+struct Carrier {
+    code: String,
+    fixture: String,
+    first: String,
+    second: String,
+    third: String,
+}
+
+/// A suite that is quick is simply run, so each of these has a slow test at its end.
+fn slow_test(seconds: f32) -> String {
+    format!("import time\ndef test_slow(): time.sleep({seconds})\n")
+}
+
+fn statuses(finished: &Finished) -> Vec<String> {
+    let status = |it: &serde_json::Value| it["status"].as_str().unwrap().to_owned();
+    mutants(&finished.json()).iter().map(status).collect()
+}
+
+impl Carrier {
+    fn project(&self) -> Project {
+        let parameters = if self.fixture.is_empty() {
+            ""
+        } else {
+            "shared"
+        };
+        let test = |(name, body): (&str, &String)| {
+            let body = body.replace('\n', "\n    ");
+            format!("def test_{name}({parameters}):\n    {body}\n    pass\n")
+        };
+        let bodies = [("1", &self.first), ("2", &self.second), ("3", &self.third)];
+        let tests = bodies.map(test).concat();
+        let code = self.code.replace('\n', "  # pragma: no mutate\n");
+        Project::new(&[
+            (
+                "lib.py",
+                &format!("def value():\n    return 7\n{code}  # pragma: no mutate\n"),
+            ),
+            (
+                "test_a.py",
+                &format!(
+                    "import lib, pytest\nfrom lib import value\n{}\n{tests}",
+                    self.fixture
+                ),
+            ),
+            ("test_z.py", &slow_test(0.4)),
+        ])
+    }
+}
+
+#[test]
+fn whatever_carries_a_mutant_to_a_later_test_is_found() {
+    let carriers: BTreeMap<String, Carrier> =
+        toml::from_str(include_str!("../cases/carriers.toml")).unwrap();
+    let missed = |(name, carrier): (&String, &Carrier)| {
+        let finished = mutate(&carrier.project(), &[]);
+        (statuses(&finished) != ["killed"]).then(|| format!("{name}: {}\n", finished.stdout))
+    };
+    let missed: Vec<_> = carriers.iter().filter_map(missed).collect();
+    assert!(missed.is_empty(), "{}", missed.concat());
+}
+
+/// It has survivors in a body and in two defaults, and its tests leave the same things either way.
+const HARMLESS: &str = r#"import logging, re
+CALLS = []
+def size(n, least=2, *, most=50):
+    logging.getLogger("sizes").info("%s", n)
+    CALLS.extend(re.findall("[0-9]", str(n)))  # pragma: no mutate
+    return least <= n <= most  # pragma: no mutate
+def is_large(n):
+    return n > 100
+def unused(n):
+    return n + 1
+"#;
+
+#[test]
+fn a_survivor_that_leaves_nothing_needs_no_run_of_the_suite() {
+    let with_pytest = "import lib, pytest, uuid
+@pytest.fixture(scope='session')
+def token(): return [uuid.uuid4()]
+def test_size(token, tmp_path):
+    (tmp_path / 'n').write_text(str(token))
+    assert lib.size(7)
+def test_other(): pass
+def test_large(): assert lib.is_large(999)";
+    let with_unittest = "import lib, time, unittest, uuid
+class Test(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls): cls.token = [uuid.uuid4()]
+    def test_a(self): self.assertTrue(lib.size(7))
+    def test_b(self): time.sleep(4)
+    def test_c(self): self.assertTrue(lib.is_large(999))";
+    let pytest_project = [("test_a.py", with_pytest), ("test_z.py", &slow_test(4.0))];
+    let unittest_project = [
+        ("test_a.py", with_unittest),
+        (
+            "pyproject.toml",
+            "[tool.claimcheck]\nframework = 'unittest'",
+        ),
+    ];
+    for files in [pytest_project, unittest_project] {
+        let project = Project::new(&files);
+        let finished = mutate(project.write(&[("lib.py", HARMLESS)]), &["--verbose"]);
+        let summary = &finished.json()["summary"];
+        assert_eq!(
+            [&summary["survived"], &summary["uncovered"]],
+            [4, 3],
+            "{summary}"
+        );
+        assert!(
+            !finished.stderr.contains("whole suite"),
+            "{}",
+            finished.stderr
+        );
+    }
+}
+
+#[test]
+fn with_no_shortcuts_every_mutant_meets_the_whole_suite_in_a_new_process() {
+    let project = crate::clamp_project();
+    let finished = mutate(&project, &["--no-shortcuts", "--verbose"]);
+    assert_eq!(statuses(&finished), statuses(&mutate(&project, &[])));
+    let runs = finished
+        .stderr
+        .matches("the suite from the very start with mutant");
+    assert_eq!(runs.count(), statuses(&finished).len());
+}
+
+#[test]
+fn code_that_runs_only_as_the_session_ends_is_not_uncovered() {
+    let conftest = "import lib\ndef pytest_sessionfinish(session):\n    if lib.value() != 7: session.exitstatus = 1";
+    let project = Project::new(&[
+        ("lib.py", "def value():\n    return 7\n"),
+        ("conftest.py", conftest),
+        ("test_a.py", "def test(): pass"),
+    ]);
+    assert_eq!(statuses(&mutate(&project, &[])), ["killed"]);
+}
