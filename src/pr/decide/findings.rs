@@ -16,6 +16,9 @@ use crate::pr::parts::Part;
 use crate::pr::report::{Finding, Kind, Level, PartStatus, TestReport, Unrun};
 use crate::python::parts::Action;
 
+/// More unguarded rewrites than this are most often one mechanical sweep, so they share a warning.
+const MOST_REWRITES: usize = 3;
+
 /// Errors first.
 pub fn all(facts: &Facts, circumstances: &Circumstances) -> Vec<Finding> {
     let intent = &circumstances.intent;
@@ -234,7 +237,31 @@ fn parts(facts: &Facts, intent: &Intent) -> Vec<Finding> {
     };
     let mut parts: Vec<_> = facts.parts.iter().filter(deserves_a_warning).collect();
     parts.sort_by_key(|part| part.action() == Action::Rewrites);
-    parts.into_iter().map(about_a_part).collect()
+    let is_alike =
+        |part: &&Part| part.status == PartStatus::Unguarded && part.action() == Action::Rewrites;
+    let (rewrites, others): (Vec<_>, Vec<_>) = parts.iter().copied().partition(is_alike);
+    if rewrites.len() <= MOST_REWRITES {
+        return parts.into_iter().map(about_a_part).collect();
+    }
+    let sweep = about_many_rewrites(&rewrites);
+    others
+        .into_iter()
+        .map(about_a_part)
+        .chain([sweep])
+        .collect()
+}
+
+fn about_many_rewrites(parts: &[&Part]) -> Finding {
+    let places: Vec<_> = parts
+        .iter()
+        .map(|part| part.places().swap_remove(0))
+        .collect();
+    let message = format!(
+        "No test tells {} rewritten parts from the old code: {}. If any is meant to behave differently, add a test that does.",
+        parts.len(),
+        list(places.iter().map(|it| format!("{}:{}", it.file, it.line)))
+    );
+    Finding::new(Level::Warning, Kind::Part, message).at(&places[0].file, places[0].line)
 }
 
 fn about_a_part(part: &Part) -> Finding {

@@ -392,3 +392,22 @@ fn the_line_of_failure_can_be_moved() {
     assert_eq!(fails(with(&[old(Rejected)])), [false, false, true]);
     assert_eq!(fails(with(&[old(BrokenTest)])), [false, true, true]);
 }
+
+#[test]
+fn many_unguarded_rewrites_share_one_warning() {
+    let with_rewrites = |number| {
+        let mut parts = vec![part("a.csv", PartStatus::Unguarded); number];
+        parts.push(part("b.csv", PartStatus::Unrun));
+        let facts = Facts {
+            parts,
+            ..Facts::default()
+        };
+        findings::all(&facts, &a_fix())
+    };
+    assert_eq!(with_rewrites(3).len(), 4);
+    let [unrun, sweep] = &with_rewrites(4)[..] else {
+        panic!("there should be two findings");
+    };
+    assert!(unrun.message.starts_with("No test runs"));
+    assert!(sweep.message.starts_with("No test tells 4 rewritten parts"));
+}
