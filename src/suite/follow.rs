@@ -105,7 +105,7 @@ impl<'a> Follower<'a> {
         match event {
             Event::Running(pid) => self.pid = pid,
             Event::Holding(pid) => return Some(Followed::Holds(pid)),
-            Event::Unloadable(error) => self.transcript.load_errors.push(error),
+            Event::Unloadable(error) => self.transcript.load_errors.push(*error),
             Event::Collected(collection) => self.transcript.collection = Some(collection),
             Event::Started(id) => self.begin_test(id),
             Event::Ended(result) => self.end_test(*result),
@@ -116,9 +116,7 @@ impl<'a> Follower<'a> {
                 return Some(Followed::StillRuns(self.pid));
             }
             Event::Slow(_) => {}
-            Event::Finished(summary) => {
-                self.transcript.ending = Ending::Finished(Box::new(summary))
-            }
+            Event::Finished(summary) => self.transcript.ending = Ending::Finished(summary),
             Event::GaveUp(why) => {
                 let printed = self.worker.take_output();
                 self.transcript.ending =

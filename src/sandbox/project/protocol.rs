@@ -216,7 +216,7 @@ pub enum Event {
     Holding(i32),
     /// This process has taken the step.
     Running(i32),
-    Unloadable(LoadError),
+    Unloadable(Box<LoadError>),
     Collected(Collection),
     Started(String),
     Ended(Box<TestResult>),
@@ -226,7 +226,7 @@ pub enum Event {
     Signalling(()),
     /// The CPU allowance is used up. These are the file and line of each `while` that the run is in.
     Slow(Vec<(String, u32)>),
-    Finished(Summary),
+    Finished(Box<Summary>),
     /// The framework ended before it had collected, or the runner cannot take the step.
     GaveUp(String),
     /// From a process that holds: its child has ended, with this wait status.
