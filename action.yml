@@ -17,6 +17,9 @@ inputs:
   python:
     description: The interpreter or virtual environment that has pytest and the project's dependencies.
     default: ""
+  cache:
+    description: Whether to keep results for the next run of this job, true or false.
+    default: "true"
 
 outputs:
   folder:
@@ -76,6 +79,28 @@ runs:
         key: ${{ steps.version.outputs.key }}
         path: ${{ steps.version.outputs.root }}
 
+    # Each job of a matrix has results of its own, and so has each branch.
+    - name: Name this job's results
+      id: results
+      if: inputs.cache == 'true' && inputs.command != 'report'
+      shell: bash
+      env:
+        VERSION: ${{ steps.version.outputs.key }}
+        JOB: ${{ toJSON(inputs) }} ${{ toJSON(matrix) }}
+      run: |
+        job=$(printf '%s\0' "$VERSION" "$GITHUB_WORKFLOW" "$GITHUB_JOB" "$JOB" "$GITHUB_REF" | sha256sum | cut -c1-32)
+        echo "prefix=claimcheck-results-$job-" >> "$GITHUB_OUTPUT"
+        echo "key=claimcheck-results-$job-$GITHUB_RUN_ID-$GITHUB_RUN_ATTEMPT" >> "$GITHUB_OUTPUT"
+        echo "folder=$RUNNER_TEMP/claimcheck-results-$job" >> "$GITHUB_OUTPUT"
+
+    - name: Restore the last run's results
+      if: steps.results.outputs.folder
+      uses: actions/cache/restore@0057852bfaa89a56745cba8c7296529d2fc39830 # v4.3.0
+      with:
+        key: ${{ steps.results.outputs.key }}
+        restore-keys: ${{ steps.results.outputs.prefix }}
+        path: ${{ steps.results.outputs.folder }}
+
     - name: Run claimcheck
       id: check
       shell: bash
@@ -85,6 +110,7 @@ runs:
         COMMAND: ${{ inputs.command }}
         ARGUMENTS: ${{ inputs.arguments }}
         PYTHON: ${{ inputs.python }}
+        RESULTS: ${{ steps.results.outputs.folder }}
       run: |
         case "$COMMAND" in
           pr | mutate | report) ;;
@@ -96,6 +122,9 @@ runs:
         words=$(mktemp -p "$RUNNER_TEMP")
         xargs --no-run-if-empty printf '%s\0' <<< "$ARGUMENTS" > "$words" || exit 2
         arguments=()
+        if [ -n "$RESULTS" ]; then
+          arguments+=("--cache-dir=$RESULTS")
+        fi
         while IFS= read -r -d '' word; do
           if [ "$COMMAND" = report ] && matches=$(compgen -G "$word"); then
             mapfile -t -O "${#arguments[@]}" arguments <<< "$matches"
@@ -110,3 +139,11 @@ runs:
         # The same result for people, in the log. A shard alone is not a result.
         GITHUB_ACTIONS=false CLICOLOR_FORCE=1 "$ROOT/bin/claimcheck" report "$folder/result.json" 2>/dev/null || true
         exit "$status"
+
+    # Also after a finding, and after a cancelled run, which the next one then resumes.
+    - name: Save the results
+      if: always() && steps.results.outputs.folder
+      uses: actions/cache/save@0057852bfaa89a56745cba8c7296529d2fc39830 # v4.3.0
+      with:
+        key: ${{ steps.results.outputs.key }}
+        path: ${{ steps.results.outputs.folder }}

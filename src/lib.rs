@@ -25,7 +25,6 @@ mod pr;
 mod mutation;
 
 // Keeps the record of the suite, and results, between runs.
-#[allow(dead_code, unused_imports)]
 mod cache;
 
 // Runs a project's tests.

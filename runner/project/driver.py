@@ -155,6 +155,10 @@ class Driver:
                 leftovers.look()
                 with leftovers.doubting():
                     tests.tear_down_for(next_to_run)
+        if self.observer.state:
+            # What the framework writes as its session ends must not be laid on the last test.
+            self.channel.send("pausing", None)
+            self.channel.receive_line()
         return True
 
     def run_test(

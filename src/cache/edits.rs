@@ -10,7 +10,7 @@ use crate::judge::rows::function_of;
 use crate::project::paths::{file_name, is_beneath};
 use crate::project::settings::SETTINGS_FILES;
 use crate::python::skeleton::{Function, Skeleton};
-use crate::sandbox::results::{Lines, Processes, Trace};
+use crate::sandbox::results::{Lines, Processes, Trace, has_any};
 use crate::suite::record::{Record, Test};
 
 /// Of the Python files that the tests have run.
@@ -151,20 +151,9 @@ impl<'a> Edits<'a> {
         if self.is_empty() {
             return None;
         }
-        for (file, edit) in &self.files {
-            match (edit, trace.lines.get(file)) {
-                (FileEdit::InFunctions { edited, .. }, Some(lines)) => {
-                    let is_run = |it: &&&Function| lines.range(it.body.clone()).next().is_some();
-                    if let Some(function) = edited.iter().find(is_run) {
-                        return Some(format!("it runs `{}` in {file}", function.name));
-                    }
-                }
-                (FileEdit::Anywhere, Some(_)) => return Some(format!("it runs {file}")),
-                (_, None) => {}
-            }
-            if trace.files.contains(file) {
-                return Some(format!("it opens {file}"));
-            }
+        let mut files = self.files.iter();
+        if let Some(why) = files.find_map(|(file, edit)| self.use_of(file, edit, trace)) {
+            return Some(why);
         }
         let pries = |(file, lines): (&String, &BTreeSet<u32>)| {
             self.skeletons
@@ -181,6 +170,28 @@ impl<'a> Edits<'a> {
             let test = self.tests.intersection(&trace.reads).next()?;
             Some(format!("it names `{test}`"))
         }
+    }
+
+    fn use_of(&self, file: &str, edit: &FileEdit<'_>, trace: &Trace) -> Option<String> {
+        let lines = trace.lines.get(file);
+        let FileEdit::InFunctions { edited, .. } = edit else {
+            let is_used = lines.is_some() || trace.files.contains(file);
+            return is_used.then(|| format!("it uses {file}"));
+        };
+        for Function {
+            name, body, whole, ..
+        } in edited
+        {
+            if has_any(&trace.lines, file, body.clone()) {
+                return Some(format!("it runs `{name}` in {file}"));
+            } else if has_any(&trace.code_read, file, whole.clone()) {
+                return Some(format!("it reads the code of `{name}` in {file}"));
+            }
+        }
+        // An import opens the file too, and makes nothing of the bodies.
+        let is_imported = lines.is_some_and(|it| self.skeletons[file].has_shape_on(it));
+        let is_read = trace.files.contains(file) && !is_imported;
+        (is_read || trace.sources_read.contains(file)).then(|| format!("it reads {file}"))
     }
 
     /// Moves `lines` to where they are now, and drops those of edited functions.
@@ -210,32 +221,22 @@ fn differing<'a>(one: &'a Skeleton, other: &Skeleton) -> Vec<&'a Function> {
 
 /// How an edit to these functions may reach a test that does not run them.
 fn reach_of_functions(file: &str, edited: &[&Function], record: &Record) -> Option<String> {
-    let mut import_reads = record.summary.import_reads.iter();
-    // A shared fixture's lines and files are in the trace of the first test that needs it.
-    let may_read_it_for_others = |test: &Test| {
-        let is_shared = |(file, lines): (&String, &BTreeSet<u32>)| {
-            lines
-                .iter()
-                .any(|&line| record.is_shared(file, line..=line))
-        };
-        test.item.shares_a_fixture
-            && test.trace.files.contains(file)
-            && record.summary.shared.files.contains(file)
-            && test.trace.lines.iter().any(is_shared)
-    };
-    if import_reads.any(|read| read.path == file)
-        || record.iter().any(|(_, test)| may_read_it_for_others(test))
-    {
+    let shared = &record.summary.shared;
+    if shared.sources_read.contains(file) {
         return Some("it is read on import or in a shared fixture".into());
     } else if record.starts_threads {
         return Some("loading the tests starts threads".into());
     }
     edited.iter().find_map(|function| {
-        let Function { name, body, .. } = function;
+        let Function {
+            name, body, whole, ..
+        } = function;
         if record.is_shared(file, body.clone()) {
             Some(format!("`{name}` runs on import or in a shared fixture"))
+        } else if has_any(&shared.code_read, file, whole.clone()) {
+            Some(format!("the code of `{name}` is read on import"))
         } else if !function.is_plain_test && record.running(file, body.clone()).is_empty() {
-            // A library such as numba may have compiled it, or it may run after the last test.
+            // It may run where no tracer follows.
             Some(format!("`{name}` was never seen to run"))
         } else {
             None

@@ -18,8 +18,7 @@ mod store;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant, SystemTime};
 
-pub use old_suite::OldSuite;
-pub use results::{Basis, Challengers, Standing, Stored};
+pub use results::{Basis, Standing, Stored};
 
 use crate::common::error::{Error, Result};
 use crate::common::monitor::RUN_EVENTS;
@@ -58,6 +57,7 @@ struct Shelf<'w> {
     snapshot: Snapshot,
     /// The last record, until it has been used.
     past: Mutex<Option<Past>>,
+    is_warm: bool,
     /// That of this run's record, once that is stored.
     edition: OnceLock<String>,
     unwritten: Mutex<Unwritten>,
@@ -107,7 +107,7 @@ impl<'w> Cache<'w> {
 
     /// Whether [`Self::record`] is likely to run only a part of the suite.
     pub fn is_warm(&self) -> bool {
-        self.0.as_ref().is_some_and(|it| lock(&it.past).is_some())
+        self.0.as_ref().is_some_and(|it| it.is_warm)
     }
 
     /// The record of the whole suite. A session that has had nothing to do is left as it was, and any other
@@ -157,7 +157,7 @@ impl<'w> Shelf<'w> {
         let snapshot = Snapshot::take(workspace, &built_in_policy, &mut reader);
         let news = (reader.learnt != known).then(|| Entry::new(DIGESTS, &reader.learnt));
         store.put(&shelf_of_digests, news.as_slice());
-        let shelf = Self {
+        let mut shelf = Self {
             workspace,
             built_in_policy,
             store,
@@ -165,6 +165,7 @@ impl<'w> Shelf<'w> {
             digests: reader.learnt,
             snapshot,
             past: Mutex::default(),
+            is_warm: false,
             edition: OnceLock::new(),
             unwritten: Mutex::new(Unwritten {
                 entries: Vec::new(),
@@ -172,7 +173,8 @@ impl<'w> Shelf<'w> {
                 passes: None,
             }),
         };
-        *lock(&shelf.past) = shelf.usable_past();
+        let past = shelf.usable_past();
+        (shelf.is_warm, shelf.past) = (past.is_some(), Mutex::new(past));
         shelf
     }
 

@@ -61,23 +61,24 @@ impl OldSuite<'_> {
         let Some(record) = record else {
             return tests;
         };
-        let is_unknown = |test: &&Item| !self.passes.tests.contains(&test.id);
-        let last = tests.iter().rposition(is_unknown).unwrap_or(0);
-        let may_leave_state = |test: &Item| {
-            let recorded = record.find(&test.id);
-            recorded.is_none_or(|it| record[it].leaves().next().is_some())
-        };
-        let needed = tests.iter().enumerate();
-        let needed =
-            needed.filter(|&(at, it)| is_unknown(it) || (at < last && may_leave_state(it)));
-        let needed: Vec<_> = needed.map(|(_, test)| *test).collect();
+        let unknown = tests.iter().map(|test| &test.id);
+        let unknown: HashSet<_> = unknown
+            .filter(|id| !self.passes.tests.contains(*id))
+            .collect();
+        // The record cannot say what a test needs that only the base has.
+        let has_strangers = unknown.iter().any(|id| record.find(id).is_none());
+        let needed = record.with_what_they_need(|test| {
+            unknown.contains(&test.item.id) || (has_strangers && test.leaves().next().is_some())
+        });
+        let is_needed = |test: &&Item| unknown.contains(&test.id) || needed.contains(&test.id);
+        let needed: Vec<_> = tests.iter().copied().filter(is_needed).collect();
         let (known, all) = (tests.len() - needed.len(), count(tests.len(), "old test"));
         tracing::debug!(target: RUN_EVENTS, "Cache: {known} of {all} need not be run on the new code again");
         needed
     }
 
     pub fn note(&mut self, test: &Item, seen: &Observation) {
-        if seen.has_passed() && seen.hindrances.denials.is_empty() {
+        if seen.has_passed() && !seen.hindrances.has_met_a_shortage() {
             self.passes.tests.insert(test.id.clone());
         } else {
             self.passes.tests.remove(&test.id);

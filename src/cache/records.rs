@@ -161,7 +161,7 @@ fn outdated_tests(record: &Record, edits: &Edits<'_>) -> HashSet<String> {
             tracing::debug!(target: RUN_EVENTS, "Cache: {id} is recorded again, because {why}");
             outdated.insert(id.clone());
         } else if test.was_denied {
-            tracing::debug!(target: RUN_EVENTS, "Cache: {id} is recorded again, because it was denied something");
+            tracing::debug!(target: RUN_EVENTS, "Cache: {id} is recorded again, because the system was short of something");
             outdated.insert(id.clone());
         } else if !test.is_repeatable() {
             tracing::debug!(target: RUN_EVENTS, "Cache: {id} is run again, because it did not pass");

@@ -35,6 +35,10 @@ pub enum Standing {
 }
 
 impl Cache<'_> {
+    pub fn keeps_results(&self) -> bool {
+        self.with_record().is_some()
+    }
+
     /// By the mutants' ids. Nothing is known before [`Self::record`] has returned.
     pub fn results<T: DeserializeOwned>(&self) -> HashMap<String, Stored<T>> {
         let Some((shelf, current)) = self.with_record() else {
@@ -94,18 +98,6 @@ pub struct Basis {
     tests: Option<Vec<TestId>>,
     /// What those tests used with the mutant in place, and do not use without it. `None` if that is not known.
     detours: Option<Trace>,
-    challengers: Challengers,
-}
-
-/// The tests that could overturn a result, besides those that decided it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Challengers {
-    /// A kill stands, whatever the other tests do.
-    None,
-    /// Any that comes to run the mutant.
-    Covering,
-    /// Any at all, as for a survivor that acts on import.
-    All,
 }
 
 /// The step from one record to the next.
@@ -120,50 +112,34 @@ pub struct Step<'a> {
 }
 
 impl Basis {
-    pub fn on_the_whole_suite() -> Self {
+    /// That of a mutant in `statement` which the whole suite has decided.
+    pub fn on_the_whole_suite(file: &str, statement: RangeInclusive<u32>) -> Self {
         Self {
-            statement: Lines::new(),
+            statement: Lines::from([(file.to_owned(), statement.collect())]),
             tests: None,
             detours: None,
-            challengers: Challengers::All,
         }
     }
 
     /// `trace` is all that `tests` used with the mutant in place, if that is known.
-    pub fn on_tests(
-        record: &Record,
-        (file, statement): (&str, RangeInclusive<u32>),
-        tests: &[TestId],
-        trace: Option<&Trace>,
-        challengers: Challengers,
-    ) -> Self {
+    pub fn narrowed_to(self, tests: &[TestId], trace: Option<&Trace>, record: &Record) -> Self {
         Self {
-            statement: Lines::from([(file.to_owned(), statement.collect())]),
             tests: Some(tests.to_vec()),
             detours: trace.map(|trace| beyond(trace, tests, record)),
-            challengers,
+            ..self
         }
     }
 
-    /// Whether any of these tests has had a part in it, or could have had.
-    pub fn involves_any(&self, tests: &BTreeSet<TestId>, record: &Record) -> bool {
-        let has_decided = |test| self.tests.as_ref().is_none_or(|it| it.contains(test));
-        let mut tests = tests.iter();
-        tests.any(|test| has_decided(test) || self.is_challenged_by(*test, record))
+    /// An edit can give one mutant the id of another.
+    pub fn is_of(&self, file: &str, line: u32) -> bool {
+        self.statement
+            .get(file)
+            .is_some_and(|it| it.contains(&line))
     }
 
-    fn is_challenged_by(&self, test: TestId, record: &Record) -> bool {
-        let runs = |(file, lines): (&String, &BTreeSet<u32>)| {
-            let run = record[test].trace.lines.get(file);
-            run.is_some_and(|run| !run.is_disjoint(lines))
-        };
-        match self.challengers {
-            Challengers::None => false,
-            Challengers::Covering => {
-                record[test].may_run_anything() || self.statement.iter().any(runs)
-            }
-            Challengers::All => true,
-        }
+    /// `None` for the whole suite.
+    pub fn tests(&self) -> Option<&[TestId]> {
+        self.tests.as_deref()
     }
 }
 
@@ -173,6 +149,7 @@ fn beyond(trace: &Trace, tests: &[TestId], record: &Record) -> Trace {
         lines: trace.lines.clone(),
         reads: trace.reads.clone(),
         files: trace.files.clone(),
+        sources_read: trace.sources_read.clone(),
         folders: trace.folders.clone(),
         may_open_any_file: trace.may_open_any_file,
         processes: trace.processes,
@@ -235,20 +212,16 @@ impl<'a> Step<'a> {
             let kept = found.filter(|&test| !self.changed.contains(&self.new[test].item.id));
             *test = kept.ok_or("a test that decided it was recorded again")?;
         }
-        let detours = basis.detours.as_mut().ok_or("its run was not traced")?;
+        let detours = basis
+            .detours
+            .as_mut()
+            .ok_or("it acts on import, where its effect is not traced")?;
         let is_read = |name: &&str| detours.reads.contains(*name);
         if self.edits.outdate(detours).is_some() || self.written.iter().any(is_read) {
             return Err("it leads a test to something that has changed");
         }
         self.edits.shift(&mut detours.lines);
         self.edits.shift(&mut basis.statement);
-        let has_lost_a_test = self.changed.iter().any(|id| self.new.find(id).is_none());
-        let mut changed = self.changed.iter().filter_map(|id| self.new.find(id));
-        if changed.any(|test| basis.is_challenged_by(test, self.new))
-            || (has_lost_a_test && basis.challengers == Challengers::All)
-        {
-            return Err("a test that was recorded again may notice it");
-        }
         Ok(basis)
     }
 }

@@ -161,6 +161,16 @@ impl Observation {
 }
 
 impl Hindrances {
+    /// Whether the system was short of something. Any other denial follows from the policy, and so comes every time.
+    pub fn has_met_a_shortage(&self) -> bool {
+        use libc::{EAGAIN, EDQUOT, EMFILE, ENFILE, ENOBUFS, ENOMEM, ENOSPC};
+        let shortages = [EAGAIN, EDQUOT, EMFILE, ENFILE, ENOBUFS, ENOMEM, ENOSPC];
+        // A thread that cannot start raises an error with no number.
+        self.denials.iter().map(Exception::head).any(|denial| {
+            denial.is("RuntimeError") || denial.errno.is_some_and(|it| shortages.contains(&it))
+        })
+    }
+
     /// The runner sends only a few for each test, but the code under test could send any number.
     pub fn add_denial(&mut self, denial: Exception) {
         if self.denials.len() < MOST_DENIALS {

@@ -150,6 +150,7 @@ struct Engine<'a> {
 impl Engine<'_> {
     fn judge_all(&self, workers: &mut [Worker<'_, '_>]) -> Result<()> {
         let (mut checked, mut scrutinised) = (BTreeSet::new(), BTreeSet::new());
+        let taken_over = self.job.memory.unchecked_killers();
         for _ in 0..MOST_PASSES {
             let (started, open) = (Instant::now(), self.open());
             self.done
@@ -162,7 +163,7 @@ impl Engine<'_> {
                 })?,
             }
             let time = LEAST_STEADINESS_TIME.max(started.elapsed() / 10);
-            let killers = self.killers(&open);
+            let killers = &self.killers(&open) | &taken_over;
             let suspects = &killers & &self.controls.suspects();
             let others = &killers ^ &self.controls.suspects();
             self.check_steadiness(workers, &(&others - &checked), Scrutiny::Within(time))?;

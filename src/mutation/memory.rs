@@ -1,5 +1,7 @@
 //! What the engine asks of earlier runs, and tells later ones.
 
+use std::collections::BTreeSet;
+
 use super::site::Site;
 use super::status::Judged;
 use crate::sandbox::results::Trace;
@@ -20,6 +22,9 @@ pub trait Memory: Sync {
     /// A result that still holds.
     fn recall(&self, site: &Site) -> Option<Judged>;
 
+    /// The killers of the recalled mutants that have yet to be checked for flakiness.
+    fn unchecked_killers(&self) -> BTreeSet<TestId>;
+
     /// The first test to try.
     fn last_killer(&self, site: &Site) -> Option<TestId>;
 
@@ -34,6 +39,10 @@ pub struct NoMemory;
 impl Memory for NoMemory {
     fn recall(&self, _: &Site) -> Option<Judged> {
         None
+    }
+
+    fn unchecked_killers(&self) -> BTreeSet<TestId> {
+        BTreeSet::new()
     }
 
     fn last_killer(&self, _: &Site) -> Option<TestId> {

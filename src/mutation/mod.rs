@@ -1,6 +1,7 @@
 //! Mutation testing: where there is no broken version, it makes some.
 
 mod attempt;
+pub mod cached;
 pub mod engine;
 mod kills;
 mod leftovers;
@@ -168,7 +169,10 @@ impl Run<'_> {
     fn in_workspace(&self, workspace: &Workspace<'_>) -> Result<Option<Findings>> {
         let budget = self.request.budget.or(workspace.layout.settings.budget());
         let left = budget.map(|budget| budget.saturating_sub(self.started.elapsed()));
-        let cache = Cache::open(workspace, Command::Mutate)?;
+        let cache = match self.request.shortcuts() {
+            Shortcuts::Take => Cache::open(workspace, Command::Mutate)?,
+            Shortcuts::Avoid => Cache::default(),
+        };
         let mut findings = None;
         within_budget(workspace, Vec::new(), left, |sessions| {
             let record = take_record(sessions, &cache, &self.targets.code, self.monitor)?;
@@ -176,19 +180,18 @@ impl Run<'_> {
             if workspace.is_sharing() && !record.troubles.is_empty() {
                 return Err(Error::Failed("a test fails beside linked folders".into()));
             }
-            findings = Some(self.judge(sessions, &record)?);
+            findings = Some(self.judge(sessions, &record, &cache)?);
             Ok(())
         })?;
         Ok(findings)
     }
 
-    fn judge(&self, sessions: &mut [Session<'_>], record: &Record) -> Result<Findings> {
-        // A mutant is asked for by its id when its status matters, or is in doubt.
-        let shortcuts = if self.request.only.is_empty() {
-            self.request.shortcuts
-        } else {
-            Shortcuts::Avoid
-        };
+    fn judge(
+        &self,
+        sessions: &mut [Session<'_>],
+        record: &Record,
+        cache: &Cache<'_>,
+    ) -> Result<Findings> {
         let sites = self.sites(|file| record.has_run(file));
         let show = |site: &Site, judged: &Judged| {
             if judged.status().is_gap() {
@@ -197,11 +200,11 @@ impl Run<'_> {
             }
         };
         let job = Job {
-            shortcuts,
+            shortcuts: self.request.shortcuts(),
             on_settled: &show,
             ..Job::new(record, &sites)
         };
-        let results = engine::judge(sessions, job, self.monitor)?;
+        let results = cached::judge(sessions, job, cache, self.monitor)?;
         Ok(Findings {
             notes: notes_on_tests(record, &results),
             mutants: sites
@@ -214,6 +217,14 @@ impl Run<'_> {
 }
 
 impl Request {
+    /// A mutant is asked for by its id when its status matters, or is in doubt.
+    fn shortcuts(&self) -> Shortcuts {
+        match self.only[..] {
+            [] => self.shortcuts,
+            _ => Shortcuts::Avoid,
+        }
+    }
+
     /// Applies `--only` and `--shard`.
     fn choose<'a>(&self, all: &'a [Site]) -> Result<(Vec<&'a Site>, Option<Shard>)> {
         let sites = targets::with_ids(all, &self.only)?;

@@ -27,7 +27,7 @@ impl Status {
 }
 
 /// A status with its ground.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub enum Judged {
     /// It holds the judge's [`Failure`], so nothing but a real failure can make one.
     Noticed {

@@ -33,6 +33,7 @@ use std::time::Duration;
 
 pub use report::Report;
 
+use crate::cache::{Cache, Command};
 use crate::common::error::Result;
 use crate::common::monitor::{Monitor, RUN_EVENTS};
 use crate::judge::verdict::Verdict;
@@ -69,6 +70,7 @@ pub struct Checked {
 #[derive(Clone, Copy)]
 struct Context<'a, 'w> {
     workspace: &'w Workspace<'w>,
+    cache: &'a Cache<'w>,
     change: &'a Change,
     monitor: &'a Monitor,
 }
@@ -121,7 +123,7 @@ fn gather_facts(
         listing,
         change.rest.keys().chain(&test_files),
     ));
-    let facts = scope(|threads| run_stages(threads, &workspace, change, budget, monitor));
+    let facts = run_in(&workspace, change, budget, monitor);
 
     let has_trouble = |facts: &Facts| {
         facts
@@ -135,14 +137,29 @@ fn gather_facts(
     {
         tracing::debug!(target: RUN_EVENTS, "Starting again on whole copies, in case a test must write to a linked folder");
         let workspace = Workspace::new(listing, layout, &request.options, monitor)?;
-        return scope(|threads| run_stages(threads, &workspace, change, budget, monitor));
+        return run_in(&workspace, change, budget, monitor);
     }
     facts
+}
+
+fn run_in(
+    workspace: &Workspace<'_>,
+    change: &mut Change,
+    budget: Duration,
+    monitor: &Monitor,
+) -> Result<Facts> {
+    // The changed tests never come from the cache, and with no budget there is nothing else.
+    let cache = match budget.is_zero() {
+        true => Cache::default(),
+        false => Cache::open(workspace, Command::Pr)?,
+    };
+    scope(|threads| run_stages(threads, workspace, &cache, change, budget, monitor))
 }
 
 fn run_stages<'s, 'w: 's>(
     threads: &'s Scope<'s, '_>,
     workspace: &'w Workspace<'w>,
+    cache: &'s Cache<'w>,
     change: &mut Change,
     budget: Duration,
     monitor: &Monitor,
@@ -150,6 +167,7 @@ fn run_stages<'s, 'w: 's>(
     let mut seats = Seats::new(workspace)?;
     let context = Context {
         workspace,
+        cache,
         change,
         monitor,
     };
@@ -157,19 +175,20 @@ fn run_stages<'s, 'w: 's>(
     let (mut recording, mut record) = (None, None);
     if !data::changed(context, &versions.new).is_empty() {
         monitor.report("Finding the tests that use the changed data", 0, 0);
-        let started = recording.insert(Recording::start(threads, &mut seats.first)?);
+        let started = recording.insert(Recording::start(threads, &mut seats.first, cache)?);
         record = Some(started.wait(&monitor.cancel)?);
     }
     let selection = select::changed_tests(context, &mut seats, versions, record)?;
     let compared = compare::with_and_without(context, &mut seats, &selection)?;
     if recording.is_none() && !budget.is_zero() {
-        recording = Some(Recording::start(threads, &mut seats.first)?);
+        recording = Some(Recording::start(threads, &mut seats.first, cache)?);
     }
 
     // Whatever the tests import or read is code, whatever its name.
     change.count_as_code(workspace.listing, |path| compared.files_used.contains(path));
     let context = Context {
         workspace,
+        cache,
         change,
         monitor,
     };

@@ -12,6 +12,7 @@ use super::tried::Tried;
 use crate::common::error::{Error, Result};
 use crate::judge::rows::function_of;
 use crate::judge::verdict::Cause;
+use crate::mutation::cached;
 use crate::mutation::engine::{self, Job};
 use crate::mutation::noticing::{self, Aim, Task};
 use crate::mutation::site::{self, MutantId, Site};
@@ -251,7 +252,7 @@ impl Mutants {
         });
         let chosen = Vec::from_iter(&sites);
         let job = Job::new(record, &chosen);
-        let results = engine::judge(sessions, job, context.monitor)?;
+        let results = cached::judge(sessions, job, context.cache, context.monitor)?;
 
         for part in &mut open_parts {
             let own: Vec<_> = sites

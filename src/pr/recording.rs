@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use tokio_util::sync::DropGuard;
 
+use crate::cache::Cache;
 use crate::common::error::{Context, Error, Result};
 use crate::common::monitor::Cancel;
 use crate::suite::comparison::Seat;
@@ -17,7 +18,7 @@ const CANCEL_CHECK_INTERVAL: Duration = Duration::from_millis(20);
 
 pub struct Recorded<'w> {
     pub record: Record,
-    /// It holds the recorded tests, collected and warm.
+    /// It holds the recorded tests, collected and warm, unless the cache has had the whole record.
     pub session: Session<'w>,
 }
 
@@ -30,7 +31,11 @@ pub struct Recording<'w> {
 
 impl<'w> Recording<'w> {
     /// It takes over the seat's interpreter, which has started already. The seat gets a new one.
-    pub fn start<'s>(scope: &'s Scope<'s, '_>, seat: &mut Seat<'w>) -> Result<Self>
+    pub fn start<'s>(
+        scope: &'s Scope<'s, '_>,
+        seat: &mut Seat<'w>,
+        cache: &'s Cache<'_>,
+    ) -> Result<Self>
     where
         'w: 's,
     {
@@ -40,7 +45,7 @@ impl<'w> Recording<'w> {
         let stop = session.cancel.clone().drop_guard();
         let (sender, result) = mpsc::channel();
         let take = move || {
-            let taken = Record::take_traced(&mut session);
+            let taken = cache.record(std::slice::from_mut(&mut session));
             // Nobody is listening if the check has ended first.
             let _ = sender.send(taken.map(|record| Recorded { record, session }));
         };

@@ -129,7 +129,7 @@ pub fn with_old_arguments<'a>(mut loader: Loader<'a>, context: Context<'_, '_>) 
     let workspace = context.workspace;
     let old = context.change.old_settings(workspace.layout);
     loader.load.arguments =
-        old.map(|it| [it.pytest_args, workspace.test_arguments.clone()].concat());
+        old.map(|it| [it.pytest_args, workspace.options.test_arguments.clone()].concat());
     loader
 }
 

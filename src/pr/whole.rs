@@ -93,13 +93,16 @@ impl<'w> Work<'_, 'w> {
         &mut self,
         sessions: &mut [Session<'w>],
         seats: &mut Seats<'w>,
-        recording: Recording<'w>,
+        mut recording: Recording<'w>,
     ) -> Result<()> {
         self.begin_with_the_changed_tests(sessions, seats)?;
         let (context, selection, tests) = (self.context, self.selection, self.tests);
         context.monitor.report("Running the whole suite", 0, 0);
         let screening = &mut self.found.screening;
-        screening.run(context, seats, selection, tests)?;
+        // A record that is only brought up to date comes soon, and then spares most of the old suite.
+        let cancel = &sessions[0].cancel;
+        let renewed = context.cache.is_warm().then(|| recording.wait(cancel));
+        screening.run(context, seats, selection, tests, renewed.transpose()?)?;
         let Recorded { record, session } = recording.finish(&sessions[0].cancel)?;
         let blind_spots = BlindSpots::find(context, &record, selection, screening);
         self.found.notes.extend(blind_spots.note.clone());

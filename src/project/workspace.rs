@@ -86,8 +86,6 @@ pub struct Workspace<'a> {
     pub interpreter: Interpreter,
     pub framework: Framework,
     pub installs: Installs,
-    /// For the framework, from the command line. They follow those from the settings.
-    pub test_arguments: Vec<String>,
     /// It lies in the jail's scratch folder, so it must be dropped first.
     history: Option<History>,
     pub jail: Jail,
@@ -133,7 +131,6 @@ impl<'a> Workspace<'a> {
             interpreter: environment.interpreter,
             framework,
             installs,
-            test_arguments: options.test_arguments.clone(),
             history,
             jail,
             shared: Vec::new(),

@@ -15,11 +15,12 @@ use crate::common::digest;
 
 /// Code with one of these words can learn about a source without running it or opening its file: from
 /// Python's own copy of the text, from the bytecode, or from a line number or a size.
-const PRYING_WORDS: [&str; 18] = [
+const PRYING_WORDS: [&str; 19] = [
     "getsource",
     "findsource",
     "linecache",
     "lineno",
+    "firstlineno",
     "co_code",
     "co_consts",
     "co_names",
@@ -52,20 +53,25 @@ pub struct Skeleton {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Function {
     pub name: String,
+    /// From its first decorator.
+    pub whole: RangeInclusive<u32>,
     /// The lines that run only when it is called.
     pub body: RangeInclusive<u32>,
     /// It is a test whose definition does nothing on import. Its header is then no part of the shape
     /// either, so that such tests can come and go.
     pub is_plain_test: bool,
-    first_line: u32,
     pub digest: String,
     /// It has one of the [`PRYING_WORDS`].
     pub pries: bool,
 }
 
 impl Function {
+    /// Those that are no part of the shape.
     fn lines(&self) -> RangeInclusive<u32> {
-        self.first_line..=*self.body.end()
+        match self.is_plain_test {
+            true => self.whole.clone(),
+            false => self.body.clone(),
+        }
     }
 }
 
@@ -112,7 +118,7 @@ impl Skeleton {
             .collect();
         for test in functions.values_mut().filter(|it| it.is_plain_test) {
             // Its marks see the names as they are at its place in the file.
-            let place = shape_lines.partition_point(|&line| line < test.first_line);
+            let place = shape_lines.partition_point(|&line| line < *test.whole.start());
             test.digest = digest::of_parts(&[&test.digest, &place.to_string()]);
             // Something may use it on import.
             if mentions(&shape, &test.name) {
@@ -135,6 +141,13 @@ impl Skeleton {
     pub fn has_prying_function_on(&self, lines: &BTreeSet<u32>) -> bool {
         let is_run = |function: &Function| lines.range(function.body.clone()).next().is_some();
         self.functions.values().any(|it| it.pries && is_run(it))
+    }
+
+    /// Whether any of `lines` runs when the module is imported.
+    pub fn has_shape_on(&self, lines: &BTreeSet<u32>) -> bool {
+        lines
+            .iter()
+            .any(|it| self.shape_lines.binary_search(it).is_ok())
     }
 
     /// Where each line is in `new`, which must have the same shape. The lines of edited functions are missing.
@@ -162,16 +175,13 @@ impl Function {
         }
         let body = module.line(first)..=module.line_at(definition.end());
         let is_plain_test = may_be_test && is_plain_test(module, definition);
-        let first_line = match is_plain_test {
-            true => module.line(definition),
-            false => *body.start(),
-        };
-        let text = text_of(module, first_line..=*body.end());
+        let whole = module.lines(definition);
+        let text = text_of(module, if is_plain_test { &whole } else { &body }.clone());
         Some(Self {
             name: definition.name.to_string(),
             body,
             is_plain_test,
-            first_line,
+            whole,
             digest: digest::of_parts(&[text]),
             pries: pries(text),
         })
@@ -268,8 +278,11 @@ fn pries(text: &str) -> bool {
         let mut following = text.split(words).skip(1);
         following.any(|rest| rest.starts_with(|it: char| it.is_ascii_digit()))
     };
-    PRYING_WORDS.iter().any(|word| text.contains(word))
-        || BEFORE_A_LINE_NUMBER.iter().any(precedes_a_number)
+    let starts_a_word = |word: &&str| {
+        let mut places = text.match_indices(word);
+        places.any(|(at, _)| !text[..at].ends_with(char::is_alphabetic))
+    };
+    PRYING_WORDS.iter().any(starts_a_word) || BEFORE_A_LINE_NUMBER.iter().any(precedes_a_number)
 }
 
 #[cfg(test)]
@@ -355,6 +368,6 @@ def test_size():
     fn code_that_reads_source_or_line_numbers_pries() {
         let prying = ["inspect.getsource(f)", "e.tb_lineno", "'lib.py:12' in log"];
         assert_eq!(prying.map(pries), [true; 3]);
-        assert!(!pries("run('lib.py::test', lines)"));
+        assert!(!pries("run('lib.py::test', digest_size)"));
     }
 }

@@ -53,6 +53,9 @@ pub struct Trace {
     /// that needs no name, such as the environment or a file.
     pub writes: BTreeSet<String>,
     pub fills_a_cache: bool,
+    /// As `writes`, for the caches that it filled with the project's own work. `*` stands for a module
+    /// that it was the first to import.
+    pub caches: BTreeSet<String>,
     /// The first line of each function whose defaults it looked at, as `inspect.signature` does.
     pub signatures_read: Lines,
     /// The first line of each function whose code it took as data, as a compiler such as numba does.

@@ -6,7 +6,7 @@ use super::*;
 #[track_caller]
 fn is_noticed(files: &[(&str, &str)], edit: impl Fn(&Project)) {
     let project = shop();
-    project.write(files).commit("More");
+    project.write(files).write(&[SLOW_TEST]).commit("More");
     let before = verbosely(&project, "mutate shop.py");
     assert_eq!(before.code, 0, "{}", before.stderr);
     edit(&project);
@@ -163,4 +163,34 @@ fn a_variable_that_is_passed() {
     let before = verbosely(&project, "mutate --env AGE=40");
     let after = same_as_cold(&project, "mutate --env AGE=18");
     assert_ne!(said(&before), said(&after));
+}
+
+#[test]
+fn an_installed_package() {
+    let test = "import ages, shop\ndef test_it():\n    assert shop.is_adult(ages.youngest())\n";
+    let project = shop();
+    let packages = project.write(&[("tests/test_it.py", test)]).environment();
+    write(&packages, AGES.0, AGES.1);
+    let before = verbosely(&project, "mutate --python ../venv");
+    write(&packages, AGES.0, AGES.1.replace("40", "18"));
+    let after = same_as_cold(&project, "mutate --python ../venv");
+    assert_ne!(said(&before), said(&after));
+}
+
+#[test]
+fn an_edit_that_breaks_an_old_test_which_the_branch_hides() {
+    let project = shop();
+    replace(&project, "shop.py", ">= 18", "> 17");
+    let hook = "def pytest_collection_modifyitems(items):\n    del items[0]\n";
+    project.write(&[("tests/conftest.py", hook)]);
+    replace(
+        &project,
+        "tests/test_shop.py",
+        "(40)",
+        "(40) and shop.fee(200)",
+    );
+    let before = verbosely(&project, "pr");
+    replace(&project, "shop.py", "50", "100");
+    let after = same_as_cold(&project, "pr");
+    assert_eq!((before.code, after.code), (0, 1), "{}", before.stdout);
 }

@@ -3,6 +3,7 @@
 mod edits;
 mod folder;
 mod random_edits;
+mod reuse;
 #[path = "../support/mod.rs"]
 mod support;
 
@@ -26,6 +27,12 @@ def test_fee():
 def test_adult():
     assert shop.is_adult(40)
 ";
+
+/// Beside a slow test, survivors are settled by the tests that meet them and not by the whole suite.
+const SLOW_TEST: (&str, &str) = (
+    "tests/test_z.py",
+    "import time\ndef test_slow():\n    time.sleep(0.2)\n",
+);
 
 fn shop() -> Project {
     Project::new(&[("shop.py", SHOP), ("tests/test_shop.py", SHOP_TESTS)])

@@ -125,7 +125,7 @@ impl Choices {
 
 fn stays_the_same_as_cold(command: &str, first_seed: u64) {
     for seed in seeds(1) {
-        let (mut dice, project) = (Dice(first_seed + seed), Project::new(&[]));
+        let (mut dice, project) = (Dice(first_seed + seed), Project::new(&[SLOW_TEST]));
         let mut choices = Choices(places().map(|_| 0).collect());
         choices.write_to(&project);
         project.commit("The base").git(&["branch", "-f", "main"]);

@@ -256,6 +256,7 @@ class Observer(Hindrances, Listener):
                 changes.writes.add("*")
             facts["writes"] = sorted(changes.writes)
             facts["fills_a_cache"] = changes.fills_a_cache
+            facts["caches"] = sorted(changes.caches)
             # Taking the digests has set off the sensors.
             self.recent = Trace()
             self._forget_sources()

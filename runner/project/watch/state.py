@@ -51,6 +51,8 @@ Root = tuple[int, str]
 class _Digest:
     content: int = 0
     cache_misses: int = 0
+    # Those of the caches that may hold what the project's code has computed.
+    own_cache_misses: int = 0
     is_opaque: bool = False
     # The ids of the other roots' values that it leads to.
     leads_to: set[int] = field(default_factory=set)
@@ -58,10 +60,14 @@ class _Digest:
 
 @dataclass
 class Changes:
-    """`writes` holds every name through which changed state can be reached."""
+    """`writes` holds every name through which changed state can be reached.
+
+    `caches` does the same for results of the project's code that have been kept for later.
+    """
 
     writes: set[str] = field(default_factory=set)
     fills_a_cache: bool = False
+    caches: set[str] = field(default_factory=set)
 
 
 class State:
@@ -93,6 +99,8 @@ class State:
         changed = set(self._add_new_roots())
         # A module that a test imports is there for the later ones.
         changes.fills_a_cache = len(self.namespaces) > modules
+        changes.caches = {EVERYTHING} if changes.fills_a_cache else set()
+        filled: set[Root] = set()
         pending = [root for name in names for root in self.by_name.get(name, ())]
         seen = set(pending)
         # Many modules import one value under one name, such as `settings`.
@@ -104,10 +112,13 @@ class State:
             if new.content != old.content or new.is_opaque:
                 changed.add(root)
             changes.fills_a_cache |= new.cache_misses != old.cache_misses
+            if new.own_cache_misses != old.own_cache_misses:
+                filled.add(root)
             further = {other for value in new.leads_to for other in self.by_value[value]} - seen
             seen |= further
             pending += further
         changes.writes = {name for _, name in self._with_referrers(changed)}
+        changes.caches |= {name for _, name in self._with_referrers(filled)}
 
         process, chance = process_settings(), _chance_state()
         if have_changed(self.process, process):
@@ -206,12 +217,23 @@ class State:
         if issubclass(kind, NOT_FOLLOWED) or _is_of_the_framework(kind):
             return ()
         if kind.__name__ == CACHE:
-            digest.cache_misses += value.cache_info().misses
+            misses = value.cache_info().misses
+            digest.cache_misses += misses
+            if not self._is_of_a_library(vars(value).get("__wrapped__")):
+                digest.own_cache_misses += misses
             return ()
         if kind.__name__ in BUFFERS:
             return [_checksum(value)]
         digest.is_opaque |= kind.__name__ in OPAQUE
         return gc.get_referents(value)
+
+    def _is_of_a_library(self, function: object) -> bool:
+        """One with a closure may be a decorator's, around a function of the project."""
+        return (
+            type(function) is FunctionType
+            and not function.__closure__
+            and not self.name_of(function.__code__.co_filename)
+        )
 
     def _class_attributes(self, owner: type) -> Iterable[object]:
         attributes = type.__dict__["__dict__"].__get__(owner)

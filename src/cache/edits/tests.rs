@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::cache::contents::digest_of;
-use crate::cache::results::{Basis, Challengers, Step};
+use crate::cache::results::{Basis, Step};
 use crate::python::with_module;
 
 const LIB: &str = "\
@@ -122,6 +122,17 @@ fn an_edit_inside_a_function_outdates_the_tests_that_run_it_or_may_see_it() {
 }
 
 #[test]
+fn importing_a_file_is_not_reading_it() {
+    let edited = edit("lib.py", "n 2", "n 9");
+    let is_outdated = |facts| edited.edits().unwrap().outdate(&trace(facts)).is_some();
+    let mut facts = json!({"files": ["lib.py"], "lines": {"lib.py": [1, 3, 6]}});
+    assert!(!is_outdated(facts.clone()));
+    facts["sources_read"] = json!(["lib.py"]);
+    assert!(is_outdated(facts));
+    assert!(is_outdated(json!({"code_read": {"lib.py": [6]}})));
+}
+
+#[test]
 fn a_new_test_outdates_the_one_that_it_may_replace() {
     let added = edit("test.py", "def", "def test_tax():\n    pass\n\ndef");
     assert_eq!(added.outdated().unwrap(), "tax where shell");
@@ -171,8 +182,10 @@ fn so_does_any_edit_where_the_record_may_have_missed_a_use() {
         it.summary.shared = trace(json!({"lines": {"lib.py": [16]}}))
     }));
     assert!(outdates_all(&code, |it| {
-        let read = json!([{"path": "lib.py", "file": "test.py", "line": 1}]);
-        it.summary.import_reads = serde_json::from_value(read).unwrap()
+        it.summary.shared.sources_read.insert("lib.py".into());
+    }));
+    assert!(outdates_all(&code, |it| {
+        it.summary.shared = trace(json!({"code_read": {"lib.py": [6]}}))
     }));
     assert!(outdates_all(&prose, |it| it.opened_by_loading = None));
     assert!(outdates_all(&prose, |it| {
@@ -189,46 +202,47 @@ fn lines_follow_an_edit_above_them() {
     assert_eq!(json!(lines), json!({"lib.py": [1, 8], "test.py": [2]}));
 }
 
-/// What becomes of the result of a mutant in `fee` that `test_fee` decided, when `tax` is edited and
-/// `test_tax` then leaves `new_trace`.
-fn carried(with_mutant: Option<Value>, challengers: Challengers, new_trace: Value) -> &'static str {
+/// What becomes of the result of a mutant on `line` that `test` decided, when `tax` is edited and
+/// `test_tax` comes to write `A`.
+fn carried(line: u32, test: &str, with_mutant: Option<Value>) -> &'static str {
     let of_fee = json!({"lines": {"lib.py": [4]}});
     let old = Record::sample(&[("test_fee", of_fee.clone()), ("test_tax", json!({}))]);
-    let new = Record::sample(&[("test_tax", new_trace), ("test_fee", of_fee)]);
-    let (tests, trace) = ([old.find("test_fee").unwrap()], with_mutant.map(trace));
-    let basis = Basis::on_tests(&old, ("lib.py", 4..=4), &tests, trace.as_ref(), challengers);
+    let new = Record::sample(&[("test_tax", json!({"writes": ["A"]})), ("test_fee", of_fee)]);
+    let mut basis = Basis::on_the_whole_suite("lib.py", line..=line);
+    if let Some(test) = old.find(test) {
+        basis = basis.narrowed_to(&[test], with_mutant.map(trace).as_ref(), &old);
+    }
     let (edited, changed) = (edit("lib.py", "n 2", "n 9"), ["test_tax".into()].into());
     let edits = edited.edits().unwrap();
-    let step = Step::new("", &edits, (&old, &new), &changed);
-    assert!(step.carry(Basis::on_the_whole_suite()).is_err());
-    step.carry(basis).err().unwrap_or("holds")
+    match Step::new("", &edits, (&old, &new), &changed).carry(basis) {
+        Ok(basis) => {
+            assert_eq!(new.names(basis.tests().unwrap().to_vec()), test);
+            "holds"
+        }
+        Err(why) => why,
+    }
 }
 
 #[test]
-fn a_result_holds_unless_the_mutant_leads_to_the_edit() {
-    let kill = |with_mutant| carried(with_mutant, Challengers::None, json!({"writes": ["A"]}));
-    assert_eq!(kill(Some(json!({"lines": {"lib.py": [4, 13]}}))), "holds");
-    assert_eq!(kill(None), "its run was not traced");
+fn a_result_holds_while_its_function_and_its_tests_do() {
+    let usual = || Some(json!({"lines": {"lib.py": [4]}}));
+    assert_eq!(carried(4, "test_fee", usual()), "holds");
+    assert_eq!(carried(7, "test_fee", usual()), "its function has changed");
+    assert!(carried(4, "test_tax", usual()).contains("recorded again"));
+    assert!(carried(4, "all", usual()).contains("whole suite"));
+    assert!(carried(4, "test_fee", None).contains("not traced"));
+}
+
+#[test]
+fn a_result_is_outdated_if_the_mutant_leads_to_the_edit() {
+    let after = |detour| carried(4, "test_fee", Some(detour));
+    assert_eq!(after(json!({"lines": {"lib.py": [4, 13]}})), "holds");
     for detour in [
         json!({"lines": {"lib.py": [4, 7]}}),
         json!({"files": ["lib.py"]}),
         json!({"processes": "untraced"}),
         json!({"reads": ["A"]}),
     ] {
-        assert!(kill(Some(detour)).starts_with("it leads a test to"));
+        assert!(after(detour).starts_with("it leads a test to"));
     }
-}
-
-#[test]
-fn a_survivor_holds_until_another_test_may_notice_it() {
-    let holds = |challengers, new| carried(Some(json!({})), challengers, new) == "holds";
-    let covers = json!({"lines": {"lib.py": [4]}});
-    assert!(holds(Challengers::None, covers.clone()));
-    assert!(holds(Challengers::Covering, json!({})));
-    assert!(!holds(Challengers::Covering, covers));
-    assert!(!holds(
-        Challengers::Covering,
-        json!({"processes": "untraced"})
-    ));
-    assert!(!holds(Challengers::All, json!({})));
 }

@@ -16,6 +16,7 @@ use crate::project::paths::module_name;
 use crate::sandbox::project::protocol::Item;
 use crate::suite::batch::{Batch, Loader};
 use crate::suite::comparison::Seats;
+use crate::suite::record::Record;
 use crate::suite::test_files::TestFiles;
 
 /// A test that takes longer here is a suspect, and then gets a limit that follows from its time on the base.
@@ -46,13 +47,15 @@ impl Screening {
         self.casualties.iter().any(|it| it.fate == Fate::Regression)
     }
 
-    /// The budget may end it early, so the tests nearest to the change go first.
+    /// The budget may end it early, so the tests nearest to the change go first. With today's `record`,
+    /// the cache can tell which are known to pass.
     pub fn run(
         &mut self,
         context: Context<'_, '_>,
         seats: &mut Seats<'_>,
         selection: &Selection,
         tests: &[RanTest<'_>],
+        record: Option<&Record>,
     ) -> Result<()> {
         if context.change.acting_differently.is_empty() {
             return Ok(());
@@ -75,6 +78,8 @@ impl Screening {
         let unedited = collected
             .iter()
             .filter(|test| !test.is_deselected && !edited.contains(&test.id));
+        let mut known = context.cache.old_suite(&overlay, &loader.load);
+        let unedited = known.still_to_run(unedited.collect(), record).into_iter();
         let near = near_files(context, selection, &collected);
         let (first, last): (Vec<_>, Vec<_>) =
             unedited.partition(|test| collected.len() < LARGE_SUITE || near.contains(&test.file));
@@ -104,6 +109,7 @@ impl Screening {
                 held.take(),
             )?;
             for &test in &share {
+                known.note(test, ran.of(test));
                 // The new code may be what makes a test skip itself.
                 let is_skipped_nearby = matches!(ran.of(test).outcome, Outcome::Skipped(_))
                     && near.contains(&test.file);

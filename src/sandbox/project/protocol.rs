@@ -220,6 +220,8 @@ pub enum Event {
     Collected(Collection),
     Started(String),
     Ended(Box<TestResult>),
+    /// With [`Watch::Everything`], the last test has ended, and the runner waits for a line in reply.
+    Pausing(()),
     /// The running test has met what may be a denial. It comes at once, in case the test never ends.
     Denied(Exception),
     /// The running test is about to send a signal.

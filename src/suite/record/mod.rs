@@ -36,7 +36,7 @@ pub struct Test {
     pub usage: Usage,
     pub trace: Trace,
     pub evidence: Evidence,
-    /// The sandbox refused it something, whether or not it failed for that.
+    /// It was denied something that it may get another time, whether or not it failed for that.
     pub was_denied: bool,
 }
 
@@ -137,13 +137,6 @@ impl Record {
         Ok(record)
     }
 
-    /// The whole suite on one session, for when the other cores are busy. Outcomes and times are then
-    /// those of the traced run.
-    pub fn take_traced(session: &mut Session<'_>) -> Result<Self> {
-        let scope = Scope::new(session.workspace, None);
-        Self::take_of(std::slice::from_mut(session), scope)
-    }
-
     fn of(
         Surveys {
             traced,
@@ -174,7 +167,7 @@ impl Record {
                 usage: seen.usage,
                 trace,
                 evidence,
-                was_denied: !seen.hindrances.denials.is_empty(),
+                was_denied: seen.hindrances.has_met_a_shortage(),
             });
         }
         let of_files = plain.load_errors.iter().filter_map(|error| {

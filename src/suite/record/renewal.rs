@@ -7,7 +7,7 @@ use super::{Record, Scope, Test, TestId};
 use crate::common::error::Result;
 use crate::judge::Evidence;
 use crate::sandbox::project::protocol::{Item, Summary};
-use crate::sandbox::results::{EVERYTHING, Lines};
+use crate::sandbox::results::{EVERYTHING, Lines, RANDOM};
 use crate::suite::session::Session;
 use crate::suite::sources::ProjectSources;
 use crate::suite::threads::on_each;
@@ -33,10 +33,10 @@ impl Test {
         self.is_sound() && !self.was_denied
     }
 
-    /// The names under which later tests may see what it has done. The record does not say who uses a cache.
+    /// The names under which later tests may see what it has done.
     pub fn leaves(&self) -> impl Iterator<Item = &str> {
-        let named = self.trace.writes.iter().map(String::as_str);
-        named.chain(self.trace.fills_a_cache.then_some(EVERYTHING))
+        let names = self.trace.writes.iter().chain(&self.trace.caches);
+        names.map(String::as_str)
     }
 
     fn ends_like(&self, other: &Self) -> bool {
@@ -63,9 +63,11 @@ impl Record {
 
     /// Lets `shift` move the lines of every trace.
     pub fn with_lines_moved(mut self, shift: impl Fn(&mut Lines)) -> Self {
-        shift(&mut self.summary.shared.lines);
-        for test in &mut self.tests {
-            shift(&mut test.trace.lines);
+        let traces = self.tests.iter_mut().map(|test| &mut test.trace);
+        for trace in traces.chain([&mut self.summary.shared]) {
+            shift(&mut trace.lines);
+            shift(&mut trace.signatures_read);
+            shift(&mut trace.code_read);
         }
         self.indexed()
     }
@@ -82,9 +84,11 @@ impl Record {
         let sources = ProjectSources::as_installed(workspace);
         let mut changed = outdated;
         self.add_those_affected(&mut changed);
+        let mut needed = self.needed_for(&changed, expects_new_tests);
         for _ in 0..MOST_RUNS {
             let scope = Scope::new(workspace, None);
-            let left_out = self.needless(&changed, expects_new_tests);
+            let ids = self.tests.iter().map(|test| &test.item.id);
+            let left_out: Vec<_> = ids.filter(|id| !needed.contains(*id)).collect();
             let surveys = Surveys::take_with(sessions, &scope, self.protocol, &left_out)?;
             let collected = surveys.plain.collection.items.clone();
             let part = Self::of(surveys, scope, &sources);
@@ -92,45 +96,76 @@ impl Record {
                 return Ok(Renewal::InDoubt(doubt));
             }
             let new = collected.iter().filter(|it| self.find(&it.id).is_none());
-            changed.extend(new.map(|item| item.id.clone()));
+            for item in new {
+                changed.insert(item.id.clone());
+                needed.insert(item.id.clone());
+            }
             let record = self.completing(part, &collected, &changed);
-            let known = changed.len();
+            let known = (changed.len(), needed.len());
             record.add_those_affected(&mut changed);
-            if changed.len() == known {
+            self.add_those_affected(&mut changed);
+            needed.extend(record.needed_for(&changed, false));
+            needed.extend(self.needed_for(&changed, false));
+            if (changed.len(), needed.len()) == known {
                 on_each(sessions, |session| session.warm_up(&record.warm))?;
                 return Ok(Renewal::Done(Box::new(Renewed { record, changed })));
             }
-            self.add_those_affected(&mut changed);
         }
         let doubt = "each run of the outdated tests has led to more of them";
         Ok(Renewal::InDoubt(doubt.into()))
     }
 
+    /// The names of the state that a test may depend on. It can change state without naming it, as when a
+    /// library draws a random number for it. But where every test seems to draw, a plugin is seeding the
+    /// generator anew for each.
+    fn state_seen_by<'a>(&'a self) -> impl Fn(&'a Test) -> Box<dyn Iterator<Item = &'a str> + 'a> {
+        let mut passed = self
+            .tests
+            .iter()
+            .filter(|it| it.evidence == Evidence::Passed);
+        let is_reseeded = passed.all(|test| test.trace.writes.contains(RANDOM));
+        move |test| {
+            let writes = test.trace.writes.iter();
+            let writes = writes.filter(move |name| !is_reseeded || *name != RANDOM);
+            let names = test.trace.reads.iter().chain(writes).map(String::as_str);
+            Box::new(names.chain([EVERYTHING]))
+        }
+    }
+
     /// Adds the later tests that read what the `changed` ones write, and so on from those.
-    pub fn add_those_affected(&self, changed: &mut HashSet<String>) {
-        let mut written = BTreeSet::new();
+    fn add_those_affected(&self, changed: &mut HashSet<String>) {
+        let (mut written, seen_by) = (BTreeSet::new(), self.state_seen_by());
         for test in &self.tests {
-            let is_read = |name: &&str| *name == EVERYTHING || test.trace.reads.contains(*name);
-            if changed.contains(&test.item.id) || written.iter().any(is_read) {
+            let is_affected =
+                || !written.is_empty() && seen_by(test).any(|it| written.contains(it));
+            if changed.contains(&test.item.id) || is_affected() {
                 changed.insert(test.item.id.clone());
                 written.extend(test.leaves());
             }
         }
     }
 
-    /// The tests that a run for the `changed` ones can do without.
-    fn needless(&self, changed: &HashSet<String>, expects_new_tests: bool) -> Vec<&String> {
-        let is_wanted = |test: &Test| changed.contains(&test.item.id) || !test.is_repeatable();
-        let end = match expects_new_tests {
-            true => self.tests.len(),
-            false => self.tests.iter().rposition(is_wanted).unwrap_or(0),
-        };
-        let sets_the_scene = |at: usize, test: &Test| at < end && test.leaves().next().is_some();
-        let tests = self.tests.iter().enumerate();
-        tests
-            .filter(|&(at, test)| !is_wanted(test) && !sets_the_scene(at, test))
-            .map(|(_, test)| &test.item.id)
-            .collect()
+    /// The tests to run for the `changed` ones. Nobody knows yet what a new test needs.
+    fn needed_for(&self, changed: &HashSet<String>, expects_new_tests: bool) -> HashSet<String> {
+        let needed = self.with_what_they_need(|test| {
+            changed.contains(&test.item.id)
+                || !test.is_repeatable()
+                || (expects_new_tests && test.leaves().next().is_some())
+        });
+        needed.into_iter().cloned().collect()
+    }
+
+    /// The ids of the wanted tests, and of the earlier ones whose leftovers they may meet.
+    pub fn with_what_they_need(&self, is_wanted: impl Fn(&Test) -> bool) -> HashSet<&String> {
+        let (mut needed, mut seen) = (HashSet::new(), HashSet::new());
+        let seen_by = self.state_seen_by();
+        for test in self.tests.iter().rev() {
+            if is_wanted(test) || test.leaves().any(|name| seen.contains(name)) {
+                needed.insert(&test.item.id);
+                seen.extend(seen_by(test));
+            }
+        }
+        needed
     }
 
     /// Why a run of `part` of the `collected` tests cannot be joined with the rest of this record.
@@ -199,14 +234,15 @@ impl Record {
 
     fn completing_summary(&self, mut new: Summary, changed: &HashSet<String>) -> Summary {
         let old = &self.summary;
-        for (file, lines) in &old.shared.lines {
-            let of_file = new.shared.lines.entry(file.clone()).or_default();
-            of_file.extend(lines);
+        new.shared.add_uses(old.shared.clone());
+        for (all, earlier) in [
+            (&mut new.shared.signatures_read, &old.shared.signatures_read),
+            (&mut new.shared.code_read, &old.shared.code_read),
+        ] {
+            for (file, lines) in earlier {
+                all.entry(file.clone()).or_default().extend(lines);
+            }
         }
-        new.shared.files.extend(old.shared.files.iter().cloned());
-        new.shared
-            .folders
-            .extend(old.shared.folders.iter().cloned());
         new.shared_time = new.shared_time.max(old.shared_time);
         new.memory_bytes = new.memory_bytes.max(old.memory_bytes);
 
@@ -249,7 +285,7 @@ mod tests {
             ("relay", json!({"reads": ["A"], "writes": ["B"]})),
             ("bystander", json!({"reads": ["C"]})),
             ("reader", json!({"reads": ["B"]})),
-            ("filler", json!({"fills_a_cache": true})),
+            ("filler", json!({"caches": ["*"]})),
             ("last", json!({})),
         ])
     }
@@ -268,17 +304,17 @@ mod tests {
     }
 
     #[test]
-    fn the_earlier_writers_are_run_too_and_so_is_a_test_that_was_denied_something() {
+    fn the_writers_of_what_it_reads_are_run_too_and_so_is_a_test_that_was_denied_something() {
         let mut record = sample();
+        let needed = |record: &Record, changed| record.needed_for(&ids(changed), false);
+        assert_eq!(needed(&record, "reader"), ids("source relay reader"));
+        assert_eq!(needed(&record, "last"), ids("filler last"));
+        assert_eq!(
+            record.needed_for(&ids(""), true),
+            ids("source relay filler")
+        );
         record.tests[0].was_denied = true;
-        assert_eq!(
-            record.needless(&ids("bystander"), false),
-            ["reader", "filler", "last"]
-        );
-        assert_eq!(
-            record.needless(&ids(""), true),
-            ["bystander", "reader", "last"]
-        );
+        assert_eq!(needed(&record, "bystander"), ids("early bystander"));
     }
 
     #[test]
