@@ -282,7 +282,13 @@ fn pries(text: &str) -> bool {
         let mut places = text.match_indices(word);
         places.any(|(at, _)| !text[..at].ends_with(char::is_alphabetic))
     };
-    PRYING_WORDS.iter().any(starts_a_word) || BEFORE_A_LINE_NUMBER.iter().any(precedes_a_number)
+    // The lines of a syntax tree are made up, or come from a source that was seen to be read.
+    let is_about_trees =
+        starts_a_word(&"ast.") && !text.contains("f_lineno") && !text.contains("tb_lineno");
+    let mut words = PRYING_WORDS
+        .iter()
+        .filter(|word| !is_about_trees || **word != "lineno");
+    words.any(starts_a_word) || BEFORE_A_LINE_NUMBER.iter().any(precedes_a_number)
 }
 
 #[cfg(test)]
@@ -368,6 +374,7 @@ def test_size():
     fn code_that_reads_source_or_line_numbers_pries() {
         let prying = ["inspect.getsource(f)", "e.tb_lineno", "'lib.py:12' in log"];
         assert_eq!(prying.map(pries), [true; 3]);
+        assert!(!pries("for node in ast.walk(tree): node.lineno = 1"));
         assert!(!pries("run('lib.py::test', digest_size)"));
     }
 }
