@@ -16,12 +16,13 @@ use crate::common::error::Result;
 use crate::common::monitor::RUN_EVENTS;
 use crate::common::text::list;
 use crate::sandbox::project::protocol::{Leftovers, Look, Watch};
-use crate::sandbox::results::{Lines, RANDOM, Trace, has_any};
+use crate::sandbox::results::{Lines, Trace, has_any};
 use crate::suite::record::{Record, Test, TestId};
 use crate::suite::transcript::{Ending, Fault, Transcript};
 
 /// About what the looks of one run take. A suite that is quicker than they are is simply run.
 const LOOKING: Duration = Duration::from_millis(40);
+const SLOW_WRITER: Duration = Duration::from_millis(50);
 const MOST_EXPLAINED: usize = 10;
 
 /// What the tests that meet a mutant have shown.
@@ -77,6 +78,15 @@ impl CleanRuns {
             Ok(left) => left,
             Err(doubt) => return Ok(Shown::Doubt(doubt)),
         };
+        let needed = record.writers_of(&left.trace.reads, tests[tests.len() - 1]);
+        if needed
+            .difference(left_out)
+            .any(|writer| tests.binary_search(writer).is_err())
+        {
+            return Ok(Shown::Doubt(
+                "the tests read what a skipped one writes".into(),
+            ));
+        }
         Ok(
             match difference(site, &left, self.control(runner, &tests)?) {
                 Some(doubt) => Shown::Doubt(doubt),
@@ -114,14 +124,17 @@ pub fn tests_to_run(record: &Record, site: &Site, left_out: &BTreeSet<TestId>) -
     let Some(&last) = users.last() else {
         return Vec::new();
     };
-    // Drawing random numbers changes their generator, which matters only to tests that draw too.
-    let draws = users
-        .iter()
-        .any(|&test| record[test].trace.writes.contains(RANDOM));
-    let writes = |test: &Test| test.trace.writes.iter().any(|name| draws || name != RANDOM);
+    // Names are a rough guide to what a test depends on, so they rule out only writers that are slow.
+    let traces = users.iter().map(|&test| &record[test].trace);
+    let named = record.writers_of(
+        traces.flat_map(|it| it.reads.iter().chain(&it.writes)),
+        last,
+    );
+    let is_quick_writer =
+        |test: &Test| !test.trace.writes.is_empty() && test.usage.wall < SLOW_WRITER;
     let earlier = record.iter().take_while(|&(id, _)| id <= last);
     earlier
-        .filter(|(id, test)| users.contains(id) || writes(test))
+        .filter(|(id, test)| users.contains(id) || named.contains(id) || is_quick_writer(test))
         .map(|(id, _)| id)
         .filter(|id| !left_out.contains(id))
         .collect()

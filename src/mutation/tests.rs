@@ -81,22 +81,13 @@ fn to_run(record: &Record, line: u32) -> String {
 fn a_survivor_needs_the_tests_that_meet_it_and_the_earlier_writers() {
     let record = Record::sample(&[
         ("writes", json!({"writes": ["A"]})),
-        ("draws", json!({"writes": ["random"]})),
         ("imports", json!({"files": ["lib.py"]})),
         ("reads_text", json!({"sources_read": ["lib.py"]})),
         ("reads_code", json!({"code_read": {"lib.py": [2]}})),
         ("runs", running(&[3])),
-        (
-            "runs_and_draws",
-            json!({"lines": {"lib.py": [4]}, "writes": ["random"]}),
-        ),
         ("later", json!({"writes": ["A"]})),
     ]);
     assert_eq!(to_run(&record, 3), "writes reads_text reads_code runs");
-    assert_eq!(
-        to_run(&record, 4),
-        "writes draws reads_text reads_code runs_and_draws"
-    );
 }
 
 #[test]

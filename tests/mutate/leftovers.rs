@@ -127,6 +127,46 @@ class Test(unittest.TestCase):
 }
 
 #[test]
+fn a_slow_test_runs_first_if_it_writes_what_the_mutant_reads() {
+    let code = "MODE = {}\ndef size():\n    return 7 if MODE else None\n";
+    let tests = "import lib, time
+def test_writes():
+    time.sleep(0.1)
+    lib.MODE['strict'] = True
+def test_reads(): assert lib.size() in (7, None)";
+    let project = Project::new(&[
+        ("lib.py", code),
+        ("test_a.py", tests),
+        ("test_z.py", &slow_test(1.0)),
+    ]);
+    let report = mutate(&project, &[]).json();
+    let eight = mutants(&report).iter().find(|it| it["to"] == "8");
+    assert_eq!(eight.unwrap()["status"], "killed");
+}
+
+#[test]
+fn a_server_that_outlives_its_test_carries_only_what_it_has_run() {
+    let code = "def served():\n    return 7\ndef other():\n    return 7\n";
+    let tests = r#"import lib, pytest, subprocess, sys
+SERVE = "import lib, sys\nfor _ in sys.stdin: print(lib.served(), flush=True)"
+@pytest.fixture(scope="session")
+def ask():
+    with subprocess.Popen([sys.executable, "-c", SERVE], stdin=-1, stdout=-1, bufsize=0) as server:
+        yield lambda: server.stdin.write(b"\n") and server.stdout.readline()
+def test_first(ask): ask()
+def test_second(ask): assert ask() == b"7\n"
+"#;
+    let project = Project::new(&[
+        ("lib.py", code),
+        ("test_a.py", tests),
+        ("test_z.py", &slow_test(0.4)),
+    ]);
+    let finished = mutate(&project, &["--verbose"]);
+    assert_eq!(statuses(&finished), ["killed", "uncovered"]);
+    assert_mentions(finished.stderr, "(lib.py:4), settled by 0 tests");
+}
+
+#[test]
 fn with_no_shortcuts_every_mutant_meets_the_whole_suite_in_a_new_process() {
     let project = crate::clamp_project();
     let finished = mutate(&project, &["--no-shortcuts", "--verbose"]);

@@ -8,7 +8,7 @@ from itertools import chain
 from operator import is_
 from typing import Any
 
-from .kinds import Kind
+from ..kinds import Kind
 
 GROUP_SIZE = 200
 # It stands after each object's references, so that none can move to the next object unseen.

@@ -22,8 +22,8 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from ..identity import identity
+from ..kinds import RUNNERS, VALUES, Kind, Kinds, Nature, about, module_of
 from .changes import Watched, references
-from .kinds import RUNNERS, VALUES, Kind, Nature, about, kind_of, module_of
 
 # These modules hold only what would be made again in the same way, or names that are never reused.
 CACHING_MODULES = {"linecache", "re", "tempfile", "importlib.metadata"}
@@ -61,7 +61,7 @@ class Heap:
         }
         self.labelled: list[Any] = []
         self.next_label = 0
-        self.kinds: dict[int, Kind] = {}
+        self.kinds = Kinds()
         self.modules: dict[str, ModuleType] = {}
         self.project_modules: dict[str, Namespace] = {}
         self.library_namespaces: set[int] = set()
@@ -176,10 +176,7 @@ class Heap:
         owner = type(value)
         if (owner is FunctionType or owner is CACHE) and _is_of_no_consequence(value):
             return SEALED
-        if identity(owner) not in self.kinds:
-            self.kinds[identity(owner)] = kind_of(owner)
-            self.labelled.append(owner)
-        return self.kinds[identity(owner)]
+        return self.kinds.of(owner)
 
     def _is_of_a_library(self, value: Any) -> bool:
         owner = type(value)

@@ -50,6 +50,9 @@ class JournalWriter(Listener):
         if path != self.path:
             self._write_once("wrote", path)
 
+    def name_made_up(self, path: str) -> None:
+        self._write("temporary", path)
+
     def signal_sent(self) -> None:
         self._write_once("signalling", None)
 

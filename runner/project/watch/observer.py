@@ -33,6 +33,8 @@ class Trace:
         self.files: set[str] = set()
         self.folders: set[str] = set()
         self.written: set[str] = set()
+        # The files and folders to which `tempfile` has given a random name.
+        self.temporaries: set[str] = set()
         # The first line of each function whose defaults, or whose code, has been read as data.
         self.signatures_read: set[tuple[str, int]] = set()
         self.code_read: set[tuple[str, int]] = set()
@@ -47,6 +49,7 @@ class Trace:
         self.files |= other.files
         self.folders |= other.folders
         self.written |= other.written
+        self.temporaries |= other.temporaries
         self.signatures_read |= other.signatures_read
         self.code_read |= other.code_read
         self.sources_read |= other.sources_read
@@ -167,6 +170,9 @@ class Observer(Hindrances, Listener):
     def file_written(self, path: str) -> None:
         self.recent.written.add(path)
 
+    def name_made_up(self, path: str) -> None:
+        self.recent.temporaries.add(path)
+
     def process_started(self) -> None:
         self.recent.spawns += 1
         self.has_children = True
@@ -281,8 +287,11 @@ class Observer(Hindrances, Listener):
         """Whether a later test could meet a file that was written, moved or removed."""
         if written.startswith(self.files.top):
             return True
-        # pytest keeps each test's `tmp_path`, but gives no other test its name.
-        is_private = "/pytest-of-" in written or written.startswith(("/dev/", self.files.cache))
+        # No other test knows the name of this one's `tmp_path`, or of its own temporary files.
+        own = self.of_test.temporaries - self.shared.temporaries
+        is_private = "/pytest-of-" in written or written.startswith(
+            ("/dev/", self.files.cache, *own)
+        )
         return not is_private and os.access(written, os.F_OK)
 
     def take(self, has_failed: bool) -> dict[str, Any]:
@@ -333,6 +342,8 @@ class Observer(Hindrances, Listener):
             self.recent.reporters[process] = detail
         elif kind == "wrote":
             self.recent.written.add(detail)
+        elif kind == "temporary":
+            self.recent.temporaries.add(detail)
         elif kind == "signalling":
             self.has_signalled = True
         elif kind == "spawned":

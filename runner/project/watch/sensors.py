@@ -47,6 +47,7 @@ class Listener:
     def file_used(self, path: str, caller: FrameType | None) -> None: ...
     def folder_listed(self, path: str, caller: FrameType | None) -> None: ...
     def file_written(self, path: str) -> None: ...
+    def name_made_up(self, path: str) -> None: ...
     def process_started(self) -> None: ...
     def signal_sent(self) -> None: ...
     def port_bound(self, port: int) -> None: ...
@@ -83,6 +84,8 @@ class Sensors:
             "socket.connect": self._on_connect,
             "socket.sendto": self._on_send,
             "sqlite3.connect": self._on_database,
+            "tempfile.mkdtemp": self._on_temporary,
+            "tempfile.mkstemp": self._on_temporary,
             **{event: self._change_handler(*places) for event, places in CHANGING.items()},
             **dict.fromkeys(LISTING, self._on_listing),
             **dict.fromkeys(SPAWNING, self._on_spawn),
@@ -134,6 +137,9 @@ class Sensors:
     def _on_database(self, arguments: tuple[Any, ...], _: object) -> None:
         if arguments[0] not in ("", ":memory:"):
             self._note_write(arguments[0])
+
+    def _on_temporary(self, arguments: tuple[Any, ...], _: object) -> None:
+        self.listener.name_made_up(os.fsdecode(arguments[0]))
 
     def _change_handler(self, path_at: int, descriptor_at: int) -> Callable[..., None]:
         def on_change(arguments: tuple[Any, ...], _: object) -> None:

@@ -11,7 +11,6 @@ from __future__ import annotations
 import gc
 import logging
 import sys
-import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -19,9 +18,9 @@ from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, Module
 from typing import Any
 
 from ..identity import identity
+from ..kinds import VALUES, Kinds, Nature
 from .settings import have_changed, process_settings
 
-VALUES = {int, float, complex, str, bytes, bool, type(None)}
 NOT_FOLLOWED = (ModuleType, CodeType, FrameType, BuiltinFunctionType, logging.Logger)
 # Their objects lead to everything, and change with every test. One Django model leads to all.
 FRAMEWORK_MODULES = (
@@ -33,9 +32,8 @@ FRAMEWORK_MODULES = (
     "django.test",
     "django.urls",
 )
-BUFFERS = {"bytearray", "ndarray", "array"}
-# These keep their state in C, so any test that uses one is taken to change it.
-OPAQUE = {"Connection", "Cursor", "Random", "RandomState", "StringIO", "BytesIO", "count", "socket"}
+# Their state cannot be read, and changes with use. So any test that names one is taken to change it.
+STATEFUL = {"Connection", "Cursor", "RandomState", "socket"}
 CACHE = "_lru_cache_wrapper"
 # A larger table is digested only this far.
 MOST_OBJECTS = 20_000
@@ -73,6 +71,7 @@ class Changes:
 class State:
     def __init__(self, name_of: Callable[[str], str | None]) -> None:
         self.name_of = name_of
+        self.kinds = Kinds()
         self.fixtures: Namespace = {}
         self.namespaces: dict[int, Namespace] = {identity(self.fixtures): self.fixtures}
         self.sizes: dict[int, int] = {}
@@ -222,10 +221,10 @@ class State:
             if not self._is_of_a_library(vars(value).get("__wrapped__")):
                 digest.own_cache_misses += misses
             return ()
-        if kind.__name__ in BUFFERS:
-            return [_checksum(value)]
-        digest.is_opaque |= kind.__name__ in OPAQUE
-        return gc.get_referents(value)
+        digest.is_opaque |= kind.__name__ in STATEFUL
+        inside = self.kinds.of(kind)
+        in_c = inside.read(value) if inside.nature is Nature.CHANGING else None
+        return *gc.get_referents(value), *(in_c or ())
 
     def _is_of_a_library(self, function: object) -> bool:
         """One with a closure may be a decorator's, around a function of the project."""
@@ -249,13 +248,6 @@ class State:
 
 def _is_of_the_framework(kind: type) -> bool:
     return str(getattr(kind, "__module__", "")).startswith(FRAMEWORK_MODULES)
-
-
-def _checksum(buffer: Any) -> int:
-    try:
-        return zlib.crc32(buffer)
-    except (ValueError, TypeError, BufferError):
-        return 0  # An array of objects, or a view with gaps, has no plain bytes.
 
 
 def _chance_state() -> object:

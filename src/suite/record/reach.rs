@@ -1,6 +1,6 @@
 //! Questions to the record: which tests reach some code or a file, and what a test depends on.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
@@ -76,13 +76,18 @@ impl Record {
 
     /// The earlier tests that `test` may depend on in the suite, given that a run of it has left `trace`.
     pub fn predecessors(&self, test: TestId, trace: &Trace) -> BTreeSet<TestId> {
-        let mut found = self.first_to_run_its_new_lines(test, &trace.lines);
-        let mut reads: BTreeSet<&str> = trace
-            .reads
-            .iter()
-            .map(String::as_str)
-            .chain([EVERYTHING])
-            .collect();
+        &self.first_to_run_its_new_lines(test, &trace.lines) | &self.writers_of(&trace.reads, test)
+    }
+
+    /// The tests before `test` that change what `names` lead to.
+    pub fn writers_of<'a>(
+        &'a self,
+        names: impl IntoIterator<Item = &'a String>,
+        test: TestId,
+    ) -> BTreeSet<TestId> {
+        let mut found = BTreeSet::new();
+        let mut reads: HashSet<&str> = names.into_iter().map(String::as_str).collect();
+        reads.insert(EVERYTHING);
         // Backwards, since what a writer writes depends in turn on what it reads.
         for &writer in self.writers.iter().rev().filter(|&&writer| writer < test) {
             let Trace {

@@ -11,6 +11,8 @@ from enum import Enum, auto
 from types import GetSetDescriptorType
 from typing import Any
 
+from .identity import identity
+
 # Two of these that are equal can stand for each other.
 VALUES = {int, float, complex, str, bytes, bool, type(None)}
 POINTER = struct.calcsize("P")
@@ -112,7 +114,19 @@ class Kind:
             return None
 
 
-def kind_of(owner: type) -> Kind:
+class Kinds:
+    """Works each type out once. A type is not hashed, which could run its metaclass's code."""
+
+    def __init__(self) -> None:
+        self.known: dict[int, tuple[type, Kind]] = {}
+
+    def of(self, owner: type) -> Kind:
+        if identity(owner) not in self.known:
+            self.known[identity(owner)] = owner, _kind_of(owner)
+        return self.known[identity(owner)][1]
+
+
+def _kind_of(owner: type) -> Kind:
     lineage = about(owner, "__mro__")
     if module_of(owner).startswith(RUNNERS) and about(owner, "__name__") not in CARRIERS:
         return Kind(Nature.SEALED)
