@@ -288,10 +288,8 @@ class Observer(Hindrances, Listener):
         if written.startswith(self.files.top):
             return True
         # No other test knows the name of this one's `tmp_path`, or of its own temporary files.
-        own = self.of_test.temporaries - self.shared.temporaries
-        is_private = "/pytest-of-" in written or written.startswith(
-            ("/dev/", self.files.cache, *own)
-        )
+        own = "/dev/", self.files.cache, *(self.of_test.temporaries - self.shared.temporaries)
+        is_private = "/pytest-of-" in written or written.startswith(own)
         return not is_private and os.access(written, os.F_OK)
 
     def take(self, has_failed: bool) -> dict[str, Any]:

@@ -32,7 +32,7 @@ FRAMEWORK_MODULES = (
     "django.test",
     "django.urls",
 )
-# Their state cannot be read, and changes with use. So any test that names one is taken to change it.
+# Their state cannot be read, and changes with use. A test that names one is taken to change it.
 STATEFUL = {"Connection", "Cursor", "RandomState", "socket"}
 CACHE = "_lru_cache_wrapper"
 # A larger table is digested only this far.
