@@ -16,7 +16,7 @@ use crate::common::error::Result;
 use crate::common::monitor::RUN_EVENTS;
 use crate::common::text::list;
 use crate::sandbox::project::protocol::{Leftovers, Look, Watch};
-use crate::sandbox::results::{Lines, Trace, has_any};
+use crate::sandbox::results::{Lines, Processes, Trace, has_any};
 use crate::suite::record::{Record, Test, TestId};
 use crate::suite::transcript::{Ending, Fault, Transcript};
 
@@ -56,7 +56,11 @@ impl CleanRuns {
     ) -> Result<Shown> {
         let record = runner.record;
         let tests = tests_to_run(record, site, left_out);
-        if tests.is_empty() {
+        if record.summary.shared.processes == Processes::Untraced {
+            return Ok(Shown::Doubt(
+                "a process that all tests share is not traced".into(),
+            ));
+        } else if tests.is_empty() {
             let trace = Box::default();
             return Ok(Shown::Survives(Grounds::Tests { tests, trace }));
         } else if !runner.session.workspace.policy.allowed.is_empty() {

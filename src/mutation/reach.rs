@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use super::site::Site;
 use crate::python::mutants::Parameter;
-use crate::sandbox::results::{Processes, Trace, has_any};
+use crate::sandbox::results::{Trace, has_any};
 use crate::suite::record::{Record, Test, TestId};
 
 impl Site {
@@ -39,7 +39,6 @@ impl Site {
                 && (has_read_it(shared) || record.iter().any(|(_, test)| has_read_it(&test.trace)))
         });
         is_compiled
-            || shared.processes == Processes::Untraced
             || record.is_shared(path, self.acting_lines())
             || self.is_read_as_text_or_signature(shared)
     }

@@ -119,7 +119,7 @@ class Test(unittest.TestCase):
             "{summary}"
         );
         assert!(
-            !finished.stderr.contains("whole suite"),
+            !finished.stderr.contains("to see if any test notices"),
             "{}",
             finished.stderr
         );

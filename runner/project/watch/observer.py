@@ -56,11 +56,15 @@ class Trace:
         self.spawns += other.spawns
         self.reporters |= other.reporters
 
-    def processes(self) -> str:
-        """One of the supervisor's `Processes`. A shell's children do not speak for the shell."""
+    def silent_processes(self) -> int:
+        """How many have not reported. A shell's children do not speak for the shell."""
         parents = {os.getpid(), *self.reporters}
         reports = sum(parent in parents for parent in self.reporters.values())
-        if self.spawns > reports:
+        return max(self.spawns - reports, 0)
+
+    def processes(self) -> str:
+        """One of the supervisor's `Processes`."""
+        if self.silent_processes():
             return "untraced"
         return "traced" if self.reporters else "none"
 
@@ -94,6 +98,8 @@ class Observer(Hindrances, Listener):
         # use only once, and may serve any later test.
         self.servers: dict[int, Trace] = {}
         self.has_children = False
+        # Those that a shared fixture has just started, which may report later in the same test.
+        self.awaited_processes = 0
         self.state: State | None = None
         self.calls: CallWatch | None = None
         # The first is made before the fork. It becomes the second in a fork that is to use it.
@@ -229,6 +235,8 @@ class Observer(Hindrances, Listener):
         recent = self._settle()
         self.of_test.add(recent)
         self.shared.add(recent)
+        if not self.is_loading:
+            self.awaited_processes += recent.silent_processes()
         self.keep_for_all_tests()
         self.shared_missed_variables |= self.missed_variables
         self.shared_called_ports |= self.called_ports
@@ -239,6 +247,9 @@ class Observer(Hindrances, Listener):
         """The facts to add to the test's result. `take` must follow."""
         trace = self.of_test
         trace.add(self._settle())
+        if self.awaited_processes and not trace.silent_processes():
+            self.shared.spawns -= self.awaited_processes
+        self.awaited_processes = 0
         for pid, of_server in [*self.servers.items()]:
             trace.add(of_server)
             if not os.access(f"/proc/{pid}", os.F_OK):
