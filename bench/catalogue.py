@@ -41,6 +41,8 @@ OLDER_PYJWT = Project(
     "jwt/api_jwt.py",
     PYJWT_PACKAGES,
     Fix("2.10.0", ("jwt/api_jwt.py", "tests/test_api_jwt.py")),
+    # Two of its tests reach for the internet.
+    left_out=("test_jwks_client.py",),
 )
 WERKZEUG = Project(
     "werkzeug",
