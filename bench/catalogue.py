@@ -104,8 +104,8 @@ PYPARSING = Project(
     "pyparsing",
     "pyparsing/actions.py",
     pins("pytest==8.3.5 jinja2==3.1.6 railroad-diagrams==3.0.1"),
-    # It needs matplotlib.
-    left_out=("test_matplotlib_cases.py",),
+    # The first needs matplotlib. The others would take the peers minutes to trace.
+    left_out=("test_matplotlib_cases.py", "test_examples.py", "test_util.py"),
 )
 
 
