@@ -45,6 +45,10 @@ def _as_bytes(_: Any, value: Any) -> list[Any]:
     return [view.format, str(view.shape), zlib.crc32(view if view.contiguous else view.tobytes())]
 
 
+def _as_stream(native: Any, value: Any) -> list[Any]:
+    return [] if native.closed.__get__(value) else [native.getvalue(value), native.tell(value)]
+
+
 def _calling(*methods: str) -> Reader:
     return lambda native, value: [getattr(native, name)(value) for name in methods]
 
@@ -82,7 +86,7 @@ NATIVE: dict[str, tuple[Nature, Reader | None]] = {
     **_named("function cell BaseException _local _localdummy", Nature.CHANGING),
     **_named("_lru_cache_wrapper hamt hamt_bitmap_node hamt_array_node", Nature.CHANGING),
     **_named("bytearray array ndarray", Nature.CHANGING, _as_bytes),
-    **_named("StringIO BytesIO", Nature.CHANGING, _calling("getvalue", "tell")),
+    **_named("StringIO BytesIO", Nature.CHANGING, _as_stream),
     **_named("Random", Nature.CHANGING, lambda native, it: [hash(native.getstate(it))]),
     **_named("count Context", Nature.CHANGING, _as_text),
     **_named("lock", Nature.CHANGING, _calling("locked")),
@@ -107,7 +111,7 @@ class Kind:
     attributes: GetSetDescriptorType | None = None
 
     def read(self, value: Any) -> list[Any] | None:
-        """The state that `value` keeps in C. None if that cannot be had, as from a closed file."""
+        """The state that `value` keeps in C. None if that cannot be had, as from an array of dates."""
         try:
             return self.reader(self.native, value) if self.reader else []
         except (ValueError, TypeError, BufferError, AttributeError):

@@ -48,7 +48,7 @@ pub struct Trace {
     /// The globals, attributes and fixtures that its code names.
     pub reads: BTreeSet<String>,
     /// The names through which the lasting state that it changed can be reached. `*` stands for state
-    /// that needs no name, such as the environment or a file.
+    /// that needs no name, such as the environment or a file, and comes with a phrase that says which.
     pub writes: BTreeSet<String>,
     pub fills_a_cache: bool,
     /// As `writes`, for the caches that it filled with the project's own work. `*` stands for a module

@@ -269,8 +269,8 @@ class Observer(Hindrances, Listener):
         facts["reads"] = sorted(names := trace.names().union(fixtures))
         if self.state:
             changes = self.state.changes(names)
-            if any(map(self._outlives_the_test, trace.written)):
-                changes.writes.add("*")
+            if written := next(filter(self._outlives_the_test, sorted(trace.written)), None):
+                changes.writes |= {"*", f"the file {text(os.path.basename(written))}"}
             facts["writes"] = sorted(changes.writes)
             facts["fills_a_cache"] = changes.fills_a_cache
             facts["caches"] = sorted(changes.caches)

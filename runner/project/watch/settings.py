@@ -79,6 +79,6 @@ def _of_logger(logger: object) -> object:
     return (logger.name, settings) if any(settings) else None
 
 
-def have_changed(before: dict[str, object], now: dict[str, object]) -> bool:
+def changed_settings(before: dict[str, object], now: dict[str, object]) -> list[str]:
     """Loading a module is no change."""
-    return any(now.get(name) != setting for name, setting in before.items())
+    return [name for name, setting in before.items() if now.get(name) != setting]

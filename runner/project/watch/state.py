@@ -12,14 +12,14 @@ import gc
 import logging
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
 from ..identity import identity
 from ..kinds import VALUES, Kinds, Nature
-from .settings import have_changed, process_settings
+from .settings import changed_settings, process_settings
 
 NOT_FOLLOWED = (ModuleType, CodeType, FrameType, BuiltinFunctionType, logging.Logger)
 # Their objects lead to everything, and change with every test. One Django model leads to all.
@@ -81,7 +81,7 @@ class State:
         self.by_value: dict[int, set[Root]] = defaultdict(set)
         self.referrers: dict[int, set[Root]] = defaultdict(set)
         self.process = process_settings()
-        self.chance = _chance_state()
+        self.chance, self.is_seeded = _chance_state(), False
         self._add_new_roots()
 
     def note_fixture(self, name: str, value: object) -> None:
@@ -91,7 +91,7 @@ class State:
         self._index((identity(self.fixtures), name))
         self._refresh((identity(self.fixtures), name))
 
-    def changes(self, names: Iterable[str]) -> Changes:
+    def changes(self, names: Collection[str]) -> Changes:
         """What has changed since the last call, among the roots that `names` lead to."""
         changes = Changes()
         modules = len(self.namespaces)
@@ -120,9 +120,11 @@ class State:
         changes.caches |= {name for _, name in self._with_referrers(filled)}
 
         process, chance = process_settings(), _chance_state()
-        if have_changed(self.process, process):
-            changes.writes.add(EVERYTHING)
-        if chance != self.chance:
+        for setting in changed_settings(self.process, process):
+            changes.writes |= {EVERYTHING, f"the process's {setting}"}
+        # Until something seeds it, one state of the generator is as good as another.
+        self.is_seeded = self.is_seeded or any("seed" in it or it == "setstate" for it in names)
+        if chance != self.chance and self.is_seeded:
             changes.writes.add("random")
         self.process, self.chance = process, chance
         return changes
