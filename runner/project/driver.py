@@ -147,6 +147,8 @@ class Driver:
         # Fixtures must outlast a test as they do in the suite, to be seen as its successor would.
         successors = _successors(tests.ids() if leftovers else chosen)
         for test, next_to_run in _successors(chosen).items():
+            if leftovers:
+                leftovers.begin_test(only_sets_up=test in run["setting_up"])
             call = functools.partial(tests.run, test, successors[test], run["protocol"])
             has_passed = self.run_test(test, cpu_seconds[test], call, tests.fixtures(test))
             if not has_passed and run["on_failure"] == "stop":

@@ -85,7 +85,7 @@ NATIVE: dict[str, tuple[Nature, Reader | None]] = {
     **_named("list dict set deque OrderedDict defaultdict SimpleNamespace", Nature.CHANGING),
     **_named("function cell BaseException _local _localdummy", Nature.CHANGING),
     **_named("_lru_cache_wrapper hamt hamt_bitmap_node hamt_array_node", Nature.CHANGING),
-    **_named("bytearray array ndarray", Nature.CHANGING, _as_bytes),
+    **_named("bytearray array mmap ndarray", Nature.CHANGING, _as_bytes),
     **_named("StringIO BytesIO", Nature.CHANGING, _as_stream),
     **_named("Random", Nature.CHANGING, lambda native, it: [hash(native.getstate(it))]),
     **_named("count Context", Nature.CHANGING, _as_text),
@@ -95,6 +95,7 @@ NATIVE: dict[str, tuple[Nature, Reader | None]] = {
 # The names above mean nothing in a package that is not one of these.
 KNOWN_PACKAGES = {"numpy", *getattr(sys, "stdlib_module_names", ())} | {
     *("array", "builtins", "collections", "datetime", "decimal", "functools", "itertools"),
+    "mmap",
     *("operator", "re", "types", "weakref", "zoneinfo"),
     *("_abc", "_collections", "_contextvars", "_io", "_random", "_struct", "_thread"),
 }
@@ -111,7 +112,7 @@ class Kind:
     attributes: GetSetDescriptorType | None = None
 
     def read(self, value: Any) -> list[Any] | None:
-        """The state that `value` keeps in C. None if that cannot be had, as from an array of dates."""
+        """The state that `value` keeps in C. None if that cannot be had."""
         try:
             return self.reader(self.native, value) if self.reader else []
         except (ValueError, TypeError, BufferError, AttributeError):

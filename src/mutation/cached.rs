@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use serde::{Deserialize, Serialize};
 
 use super::engine::{self, Job, Results};
-use super::leftovers::tests_to_run;
+use super::leftovers::Selection;
 use super::memory::{Grounds, Memory};
 use super::runs::Start;
 use super::site::Site;
@@ -86,7 +86,7 @@ impl Cached<'_> {
         let tests = basis.tests().filter(|_| judged.status().is_gap())?;
         let is_same = Start::quickest_for(site, self.record) == Start::Swap
             && site.is_run(self.record) == matches!(judged, Judged::Survived)
-            && tests_to_run(self.record, site, self.record.unsound()) == tests;
+            && Selection::of(self.record, site, self.record.unsound()).tests == tests;
         (!is_same).then_some("other tests meet it now")
     }
 

@@ -20,8 +20,8 @@ use crate::sandbox::results::{Lines, Processes, Trace, has_any};
 use crate::suite::record::{Record, Test, TestId};
 use crate::suite::transcript::{Ending, Fault, Transcript};
 
-/// About what the looks of one run take. A suite that is quicker than they are is simply run.
-const LOOKING: Duration = Duration::from_millis(40);
+/// About what a look at the libraries takes. A suite that is quicker than they are is simply run.
+const LOOKING: Duration = Duration::from_millis(20);
 const SLOW_WRITER: Duration = Duration::from_millis(50);
 const MOST_EXPLAINED: usize = 10;
 
@@ -36,6 +36,15 @@ pub enum Shown {
     NoSwap,
 }
 
+/// The tests that can show that a mutant survives.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+pub struct Selection {
+    /// In the suite's order.
+    pub tests: Vec<TestId>,
+    /// Those of them that do not meet the mutant, but write state that the others may need.
+    setting_up: Vec<TestId>,
+}
+
 /// The looks of a run without a mutant, or why it cannot stand for the suite.
 type Control = Result<Vec<Look>, String>;
 
@@ -44,7 +53,7 @@ type Control = Result<Vec<Look>, String>;
 pub struct CleanRuns {
     /// The process that they were forked from.
     holder: Option<i32>,
-    by_tests: HashMap<Vec<TestId>, Control>,
+    by_tests: HashMap<Selection, Control>,
 }
 
 impl CleanRuns {
@@ -55,7 +64,8 @@ impl CleanRuns {
         left_out: &BTreeSet<TestId>,
     ) -> Result<Shown> {
         let record = runner.record;
-        let tests = tests_to_run(record, site, left_out);
+        let selection = Selection::of(record, site, left_out);
+        let tests = selection.tests.clone();
         if record.summary.shared.processes == Processes::Untraced {
             return Ok(Shown::Doubt(
                 "a process that all tests share is not traced".into(),
@@ -67,12 +77,12 @@ impl CleanRuns {
             return Ok(Shown::Doubt(
                 "the tests may leave something outside the sandbox".into(),
             ));
-        } else if !is_quicker_than_the_suite(record, &tests) {
+        } else if !selection.is_quicker_than_the_suite(record) {
             return Ok(Shown::Doubt("the whole suite is as quick".into()));
-        } else if let Some(Err(doubt)) = self.by_tests.get(&tests) {
+        } else if let Some(Err(doubt)) = self.by_tests.get(&selection) {
             return Ok(Shown::Doubt(doubt.clone()));
         }
-        let Some(ran) = run(runner, Some(site), &tests)? else {
+        let Some(ran) = run(runner, Some(site), &selection)? else {
             return Ok(Shown::NoSwap);
         };
         if let Some(fault) = ran.first_fault().filter(|fault| fault.test.is_some()) {
@@ -92,7 +102,7 @@ impl CleanRuns {
             ));
         }
         Ok(
-            match difference(site, &left, self.control(runner, &tests)?) {
+            match difference(site, &left, self.control(runner, &selection)?) {
                 Some(doubt) => Shown::Doubt(doubt),
                 None => Shown::Survives(Grounds::Tests {
                     tests,
@@ -103,45 +113,59 @@ impl CleanRuns {
     }
 
     /// It is a fork of the process that holds now, or else it has a doubt.
-    fn control(&mut self, runner: &mut Runner<'_, '_>, tests: &[TestId]) -> Result<&Control> {
+    fn control(&mut self, runner: &mut Runner<'_, '_>, selection: &Selection) -> Result<&Control> {
         let holder = runner.session.holder();
         if std::mem::replace(&mut self.holder, holder) != holder {
             self.by_tests.clear();
         }
-        if !self.by_tests.contains_key(tests) {
-            let ran = run(runner, None, tests)?.filter(|_| runner.session.holder() == holder);
+        if !self.by_tests.contains_key(selection) {
+            let ran = run(runner, None, selection)?.filter(|_| runner.session.holder() == holder);
             let control = leftovers_of(ran.unwrap_or_default(), runner).and_then(|left| {
-                match runs_as_in_the_suite(runner.record, tests, &left.trace) {
+                match runs_as_in_the_suite(runner.record, &selection.tests, &left.trace) {
                     true => Ok(left.looks),
                     false => Err("these tests take other paths than they do in the suite".into()),
                 }
             });
-            self.by_tests.insert(tests.to_vec(), control);
+            self.by_tests.insert(selection.clone(), control);
         }
-        Ok(&self.by_tests[tests])
+        Ok(&self.by_tests[selection])
     }
 }
 
-/// The tests that meet the mutant, and the earlier ones that write state, in the suite's order.
-pub fn tests_to_run(record: &Record, site: &Site, left_out: &BTreeSet<TestId>) -> Vec<TestId> {
-    let users = &site.users(record) - left_out;
-    let Some(&last) = users.last() else {
-        return Vec::new();
-    };
-    // Names are a rough guide to what a test depends on, so they rule out only writers that are slow.
-    let traces = users.iter().map(|&test| &record[test].trace);
-    let named = record.writers_of(
-        traces.flat_map(|it| it.reads.iter().chain(&it.writes)),
-        last,
-    );
-    let is_quick_writer =
-        |test: &Test| !test.trace.writes.is_empty() && test.usage.wall < SLOW_WRITER;
-    let earlier = record.iter().take_while(|&(id, _)| id <= last);
-    earlier
-        .filter(|(id, test)| users.contains(id) || named.contains(id) || is_quick_writer(test))
-        .map(|(id, _)| id)
-        .filter(|id| !left_out.contains(id))
-        .collect()
+impl Selection {
+    pub fn of(record: &Record, site: &Site, left_out: &BTreeSet<TestId>) -> Self {
+        let users = &site.users(record) - left_out;
+        let Some(&last) = users.last() else {
+            return Self::default();
+        };
+        // Names are a rough guide to what a test depends on, so they rule out only writers that are slow.
+        let traces = users.iter().map(|&test| &record[test].trace);
+        let names = traces.flat_map(|trace| trace.reads.iter().chain(&trace.writes));
+        let mut writers = record.writers_of(names, last);
+        let is_quick_writer =
+            |test: &Test| !test.trace.writes.is_empty() && test.usage.wall < SLOW_WRITER;
+        let earlier = record.iter().take_while(|&(id, _)| id < last);
+        writers.extend(
+            earlier
+                .filter(|(_, test)| is_quick_writer(test))
+                .map(|(id, _)| id),
+        );
+        let setting_up = &(&writers - left_out) - &users;
+        Self {
+            tests: Vec::from_iter(&users | &setting_up),
+            setting_up: Vec::from_iter(setting_up),
+        }
+    }
+
+    fn is_quicker_than_the_suite(&self, record: &Record) -> bool {
+        let running: Duration = self.tests.iter().map(|&test| record[test].usage.wall).sum();
+        let sets_up = |test: &TestId| self.setting_up.binary_search(test).is_ok();
+        let stretches = self
+            .tests
+            .chunk_by(|one, next| sets_up(one) == sets_up(next));
+        // The run without the mutant may be needed too.
+        (running + LOOKING * (1 + stretches.count() as u32)) * 2 < record.time()
+    }
 }
 
 /// For `--verbose`: the tests that most survivors need, whatever they cover.
@@ -159,20 +183,15 @@ pub fn explain_fixed_costs(record: &Record) {
     }
 }
 
-fn is_quicker_than_the_suite(record: &Record, tests: &[TestId]) -> bool {
-    let chosen: Duration = tests.iter().map(|&test| record[test].usage.wall).sum();
-    // The run without the mutant may be needed too.
-    (chosen + LOOKING) * 2 < record.time()
-}
-
 fn run(
     runner: &mut Runner<'_, '_>,
     mutant: Option<&Site>,
-    tests: &[TestId],
+    selection: &Selection,
 ) -> Result<Option<Transcript>> {
-    let tests = Tests::Listed(tests.to_vec());
+    let tests = Tests::Listed(selection.tests.clone());
     runner.run(Plan {
         watch: Watch::Leftovers,
+        setting_up: &selection.setting_up,
         ..Plan::new("to see what is left behind", Start::Swap, mutant, &tests)
     })
 }
@@ -213,7 +232,7 @@ pub fn difference(site: &Site, left: &Leftovers, control: &Control) -> Option<St
         Err(doubt) => return Some(doubt.clone()),
     };
     if has_any(&left.lines_of_set_up, &site.file.path, site.acting_lines()) {
-        return Some("a shared fixture has run it".into());
+        return Some("it has run in the set-up for other tests".into());
     }
     let first = left
         .looks

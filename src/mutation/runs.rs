@@ -58,6 +58,8 @@ pub struct Plan<'a> {
     pub tests: &'a Tests,
     pub on_failure: OnFailure,
     pub watch: Watch,
+    /// With [`Watch::Leftovers`], the tests that only set up state for the others.
+    pub setting_up: &'a [TestId],
     /// The most that a test used when these same tests ran without a mutant, if they have.
     pub control_usage: Usage,
 }
@@ -91,6 +93,7 @@ impl<'a> Plan<'a> {
             tests,
             on_failure: OnFailure::Stop,
             watch: Watch::Outcomes,
+            setting_up: &[],
             control_usage: Usage::default(),
         }
     }
@@ -302,6 +305,7 @@ impl<'a> Limits<'a> {
                     cpu: self.cpu(Some(id)),
                 })
                 .collect(),
+            setting_up: plan.setting_up.iter().map(id_of).collect(),
             extent,
             on_failure: plan.on_failure,
             protocol: if plan.start == Start::Fresh {

@@ -70,11 +70,7 @@ fn a_mutant_that_acts_on_import_is_tried_on_the_tests_that_read_its_name() {
 }
 
 fn to_run(record: &Record, line: u32) -> String {
-    record.names(leftovers::tests_to_run(
-        record,
-        &site_at(line),
-        &BTreeSet::new(),
-    ))
+    record.names(leftovers::Selection::of(record, &site_at(line), &BTreeSet::new()).tests)
 }
 
 #[test]

@@ -12,6 +12,8 @@ use crate::judge::facts::{Exception, Hindrances, Observation, Outcome, Stop, Usa
 
 /// In a trace's `writes`, state that any code may read without naming it.
 pub const EVERYTHING: &str = "*";
+/// In a trace's `writes`, the generator of Python's `random` module, once a test has seeded it.
+pub const RANDOM: &str = "random";
 /// More than a run can really make, and few enough that a sum cannot overflow.
 const MOST_ASSERTIONS: u64 = 1 << 40;
 

@@ -464,6 +464,7 @@ fn run_step<'a>(ids: &[&'a str], limits: &Limits<'_>, batch: Batch<'_>) -> Step<
                 cpu: limits.cpu(Some(id)),
             })
             .collect(),
+        setting_up: Vec::new(),
         extent: Extent::Listed,
         on_failure: batch.on_failure,
         protocol: Protocol::Hooks,

@@ -89,6 +89,7 @@ fn a_survivor_that_leaves_nothing_needs_no_run_of_the_suite() {
     let with_pytest = "import lib, pytest, uuid
 @pytest.fixture(scope='session')
 def token(): return [uuid.uuid4()]
+def test_leaves_noise(): lib.CALLS.append(uuid.uuid4())
 def test_size(token, tmp_path):
     (tmp_path / 'n').write_text(str(token))
     assert lib.size(7)

@@ -6,6 +6,7 @@ read is reported as a doubt.
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import contextvars
 import gc
@@ -36,38 +37,55 @@ class Leftovers:
         self.settings: list[object] = []
         self.heap = Heap(files.relative, [self.fixtures, self.settings])
         self.chance = random.getstate()
+        self.process: dict[str, object] = {}
         self.looks: list[dict[str, str]] = []
         self.doubt: str | None = None
-        # The test that has run last, until a look has followed it.
-        self.unseen_test: str | None = None
+        # For each region, the last test that has met the mutant, until a look has followed it.
+        self.unseen_in_project: str | None = None
+        self.unseen_in_libraries: str | None = None
+        self.is_setting_up = True
 
     def begin(self) -> None:
         """A fork seeds `random` anew, which would make every two runs differ."""
         random.setstate(self.chance)
-        self.skip_set_up(())
 
-    def note_test(self, test: str) -> None:
-        self.unseen_test = test
+    def begin_test(self, only_sets_up: bool) -> None:
+        """A test that only sets up state for later ones does not meet the mutant."""
+        if only_sets_up:
+            self._look_everywhere()
+        elif self.is_setting_up:
+            self.skip_set_up(())
+        self.is_setting_up = only_sets_up
+
+    def end_test(self, test: str) -> None:
+        if not self.is_setting_up:
+            self.unseen_in_project = self.unseen_in_libraries = test
 
     def skip_set_up(self, written: Collection[str]) -> None:
-        """Shared set-up has just ended. It does not run the mutant, and is often full of noise."""
+        """Set-up has just ended. It does not run the mutant, and is often full of noise."""
         self.folders.add_those_of_fixtures(written)
         with self.doubting():
             self.folders.describe()
+            self._note_settings()
             self.heap.skip(self.heap.project)
-            if not self.looks:
+            if self.unseen_in_libraries is None:
                 self.heap.skip(self.heap.libraries)
 
     def look(self) -> None:
         """At the project's own objects, the process and the files."""
-        if self.unseen_test is not None:
-            self._look(self.unseen_test, self.heap.project)
-            self.unseen_test = None
+        if test := self.unseen_in_project:
+            self.unseen_in_project = None
+            self._look(test, self.heap.project)
+
+    def _look_everywhere(self) -> None:
+        self.look()
+        if test := self.unseen_in_libraries:
+            self.unseen_in_libraries = None
+            self._look(f"{test}, in a library", self.heap.libraries)
 
     def finish(self, names: Collection[str], written: Collection[str]) -> dict[str, Any]:
         """`names` are those that the project's code has used."""
-        self.look()
-        self._look("the last test, in the libraries", self.heap.libraries)
+        self._look_everywhere()
         with self.doubting():
             if kind := self.heap.opaque_object_behind(names, self.fixtures):
                 self.doubt = f"the tests use a {kind}, whose state cannot be read"
@@ -83,14 +101,21 @@ class Leftovers:
             complaints = _collect_garbage()
             if len(sys._current_frames()) > 1 or _has_children():
                 self.doubt = f"a thread or a process still runs after {after}"
-            variables = {variable.name: it for variable, it in contextvars.copy_context().items()}
-            descriptors = len(os.listdir("/proc/self/fd"))
-            self.settings[:] = process_settings(), variables, descriptors, hash(random.getstate())
+            self._note_settings()
             objects = self.heap.describe(region)
             if objects.unreadable:
                 self.doubt = f"a {objects.unreadable} is left after {after}"
             facts = marshal.dumps((objects.marks, self.folders.describe(), complaints), 2)
             self.looks.append({"after": text(after), "digest": source_hash(facts).hex()})
+
+    def _note_settings(self) -> None:
+        before, self.process = self.process, process_settings()
+        self.process["descriptors"] = len(os.listdir("/proc/self/fd"))
+        self.process["exit"] = atexit._ncallbacks()
+        self.process["random"] = hash(random.getstate())
+        changed = {name: it for name, it in self.process.items() if before.get(name) != it}
+        variables = {variable.name: it for variable, it in contextvars.copy_context().items()}
+        self.settings[:] = changed, variables
 
     @contextlib.contextmanager
     def doubting(self) -> Iterator[None]:

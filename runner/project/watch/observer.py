@@ -259,7 +259,9 @@ class Observer(Hindrances, Listener):
         if self.leftovers:
             self.of_run.add(trace)
             self.fixtures_used.update(fixtures)
-            self.leftovers.note_test(test)
+            self.leftovers.end_test(test)
+            if self.leftovers.is_setting_up:
+                self.shared.lines |= trace.lines
             if self.servers:
                 self.leftovers.doubt = f"a process still runs after {test}"
         if self.leftovers or not self.sensors.lines.is_on:
@@ -300,7 +302,9 @@ class Observer(Hindrances, Listener):
             return True
         # No other test knows the name of this one's `tmp_path`, or of its own temporary files.
         own = "/dev/", self.files.cache, *(self.of_test.temporaries - self.shared.temporaries)
-        is_private = "/pytest-of-" in written or written.startswith(own)
+        # A file with no name is made by opening its folder.
+        is_nameless = written == os.path.join(os.path.dirname(self.files.cache), "tmp")
+        is_private = is_nameless or "/pytest-of-" in written or written.startswith(own)
         return not is_private and os.access(written, os.F_OK)
 
     def take(self, has_failed: bool) -> dict[str, Any]:

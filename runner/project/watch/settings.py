@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import _locale
 import _signal
-import atexit
 import gc
 import logging
 import os
@@ -65,7 +64,7 @@ def process_settings() -> dict[str, object]:
         "imports": [*sys.path],
         "interpreter": (sys.getrecursionlimit(), sys.getswitchinterval(), sys.getdlopenflags()),
         "digits": getattr(sys, "get_int_max_str_digits", int)(),
-        "hooks": (sys.getprofile(), *sys.get_asyncgen_hooks(), atexit._ncallbacks()),
+        "hooks": (sys.getprofile(), *sys.get_asyncgen_hooks()),
         "collector": (gc.isenabled(), gc.get_threshold(), gc.get_debug()),
         "logging": (logging.root.manager.disable, [*filter(None, map(_of_logger, loggers))]),
     } | {name: read(sys.modules[name]) for name, read in OF_MODULES.items() if name in sys.modules}

@@ -114,6 +114,8 @@ pub enum Detail {
 #[derive(Debug, Clone, Serialize)]
 pub struct Run<'a> {
     pub tests: Vec<Planned<'a>>,
+    /// With [`Watch::Leftovers`], those of them that only set up state for the others.
+    pub setting_up: Vec<&'a str>,
     pub extent: Extent<'a>,
     pub on_failure: OnFailure,
     pub protocol: Protocol,
@@ -320,7 +322,7 @@ pub struct Leftovers {
     pub doubt: Option<String>,
     /// What the run as a whole has used.
     pub trace: Trace,
-    /// What ran in the set-up that tests share. The looks leave out what that has changed.
+    /// What ran in shared fixtures, and in the tests that only set up state. The looks leave out what that has changed.
     pub lines_of_set_up: Lines,
 }
 

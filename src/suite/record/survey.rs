@@ -289,6 +289,7 @@ impl Survey {
         }
         let run = Run {
             tests,
+            setting_up: Vec::new(),
             extent: Extent::Listed,
             on_failure: OnFailure::GoOn,
             protocol: Protocol::Hooks,
@@ -330,6 +331,7 @@ fn run_all<'a>(
     let limit = session.workspace.policy.limits.wall;
     let run = Run {
         tests: Vec::new(),
+        setting_up: Vec::new(),
         extent: Extent::Suite {
             left_out: left_out.map(String::as_str).collect(),
             cpu: limit,
