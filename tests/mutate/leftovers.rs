@@ -72,7 +72,7 @@ fn whatever_carries_a_mutant_to_a_later_test_is_found() {
 }
 
 /// It has survivors in a body and in two defaults, and its tests leave the same things either way.
-const HARMLESS: &str = r#"import logging, re
+const HARMLESS: &str = r#"import decimal, logging, re
 CALLS = []
 def size(n, least=2, *, most=50):
     logging.getLogger("sizes").info("%s", n)

@@ -46,8 +46,11 @@ class Leftovers:
         self.is_setting_up = True
 
     def begin(self) -> None:
-        """A fork seeds `random` anew, which would make every two runs differ."""
+        # A fork seeds `random` anew, which would make every two runs differ.
         random.setstate(self.chance)
+        # The swap gets a look of its own, so that its new objects shift no other's label.
+        with self.doubting():
+            self.heap.skip(self.heap.project)
 
     def begin_test(self, only_sets_up: bool) -> None:
         """A test that only sets up state for later ones does not meet the mutant."""
