@@ -32,7 +32,7 @@ pub struct Past<R = Record> {
 }
 
 fn say_all_is_run(why: &str) {
-    tracing::debug!(target: RUN_EVENTS, "Cache: the whole suite is recorded, because {why}");
+    tracing::debug!(target: RUN_EVENTS, "Cache: every test is recorded, because {why}");
 }
 
 impl Shelf<'_> {
