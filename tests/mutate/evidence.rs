@@ -73,7 +73,8 @@ fn a_flaky_test_kills_nothing_with_or_without_a_sign_of_chance() {
         let tests = format!(
             "import random\ndef test_steady(): lib.f(1)\ndef test_flaky():\n    lib.f(1)\n    assert {coin}"
         );
-        let report = mutate(&module(code, &tests), &[]).json();
+        // That plugin would seed the coin, and make the test steady.
+        let report = mutate(&module(code, &tests), &["--", "-p", "no:randomly"]).json();
         assert_eq!(statuses(&report), ["survived"; 9], "{coin}: {report}");
         assert_mentions(&report["notes"], "test_flaky");
     }
