@@ -42,6 +42,8 @@ def _as_text(native: Any, value: Any) -> list[Any]:
 
 def _as_bytes(_: Any, value: Any) -> list[Any]:
     view = memoryview(value)
+    if "O" in view.format:
+        raise TypeError("an array of objects holds only their addresses")
     return [view.format, str(view.shape), zlib.crc32(view if view.contiguous else view.tobytes())]
 
 
@@ -110,6 +112,10 @@ class Kind:
     reader: Reader | None = None
     # Gives an object's `__dict__`, which holds the names of its attributes as well.
     attributes: GetSetDescriptorType | None = None
+
+    def is_opaque(self, value: Any) -> bool:
+        is_unreadable = self.nature is Nature.CHANGING and self.read(value) is None
+        return self.nature is Nature.OPAQUE or is_unreadable
 
     def read(self, value: Any) -> list[Any] | None:
         """The state that `value` keeps in C. None if that cannot be had."""

@@ -20,6 +20,8 @@ pub fn usual() -> Option<PathBuf> {
     Some(caches.join("claimcheck"))
 }
 
+const STICKY: u32 = 0o1000;
+
 /// Makes `folder` if need be. The error is a clause that says why it will not do.
 pub fn prepare(folder: &Path, workspace: &Workspace<'_>) -> Result<PathBuf, String> {
     let top = &workspace.listing.top;
@@ -33,11 +35,17 @@ pub fn prepare(folder: &Path, workspace: &Workspace<'_>) -> Result<PathBuf, Stri
         return Err("the tests can read it".into());
     }
     let made = DirBuilder::new().recursive(true).mode(0o700).create(&real);
-    let about = made.and_then(|()| real.metadata());
-    let about = about.map_err(|error| format!("it cannot be made: {error}"))?;
-    let is_the_users = [0, nix::unistd::geteuid().as_raw()].contains(&about.uid());
-    if !is_the_users || about.mode() & 0o002 != 0 {
-        return Err("another user can write to it".into());
+    made.map_err(|error| format!("it cannot be made: {error}"))?;
+    for folder in real.ancestors() {
+        let about = folder.metadata().map_err(|error| error.to_string())?;
+        // In a sticky folder such as /tmp, nobody can replace what another has made.
+        let keeps_its_entries = folder != real && about.mode() & STICKY != 0;
+        let is_for_others = about.mode() & 0o002 != 0
+            || (about.mode() & 0o020 != 0 && about.gid() != nix::unistd::getegid().as_raw());
+        let is_the_users = [0, nix::unistd::geteuid().as_raw()].contains(&about.uid());
+        if (folder == real && !is_the_users) || (is_for_others && !keeps_its_entries) {
+            return Err(format!("another user can write to {}", folder.display()));
+        }
     }
     Ok(real)
 }

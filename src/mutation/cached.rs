@@ -156,7 +156,8 @@ impl Memory for Cached<'_> {
         }
         let mut basis = Basis::on_the_whole_suite(&site.file.path, site.mutant.statement.clone());
         if let Grounds::Tests { tests, trace } = grounds {
-            let trace = Some(&**trace).filter(|_| !site.may_call_on_import(self.record));
+            // What a mutant makes the import do is not traced.
+            let trace = Some(&**trace).filter(|_| !site.acts_on_import(self.record));
             basis = basis.narrowed_to(tests, trace, self.record);
         }
         self.cache.keep_result(&site.id, &result, Ok(basis.clone()));
@@ -167,18 +168,5 @@ impl Memory for Cached<'_> {
         self.in_use().remove(&site.id);
         let nothing = Remembered::default();
         self.cache.keep_result(&site.id, &nothing, Err(FLAKY));
-    }
-}
-
-impl Site {
-    /// Whether it may change which functions run while the tests are loaded. That part of its run is not traced.
-    fn may_call_on_import(&self, record: &Record) -> bool {
-        let has_a_call_in_its_header = || {
-            let (first, last) = self.mutant.statement.clone().into_inner();
-            let lines = self.file.text.lines().take(last as usize);
-            let header = lines.skip(first as usize - 1);
-            header.flat_map(|line| line.matches('(')).count() > 1
-        };
-        self.acts_on_import(record) || (self.is_shared(record) && has_a_call_in_its_header())
     }
 }

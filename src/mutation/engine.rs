@@ -164,8 +164,11 @@ impl Engine<'_> {
             }
             let time = LEAST_STEADINESS_TIME.max(started.elapsed() / 10);
             let killers = &self.killers(&open) | &taken_over;
-            let suspects = &killers & &self.controls.suspects();
-            let others = &killers ^ &self.controls.suspects();
+            // A killer that has once failed for no reason gets the closest look. A test that has done
+            // so and killed nothing is repeated too, so that the notes can name it.
+            let in_doubt = self.controls.suspects().clone();
+            let suspects = &killers & &in_doubt;
+            let others = &(&killers | &in_doubt) - &suspects;
             self.check_steadiness(workers, &(&others - &checked), Scrutiny::Within(time))?;
             self.check_steadiness(workers, &(&suspects - &scrutinised), Scrutiny::Full)?;
             checked.extend(others);

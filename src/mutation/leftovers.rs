@@ -16,12 +16,14 @@ use crate::common::error::Result;
 use crate::common::monitor::RUN_EVENTS;
 use crate::common::text::list;
 use crate::sandbox::project::protocol::{Leftovers, Look, Watch};
-use crate::sandbox::results::{Lines, Processes, Trace, has_any};
+use crate::sandbox::results::{Processes, TestResult, has_any};
 use crate::suite::record::{Record, Test, TestId};
 use crate::suite::transcript::{Ending, Fault, Transcript};
 
-/// About what a look at the libraries takes. A suite that is quicker than they are is simply run.
-const LOOKING: Duration = Duration::from_millis(20);
+/// About what one look takes. A suite that is quicker than they are is simply run.
+const LOOKING: Duration = Duration::from_millis(8);
+/// The first look of a fork copies most of its pages, and takes as long as several.
+const LOOKS_AT_THE_START: u32 = 4;
 const SLOW_WRITER: Duration = Duration::from_millis(50);
 const MOST_EXPLAINED: usize = 10;
 
@@ -120,12 +122,15 @@ impl CleanRuns {
         }
         if !self.by_tests.contains_key(selection) {
             let ran = run(runner, None, selection)?.filter(|_| runner.session.holder() == holder);
-            let control = leftovers_of(ran.unwrap_or_default(), runner).and_then(|left| {
-                match runs_as_in_the_suite(runner.record, &selection.tests, &left.trace) {
-                    true => Ok(left.looks),
-                    false => Err("these tests take other paths than they do in the suite".into()),
-                }
-            });
+            let ran = ran.unwrap_or_default();
+            let straying = ran
+                .results
+                .iter()
+                .find(|it| !runs_as_in_the_suite(runner.record, it));
+            let control = match straying.filter(|_| ran.first_fault().is_none()) {
+                Some(test) => Err(format!("{} takes another path in the suite", test.id)),
+                None => leftovers_of(ran, runner).map(|left| left.looks),
+            };
             self.by_tests.insert(selection.clone(), control);
         }
         Ok(&self.by_tests[selection])
@@ -159,12 +164,13 @@ impl Selection {
 
     fn is_quicker_than_the_suite(&self, record: &Record) -> bool {
         let running: Duration = self.tests.iter().map(|&test| record[test].usage.wall).sum();
-        let sets_up = |test: &TestId| self.setting_up.binary_search(test).is_ok();
-        let stretches = self
-            .tests
-            .chunk_by(|one, next| sets_up(one) == sets_up(next));
+        let meets_it = |test: TestId| {
+            self.tests.binary_search(&test).is_ok() && self.setting_up.binary_search(&test).is_err()
+        };
+        let order: Vec<_> = record.iter().map(|(test, _)| meets_it(test)).collect();
+        let gaps = order.windows(2).filter(|pair| pair[0] && !pair[1]).count() as u32;
         // The run without the mutant may be needed too.
-        (running + LOOKING * (1 + stretches.count() as u32)) * 2 < record.time()
+        (running + LOOKING * (gaps + LOOKS_AT_THE_START)) * 2 < record.time()
     }
 }
 
@@ -211,18 +217,14 @@ fn leftovers_of(ran: Transcript, runner: &mut Runner<'_, '_>) -> Result<Leftover
 
 /// Alone, a test may run more, since no other has filled a cache for it. If it runs less, it depends
 /// on an earlier test in a way that the record does not know.
-fn runs_as_in_the_suite(record: &Record, tests: &[TestId], alone: &Trace) -> bool {
-    let is_within = |recorded: &Lines| {
-        recorded.iter().all(|(file, lines)| {
-            let is_run = |&line: &u32| {
-                has_any(&alone.lines, file, line..=line) || record.is_shared(file, line..=line)
-            };
-            lines.iter().all(is_run)
-        })
+fn runs_as_in_the_suite(record: &Record, alone: &TestResult) -> bool {
+    let is_run = |file: &str, line: u32| {
+        has_any(&alone.trace.lines, file, line..=line) || record.is_shared(file, line..=line)
     };
-    tests
-        .iter()
-        .all(|&test| is_within(&record[test].trace.lines))
+    record.find(&alone.id).is_some_and(|test| {
+        let mut recorded = record[test].trace.lines.iter();
+        recorded.all(|(file, lines)| lines.iter().all(|&line| is_run(file, line)))
+    })
 }
 
 /// Why a skipped test might notice `site`, given what has been left with it and without.

@@ -38,6 +38,20 @@ fn a_function_that_runs_in_a_shared_fixture() {
 }
 
 #[test]
+fn the_last_test_of_a_module_does_not_take_a_fixtures_end_with_it() {
+    let test = "import pytest, shop\n\
+        @pytest.fixture(scope='module')\ndef till():\n    yield\n    assert shop.fee(50)\n\
+        def test_first(till):\n    pass\n\
+        def test_last():\n    assert 1\n";
+    let project = Project::new(&[("shop.py", SHOP), ("tests/test_it.py", test), SLOW_TEST]);
+    let arguments = ["mutate", "--json", "shop.py", "--", "-p", "no:randomly"];
+    let mutate = || said(&project.check(&mut project.command(&arguments)));
+    let before = mutate();
+    replace(&project, "tests/test_it.py", "assert 1", "assert 2");
+    assert_eq!(mutate(), before);
+}
+
+#[test]
 fn a_function_whose_result_an_earlier_test_has_cached() {
     let test = "import ages, functools, shop\n\
         age = functools.cache(lambda: ages.youngest())\n\

@@ -34,6 +34,19 @@ fn it_is_kept_where_the_user_says_or_nowhere() {
 }
 
 #[test]
+fn a_folder_that_another_user_could_replace_is_refused() {
+    let project = shop();
+    let open = project.home.path().join("open");
+    std::fs::create_dir(&open).unwrap();
+    std::fs::set_permissions(&open, std::os::unix::fs::PermissionsExt::from_mode(0o777)).unwrap();
+    let finished = run(project
+        .command(&["mutate", "--cache-dir"])
+        .arg(open.join("cache")));
+    assert_eq!(finished.code, 2);
+    assert_mentions(finished.stderr, "another user can write to");
+}
+
+#[test]
 fn a_repository_cannot_supply_one() {
     let project = shop();
     let inside = project.top.join(".cache");

@@ -64,7 +64,7 @@ fn whatever_carries_a_mutant_to_a_later_test_is_found() {
     let carriers: BTreeMap<String, Carrier> =
         toml::from_str(include_str!("../cases/carriers.toml")).unwrap();
     let missed = |(name, carrier): (&String, &Carrier)| {
-        let finished = mutate(&carrier.project(), &[]);
+        let finished = mutate(&carrier.project(), &["--", "-p", "no:randomly"]);
         (statuses(&finished) != ["killed"]).then(|| format!("{name}: {}\n", finished.stdout))
     };
     let missed: Vec<_> = carriers.iter().filter_map(missed).collect();
@@ -165,6 +165,16 @@ def test_second(ask): assert ask() == b"7\n"
     let finished = mutate(&project, &["--verbose"]);
     assert_eq!(statuses(&finished), ["killed", "uncovered"]);
     assert_mentions(finished.stderr, "(lib.py:4), settled by 0 tests");
+}
+
+#[test]
+fn a_default_that_is_worked_out_can_break_the_import() {
+    let code = "SIZES = [5]  # pragma: no mutate\ndef unused(size=SIZES[0]):\n    pass\n";
+    let project = Project::new(&[
+        ("lib.py", code),
+        ("test_a.py", "import lib\ndef test(): pass"),
+    ]);
+    assert_eq!(statuses(&mutate(&project, &[])), ["killed"]);
 }
 
 #[test]

@@ -4,8 +4,8 @@ Every object that can be reached from a module gets a label. A description gives
 each object that has changed or is new, in terms of plain values and labels. It holds no address,
 so two forks of one process that have done the same things give the same description.
 
-The project's objects are kept apart from the libraries', which are many more and are looked at
-less often.
+The project's objects are kept apart from the libraries', which are many more. Among those, a
+function is taken to stay as it is, and an object that cannot be read counts only if it is named.
 """
 
 from __future__ import annotations
@@ -17,8 +17,9 @@ import os
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 from operator import is_
-from types import CodeType, FunctionType, ModuleType
+from types import BuiltinMethodType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from ..identity import identity
@@ -28,6 +29,7 @@ from .changes import Watched, references
 # These modules hold only what would be made again in the same way, or names that are never reused.
 CACHING_MODULES = {"linecache", "re", "tempfile", "importlib.metadata"}
 CACHE = type(functools.cache(len))
+METHODS = BuiltinMethodType, MethodType
 SEALED = Kind(Nature.SEALED)
 # In a description, it stands before a label.
 LABEL = ...
@@ -67,36 +69,48 @@ class Heap:
         self.library_namespaces: set[int] = set()
         # The namespaces of the libraries that have been imported since they were last looked at.
         self.new_libraries: list[Namespace] = []
-        self.skip(self.project)
-        self.skip(self.libraries)
+        self.skip()
 
-    def skip(self, region: Region) -> None:
+    def skip(self) -> None:
         """Takes whatever has changed for the way things were from the start."""
-        self._look(region, None)
+        self._look(self.project, None)
+        self._look(self.libraries, None)
 
-    def describe(self, region: Region) -> Description:
+    def skip_in_the_project(self) -> None:
+        self._look(self.project, None)
+
+    def describe(self) -> Description:
         """What has changed since the last look."""
         description = Description()
-        self._look(region, description)
+        self._look(self.project, description)
+        self._look(self.libraries, description)
         return description
 
     def opaque_object_behind(self, names: Collection[str], fixtures: Namespace) -> str | None:
-        """The type of one, if any of the project's globals or fixtures so named leads to one."""
-        if not self.project.has_opaque_objects:
-            return None
+        """The type of one that code which uses `names` can get at."""
+        reached = chain(self._of_the_project(names, fixtures), self._of_the_libraries(names))
+        return next((_name(type(it)) for it in reached if self._kind(it).is_opaque(it)), None)
+
+    def _of_the_project(self, names: Collection[str], fixtures: Namespace) -> Iterator[Any]:
+        """All that the globals and fixtures so named lead to."""
         namespaces = [fixtures, *self.project_modules.values()]
         queue = [value for it in namespaces for name, value in it.items() if name in names]
         seen = {*map(identity, namespaces)}
-        for value in queue:
+        for value in queue if self.project.has_opaque_objects else ():
             if type(value) in VALUES or identity(value) in seen or self._is_of_a_library(value):
                 continue
             seen.add(identity(value))
-            nature = self._kind(value).nature
-            if nature is Nature.OPAQUE:
-                return _name(type(value))
-            if nature is not Nature.SEALED:
+            yield value
+            if self._kind(value).nature is not Nature.SEALED:
                 queue += references(value)
-        return None
+
+    def _of_the_libraries(self, names: Collection[str]) -> Iterator[Any]:
+        """What may be named as `module.name`, or whose method may, but for the standard streams."""
+        modules = (it for it in self.modules.items() if it[0].rpartition(".")[2] in names)
+        for module, namespace in _namespaces(modules):
+            if module != "sys" and module not in self.project_modules:
+                for value in (namespace[name] for name in names if name in namespace):
+                    yield value.__self__ if type(value) in METHODS else value
 
     def _look(self, region: Region, description: Description | None) -> None:
         # Each look starts a range of its own, so a look that is skipped shifts no later label.
@@ -107,9 +121,10 @@ class Heap:
         if region is self.libraries:
             # A new library's opaque objects are like those of the old ones: no test has named them.
             new_libraries, self.new_libraries = self.new_libraries, []
+            unreadable = description.unreadable if description else None
             self._walk(region, [], new_libraries, description)
             if description:
-                description.unreadable = None
+                description.unreadable = unreadable
         arrivals, region.arrivals = region.arrivals, []
         self._walk(region, [*region.watched.take_changed()], arrivals, description)
 
@@ -126,7 +141,7 @@ class Heap:
         for position, owner in enumerate(queue):
             kind = self._kind(owner)
             parts = self._parts(owner, kind, description)
-            region.has_opaque_objects |= kind.nature is Nature.OPAQUE
+            region.has_opaque_objects |= is_project and kind.is_opaque(owner)
             # Nothing sets an attribute on a library's functions, and they are half of the heap.
             is_worth_it = is_project or kind.native is not FunctionType
             if kind.nature is Nature.CHANGING and position >= len(changed) and is_worth_it:

@@ -21,9 +21,9 @@ from typing import Any
 
 from ...common.errors import text
 from ..imports import Files
-from ..watch.settings import process_settings
+from ..watch.settings import chance_state, process_settings
 from .files import SharedFolders
-from .heap import Heap, Region
+from .heap import Heap
 
 
 class Leftovers:
@@ -40,9 +40,8 @@ class Leftovers:
         self.process: dict[str, object] = {}
         self.looks: list[dict[str, str]] = []
         self.doubt: str | None = None
-        # For each region, the last test that has met the mutant, until a look has followed it.
-        self.unseen_in_project: str | None = None
-        self.unseen_in_libraries: str | None = None
+        # The last test that has met the mutant, until a look has followed it.
+        self.unseen_test: str | None = None
         self.is_setting_up = True
 
     def begin(self) -> None:
@@ -50,19 +49,19 @@ class Leftovers:
         random.setstate(self.chance)
         # The swap gets a look of its own, so that its new objects shift no other's label.
         with self.doubting():
-            self.heap.skip(self.heap.project)
+            self.heap.skip_in_the_project()
 
     def begin_test(self, only_sets_up: bool) -> None:
         """A test that only sets up state for later ones does not meet the mutant."""
         if only_sets_up:
-            self._look_everywhere()
+            self.look()
         elif self.is_setting_up:
             self.skip_set_up(())
         self.is_setting_up = only_sets_up
 
     def end_test(self, test: str) -> None:
         if not self.is_setting_up:
-            self.unseen_in_project = self.unseen_in_libraries = test
+            self.unseen_test = test
 
     def skip_set_up(self, written: Collection[str]) -> None:
         """Set-up has just ended. It does not run the mutant, and is often full of noise."""
@@ -70,25 +69,26 @@ class Leftovers:
         with self.doubting():
             self.folders.describe()
             self._note_settings()
-            self.heap.skip(self.heap.project)
-            if self.unseen_in_libraries is None:
-                self.heap.skip(self.heap.libraries)
+            self.heap.skip()
 
     def look(self) -> None:
-        """At the project's own objects, the process and the files."""
-        if test := self.unseen_in_project:
-            self.unseen_in_project = None
-            self._look(test, self.heap.project)
-
-    def _look_everywhere(self) -> None:
-        self.look()
-        if test := self.unseen_in_libraries:
-            self.unseen_in_libraries = None
-            self._look(f"{test}, in a library", self.heap.libraries)
+        test, self.unseen_test = self.unseen_test, None
+        if test is None or self.doubt:
+            return
+        with self.doubting():
+            complaints = _collect_garbage()
+            if len(sys._current_frames()) > 1 or _has_children():
+                self.doubt = f"a thread or a process still runs after {test}"
+            self._note_settings()
+            objects = self.heap.describe()
+            if objects.unreadable:
+                self.doubt = f"a {objects.unreadable} is left after {test}"
+            facts = marshal.dumps((objects.marks, self.folders.describe(), complaints), 2)
+            self.looks.append({"after": text(test), "digest": source_hash(facts).hex()})
 
     def finish(self, names: Collection[str], written: Collection[str]) -> dict[str, Any]:
         """`names` are those that the project's code has used."""
-        self._look_everywhere()
+        self.look()
         with self.doubting():
             if kind := self.heap.opaque_object_behind(names, self.fixtures):
                 self.doubt = f"the tests use a {kind}, whose state cannot be read"
@@ -97,25 +97,11 @@ class Leftovers:
                 self.doubt = f"the tests write {path}"
         return {"looks": self.looks, "doubt": self.doubt and text(self.doubt)}
 
-    def _look(self, after: str, region: Region) -> None:
-        if self.doubt:
-            return
-        with self.doubting():
-            complaints = _collect_garbage()
-            if len(sys._current_frames()) > 1 or _has_children():
-                self.doubt = f"a thread or a process still runs after {after}"
-            self._note_settings()
-            objects = self.heap.describe(region)
-            if objects.unreadable:
-                self.doubt = f"a {objects.unreadable} is left after {after}"
-            facts = marshal.dumps((objects.marks, self.folders.describe(), complaints), 2)
-            self.looks.append({"after": text(after), "digest": source_hash(facts).hex()})
-
     def _note_settings(self) -> None:
         before, self.process = self.process, process_settings()
         self.process["descriptors"] = len(os.listdir("/proc/self/fd"))
         self.process["exit"] = atexit._ncallbacks()
-        self.process["random"] = hash(random.getstate())
+        self.process |= chance_state()
         changed = {name: it for name, it in self.process.items() if before.get(name) != it}
         variables = {variable.name: it for variable, it in contextvars.copy_context().items()}
         self.settings[:] = changed, variables

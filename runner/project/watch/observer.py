@@ -243,10 +243,35 @@ class Observer(Hindrances, Listener):
         if self.leftovers:
             self.leftovers.skip_set_up(recent.written)
 
+    def begin_tear_down(self) -> None:
+        self.of_test.add(self._settle())
+
+    def end_shared_tear_down(self) -> None:
+        """It falls to whichever test is last, though that may have had no use for the fixture."""
+        recent = self._settle()
+        self.of_test.add(recent)
+        self.shared.lines |= recent.lines
+        self.shared.files |= recent.files
+
     def end_test(self, test: str, fixtures: Iterable[str]) -> dict[str, Any]:
         """The facts to add to the test's result. `take` must follow."""
         trace = self.of_test
         trace.add(self._settle())
+        self._account_for_processes(trace)
+        if self.calls:
+            return {"trace": self.calls.take()}
+        if not self.sensors.lines.is_on:
+            has_spawned = trace.spawns or trace.reporters
+            return {"trace": {"processes": trace.processes()}} if has_spawned else {}
+        if self.leftovers:
+            self.fixtures_used.update(fixtures)
+            self._tell_leftovers(self.leftovers, test, trace)
+            return {"trace": {"lines": self._by_file(trace.lines), "processes": trace.processes()}}
+        names = trace.names().union(fixtures)
+        facts = self._describe(trace) | {"reads": sorted(names)}
+        return {"trace": facts | (self._writes(self.state, names, trace) if self.state else {})}
+
+    def _account_for_processes(self, trace: Trace) -> None:
         if self.awaited_processes and not trace.silent_processes():
             self.shared.spawns -= self.awaited_processes
         self.awaited_processes = 0
@@ -254,32 +279,27 @@ class Observer(Hindrances, Listener):
             trace.add(of_server)
             if not os.access(f"/proc/{pid}", os.F_OK):
                 del self.servers[pid]
-        if self.calls:
-            return {"trace": self.calls.take()}
-        if self.leftovers:
-            self.of_run.add(trace)
-            self.fixtures_used.update(fixtures)
-            self.leftovers.end_test(test)
-            if self.leftovers.is_setting_up:
-                self.shared.lines |= trace.lines
-            if self.servers:
-                self.leftovers.doubt = f"a process still runs after {test}"
-        if self.leftovers or not self.sensors.lines.is_on:
-            has_spawned = trace.spawns or trace.reporters
-            return {"trace": {"processes": trace.processes()}} if has_spawned else {}
-        facts = self._describe(trace)
-        facts["reads"] = sorted(names := trace.names().union(fixtures))
-        if self.state:
-            changes = self.state.changes(names)
-            if written := next(filter(self._outlives_the_test, sorted(trace.written)), None):
-                changes.writes |= {"*", f"the file {text(os.path.basename(written))}"}
-            facts["writes"] = sorted(changes.writes)
-            facts["fills_a_cache"] = changes.fills_a_cache
-            facts["caches"] = sorted(changes.caches)
-            # Taking the digests has set off the sensors.
-            self.recent = Trace()
-            self._forget_sources()
-        return {"trace": facts}
+
+    def _tell_leftovers(self, leftovers: Leftovers, test: str, trace: Trace) -> None:
+        self.of_run.add(trace)
+        leftovers.end_test(test)
+        if leftovers.is_setting_up:
+            self.shared.lines |= trace.lines
+        if self.servers:
+            leftovers.doubt = f"a process still runs after {test}"
+
+    def _writes(self, state: State, names: set[str], trace: Trace) -> dict[str, Any]:
+        changes = state.changes(names)
+        if written := next(filter(self._outlives_the_test, sorted(trace.written)), None):
+            changes.writes |= {"*", f"the file {text(os.path.basename(written))}"}
+        # Taking the digests has set off the sensors.
+        self.recent = Trace()
+        self._forget_sources()
+        return {
+            "writes": sorted(changes.writes),
+            "fills_a_cache": changes.fills_a_cache,
+            "caches": sorted(changes.caches),
+        }
 
     def _forget_sources(self) -> None:
         """The next test that reads one of the project's sources must open it, and so be seen."""

@@ -7,6 +7,7 @@ import _signal
 import gc
 import logging
 import os
+import pickle
 import resource
 import sys
 import time
@@ -76,6 +77,16 @@ def _of_logger(logger: object) -> object:
         return None
     settings = logger.level, logger.disabled, not logger.propagate, len(logger.filters)
     return (logger.name, settings) if any(settings) else None
+
+
+def chance_state() -> dict[str, object]:
+    """That of the generators which need no object to draw from."""
+    states: dict[str, object] = {}
+    if generator := getattr(sys.modules.get("random"), "_inst", None):
+        states["random"] = hash(generator.getstate())
+    if generator := getattr(sys.modules.get("numpy.random.mtrand"), "_rand", None):
+        states["numpy.random"] = hash(pickle.dumps(generator.get_state(legacy=False), 2))
+    return states
 
 
 def changed_settings(before: dict[str, object], now: dict[str, object]) -> list[str]:

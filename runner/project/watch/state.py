@@ -19,7 +19,7 @@ from typing import Any
 
 from ..identity import identity
 from ..kinds import VALUES, Kinds, Nature
-from .settings import changed_settings, process_settings
+from .settings import chance_state, changed_settings, process_settings
 
 NOT_FOLLOWED = (ModuleType, CodeType, FrameType, BuiltinFunctionType, logging.Logger)
 # Their objects lead to everything, and change with every test. One Django model leads to all.
@@ -33,7 +33,10 @@ FRAMEWORK_MODULES = (
     "django.urls",
 )
 # Their state cannot be read, and changes with use. A test that names one is taken to change it.
-STATEFUL = {"Connection", "Cursor", "RandomState", "socket"}
+STATEFUL = {
+    *("Connection", "Cursor", "socket", "HASH", "RandomState", "Generator"),
+    *("generator", "cycle", "list_iterator", "range_iterator", "tuple_iterator"),
+}
 CACHE = "_lru_cache_wrapper"
 # A larger table is digested only this far.
 MOST_OBJECTS = 20_000
@@ -81,7 +84,7 @@ class State:
         self.by_value: dict[int, set[Root]] = defaultdict(set)
         self.referrers: dict[int, set[Root]] = defaultdict(set)
         self.process = process_settings()
-        self.chance, self.is_seeded = _chance_state(), False
+        self.chance, self.is_seeded = chance_state(), False
         self._add_new_roots()
 
     def note_fixture(self, name: str, value: object) -> None:
@@ -119,7 +122,7 @@ class State:
         changes.writes = {name for _, name in self._with_referrers(changed)}
         changes.caches |= {name for _, name in self._with_referrers(filled)}
 
-        process, chance = process_settings(), _chance_state()
+        process, chance = process_settings(), chance_state()
         for setting in changed_settings(self.process, process):
             changes.writes |= {EVERYTHING, f"the process's {setting}"}
         # Until something seeds it, one state of the generator is as good as another.
@@ -209,7 +212,8 @@ class State:
     def _parts(self, value: Any, digest: _Digest) -> Iterable[object]:
         kind = type(value)
         if kind is FunctionType:
-            if not self.name_of(value.__code__.co_filename):
+            # A library's decorator may keep state for the function that it wraps.
+            if not self.name_of(value.__code__.co_filename) and not self._wraps_ours(value):
                 return ()
             defaults = *(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values()
             return *defaults, *vars(value).values(), *(value.__closure__ or ())
@@ -228,6 +232,12 @@ class State:
         in_c = inside.read(value) if inside.nature is Nature.CHANGING else None
         return *gc.get_referents(value), *(in_c or ())
 
+    def _wraps_ours(self, function: FunctionType) -> bool:
+        wrapped = vars(function).get("__wrapped__")
+        return type(wrapped) is FunctionType and (
+            bool(self.name_of(wrapped.__code__.co_filename)) or "__wrapped__" in vars(wrapped)
+        )
+
     def _is_of_a_library(self, function: object) -> bool:
         """One with a closure may be a decorator's, around a function of the project."""
         return (
@@ -243,15 +253,10 @@ class State:
         if type(home) is not ModuleType or identity(vars(home)) not in self.namespaces:
             return ()
         # Python and unittest keep notes of their own on a class.
-        is_note = ("__", "_abc_", "_class", "tearDown_")
+        is_note = ("__", "_abc_impl", "_class_cleanups", "_classSetupFailed", "tearDown_exceptions")
         own = [value for name, value in attributes.items() if not str(name).startswith(is_note)]
         return *own, *type.__dict__["__bases__"].__get__(owner)
 
 
 def _is_of_the_framework(kind: type) -> bool:
     return str(getattr(kind, "__module__", "")).startswith(FRAMEWORK_MODULES)
-
-
-def _chance_state() -> object:
-    generator = getattr(sys.modules.get("random"), "_inst", None)
-    return generator and hash(generator.getstate())

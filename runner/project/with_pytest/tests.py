@@ -44,7 +44,10 @@ class PytestTests(Reporter):
             return
         observer, started = self.driver.observer, monotonic()
         observer.begin_set_up()
+        # Finalizers run from the last to the first, so the fixture's own come between these two.
+        fixturedef.addfinalizer(observer.end_shared_tear_down)
         outcome = yield
+        fixturedef.addfinalizer(observer.begin_tear_down)
         self.driver.shared_seconds += monotonic() - started
         if not outcome.excinfo:
             observer.note_shared_fixture(fixturedef.argname, outcome.get_result())

@@ -39,12 +39,16 @@ class SharedFixtures:
 
     def tear_down(self, last_class: type, following: unittest.TestCase | None) -> None:
         """Leaves the scopes that `following` is not in. A failure here is laid on the last test."""
-        if type(following) is not last_class and self.entered.pop("class", None) is not None:
+        if type(following) is last_class:
+            return
+        self.driver.observer.begin_tear_down()
+        if self.entered.pop("class", None) is not None:
             self.suite._tearDownPreviousClass(following, self.result)
         is_last_of_module = type(following).__module__ != last_class.__module__
         if is_last_of_module and self.entered.pop("module", None) is not None:
             self.suite._handleModuleTearDown(self.result)
             self.result._previousTestClass = None
+        self.driver.observer.end_shared_tear_down()
 
     def _enter(self, scope: str, test: unittest.TestCase) -> dict[str, Any]:
         driver, started = self.driver, monotonic()

@@ -27,7 +27,7 @@ pub struct Mutant {
     /// The qualified name of the outermost function around it, else of its class or of what its statement assigns.
     pub scope: String,
     pub function: Option<Function>,
-    /// Set if it is in a default of a function that no other is around.
+    /// Set if it is in a literal default of a function that no other is around.
     pub default_of: Option<Parameter>,
     is_statement: bool,
 }
@@ -128,6 +128,16 @@ pub fn of(module: &Module<'_>) -> Mutants {
     walk.found
 }
 
+/// Working it out runs no code and cannot fail, with any mutant in it.
+fn is_plain_value(value: &Expr) -> bool {
+    match value {
+        Expr::UnaryOp(signed) => signed.operand.is_number_literal_expr(),
+        Expr::Tuple(tuple) => tuple.iter().all(is_plain_value),
+        Expr::List(list) => list.iter().all(is_plain_value),
+        other => other.is_literal_expr(),
+    }
+}
+
 /// What is around the node that is being visited.
 #[derive(Clone, Default)]
 struct Surroundings {
@@ -213,7 +223,8 @@ impl<'a> Walk<'a> {
             let Some(default) = parameter.default() else {
                 continue;
             };
-            self.at.default_of = self.at.function.is_none().then(|| Parameter {
+            let can_swap = self.at.function.is_none() && is_plain_value(default);
+            self.at.default_of = can_swap.then(|| Parameter {
                 name: parameter.name().to_string(),
                 default: default.range().into(),
                 function: self.module.lines(function),

@@ -174,7 +174,7 @@ pub enum Watch {
     Lines,
     /// That, and the state that it writes. After each [`Event::Started`], the runner waits for a line in reply.
     Everything,
-    /// Its result. The summary then has the [`Leftovers`] of the run, if every test has passed.
+    /// Its result and its lines. The summary then has the [`Leftovers`] of the run, if every test has passed.
     Leftovers,
 }
 
@@ -206,7 +206,7 @@ pub enum Swap {
         /// The function's first, which may be a decorator's.
         line: u32,
         parameter: String,
-        /// The runner refuses any but a literal.
+        /// The source of a literal.
         value: String,
     },
 }
