@@ -5,12 +5,18 @@ import __future__
 
 import ast
 import gc
-from types import FunctionType
+from types import AsyncGeneratorType, CoroutineType, FunctionType, GeneratorType
 from typing import Any
 
 from .identity import identity
 from .imports import Files
 from .watch.lines import LineTracer, nested_code
+
+FRAME_OF = {
+    identity(GeneratorType): "gi_frame",
+    identity(CoroutineType): "cr_frame",
+    identity(AsyncGeneratorType): "ag_frame",
+}
 
 
 class Swapper:
@@ -19,13 +25,19 @@ class Swapper:
         self.functions: dict[tuple[str, int, str], list[FunctionType]] = {}
         # Files with functions that were compiled from anything but their plain text.
         self.rewritten: set[str] = set()
+        # The file and first line of each function that has a generator or a coroutine under way,
+        # which would go on with the old code.
+        self.under_way: set[tuple[str | None, int]] = set()
 
     def find_functions(self) -> None:
         modules = [code for codes in self.files.compiled.values() for code in codes]
         known = {*map(identity, (code for module in modules for code in nested_code(module)))}
         gc.unfreeze()
         for value in gc.get_objects():
-            if type(value) is FunctionType and (
+            if (name := FRAME_OF.get(identity(type(value)))) and (frame := getattr(value, name)):
+                file = self.files.relative(frame.f_code.co_filename)
+                self.under_way.add((file, frame.f_code.co_firstlineno))
+            elif type(value) is FunctionType and (
                 file := self.files.relative(value.__code__.co_filename)
             ):
                 code = value.__code__
@@ -46,6 +58,10 @@ class Swapper:
         else:
             self._swap_code(file, swap["source"])
 
+    def _refuse_if_under_way(self, file: str, first_lines: list[int]) -> None:
+        if any((file, line) in self.under_way for line in first_lines):
+            raise LookupError("the function has already been called, and has not finished")
+
     def _swap_default(self, file: str, line: int, parameter: str, source: str) -> None:
         functions = [
             function
@@ -53,6 +69,7 @@ class Swapper:
             if (its_file, its_line) == (file, line) and name != "<lambda>"
             for function in found
         ]
+        self._refuse_if_under_way(file, [line])
         # There may be none, if a decorator has put something else in its place.
         [function] = functions
         value, code = ast.literal_eval(f"({source})"), function.__code__
@@ -70,6 +87,7 @@ class Swapper:
         changed = compile(source, module.co_filename, "exec", flags, dont_inherit=True)
         self.tracer.include(changed)
         codes = [((file, it.co_firstlineno, it.co_name), it) for it in nested_code(changed)]
+        self._refuse_if_under_way(file, [line for (_, line, _), _ in codes])
         live = [(key, code) for key, code in codes if key in self.functions]
         if not live or len(dict(live)) < len(live):
             raise LookupError("the function cannot be told apart")

@@ -75,8 +75,9 @@ fn begin_stage(bar: &ProgressBar, stage: &'static str, total: u64) {
     } else {
         "{spinner} {msg} ({elapsed})"
     };
-    bar.set_style(ProgressStyle::with_template(template).expect("the template is valid"));
-    bar.reset();
-    bar.set_length(total);
+    // Each of these may draw the bar, so the style that shows the counts comes last.
     bar.set_message(stage);
+    bar.set_length(total);
+    bar.reset();
+    bar.set_style(ProgressStyle::with_template(template).expect("the template is valid"));
 }

@@ -318,7 +318,7 @@ impl Engine<'_> {
             other => other,
         };
         tracing::debug!(target: RUN_EVENTS, "{site}, settled by {}: {judged}", match &grounds {
-            Grounds::Tests { tests, trace } => format!("{} in {}", count(tests.len(), "test"), count(trace.lines.len(), "file")),
+            Grounds::Tests { tests, .. } => count(tests.len(), "test"),
             Grounds::WholeSuite => "the whole suite".into(),
         });
         self.job.memory.remember(site, &judged, &grounds);

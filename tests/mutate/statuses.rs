@@ -323,6 +323,15 @@ fn survivors_cannot_cancel_out_behind_a_callers_cache() {
 }
 
 #[test]
+fn a_generator_that_was_made_on_import_runs_the_mutant_too() {
+    let code = "def count(step=10):\n    n = 100\n    while True:  # pragma: no mutate\n        yield n\n        n += step\nIDS = count()\n";
+    assert_module_agrees(
+        code,
+        "def test(): assert [next(lib.IDS), next(lib.IDS)] == [100, 110]",
+    );
+}
+
+#[test]
 fn marks_and_skips_that_come_in_mid_test_are_honoured() {
     let code = "def double(n):\n    return n * 2\n";
     assert_module_agrees(
