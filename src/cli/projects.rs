@@ -97,7 +97,7 @@ pub struct MutateArguments {
     /// Try only the mutant with this id. May be repeated
     #[arg(long, value_name = "ID", value_delimiter = ',', value_parser = mutant_id)]
     only: Vec<String>,
-    /// Try every mutant in a new process on the whole suite. It is slow, and gives the same statuses
+    /// Try every mutant in a new process on the whole suite. It is far slower
     #[arg(long)]
     no_shortcuts: bool,
     /// Exit with 1 if tests notice less than this percentage of the mutants
