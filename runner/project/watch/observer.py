@@ -105,7 +105,7 @@ class Observer(Hindrances, Listener):
         # The first is made before the fork. It becomes the second in a fork that is to use it.
         self.prepared_leftovers: Leftovers | None = None
         self.leftovers: Leftovers | None = None
-        # While looking at leftovers: all that the run has used, and the fixtures of its tests.
+        # While looking at leftovers: all that the tests which meet the mutant have used.
         self.of_run, self.fixtures_used = Trace(), set[str]()
         self.journal = journal.JournalReader(os.path.join(files.cache, "journal"))
         self.sensors = Sensors(files.relative, self)
@@ -264,8 +264,7 @@ class Observer(Hindrances, Listener):
             has_spawned = trace.spawns or trace.reporters
             return {"trace": {"processes": trace.processes()}} if has_spawned else {}
         if self.leftovers:
-            self.fixtures_used.update(fixtures)
-            self._tell_leftovers(self.leftovers, test, trace)
+            self._tell_leftovers(self.leftovers, test, fixtures)
             return {"trace": {"lines": self._by_file(trace.lines), "processes": trace.processes()}}
         names = trace.names().union(fixtures)
         facts = self._describe(trace) | {"reads": sorted(names)}
@@ -280,11 +279,13 @@ class Observer(Hindrances, Listener):
             if not os.access(f"/proc/{pid}", os.F_OK):
                 del self.servers[pid]
 
-    def _tell_leftovers(self, leftovers: Leftovers, test: str, trace: Trace) -> None:
-        self.of_run.add(trace)
+    def _tell_leftovers(self, leftovers: Leftovers, test: str, fixtures: Iterable[str]) -> None:
         leftovers.end_test(test)
         if leftovers.is_setting_up:
-            self.shared.lines |= trace.lines
+            self.shared.lines |= self.of_test.lines
+        else:
+            self.of_run.add(self.of_test)
+            self.fixtures_used.update(fixtures)
         if self.servers:
             leftovers.doubt = f"a process still runs after {test}"
 

@@ -320,7 +320,7 @@ pub struct Leftovers {
     pub looks: Vec<Look>,
     /// What could not be read, as a clause.
     pub doubt: Option<String>,
-    /// What the run as a whole has used.
+    /// What the tests that meet the mutant have used.
     pub trace: Trace,
     /// What ran in shared fixtures, and in the tests that only set up state. The looks leave out what that has changed.
     pub lines_of_set_up: Lines,
