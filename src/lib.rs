@@ -24,6 +24,9 @@ mod pr;
 // What the checks on projects are built on.
 mod mutation;
 
+// Finds the test that a finding lacks.
+mod suggest;
+
 // Keeps the record of the suite, and results, between runs.
 mod cache;
 

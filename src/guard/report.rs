@@ -10,6 +10,7 @@ use crate::common::text::clip;
 use crate::judge::verdict::{Cause, Verdict};
 use crate::judge::{Evidence, Tally};
 use crate::sandbox::policy::Limits;
+use crate::suggest::Suggestion;
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Report {
@@ -26,6 +27,9 @@ pub struct Report {
     pub aliases: Vec<String>,
     /// Covers the three sources and the verdict.
     pub digest: String,
+    /// For DECORATIVE: a test that does tell the two versions apart.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub suggestion: Option<Suggestion>,
 }
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
@@ -72,6 +76,7 @@ impl Report {
             rounds: 0,
             aliases: Vec::new(),
             digest,
+            suggestion: None,
         }
     }
 

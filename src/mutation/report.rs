@@ -9,6 +9,7 @@ use super::site::Site;
 use super::status::{Judged, Status};
 use crate::common::error::{Error, Result};
 use crate::common::text::list;
+use crate::suggest::Suggestion;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct MutantReport {
@@ -28,6 +29,8 @@ pub struct MutantReport {
     pub after: String,
     /// For a survivor: what is not tested, and which test to write. For one that the sandbox left untried: why.
     pub reason: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub suggestion: Option<Suggestion>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -96,6 +99,7 @@ impl MutantReport {
             before: shown(from),
             after: shown(&mutant.to),
             reason,
+            suggestion: None,
         }
     }
 }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::judge::verdict::{Cause, Verdict};
 use crate::mutation::MutantReport;
 use crate::project::settings::FailOn;
+use crate::suggest::Suggestion;
 use crate::vcs::base::Base;
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -103,6 +104,9 @@ pub struct Finding {
     pub line: Option<u32>,
     /// The id of the test that it is about.
     pub test: Option<String>,
+    /// For an unguarded part. That of a gap is in `gaps`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub suggestion: Option<Suggestion>,
 }
 
 #[derive(
@@ -216,6 +220,7 @@ impl Finding {
             file: None,
             line: None,
             test: None,
+            suggestion: None,
         }
     }
 

@@ -88,7 +88,11 @@ fn finding(finding: &FindingView) -> String {
     } else if let Some(source) = &finding.source {
         listing = fenced("python", source);
     }
-    let message = prose(&finding.message);
+    let mut message = prose(&finding.message);
+    if let Some(suggestion) = &finding.suggestion {
+        let test = fenced("python", suggestion.code.trim_end());
+        message += &format!("\n\n{}{test}", prose(&suggestion.introduction()));
+    }
     format!("\n\n{}{listing}\n\n{message}", heading.join(" · "))
 }
 

@@ -154,6 +154,7 @@ fn finding(mutant: &MutantReport, level: Level) -> FindingView {
         test: None,
         source: None,
         edit: Some(Edit::of(mutant)),
+        suggestion: mutant.suggestion.clone(),
     }
 }
 

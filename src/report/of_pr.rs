@@ -213,6 +213,7 @@ fn finding(rows: &[&report::Finding], sources: &Sources) -> FindingView {
         file,
         line,
         test,
+        suggestion,
     } = rows[0];
     let located = file
         .as_deref()
@@ -234,6 +235,7 @@ fn finding(rows: &[&report::Finding], sources: &Sources) -> FindingView {
             .map(|id| format!("{}{others}", clip(name(id), 120))),
         source: source.flatten(),
         edit: None,
+        suggestion: suggestion.clone(),
     }
 }
 

@@ -8,6 +8,7 @@ use super::edit::Line;
 use super::escape::{inert, one_line};
 use super::view::{FileScore, FindingView, PartView, TestView, Tone, Unreached, View, level_name};
 use crate::common::text::{brief, clip, printable};
+use crate::suggest::Suggestion;
 
 pub const GOOD: Style = AnsiColor::Green.on_default().bold();
 pub const DOUBTFUL: Style = AnsiColor::Yellow.on_default().bold();
@@ -108,6 +109,15 @@ fn finding(finding: &FindingView) -> String {
         lines.extend(edit.lines.iter().map(diff_line));
     }
     lines.push(format!("  {}", indented(&finding.message)));
+    lines.extend(finding.suggestion.as_ref().map(suggestion));
+    lines.join("\n")
+}
+
+pub fn suggestion(suggestion: &Suggestion) -> String {
+    let mut lines = vec![format!("  {}", one_line(&suggestion.introduction()))];
+    for line in printable(&suggestion.code).lines() {
+        lines.push(format!("    {line}").trim_end().to_owned());
+    }
     lines.join("\n")
 }
 

@@ -8,6 +8,7 @@ use super::edit::Edit;
 use crate::common::text::count;
 use crate::mutation::report::Summary;
 use crate::pr::report::Level;
+use crate::suggest::Suggestion;
 
 #[derive(Default, Serialize)]
 pub struct View {
@@ -55,6 +56,8 @@ pub struct FindingView {
     /// The line at `place`, if the file still has it.
     pub source: Option<String>,
     pub edit: Option<Edit>,
+    /// Shown after its [`Suggestion::introduction`].
+    pub suggestion: Option<Suggestion>,
 }
 
 /// The mutants of one file that no test runs, where there are too many for a finding each.
