@@ -1,5 +1,6 @@
 //! Mutation testing: where there is no broken version, it makes some.
 
+mod accepted;
 mod attempt;
 pub mod cached;
 pub mod engine;
@@ -85,6 +86,7 @@ pub fn mutate(request: &Request, monitor: &Monitor) -> Result<Mutated> {
     // Tooling that does not parse is not worth a note, since no test can have run it.
     let (of_tooling, _) = site::read_all_in(&listing, &folder, targets.if_run.iter().copied());
     sites.extend(of_tooling);
+    notes.extend(targets.note(&folder));
 
     let (chosen, shard) = request.choose(&sites)?;
     let run = Run {

@@ -71,7 +71,7 @@ impl MutantReport {
         let reason = match &judged {
             Judged::Survived => Some(format!(
                 "No test notices when {edit}. To catch it, {}.",
-                mutant.hint
+                mutant.fault.hint()
             )),
             Judged::Uncovered => Some(format!(
                 "No test runs this line, so none notices when {edit}. Add one that reaches it."

@@ -4,12 +4,14 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::{Range, RangeInclusive};
 use std::sync::{Arc, OnceLock};
 
+use super::accepted::{self, Sifted};
 use crate::common::digest;
 use crate::common::text::brief;
 use crate::project::copy::Overlay;
 use crate::project::listing::Listing;
 use crate::project::paths::relative_to;
 use crate::python::encoding::Encoding;
+use crate::python::mutants::accepted::without_marks;
 use crate::python::mutants::{self, Mutant};
 use crate::python::{self, Problem};
 use crate::sandbox::project::protocol::Swap;
@@ -88,36 +90,51 @@ pub fn of_text(path: &str, text: String, is_executable: bool) -> Result<Vec<Site
         line_starts: OnceLock::new(),
         is_executable,
     })
+    .map(|found| found.sites)
 }
 
-fn of_file(mut file: File) -> Result<Vec<Site>, Problem> {
+fn of_file(mut file: File) -> Result<Sifted, Problem> {
     let found = python::with_module(&file.text, mutants::of)?;
     file.loops = found.loops;
     let file = Arc::new(file);
-    let mut times_seen: HashMap<String, usize> = HashMap::new();
-    let mut sites = Vec::with_capacity(found.all.len());
-    for mutant in found.all {
-        let mut site = Site {
-            id: String::new(),
-            file: file.clone(),
-            mutant,
-        };
-        // Two equal lines in one function are told apart by their order.
-        let description = site.description();
-        let id_after = |earlier: usize| digest::short(&[&description, &earlier.to_string()]);
-        site.id = id_after(0);
-        // The key is the digest, since a description holds a whole line, which may be long.
-        let earlier = times_seen.entry(site.id.clone()).or_default();
-        if *earlier > 0 {
-            site.id = id_after(*earlier);
-        }
-        *earlier += 1;
-        sites.push(site);
+    let site = |mutant| Site {
+        id: String::new(),
+        file: file.clone(),
+        mutant,
+    };
+    let mut sites: Vec<_> = found.all.into_iter().map(site).collect();
+    for (id, site) in ids(&sites, &file.name).into_iter().zip(&mut sites) {
+        site.id = id;
     }
-    Ok(sites)
+    Ok(accepted::sift(
+        sites,
+        &found.acceptances,
+        &file.path,
+        &file.name,
+    ))
 }
 
-/// The mutants of `paths`, and a sentence on each file that has to be left out.
+/// The ids of all the sites of one file, if it is called `name`.
+pub(super) fn ids(sites: &[Site], name: &str) -> Vec<String> {
+    let mut times_seen: HashMap<String, usize> = HashMap::new();
+    let id_of = |site: &Site| {
+        // Two equal lines in one function are told apart by their order.
+        let description = site.description(name);
+        let id_after = |earlier: usize| digest::short(&[&description, &earlier.to_string()]);
+        let first = id_after(0);
+        // The key is the digest, since a description holds a whole line, which may be long.
+        let seen = times_seen.entry(first.clone()).or_default();
+        *seen += 1;
+        if *seen == 1 {
+            first
+        } else {
+            id_after(*seen - 1)
+        }
+    };
+    sites.iter().map(id_of).collect()
+}
+
+/// The mutants of `paths`, and a sentence on each file that has to be left out and each mark that accepts nothing.
 pub fn read_all<'a>(
     listing: &Listing,
     paths: impl Iterator<Item = &'a String>,
@@ -131,21 +148,24 @@ pub fn read_all_in<'a>(
     folder: &str,
     paths: impl Iterator<Item = &'a String>,
 ) -> (Vec<Site>, Vec<String>) {
-    let (mut sites, mut left_out) = (Vec::new(), Vec::new());
+    let (mut sites, mut notes) = (Vec::new(), Vec::new());
     for path in paths {
         let name = relative_to(path, folder).unwrap_or(path);
         match read(listing, path, name) {
-            Ok(found) => sites.extend(found),
-            Err(problem) => left_out.push(format!(
+            Ok(found) => {
+                sites.extend(found.sites);
+                notes.extend(found.idle_marks);
+            }
+            Err(problem) => notes.push(format!(
                 "{}, so it was not mutated.",
                 problem.in_source(name)
             )),
         }
     }
-    (sites, left_out)
+    (sites, notes)
 }
 
-fn read(listing: &Listing, path: &str, name: &str) -> Result<Vec<Site>, Problem> {
+fn read(listing: &Listing, path: &str, name: &str) -> Result<Sifted, Problem> {
     let bytes = listing.read(path).unwrap_or_default();
     let encoding = Encoding::of(&bytes)?;
     let text = encoding.decode(&bytes)?.into_owned();
@@ -179,17 +199,16 @@ impl Site {
     }
 
     /// All that says which mutant this is, apart from where its line is.
-    fn description(&self) -> String {
+    fn description(&self, path: &str) -> String {
         let (before, after) = self.context();
         let Mutant { scope, to, .. } = &self.mutant;
-        let path = &self.file.name;
         [
             path,
             scope,
             before.trim(),
-            self.original(),
-            to.trim(),
-            after.trim(),
+            &without_marks(self.original()),
+            &without_marks(to.trim()),
+            &without_marks(after.trim()),
         ]
         .join("\0")
     }
@@ -228,6 +247,7 @@ impl Site {
         let from = brief(self.original(), 80);
         match self.mutant.to.trim() {
             "pass" => format!("`{from}` is removed"),
+            "" => format!("`{}` is left out", from.trim_matches([',', ' '])),
             to => format!("`{from}` becomes `{}`", brief(to, 80)),
         }
     }

@@ -7,9 +7,11 @@ use super::report::Shard;
 use super::site::{self, Site};
 use crate::common::digest;
 use crate::common::error::{Context, Error, Result};
+use crate::common::text::{count, list};
 use crate::project::layout::Layout;
+use crate::project::layout::boilerplate::is_boilerplate;
 use crate::project::listing::Listing;
-use crate::project::paths::is_beneath;
+use crate::project::paths::{file_name, is_beneath, relative_to};
 
 /// The files to mutate.
 #[derive(Debug, Default)]
@@ -17,6 +19,8 @@ pub struct Targets<'a> {
     pub code: BTreeSet<&'a String>,
     /// Those that are named like tooling or examples, as `tasks.py` is. They count only if the tests run them.
     pub if_run: BTreeSet<&'a String>,
+    /// Those that a tool wrote, and that no path names. They are left out.
+    boilerplate: BTreeSet<&'a String>,
 }
 
 impl<'a> Targets<'a> {
@@ -33,15 +37,49 @@ impl<'a> Targets<'a> {
                 .files
                 .iter()
                 .filter(|file| layout.may_mutate_if_run(file));
-            (targets.code, targets.if_run) = files.partition(|file| layout.is_code(listing, file));
+            let (boilerplate, own): (BTreeSet<_>, _) =
+                files.partition(|file| is_boilerplate(listing, file));
+            targets.boilerplate = boilerplate;
+            (targets.code, targets.if_run) = own
+                .into_iter()
+                .partition(|file| layout.is_code(listing, file));
         }
         for path in paths {
-            targets.code.extend(named_by(listing, layout, start, path)?);
+            targets.add_named(listing, named_by(listing, layout, start, path)?);
         }
+        targets.boilerplate = &targets.boilerplate - &targets.code;
         if targets.code.is_empty() && targets.if_run.is_empty() {
             return Err(no_code(listing, layout));
         }
         Ok(targets)
+    }
+
+    /// A path asks for boilerplate only if it holds nothing else, as `app/migrations` does and `app` does not.
+    fn add_named(&mut self, listing: &Listing, files: Vec<&'a String>) {
+        let (boilerplate, own): (Vec<_>, Vec<_>) = files
+            .into_iter()
+            .partition(|file| is_boilerplate(listing, file));
+        if own.iter().all(|file| file_name(file) == "__init__.py") {
+            self.code.extend(boilerplate);
+        } else {
+            self.boilerplate.extend(boilerplate);
+        }
+        self.code.extend(own);
+    }
+
+    /// Says what was left out, with paths from `folder`.
+    pub fn note(&self, folder: &str) -> Option<String> {
+        let names = self
+            .boilerplate
+            .iter()
+            .map(|path| relative_to(path, folder).unwrap_or(path));
+        (!self.boilerplate.is_empty()).then(|| {
+            format!(
+                "Left out {} of migrations, generated code or scaffolding: {}. To mutate one, give its path.",
+                count(self.boilerplate.len(), "file"),
+                list(names)
+            )
+        })
     }
 }
 
@@ -82,7 +120,7 @@ fn named_by<'a>(
     let is_tooling_folder = !layout.is_code(listing, &format!("{name}/x.py"));
     let is_wanted = |file: &String| {
         (*file == name && !layout.is_test_module(file))
-            || layout.may_mutate(listing, file)
+            || (layout.may_mutate_if_run(file) && layout.is_code(listing, file))
             || (is_tooling_folder && !layout.is_test_file(file))
     };
     let found: Vec<_> = listing
@@ -150,6 +188,8 @@ mod tests {
         let files = [
             "app/a.py",
             "app/a.txt",
+            "app/api/__init__.py",
+            "app/api/a_pb2.py",
             "examples/b.py",
             "tasks.py",
             "tests/test_a.py",
@@ -170,7 +210,7 @@ mod tests {
     fn tooling_is_mutated_if_it_is_named_or_run_and_tests_never_are() {
         assert_eq!(
             targets(&[]).unwrap(),
-            ["app/a.py", "examples/b.py tasks.py"]
+            ["app/a.py app/api/__init__.py", "examples/b.py tasks.py"]
         );
         assert_eq!(
             targets(&["examples", "tasks.py"]).unwrap(),
@@ -179,6 +219,15 @@ mod tests {
         for path in ["tests/test_a.py", "app/a.txt", "absent.py", ".."] {
             assert!(matches!(targets(&[path]), Err(Error::Refused(_))), "{path}");
         }
+    }
+
+    #[test]
+    fn boilerplate_is_mutated_only_if_a_path_names_it() {
+        let is_mutated = |path| targets(&[path]).unwrap()[0].contains("a_pb2.py");
+        assert_eq!(
+            ["app", "app/api", "app/api/a_pb2.py"].map(is_mutated),
+            [false, true, true]
+        );
     }
 
     #[test]

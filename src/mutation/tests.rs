@@ -11,7 +11,7 @@ use crate::suite::record::Record;
 
 /// It has one mutant on each of lines 1, 3, 4, 5 and 6.
 const CODE: &str =
-    "LIMIT = 1\ndef fee():\n    low = 2\n    high = 3\ndef tax(zone=5):\n    rate = 4\n";
+    "LIMIT = 1\ndef fee():\n    yield 2\n    yield 3\ndef tax(zone=5):\n    yield 4\n";
 
 fn site_at(line: u32) -> Site {
     let sites = site::of_text("lib.py", CODE.into(), false).unwrap();

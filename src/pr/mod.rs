@@ -92,6 +92,7 @@ pub fn check(request: &Request, claimed: Option<&str>, monitor: &Monitor) -> Res
         }
     };
     facts.remarks.extend(reading::edits_to_our_settings(&found));
+    facts.remarks.extend(reading::idle_marks(&found));
     let circumstances = Circumstances::of(&found, claimed.is_some());
     let report = decide::report(&found.change, &facts, &circumstances);
     let claim_shortfall =

@@ -28,6 +28,7 @@ const MOST_ROWS: usize = 30;
 pub struct Mutants {
     /// One for each changed test that has run.
     pub by_test: Vec<Tried>,
+    /// In order of place. Of those on one line, the one that tells most comes first.
     pub gaps: Vec<MutantReport>,
     /// The mutants that there was no time for.
     pub untried: usize,
@@ -263,7 +264,9 @@ impl Mutants {
                 .collect();
             settle_new_part(part, &own, record);
         }
-        for (site, judged) in sites.iter().zip(results.judged) {
+        let mut all: Vec<_> = sites.iter().zip(results.judged).collect();
+        all.sort_by_key(|(site, _)| (&site.file.path, site.mutant.line, site.mutant.fault));
+        for (site, judged) in all {
             self.untried += usize::from(matches!(judged, Judged::OutOfTime));
             let is_unknown = matches!(judged, Judged::Unknown(_));
             let report = MutantReport::new(site, judged);
@@ -357,7 +360,7 @@ fn settle_new_part(part: &mut Part, mutants: &[&Judged], record: &Record) {
     }
 }
 
-fn sites_of<'a>(
+pub fn sites_of<'a>(
     Context {
         workspace, change, ..
     }: Context<'_, '_>,

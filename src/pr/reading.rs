@@ -7,8 +7,11 @@ use super::change::{Found, text_of};
 use super::report::{Finding, Kind, Level, TestReport};
 use super::select::Selection;
 use crate::judge::rows::function_of;
+use crate::mutation::site;
+use crate::project::layout::boilerplate::is_exempt_by_comment;
 use crate::project::paths::{file_name, join, parent};
 use crate::python::changes::changed_lines;
+use crate::python::mutants::accepted;
 use crate::python::special_cases::{self, TestLiterals};
 use crate::python::test_edits::{DefinedTest, Obstacle, defined_tests};
 use crate::python::with_module;
@@ -167,7 +170,12 @@ pub fn edits_to_our_settings(
             listing.read_text(file).unwrap_or_default(),
         );
         if file.ends_with(".py") {
-            for line in new_marks(&old, &new) {
+            let is_newly_generated =
+                is_exempt_by_comment(file, &new) && !is_exempt_by_comment(file, &old);
+            let mut lines = BTreeSet::from_iter(new_marks(&old, &new));
+            lines.extend(new_acceptances(&old, &new));
+            lines.extend(is_newly_generated.then_some(1));
+            for line in lines {
                 warn(
                     "The change adds a mark that exempts this from the check. Make sure that it deserves it.",
                     file,
@@ -187,6 +195,33 @@ pub fn edits_to_our_settings(
         }
     }
     findings
+}
+
+/// A note on each mark in the changed code that no longer accepts a mutant.
+pub fn idle_marks(
+    Found {
+        change, listing, ..
+    }: &Found,
+) -> Vec<Finding> {
+    let has_marks = |file: &&String| {
+        listing
+            .read_text(file)
+            .is_some_and(|text| accepted::may_be_in(&text))
+    };
+    let files = change.rest.keys().filter(|file| file.ends_with(".py"));
+    let (_, notes) = site::read_all(listing, files.filter(has_marks));
+    let note = |message| Finding::new(Level::Note, Kind::Exemption, message);
+    notes.into_iter().map(note).collect()
+}
+
+/// The lines that accept a mutant which was not accepted before.
+fn new_acceptances(old: &str, new: &str) -> Vec<u32> {
+    if !accepted::may_be_in(new) {
+        return Vec::new();
+    }
+    let [old, mut new] = [old, new].map(|text| with_module(text, accepted::of).unwrap_or_default());
+    new.retain(|mark| !old.iter().any(|it| it.id == mark.id && it.has_reason));
+    new.iter().map(|mark| mark.line).collect()
 }
 
 /// A mark that only moves with its line is not new.

@@ -10,8 +10,7 @@ use crate::pr::report::Level;
 /// Past this many, uncovered mutants are given as ranges of lines: each would only say "run this line".
 const MOST_UNCOVERED: usize = 10;
 const MOST_DENIED: usize = 10;
-const EQUIVALENT: &str =
-    "No test can notice an edit that changes no behaviour. Mark such a line `# pragma: no mutate`.";
+const EQUIVALENT: &str = "No test can notice an edit that changes no behaviour. Accept such a mutant with a comment at its line: `# claimcheck: accept ID REASON`.";
 /// Uncovered mutants this many lines apart, or fewer, belong to one stretch.
 const STRETCH_GAP: u32 = 3;
 

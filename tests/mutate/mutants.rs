@@ -128,3 +128,28 @@ fn mutants_that_share_a_process_get_the_statuses_that_they_get_alone() {
         assert_ne!(together["summary"]["survived"], 0, "{together}");
     }
 }
+
+#[test]
+fn one_mutant_can_be_accepted_until_its_line_changes() {
+    let code = "def tidy(text):\n    return text.strip().lower()\n";
+    let test = "import lib\ndef test(): assert lib.tidy('A') == 'a'";
+    let project = Project::new(&[("lib.py", code), ("test_lib.py", test)]);
+    let report = mutate(&project, &[]).json();
+    let survivor = &report["mutants"][1];
+    assert_mentions(&survivor["reason"], "when `.strip()` is left out");
+
+    let id = survivor["id"].as_str().unwrap();
+    let marked = format!(
+        "\n{}  # claimcheck: accept {id} callers strip\n",
+        code.trim_end()
+    );
+    let summary = &mutate(project.write(&[("lib.py", &marked)]), &[]).json()["summary"];
+    assert_eq!([&summary["killed"], &summary["survived"]], [2, 0]);
+    assert_eq!(findings(&project.pr(&[])), "warning:exemption");
+
+    project.commit("Accept a mutant");
+    project.write(&[("lib.py", &marked.replace("lower", "casefold"))]);
+    let stale = "The mark at lib.py:3 accepts nothing";
+    assert_mentions(&mutate(&project, &[]).json()["notes"], stale);
+    assert_mentions(project.pr(&[]).stdout, stale);
+}

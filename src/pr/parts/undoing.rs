@@ -6,7 +6,7 @@ use super::{Content, Part};
 use crate::common::error::Result;
 use crate::judge::Evidence;
 use crate::judge::verdict::Cause;
-use crate::mutation::{Judged, site};
+use crate::mutation::Judged;
 use crate::pr::Context;
 use crate::pr::blind_spots::BlindSpots;
 use crate::pr::compare::RanTest;
@@ -106,8 +106,7 @@ impl Search<'_, '_> {
             return false;
         };
         let files: BTreeSet<_> = python.places.iter().map(|place| &place.file).collect();
-        site::read_all(self.context.workspace.listing, files.into_iter())
-            .0
+        crate::pr::mutants::sites_of(self.context, files.into_iter())
             .iter()
             .any(|site| part.holds(site))
     }

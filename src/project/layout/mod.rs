@@ -1,5 +1,6 @@
 //! Tells a project's tests from its code.
 
+pub mod boilerplate;
 mod product;
 
 use std::collections::BTreeSet;

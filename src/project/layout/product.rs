@@ -1,6 +1,7 @@
 //! Tells a project's product from its documentation and tooling, going by names.
 
 use super::Layout;
+use super::boilerplate::is_boilerplate;
 use crate::project::listing::Listing;
 use crate::project::paths::{file_name, folders, parent};
 
@@ -54,7 +55,9 @@ impl Layout {
     }
 
     pub fn may_mutate(&self, listing: &Listing, path: &str) -> bool {
-        self.may_mutate_if_run(path) && self.is_code(listing, path)
+        self.may_mutate_if_run(path)
+            && self.is_code(listing, path)
+            && !is_boilerplate(listing, path)
     }
 
     /// Whatever its name suggests, such a file is code if the tests run it.

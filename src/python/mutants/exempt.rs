@@ -1,7 +1,7 @@
 //! Code that nobody should be asked to test.
 
 use ruff_python_ast::helpers::map_callable;
-use ruff_python_ast::{Expr, Stmt};
+use ruff_python_ast::{Expr, ExprCall, Keyword, Stmt};
 
 use crate::python::meaning::is_type_checking;
 use crate::python::{dotted, is_main_guard, last_name};
@@ -55,6 +55,8 @@ const METADATA: [&str; 12] = [
     "TYPE_CHECKING",
 ];
 
+const TRANSLATORS: [&str; 4] = ["_", "N_", "_l", "_lazy"];
+
 /// The condition of a block that never runs under test.
 pub fn is_guard(condition: &Expr) -> bool {
     is_type_checking(condition) || is_main_guard(condition)
@@ -107,10 +109,50 @@ fn is_logging(function: &Expr) -> bool {
     is_logger && LOG_METHODS.contains(&method.attr.as_str())
 }
 
-/// An expression whose inside is left alone: typing, the length of a sleep, or an f-string, where older Pythons allow little.
+/// One run sees one version of Python, so it cannot tell where such a test draws its line.
+pub fn is_version_test(expression: &Expr) -> bool {
+    match expression {
+        Expr::Compare(it) => {
+            is_python_version(&it.left) || it.comparators.iter().any(is_python_version)
+        }
+        Expr::UnaryOp(it) => is_version_test(&it.operand),
+        Expr::BoolOp(it) => it.values.iter().all(is_version_test),
+        other => last_name(other).is_some_and(is_version_flag),
+    }
+}
+
+fn is_python_version(expression: &Expr) -> bool {
+    match (dotted(expression).as_deref(), expression) {
+        (Some(["sys" | "_sys", "version_info" | "hexversion", ..] | ["version_info", ..]), _) => {
+            true
+        }
+        (_, Expr::Subscript(it)) => is_python_version(&it.value),
+        _ => false,
+    }
+}
+
+/// Such as `PY2`, `IS_PY311` or `PY_3_12_PLUS`.
+fn is_version_flag(name: &str) -> bool {
+    let name = name.trim_start_matches('_').trim_start_matches("IS_");
+    let number = name.strip_prefix("PY").map(|it| it.trim_start_matches('_'));
+    number.is_some_and(|it| it.starts_with(['2', '3']))
+}
+
+/// An argument that bears only on speed, memory or the place that a warning names.
+pub fn is_tuning(call: &ExprCall, keyword: &Keyword) -> bool {
+    match keyword.arg.as_deref() {
+        Some("slots" | "stacklevel" | "db_index") => true,
+        Some("maxsize") => last_name(&call.func) == Some("lru_cache"),
+        _ => false,
+    }
+}
+
+/// An expression whose inside is left alone: typing, a test of Python's version, the length of a sleep, or an
+/// f-string, where older Pythons allow little.
 pub fn is_opaque(expression: &Expr) -> bool {
     match expression {
         Expr::FString(_) | Expr::TString(_) => true,
+        _ if is_version_test(expression) => true,
         Expr::Call(call) => {
             let is_exempt = |name| name == "sleep" || TYPE_MAKERS.contains(&name);
             is_logging(&call.func) || last_name(&call.func).is_some_and(is_exempt)
@@ -128,7 +170,15 @@ pub fn makes_message(function: &Expr) -> bool {
             .iter()
             .any(|ending| name.ends_with(ending))
             || ["warn", "error", "print", "deprecated"].contains(&name)
+            || name.contains("gettext")
+            || TRANSLATORS.contains(&name)
     })
+}
+
+pub fn is_message(value: &Expr) -> bool {
+    value
+        .as_call_expr()
+        .is_some_and(|call| makes_message(&call.func))
 }
 
 pub fn is_message_name(name: &str) -> bool {
@@ -145,4 +195,5 @@ pub fn is_message_name(name: &str) -> bool {
         "hint",
     ]
     .contains(&last_word.as_str())
+        || ["help_text", "verbose_name", "verbose_name_plural"].contains(&name)
 }

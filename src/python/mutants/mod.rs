@@ -1,8 +1,15 @@
 //! Mutants: small edits to a source, each of which a test should notice. Every one compiles.
 
-mod exempt;
+pub mod accepted;
+mod dead_stores;
+mod definitions;
+pub mod exempt;
+mod fault;
+mod omissions;
 mod operators;
 pub mod pieces;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeSet, HashSet};
 use std::ops::{Range, RangeInclusive};
@@ -11,17 +18,20 @@ use ruff_python_ast::visitor::{self, Visitor};
 use ruff_python_ast::{
     Comprehension, Expr, ExprCall, Pattern, Stmt, StmtClassDef, StmtFunctionDef, TypeParams,
 };
-use ruff_text_size::{Ranged, TextRange};
+use ruff_text_size::{Ranged, TextRange, TextSize};
+
+pub use fault::Fault;
 
 use super::{Module, blocks, changes, last_line, last_name};
+use accepted::Acceptance;
+use definitions::Definitions;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Mutant {
     pub range: Range<usize>,
     pub to: String,
     pub line: u32,
-    /// What a test that notices it would check.
-    pub hint: &'static str,
+    pub fault: Fault,
     /// The lines of its statement or, for a compound one, of the header.
     pub statement: RangeInclusive<u32>,
     /// The qualified name of the outermost function around it, else of its class or of what its statement assigns.
@@ -56,6 +66,7 @@ pub struct Mutants {
     pub all: Vec<Mutant>,
     /// The lines of each `while` loop.
     pub loops: Vec<RangeInclusive<u32>>,
+    pub acceptances: Vec<Acceptance>,
 }
 
 impl Mutant {
@@ -65,6 +76,8 @@ impl Mutant {
         match "\n".repeat(breaks(&source[self.range.clone()]).saturating_sub(breaks(&self.to))) {
             padding if padding.is_empty() => self.to.clone(),
             padding if self.is_statement => format!("(None{padding})"),
+            // The space keeps the last backslash from meeting the end of the file.
+            padding if self.to.trim().is_empty() => padding.replace('\n', "\\\n") + " ",
             padding if ["in", "is", "not in", "is not"].contains(&self.to.trim()) => {
                 format!("{} {}", self.to, padding.replace('\n', "\\\n"))
             }
@@ -120,7 +133,10 @@ pub fn of(module: &Module<'_>) -> Mutants {
         found: Mutants::default(),
         at: Surroundings::default(),
         bound: HashSet::new(),
+        dead_stores: HashSet::new(),
+        definitions: Definitions::of(module.body),
     };
+    walk.found.acceptances = accepted::of(module);
     walk.visit_body(module.body);
     walk.found
         .all
@@ -149,6 +165,8 @@ struct Surroundings {
     default_of: Option<Parameter>,
     /// Strings here are wording, which nobody should test.
     in_message: bool,
+    /// The call that is the whole of its statement.
+    discarded: Option<TextRange>,
 }
 
 struct Walk<'a> {
@@ -158,10 +176,13 @@ struct Walk<'a> {
     at: Surroundings,
     /// The current function's names that already have a value, so that an assignment to one can be removed.
     bound: HashSet<&'a str>,
+    /// Where the assignments start whose value is never read.
+    dead_stores: HashSet<TextSize>,
+    definitions: Definitions<'a>,
 }
 
 impl<'a> Walk<'a> {
-    fn add(&mut self, range: TextRange, to: impl Into<String>, hint: &'static str) {
+    fn add(&mut self, range: TextRange, to: impl Into<String>, fault: Fault) {
         let (text, mut to, line) = (
             self.module.text,
             to.into(),
@@ -170,7 +191,8 @@ impl<'a> Walk<'a> {
         let range = Range::<usize>::from(range);
         // `return[1]` must not become `returnNone`.
         let is_word = |character: char| character.is_alphanumeric() || character == '_';
-        if text[..range.start].ends_with(is_word) && to.starts_with(is_word) {
+        let next = to.chars().chain(text[range.end..].chars()).next();
+        if text[..range.start].ends_with(is_word) && next.is_some_and(is_word) {
             to.insert(0, ' ');
         }
         if text[range.end..].starts_with(is_word) && to.ends_with(is_word) {
@@ -189,7 +211,7 @@ impl<'a> Walk<'a> {
                 range,
                 to,
                 line,
-                hint,
+                fault,
                 statement,
                 scope,
                 function,
@@ -223,6 +245,9 @@ impl<'a> Walk<'a> {
             let Some(default) = parameter.default() else {
                 continue;
             };
+            if self.definitions.always_passes(function, parameter.name()) {
+                continue;
+            }
             let can_swap = self.at.function.is_none() && is_plain_value(default);
             self.at.default_of = can_swap.then(|| Parameter {
                 name: parameter.name().to_string(),
@@ -240,6 +265,7 @@ impl<'a> Walk<'a> {
             .iter()
             .map(|parameter| parameter.name().as_str());
         let outer = std::mem::replace(&mut self.bound, parameters.collect());
+        self.dead_stores.extend(dead_stores::of(&function.body));
         self.visit_body(&function.body);
         self.bound = outer;
     }
@@ -295,6 +321,7 @@ impl<'a> Walk<'a> {
             }
             return;
         }
+        self.drop_method(call);
         self.visit_expr(&call.func);
         let in_message = self.at.in_message || exempt::makes_message(&call.func);
         for value in &call.arguments.args {
@@ -302,8 +329,12 @@ impl<'a> Walk<'a> {
             self.visit_expr(value);
         }
         for keyword in &call.arguments.keywords {
+            if exempt::is_tuning(call, keyword) {
+                continue;
+            }
             self.at.in_message =
                 in_message || keyword.arg.as_deref().is_some_and(exempt::is_message_name);
+            self.drop_keyword(call, keyword);
             self.visit_expr(&keyword.value);
         }
     }
@@ -324,6 +355,7 @@ impl<'a> Walk<'a> {
                 self.negate(&it.test);
             }
             Stmt::Assert(assertion) => return self.visit_expr(&assertion.test),
+            Stmt::Expr(it) => self.at.discarded = Some(it.value.range()),
             Stmt::Raise(_) => self.at.in_message = true,
             Stmt::Global(it) => self.bound.extend(it.names.iter().map(|name| name.as_str())),
             Stmt::Nonlocal(it) => self.bound.extend(it.names.iter().map(|name| name.as_str())),
@@ -360,7 +392,8 @@ impl<'a> Visitor<'a> for Walk<'a> {
         let is_marked = is_definition && self.marks.range(header.clone()).next().is_some()
             || blocks(statement).is_empty()
                 && (self.marks.contains(header.start()) || self.marks.contains(header.end()));
-        if !is_marked && !exempt::is_idle(statement) {
+        let is_dead = self.dead_stores.contains(&statement.start());
+        if !is_marked && !is_dead && !exempt::is_idle(statement) {
             let outer = self.at.clone();
             self.at.statement = Some(header);
             self.statement(statement);

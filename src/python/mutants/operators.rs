@@ -6,23 +6,11 @@ use ruff_python_ast::{
 };
 use ruff_text_size::{Ranged, TextRange};
 
-use super::Walk;
-
-// Hints: what a test would have to do to notice a mutant.
-const BOUNDARY: &str = "try an input for which the two sides are equal";
-const VALUE: &str = "assert on a result that depends on this value";
-const EFFECT: &str = "assert on what this statement changes";
-const BOTH_WAYS: &str = "try an input for which this is true and one for which it is false";
+use super::{Fault, Walk, exempt};
 
 impl Walk<'_> {
     /// Replaces the operator that stands between two operands, among any brackets and comments.
-    fn replace_operator(
-        &mut self,
-        left: &Expr,
-        right: &Expr,
-        to: impl Into<String>,
-        hint: &'static str,
-    ) {
+    fn replace_operator(&mut self, left: &Expr, right: &Expr, to: impl Into<String>, fault: Fault) {
         let between = self
             .module
             .tokens
@@ -32,7 +20,7 @@ impl Walk<'_> {
             !token.kind().is_trivia() && !matches!(token.kind(), TokenKind::Lpar | TokenKind::Rpar)
         });
         if let Some(range) = operator.map(Ranged::range).reduce(TextRange::cover) {
-            self.add(range, to, hint);
+            self.add(range, to, fault);
         }
     }
 
@@ -46,55 +34,46 @@ impl Walk<'_> {
             Expr::UnaryOp(it) => it.op == UnaryOp::Not,
             other => other.is_literal_expr(),
         };
-        if !is_turned_already {
+        if !is_turned_already && !exempt::is_version_test(condition) {
             self.add(
                 condition.range(),
                 format!("not ({})", self.module.slice(condition)),
-                BOTH_WAYS,
+                Fault::WrongCondition,
             );
         }
     }
 
     pub(super) fn remove_assignment(&mut self, assignment: &Stmt) {
-        self.add(assignment.range(), "pass", EFFECT);
+        self.add(assignment.range(), "pass", Fault::MissingAssignment);
     }
 
     pub(super) fn mutate_statement(&mut self, statement: &Stmt) {
         let is_call = |value: &Expr| value.is_call_expr() || value.is_await_expr();
         match statement {
-            Stmt::Expr(it) if is_call(&it.value) => self.add(
-                statement.range(),
-                "pass",
-                "assert on the effect of this call",
-            ),
-            Stmt::Raise(_) => self.add(
-                statement.range(),
-                "pass",
-                "give an input that must raise here, and expect that error",
-            ),
-            Stmt::Delete(_) => self.add(statement.range(), "pass", EFFECT),
+            Stmt::Expr(it) if is_call(&it.value) => {
+                self.add(statement.range(), "pass", Fault::MissingCall)
+            }
+            Stmt::Raise(_) => self.add(statement.range(), "pass", Fault::MissingRaise),
+            Stmt::Delete(_) => self.add(statement.range(), "pass", Fault::MissingAssignment),
             Stmt::AugAssign(it) => {
                 if let Some(operator) =
                     other_operator(it.op).filter(|_| !is_not_a_number(&it.value))
                 {
-                    self.replace_operator(&it.target, &it.value, format!("{operator}="), VALUE);
+                    self.replace_operator(
+                        &it.target,
+                        &it.value,
+                        format!("{operator}="),
+                        Fault::WrongArithmetic,
+                    );
                 } else if !self.at.in_message {
-                    self.add(statement.range(), "pass", EFFECT);
+                    self.add(statement.range(), "pass", Fault::MissingAssignment);
                 }
             }
-            Stmt::Break(_) => self.add(
-                statement.range(),
-                "continue",
-                "try an input with more items after the one that ends the loop",
-            ),
-            Stmt::Continue(_) => self.add(
-                statement.range(),
-                "break",
-                "try an input with more items after the one that is skipped",
-            ),
+            Stmt::Break(_) => self.add(statement.range(), "continue", Fault::MissingBreak),
+            Stmt::Continue(_) => self.add(statement.range(), "break", Fault::MissingContinue),
             Stmt::Return(it) => {
                 if let Some(value) = it.value.as_deref().filter(|value| !value.is_literal_expr()) {
-                    self.add(value.range(), "None", "assert on the value returned here");
+                    self.add(value.range(), "None", Fault::MissingResult);
                 }
             }
             _ => {}
@@ -104,14 +83,14 @@ impl Walk<'_> {
     fn mutate_comparison(&mut self, compare: &ExprCompare) {
         let mut left = &*compare.left;
         for (operator, right) in compare.ops.iter().zip(&compare.comparators) {
-            let (to, hint) = match operator {
-                CmpOp::Lt => (CmpOp::LtE, BOUNDARY),
-                CmpOp::LtE => (CmpOp::Lt, BOUNDARY),
-                CmpOp::Gt => (CmpOp::GtE, BOUNDARY),
-                CmpOp::GtE => (CmpOp::Gt, BOUNDARY),
-                other => (other.negate(), BOTH_WAYS),
+            let (to, fault) = match operator {
+                CmpOp::Lt => (CmpOp::LtE, Fault::WrongBoundary),
+                CmpOp::LtE => (CmpOp::Lt, Fault::WrongBoundary),
+                CmpOp::Gt => (CmpOp::GtE, Fault::WrongBoundary),
+                CmpOp::GtE => (CmpOp::Gt, Fault::WrongBoundary),
+                other => (other.negate(), Fault::WrongCondition),
             };
-            self.replace_operator(left, right, to.as_str(), hint);
+            self.replace_operator(left, right, to.as_str(), fault);
             left = right;
         }
     }
@@ -122,23 +101,13 @@ impl Walk<'_> {
             // On text, another operator only gives a TypeError, which any test notices.
             Expr::BinOp(it) if !is_not_a_number(&it.left) && !is_not_a_number(&it.right) => {
                 if let Some(operator) = other_operator(it.op) {
-                    self.replace_operator(
-                        &it.left,
-                        &it.right,
-                        operator,
-                        "assert on a result, with operands other than 0 and 1",
-                    );
+                    self.replace_operator(&it.left, &it.right, operator, Fault::WrongArithmetic);
                 }
             }
             Expr::BoolOp(it) => {
                 for pair in it.values.windows(2) {
                     let to = if it.op == BoolOp::And { "or" } else { "and" };
-                    self.replace_operator(
-                        &pair[0],
-                        &pair[1],
-                        to,
-                        "try an input for which only one side is true",
-                    );
+                    self.replace_operator(&pair[0], &pair[1], to, Fault::WrongConnective);
                 }
             }
             Expr::UnaryOp(it) if it.op != UnaryOp::UAdd => {
@@ -149,20 +118,22 @@ impl Walk<'_> {
                         it.range(),
                         operand,
                         if it.op == UnaryOp::Not {
-                            BOTH_WAYS
+                            Fault::WrongCondition
                         } else {
-                            VALUE
+                            Fault::WrongValue
                         },
                     );
                 }
             }
             Expr::If(it) => self.negate(&it.test),
-            Expr::BooleanLiteral(it) => {
-                self.add(it.range(), if it.value { "False" } else { "True" }, VALUE)
-            }
+            Expr::BooleanLiteral(it) => self.add(
+                it.range(),
+                if it.value { "False" } else { "True" },
+                Fault::WrongValue,
+            ),
             Expr::NumberLiteral(number) => {
                 if let Some(next) = plus_one(&number.value) {
-                    self.add(number.range(), next, VALUE);
+                    self.add(number.range(), next, Fault::WrongValue);
                 }
             }
             Expr::StringLiteral(string) if !self.at.in_message => {
@@ -171,7 +142,7 @@ impl Walk<'_> {
                         .module
                         .slice(first)
                         .split_at(first.flags.opener_len().into());
-                    self.add(first.range(), format!("{opener}XX{rest}"), VALUE);
+                    self.add(first.range(), format!("{opener}XX{rest}"), Fault::WrongText);
                 }
             }
             _ => {}
