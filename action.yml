@@ -23,8 +23,11 @@ inputs:
 
 outputs:
   folder:
-    description: Holds result.json, report.html, report.md and junit.xml.
+    description: Holds result.json, report.html, report.md, junit.xml and report.sarif.
     value: ${{ steps.check.outputs.folder }}
+  sarif:
+    description: The path of report.sarif, for upload-sarif. Empty if the check could not run.
+    value: ${{ steps.check.outputs.sarif }}
 
 runs:
   using: composite
@@ -135,7 +138,12 @@ runs:
 
         status=0
         "$ROOT/bin/claimcheck" "$COMMAND" ${PYTHON:+"--python=$PYTHON"} --json --html "$folder/report.html" \
-          --markdown "$folder/report.md" --junit "$folder/junit.xml" "${arguments[@]}" > "$folder/result.json" || status=$?
+          --markdown "$folder/report.md" --junit "$folder/junit.xml" --sarif "$folder/report.sarif" \
+          "${arguments[@]}" > "$folder/result.json" || status=$?
+        # An upload closes every alert that it lacks, so a check that judged nothing must not be uploaded.
+        if [ "$status" -le 1 ]; then
+          echo "sarif=$folder/report.sarif" >> "$GITHUB_OUTPUT"
+        fi
         # The same result for people, in the log. A shard alone is not a result.
         GITHUB_ACTIONS=false CLICOLOR_FORCE=1 "$ROOT/bin/claimcheck" report "$folder/result.json" 2>/dev/null || true
         exit "$status"

@@ -30,6 +30,7 @@ build-claimcheck:
     paths: [claimcheck.html]
     reports:
       junit: claimcheck.xml
+      codequality: claimcheck-quality.json
 
 claimcheck:
   extends: [.claimcheck, .claimcheck-reports]
@@ -39,7 +40,7 @@ claimcheck:
   variables:
     GIT_DEPTH: "0"
   script:
-    - claimcheck pr --html claimcheck.html --junit claimcheck.xml
+    - claimcheck pr --html claimcheck.html --junit claimcheck.xml --codequality claimcheck-quality.json
 
 mutation-shard:
   extends: .claimcheck
@@ -58,4 +59,4 @@ mutation:
   rules:
     - if: $CI_PIPELINE_SOURCE == "schedule"
   script:
-    - claimcheck report shard-*.json --min-score 80 --html claimcheck.html --junit claimcheck.xml
+    - claimcheck report shard-*.json --min-score 80 --html claimcheck.html --junit claimcheck.xml --codequality claimcheck-quality.json

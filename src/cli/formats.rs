@@ -1,4 +1,4 @@
-//! `--html`, `--markdown` and `--junit`. Their paths are checked as they are parsed, so that a mistake costs no run.
+//! The flags that write reports, such as `--html`. Their paths are checked as they are parsed, so that a mistake costs no run.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -10,12 +10,12 @@ use nix::unistd::{AccessFlags, access};
 
 use crate::common::error::{Context, Error, Result, ignore_closed_pipe};
 use crate::report::source::Sources;
-use crate::report::{CheckResult, View, html, junit, markdown};
+use crate::report::{CheckResult, View, codequality, html, junit, markdown, sarif, stryker};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Reports")]
 struct Flags {
-    /// Also write one web page: the source, with guards and gaps marked in place
+    /// Also write one web page: the diff or the source, with guards and gaps marked in place
     #[arg(long, value_name = "FILE", value_parser = PathBufValueParser::new().try_map(writable))]
     html: Option<PathBuf>,
     /// Also write Markdown, for a comment
@@ -24,6 +24,15 @@ struct Flags {
     /// Also write JUnit XML, for a CI service's test tab
     #[arg(long, value_name = "FILE", value_parser = PathBufValueParser::new().try_map(writable))]
     junit: Option<PathBuf>,
+    /// Also write SARIF 2.1.0, for GitHub's code scanning
+    #[arg(long, value_name = "FILE", value_parser = PathBufValueParser::new().try_map(writable))]
+    sarif: Option<PathBuf>,
+    /// Also write a Code Quality report, for a GitLab merge request
+    #[arg(long, value_name = "FILE", value_parser = PathBufValueParser::new().try_map(writable))]
+    codequality: Option<PathBuf>,
+    /// Also write every mutant in Stryker's format, for its viewer and dashboard
+    #[arg(long, value_name = "FILE", value_parser = PathBufValueParser::new().try_map(writable))]
+    stryker: Option<PathBuf>,
 }
 
 /// The report flags, checked so that no two name the same file. clap cannot derive that check.
@@ -63,6 +72,9 @@ enum Format {
     Html,
     Markdown,
     Junit,
+    Sarif,
+    CodeQuality,
+    Stryker,
 }
 
 impl Formats {
@@ -72,11 +84,17 @@ impl Formats {
             html,
             markdown,
             junit,
+            sarif,
+            codequality,
+            stryker,
         } = &self.0;
         [
             (Format::Html, html),
             (Format::Markdown, markdown),
             (Format::Junit, junit),
+            (Format::Sarif, sarif),
+            (Format::CodeQuality, codequality),
+            (Format::Stryker, stryker),
         ]
         .into_iter()
         .filter_map(|(format, path)| Some((format, path.as_deref()?)))
@@ -104,6 +122,9 @@ impl Formats {
                 Format::Html => html::render(result, view, sources)?,
                 Format::Markdown => markdown::render(view, usize::MAX),
                 Format::Junit => junit::render(result)?,
+                Format::Sarif => sarif::render(view, sources),
+                Format::CodeQuality => codequality::render(view, sources),
+                Format::Stryker => stryker::render(result, sources)?,
             };
             save(path, &text)
         };

@@ -212,7 +212,7 @@ pub async fn pr(arguments: PrArguments, options: &Options) -> Result<Exit> {
     .await?;
     let fail_on = fail_on.unwrap_or(checked.fail_on);
     present::pr(
-        checked.report,
+        checked.report_for_people(),
         memory,
         &checked.found.listing.top,
         fail_on,

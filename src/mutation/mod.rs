@@ -35,6 +35,7 @@ use crate::common::text::{count, list};
 use crate::project::copy;
 use crate::project::layout::Layout;
 use crate::project::listing::Listing;
+use crate::project::origin::Origin;
 use crate::project::paths::is_beneath;
 use crate::project::settings::{Settings, project_top};
 use crate::project::workspace::{Options, Workspace};
@@ -106,7 +107,8 @@ pub fn mutate(request: &Request, monitor: &Monitor) -> Result<Mutated> {
     }
     notes.extend(findings.notes);
     Ok(Mutated {
-        report: Report::new(findings.mutants, notes, shard),
+        report: Report::new(findings.mutants, notes, shard)
+            .about(Some(Origin::of(&listing, &folder))),
         top: top.to_owned(),
         settings: layout.settings,
     })

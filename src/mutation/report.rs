@@ -9,6 +9,7 @@ use super::site::Site;
 use super::status::{Judged, Status};
 use crate::common::error::{Error, Result};
 use crate::common::text::list;
+use crate::project::origin::Origin;
 use crate::suggest::Suggestion;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -62,6 +63,8 @@ pub struct Report {
     pub notes: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shard: Option<Shard>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Origin>,
 }
 
 impl MutantReport {
@@ -164,7 +167,12 @@ impl Report {
             mutants,
             notes,
             shard,
+            origin: None,
         }
+    }
+
+    pub fn about(self, origin: Option<Origin>) -> Self {
+        Self { origin, ..self }
     }
 
     /// The whole run that `parts` are the shards of. One whole run stands for itself.
@@ -202,11 +210,8 @@ impl Report {
         } else if present.len() < shards.len() {
             return Err(Error::Refused("a shard is given twice".into()));
         }
-        let notes = parts[0].notes.clone();
-        Ok(Self::new(
-            parts.into_iter().flat_map(|part| part.mutants).collect(),
-            notes,
-            None,
-        ))
+        let (notes, origin) = (parts[0].notes.clone(), parts[0].origin.clone());
+        let mutants = parts.into_iter().flat_map(|part| part.mutants).collect();
+        Ok(Self::new(mutants, notes, None).about(origin))
     }
 }

@@ -12,6 +12,7 @@ pub mod change;
 mod compare;
 mod data;
 mod decide;
+pub mod diff;
 mod existing_guards;
 mod intent;
 mod matching;
@@ -38,6 +39,7 @@ use crate::common::error::Result;
 use crate::common::monitor::{Monitor, RUN_EVENTS};
 use crate::judge::verdict::Verdict;
 use crate::project::copy;
+use crate::project::origin::Origin;
 use crate::project::settings::FailOn;
 use crate::project::workspace::{Options, Workspace};
 use crate::suite::comparison::Seats;
@@ -64,6 +66,17 @@ pub struct Checked {
     pub fail_on: FailOn,
     /// Why the result does not prove the claim, if one was made and it does not.
     pub claim_shortfall: Option<String>,
+}
+
+impl Checked {
+    /// The report, with what a page needs and an assistant does not.
+    pub fn report_for_people(&self) -> Report {
+        Report {
+            origin: Some(Origin::of(&self.found.listing, &self.found.layout.folder)),
+            diff: diff::of(&self.found),
+            ..self.report.clone()
+        }
+    }
 }
 
 /// What every stage works on.

@@ -5,8 +5,10 @@ use std::collections::BTreeSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::diff::FileDiff;
 use crate::judge::verdict::{Cause, Verdict};
 use crate::mutation::MutantReport;
+use crate::project::origin::Origin;
 use crate::project::settings::FailOn;
 use crate::suggest::Suggestion;
 use crate::vcs::base::Base;
@@ -30,6 +32,13 @@ pub struct Report {
     pub untried: usize,
     /// The changed lines of the code, as inclusive ranges.
     pub changed: Vec<Changed>,
+    // The last two are for the page. The tool leaves them out, since an assistant knows both.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
+    pub origin: Option<Origin>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(skip)]
+    pub diff: Vec<FileDiff>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -161,6 +170,9 @@ pub struct PartReport {
     pub file: String,
     pub line: u32,
     pub end_line: u32,
+    /// The part only removes code, and `line` is the one that now follows it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub removes: bool,
     pub status: PartStatus,
     /// The test that guards it.
     pub test: Option<String>,

@@ -7,6 +7,7 @@ mod history;
 mod installs;
 pub mod layout;
 pub mod listing;
+pub mod origin;
 pub mod paths;
 mod pytest_settings;
 #[cfg(test)]

@@ -9,6 +9,13 @@ pub fn decode(bytes: &[u8]) -> Result<String, Problem> {
     Ok(text.strip_prefix('\u{FEFF}').unwrap_or(&text).to_owned())
 }
 
+/// The lines of a file as Python counts them, without their ends.
+pub fn lines(text: &str) -> Vec<String> {
+    let text = text.replace("\r\n", "\n");
+    let lines = text.split_terminator(['\n', '\r']);
+    lines.map(String::from).collect()
+}
+
 /// Removes what pasting adds: a byte-order mark, carriage returns, a Markdown fence, a common indent.
 pub fn unpaste(pasted: &str) -> String {
     let text = pasted

@@ -1,7 +1,10 @@
 //! A mutant as a small diff.
 
+use std::ops::Range;
+
 use serde::Serialize;
 
+use super::source::{Region, Sources};
 use crate::common::text::{brief, count};
 use crate::mutation::MutantReport;
 
@@ -21,6 +24,9 @@ pub struct Edit {
     /// How its first line starts.
     #[serde(skip)]
     opening: String,
+    /// What it replaces in the file.
+    #[serde(skip)]
+    bytes: Range<usize>,
 }
 
 /// `marked` is the part that the mutant changes.
@@ -88,6 +94,7 @@ impl Edit {
             to: brief(&to, 60),
             lines,
             opening: first_line.chars().take(OPENING).collect(),
+            bytes: mutant.start..mutant.end,
         }
     }
 
@@ -97,6 +104,12 @@ impl Edit {
             .checked_sub(1)
             .and_then(|at| source.get(at));
         line.is_some_and(|line| line.chars().take(OPENING).eq(self.opening.chars()))
+    }
+
+    /// What it replaces in `file`, if that is at hand and has not changed.
+    pub fn region(&self, file: &str, sources: &Sources) -> Option<Region> {
+        let region = sources.region(file, &self.bytes)?;
+        (region.start.line == self.line && self.fits(&sources.lines(file)?)).then_some(region)
     }
 
     pub fn diff(&self) -> String {

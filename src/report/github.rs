@@ -12,6 +12,7 @@ use crate::pr::report::Level;
 /// GitHub drops a step's annotations past this many of a level, and the whole of a longer summary.
 const MOST_ANNOTATIONS: usize = 10;
 const MOST_SUMMARY_BYTES: usize = 1 << 20;
+const MOST_CHARACTERS: usize = 4_000;
 
 pub fn is_detected() -> bool {
     std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true")
@@ -50,21 +51,19 @@ pub fn annotations(view: &View, sources: &Sources) -> Vec<String> {
 
 /// For a check that could not run.
 pub fn error(message: &str) -> String {
-    format!("::error title=claimcheck::{}", data(&clip(message, 4_000)))
+    format!(
+        "::error title=claimcheck::{}",
+        data(&clip(message, MOST_CHARACTERS))
+    )
 }
 
 impl Annotation {
     fn of_finding(finding: &FindingView) -> Self {
-        let mut parts = Vec::from_iter(finding.test.clone());
-        parts.push(finding.message.clone());
-        if let Some(edit) = &finding.edit {
-            parts.push(format!("{}\nMutant {}", edit.diff(), edit.id));
-        }
         Self {
             level: finding.level,
             title: finding.title,
             place: finding.place.clone(),
-            message: parts.join("\n"),
+            message: finding.in_plain_text(),
         }
     }
 
@@ -109,7 +108,7 @@ impl Annotation {
         );
         format!(
             "::{name} {place}title={title}::{}",
-            data(&clip(&self.message, 4_000))
+            data(&clip(&self.message, MOST_CHARACTERS))
         )
     }
 }

@@ -6,12 +6,14 @@ use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
 use super::edit::Edit;
 use super::escape::one_line;
+use super::view::suggestion_in_plain_text;
 use super::{CheckResult, of_pr};
 use crate::common::error::{Context, Result};
 use crate::common::text::printable;
 use crate::mutation::{MutantReport, Status};
-use crate::pr::report::{Finding, Kind, Level, PartReport, Report};
+use crate::pr::report::{Finding, Kind, Level, PartReport, PartStatus, Report};
 use crate::project::settings::FailOn;
+use crate::suggest::Suggestion;
 
 use crate::judge::verdict::Verdict;
 
@@ -155,14 +157,20 @@ fn of_change(report: &Report, fail_on: FailOn) -> Vec<Case<'_>> {
         .iter()
         .filter(has_no_case)
         .filter_map(|finding| other_finding(finding, fails(finding.level)));
+    // A removal and the part after it start at one line, so each takes the next finding that is there.
+    let mut unclaimed = Vec::from_iter(&report.findings);
     let parts = report.parts.chunk_by(|a, b| a.part == b.part).map(|rows| {
-        let is_about_it = |finding: &&Finding| {
+        let is_about_it = |finding: &mut &Finding| {
             finding.kind == Kind::Part
+                && rows[0].status != PartStatus::Guarded
                 && finding.file.as_ref() == Some(&rows[0].file)
                 && finding.line == Some(rows[0].line)
         };
-        let finding = report.findings.iter().find(is_about_it);
-        part(&rows[0], finding.filter(|finding| fails(finding.level)))
+        let finding = unclaimed.extract_if(.., is_about_it).next();
+        Case {
+            details: suggested(finding.and_then(|it| it.suggestion.as_ref())),
+            ..part(&rows[0], finding.filter(|finding| fails(finding.level)))
+        }
     });
     tests
         .chain(skipped)
@@ -187,7 +195,7 @@ fn other_finding(finding: &Finding, fails: bool) -> Option<Case<'_>> {
             TestCaseStatus::skipped()
         },
         message: finding.message.clone(),
-        details: String::new(),
+        details: suggested(finding.suggestion.as_ref()),
     })
 }
 
@@ -209,6 +217,10 @@ fn part<'a>(part: &'a PartReport, failing: Option<&Finding>) -> Case<'a> {
         message,
         details: String::new(),
     }
+}
+
+fn suggested(test: Option<&Suggestion>) -> String {
+    test.map(suggestion_in_plain_text).unwrap_or_default()
 }
 
 fn failure() -> TestCaseStatus {
@@ -235,6 +247,6 @@ fn mutant(mutant: &MutantReport, gap: Gap) -> Case<'_> {
         name,
         status,
         message,
-        details: edit.diff(),
+        details: format!("{}\n{}", edit.diff(), suggested(mutant.suggestion.as_ref())),
     }
 }

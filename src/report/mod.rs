@@ -1,5 +1,7 @@
 //! Presents the results of `pr` and `mutate`. A result becomes one [`View`], which each format lays out.
 
+mod alerts;
+pub mod codequality;
 mod edit;
 mod escape;
 pub mod github;
@@ -8,9 +10,12 @@ pub mod junit;
 pub mod markdown;
 mod of_mutation;
 mod of_pr;
+mod rule;
+pub mod sarif;
 pub mod saved;
 pub mod source;
 mod spans;
+pub mod stryker;
 pub mod terminal;
 mod view;
 

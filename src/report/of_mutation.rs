@@ -1,11 +1,12 @@
 //! The result of `mutate`, in words.
 
 use super::edit::Edit;
+use super::rule::Rule;
 use super::view::{FileScore, FindingView, Location, Stretch, Tone, Unreached, View};
 use crate::common::text::count;
 use crate::mutation::report::Summary;
 use crate::mutation::{MutantReport, Report, Status};
-use crate::pr::report::Level;
+use crate::pr::report::{Kind, Level};
 
 /// Past this many, uncovered mutants are given as ranges of lines: each would only say "run this line".
 const MOST_UNCOVERED: usize = 10;
@@ -23,6 +24,8 @@ pub fn view(report: &Report, min_score: Option<f64>) -> View {
     let shard = report.shard.as_ref();
     View {
         command: "mutate",
+        origin: report.origin.clone(),
+        could_not_run: report.score.is_none() && report.summary.untried > 0,
         tone,
         headline,
         summary: summary(report),
@@ -43,14 +46,19 @@ fn headline(report: &Report, min_score: Option<f64>) -> (Tone, String) {
             _ => (Tone::Bad, "No mutant was tried".into()),
         };
     };
+    let has_gaps = summary.survived + summary.uncovered > 0;
     let (tone, rest) = match min_score {
         Some(least) => match summary.reaches(least) {
+            Some(true) if has_gaps => (
+                Tone::Doubtful,
+                format!(", which meets the minimum of {least}%, with warnings"),
+            ),
             Some(true) => (Tone::Good, format!(", which meets the minimum of {least}%")),
             Some(false) => (Tone::Bad, format!(", below the minimum of {least}%")),
             None => (Tone::Doubtful, format!(" so far, and {least}% is needed")),
         },
         None if summary.untried > 0 => (Tone::Doubtful, " so far".into()),
-        None if summary.survived + summary.uncovered > 0 => (Tone::Doubtful, String::new()),
+        None if has_gaps => (Tone::Doubtful, String::new()),
         None => (Tone::Good, String::new()),
     };
     (tone, format!("Score {score}%{rest}"))
@@ -138,13 +146,15 @@ fn is_uncovered(mutant: &MutantReport) -> bool {
 }
 
 fn finding(mutant: &MutantReport, level: Level) -> FindingView {
+    let rule = if is_uncovered(mutant) {
+        Rule::Uncovered
+    } else {
+        Rule::Of(Kind::Gap)
+    };
     FindingView {
         level,
-        title: if is_uncovered(mutant) {
-            "No test runs this line"
-        } else {
-            "No test notices this fault"
-        },
+        rule,
+        title: rule.title(),
         message: mutant.reason.clone().unwrap_or_default(),
         place: Some(Location {
             file: mutant.file.clone(),

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::hash::Hash;
 
 use super::of_mutation;
+use super::rule::Rule;
 use super::source::Sources;
 use super::view::{FindingView, Location, PartView, TestView, Tone, View};
 use crate::common::text::{clip, count, list};
@@ -32,6 +33,9 @@ pub fn view(report: &Report, memory: Option<&str>, sources: &Sources) -> View {
     let (tone, headline) = headline(report);
     View {
         command: "pr",
+        origin: report.origin.clone(),
+        could_not_run: report.verdict == Some(Verdict::Rejected),
+        start: start(report),
         tone,
         headline: headline.into(),
         summary: summary(report),
@@ -48,6 +52,19 @@ pub fn view(report: &Report, memory: Option<&str>, sources: &Sources) -> View {
         memory: memory.map(String::from),
         ..View::default()
     }
+}
+
+/// The first changed line of code, else the first judged test, else the first changed file.
+fn start(report: &Report) -> Option<Location> {
+    let code = report
+        .changed
+        .iter()
+        .filter_map(|it| Some((&it.file, it.lines.first()?[0])));
+    let tests = report.tests.iter().map(|test| (&test.file, test.line));
+    let files = report.diff.iter().map(|diff| (&diff.file, 1));
+    let (file, line) = code.chain(tests).chain(files).next()?;
+    let file = file.clone();
+    Some(Location { file, line })
 }
 
 /// What a finding is about. It is the same for all parameter rows of one test.
@@ -227,6 +244,7 @@ fn finding(rows: &[&report::Finding], sources: &Sources) -> FindingView {
     };
     FindingView {
         level: *level,
+        rule: Rule::Of(*kind),
         title: title(*kind),
         message: message.clone(),
         place,

@@ -62,11 +62,11 @@ fn read_one(path: &Path) -> Result<Saved> {
             mutants,
             notes,
             shard,
+            origin,
             ..
         } = parse(&json, path)?;
-        Ok(Saved::Mutation(mutation::Report::new(
-            mutants, notes, shard,
-        )))
+        let report = mutation::Report::new(mutants, notes, shard);
+        Ok(Saved::Mutation(report.about(origin)))
     } else if json.get("findings").is_some() {
         Ok(Saved::Pr {
             report: parse(&json, path)?,
@@ -93,6 +93,7 @@ impl Saved {
                 .iter()
                 .map(|test| &*test.file)
                 .chain(report.changed.iter().map(|it| &*it.file))
+                .chain(report.diff.iter().map(|it| &*it.file))
                 .collect(),
             Self::Mutation(report) => report.mutants.iter().map(|mutant| &*mutant.file).collect(),
         };

@@ -4,13 +4,16 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::Read;
+use std::ops::Range;
 use std::path::{Component, Path, PathBuf};
 use std::rc::Rc;
 
 use nix::fcntl::{OFlag, OpenHow, ResolveFlag, openat2};
+use serde::Serialize;
 
 use crate::judge::evidence::function_of;
-use crate::python::source::decode;
+use crate::python::encoding::Encoding;
+use crate::python::source;
 
 const MOST_BYTES: u64 = 4 << 20;
 /// How far a test's decorators may reach.
@@ -20,7 +23,29 @@ type Lines = Rc<[String]>;
 
 pub struct Sources {
     top: PathBuf,
-    files: RefCell<HashMap<String, Option<Lines>>>,
+    files: RefCell<HashMap<String, Option<Rc<Source>>>>,
+}
+
+struct Source {
+    lines: Lines,
+    bytes: Vec<u8>,
+    encoding: Encoding,
+    /// The offset in `bytes` of each line.
+    line_starts: Vec<usize>,
+}
+
+/// Both count from 1. Columns are in UTF-16 units, as viewers that are written in JavaScript count them.
+#[derive(Clone, Copy, Serialize)]
+pub struct Position {
+    pub line: u32,
+    pub column: usize,
+}
+
+/// `end` is just after it.
+#[derive(Clone, Copy, Serialize)]
+pub struct Region {
+    pub start: Position,
+    pub end: Position,
 }
 
 impl Sources {
@@ -55,10 +80,33 @@ impl Sources {
     }
 
     pub fn lines(&self, file: &str) -> Option<Lines> {
+        Some(self.source(file)?.lines.clone())
+    }
+
+    pub fn region(&self, file: &str, bytes: &Range<usize>) -> Option<Region> {
+        let source = self.source(file)?;
+        Some(Region {
+            start: source.position(bytes.start)?,
+            end: source.position(bytes.end)?,
+        })
+    }
+
+    /// It ends where its last line starts, if that line cannot be read.
+    pub fn whole_lines(&self, file: &str, first: u32, last: u32) -> Region {
+        let (first, last) = (first.max(1), last.max(first).max(1));
+        let lines = self.lines(file).unwrap_or_default();
+        let text = lines.get(last as usize - 1).map_or("", String::as_str);
+        Region {
+            start: Position::after("", first),
+            end: Position::after(text, last),
+        }
+    }
+
+    fn source(&self, file: &str) -> Option<Rc<Source>> {
         self.files
             .borrow_mut()
             .entry(file.to_owned())
-            .or_insert_with(|| read(&self.top, file))
+            .or_insert_with(|| read(&self.top, file).map(Rc::new))
             .clone()
     }
 
@@ -84,6 +132,26 @@ impl Sources {
             .take(reach)
             .find(|(_, text)| defined(text).is_some())?;
         (defined(text) == Some(name)).then(|| (number, text.trim().to_owned()))
+    }
+}
+
+impl Source {
+    fn position(&self, offset: usize) -> Option<Position> {
+        let line = self.line_starts.partition_point(|&start| start <= offset);
+        let before = self.bytes.get(self.line_starts[line - 1]..offset)?;
+        let before = self.encoding.decode(before).ok()?;
+        Some(Position::after(
+            before.trim_start_matches('\u{FEFF}'),
+            line as u32,
+        ))
+    }
+}
+
+impl Position {
+    /// Just after `text`, with which `line` starts.
+    fn after(text: &str, line: u32) -> Self {
+        let column = text.encode_utf16().count() + 1;
+        Self { line, column }
     }
 }
 
@@ -123,18 +191,21 @@ fn open(top: &Path, file: &str) -> Option<File> {
         .then_some(file)
 }
 
-fn read(top: &Path, file: &str) -> Option<Lines> {
+fn read(top: &Path, file: &str) -> Option<Source> {
     let mut bytes = Vec::new();
     open(top, file)?
         .take(MOST_BYTES)
         .read_to_end(&mut bytes)
         .ok()?;
-    Some(
-        decode(&bytes)
-            .ok()?
-            .replace("\r\n", "\n")
-            .split_terminator(['\n', '\r'])
-            .map(String::from)
-            .collect(),
-    )
+    let starts_a_line = |&at: &usize| match bytes[..at] {
+        [] | [.., b'\n'] => true,
+        [.., b'\r'] => bytes.get(at) != Some(&b'\n'),
+        _ => false,
+    };
+    Some(Source {
+        lines: source::lines(&source::decode(&bytes).ok()?).into(),
+        encoding: Encoding::of(&bytes).ok()?,
+        line_starts: (0..=bytes.len()).filter(starts_a_line).collect(),
+        bytes,
+    })
 }

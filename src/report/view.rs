@@ -5,19 +5,26 @@ use std::fmt;
 use serde::Serialize;
 
 use super::edit::Edit;
+use super::rule::Rule;
 use crate::common::text::count;
 use crate::mutation::report::Summary;
 use crate::pr::report::Level;
+use crate::project::origin::Origin;
 use crate::suggest::Suggestion;
 
 #[derive(Default, Serialize)]
 pub struct View {
     pub command: &'static str,
+    pub origin: Option<Origin>,
+    /// Nothing could be judged, so that a lack of findings means nothing.
+    pub could_not_run: bool,
     pub tone: Tone,
     pub headline: String,
     pub summary: String,
     /// What was checked: the base, or the shard.
     pub scope: Option<String>,
+    /// Where the change starts, for a format in which every finding needs a place.
+    pub start: Option<Location>,
     /// The gravest first.
     pub findings: Vec<FindingView>,
     pub unreached: Vec<Unreached>,
@@ -48,6 +55,7 @@ pub struct Location {
 #[derive(Serialize)]
 pub struct FindingView {
     pub level: Level,
+    pub rule: Rule,
     pub title: &'static str,
     pub message: String,
     pub place: Option<Location>,
@@ -129,6 +137,24 @@ impl fmt::Display for Location {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "{}:{}", self.file, self.line)
     }
+}
+
+impl FindingView {
+    /// All that it says, apart from its title and place, for a format with no markup.
+    pub fn in_plain_text(&self) -> String {
+        let mut parts = vec![self.message.clone()];
+        parts.extend(self.test.iter().map(|name| format!("Test {name}")));
+        if let Some(edit) = &self.edit {
+            parts.push(format!("{}\nMutant {}", edit.diff(), edit.id));
+        }
+        parts.extend(self.suggestion.as_ref().map(suggestion_in_plain_text));
+        parts.join("\n")
+    }
+}
+
+pub fn suggestion_in_plain_text(suggestion: &Suggestion) -> String {
+    let code = suggestion.code.trim_end();
+    format!("{}\n\n{code}", suggestion.introduction())
 }
 
 impl TestView {

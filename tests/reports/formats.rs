@@ -309,3 +309,33 @@ fn junit_has_a_case_for_each_part_and_for_a_regression() {
         ])
     );
 }
+
+#[test]
+fn a_suggested_test_is_in_junit_and_in_annotations() {
+    let folder = Folder::new();
+    let mut result = with_parts();
+    result["gaps"] = json!([with_a_suggestion()]);
+    result["findings"][1]["suggestion"] =
+        json!({"code": "def test_part(): ...", "file": "test_code.py"});
+    let shown = on_github(&folder, &result, &["--json", "--junit", "junit.xml"]);
+    for text in [shown.stderr.replace("%0A", "\n"), folder.read("junit.xml")] {
+        assert_mentions(&text, "what the code does today");
+        assert_mentions(&text, SUGGESTED.trim_end());
+        assert_mentions(&text, "def test_part(): ...");
+    }
+}
+
+#[test]
+fn parts_that_start_at_one_line_each_get_their_own_finding() {
+    let finding = |message| json!({"level": "warning", "kind": "part", "message": message, "file": "code_.py", "line": 4});
+    let part = |part, status| json!({"part": part, "file": "code_.py", "line": 4, "end_line": 4, "status": status});
+    let mut result = pr(vec![], vec![finding("Removed."), finding("Rewritten.")]);
+    result["parts"] = json!([
+        part(1, "guarded"),
+        part(2, "unguarded"),
+        part(3, "unguarded")
+    ]);
+    let found = cases(&Folder::new(), &result, &["--fail-on=warning"]);
+    assert_ne!(found[0][1], "failure");
+    assert_eq!([&found[1][2], &found[2][2]], ["Removed.", "Rewritten."]);
+}

@@ -1,5 +1,6 @@
 //! The reports of `pr` and `mutate`, and `claimcheck report`.
 
+mod exchange;
 mod formats;
 mod page;
 mod runs;
@@ -49,6 +50,20 @@ impl Folder {
         command
     }
 
+    /// Makes what is here the first commit of `main`.
+    fn commit(&self) {
+        self.git("init -b main");
+        self.git("add .");
+        self.git("-c user.name=test -c user.email=test@example.com commit -m Start");
+    }
+
+    fn git(&self, arguments: &str) -> String {
+        let mut git = Command::new("git");
+        let done = run(git.args(arguments.split(' ')).current_dir(self.0.path()));
+        assert_eq!(done.code, 0, "{}", done.stderr);
+        done.stdout
+    }
+
     fn reporting(&self, result: &Value, flags: &[&str]) -> Command {
         self.write("result.json", result.to_string());
         self.command(&[&["report", "result.json"], flags].concat())
@@ -74,6 +89,15 @@ fn mutant(number: usize, status: &str) -> Value {
            "status": status, "before": "    if n < 0:", "after": "    if n <= 0:", "reason": "Try `0`."})
 }
 
+const SUGGESTED: &str = "def test_zero():\n    assert {0: clamp(0)} == {0: 0}\n";
+
+/// A survivor whose offsets are right for `CODE`, with a suggested test.
+fn with_a_suggestion() -> Value {
+    let mut survivor = mutant(CODE.find('<').unwrap(), "survived");
+    survivor["suggestion"] = json!({"code": SUGGESTED, "file": "test_code.py"});
+    survivor
+}
+
 fn pr(tests: Vec<Value>, findings: Vec<Value>) -> Value {
     json!({"verdict": tests.first().map(|test| &test["verdict"]), "reason": "In sum.", "base": {"name": "main", "commit": "abc"},
            "findings": findings, "tests": tests, "skipped": [], "gaps": [], "untried": 0,
@@ -91,6 +115,7 @@ fn hostile() -> Value {
     for key in ["id", "file", "from", "to", "before", "after", "reason"] {
         gap[key] = HOSTILE.into();
     }
+    gap["suggestion"] = json!({"code": HOSTILE, "file": HOSTILE});
     let note = json!({"level": "note", "kind": "incomplete", "message": HOSTILE});
     let mut result = pr(
         vec![test(HOSTILE, "BROKEN_TEST")],
@@ -99,6 +124,11 @@ fn hostile() -> Value {
     result["skipped"] =
         json!([{"id": HOSTILE, "file": "::error::file", "line": 0, "reason": HOSTILE}]);
     (result["gaps"], result["memory"]) = (json!([gap]), json!({"reason": HOSTILE}));
+    result["origin"] = json!({"project": HOSTILE, "commit": HOSTILE, "uncommitted": true});
+    let hunk =
+        json!({"old_line": 1, "line": 1, "lines": [format!("-{HOSTILE}"), format!("+{HOSTILE}")]});
+    result["diff"] =
+        json!([{"file": format!("{HOSTILE}.html"), "status": "edited", "hunks": [hunk]}]);
     for pointer in ["/reason", "/base/name", "/tests/0/reason"] {
         *result.pointer_mut(pointer).unwrap() = HOSTILE.into();
     }

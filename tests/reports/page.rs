@@ -3,28 +3,8 @@
 use super::support::assert_mentions;
 use super::*;
 
-/// The page may run no script, so a page around it looks into it, once in each colour scheme.
-const OBSERVER: &str = r#"<!doctype html><meta charset="utf-8">
-<iframe src="page.html" style="color-scheme: light" width="380"></iframe>
-<iframe src="page.html" style="color-scheme: dark"></iframe>
-<script>onload = () => {
-  const page = frames[0].document, all = selector => [...page.querySelectorAll(selector)];
-  const script = page.createElement("script");
-  script.textContent = "window.hasRun = true";
-  page.head.append(script);
-  script.remove();
-  const seen = {
-    text: page.body.innerText,
-    backgrounds: [0, 1].map(at => getComputedStyle(frames[at].document.body).backgroundColor),
-    changed: all(".line.changed code").map(line => line.textContent),
-    remarks: all(".line + .remark").map(it => [it.previousElementSibling.lastChild.textContent, it.querySelector("p")?.innerText]),
-    active: all("script, img, [src], [style], [href]:not([href^='#'])").length,
-    dead_links: all("a").filter(link => !page.getElementById(link.hash.slice(1))).length,
-    runs_scripts: !!frames[0].hasRun,
-    overflows: page.documentElement.scrollWidth > page.documentElement.clientWidth,
-  };
-  document.body.textContent = "SEEN" + [...new TextEncoder().encode(JSON.stringify(seen))].join() + "SEEN";
-}</script>"#;
+/// The page runs no script but its own, so a page around it looks into it.
+const OBSERVER: &str = include_str!("observer.html");
 
 fn in_browser(folder: &Folder, result: &Value) -> Value {
     folder.report(result, &["--html", "page.html"]);
@@ -58,8 +38,9 @@ fn in_browser(folder: &Folder, result: &Value) -> Value {
     let seen: Value = serde_json::from_slice(&bytes).unwrap();
     for (key, harmless) in [
         ("active", json!(0)),
+        ("own_scripts", json!(1)),
         ("dead_links", json!(0)),
-        ("runs_scripts", json!(false)),
+        ("runs_other_scripts", json!(false)),
         ("overflows", json!(false)),
     ] {
         assert_eq!(seen[key], harmless, "{key}");
@@ -73,14 +54,12 @@ fn guards_and_gaps_stand_at_their_lines() {
     result["gaps"] = json!([mutant(0, "survived")]);
     let seen = in_browser(&Folder::new(), &result);
     assert_eq!(
-        seen["changed"],
-        json!(["    if n < 0:", "        return 0"])
-    );
-    assert_eq!(
-        seen["remarks"],
+        seen["rows"],
         json!([
-            ["    if n < 0:", "Try 0."],
-            ["def test_clamp():", "guards the change Why."]
+            "added gap|    if n < 0:",
+            "No test notices this fault in clamp id0",
+            "added|        return 0",
+            "guards the change Why.",
         ])
     );
     assert_eq!(
@@ -164,4 +143,111 @@ fn a_file_that_has_changed_is_not_marked_in_the_wrong_place() {
             && !text.contains("newer"),
         "{text}"
     );
+}
+
+/// A real change: one line is rewritten, one is removed just above another rewrite, and two files are not code.
+#[test]
+fn the_page_of_a_change_is_its_diff() {
+    let folder = Folder::new();
+    let code = |body: &str| format!("def clamp(n):\n{body}\n\ndef twice(n):\n");
+    folder.write(
+        "code_.py",
+        code("    return n\n") + "    print(n)\n    return n + n\n",
+    );
+    folder.write("test_code.py", "from code_ import clamp\n");
+    folder.write("pyproject.toml", "[project]\nname = 'shop'\n");
+    folder.write("notes.txt", "old\n");
+    folder.write("gone.txt", "gone\n");
+    folder.commit();
+    folder.write(
+        "code_.py",
+        code("    return abs(n)\n") + "    return n * 2\n",
+    );
+    folder.write("notes.txt", "new\n");
+    folder.git("rm gone.txt");
+    let mut result =
+        run(&mut folder.command(&["pr", "--base=main", "--budget=0", "--json"])).json();
+    let part = |part, line, status| json!({"part": part, "file": "code_.py", "line": line, "end_line": line, "status": status});
+    result["parts"] = json!([
+        part(1, 2, "guarded"),
+        part(2, 6, "unguarded"),
+        part(3, 6, "unrun")
+    ]);
+    result["parts"][0]["test"] = "test_code.py::test_clamp".into();
+    result["parts"][1]["removes"] = true.into();
+    result["findings"] = json!([]);
+
+    let seen = in_browser(&folder, &result);
+    let rows = json!([
+        "removed|    return n",
+        "added guarded|    return abs(n)|guarded by test_clamp",
+        "removed unguarded|    print(n)|unguarded",
+        "removed unguarded|    return n + n",
+        "added unrun|    return n * 2|never run",
+        "removed|gone",
+        "removed|old",
+        "added|new",
+    ]);
+    assert_eq!(seen["rows"], rows);
+    assert_eq!(seen["row_colours"], 5);
+    let commit = &folder.git("rev-parse HEAD")[..10];
+    assert_mentions(
+        &seen["text"],
+        &format!("shop at {commit} with uncommitted changes"),
+    );
+    // Away from the checkout, the result alone gives the same diff.
+    assert_eq!(in_browser(&Folder::new(), &result)["rows"], rows);
+}
+
+#[test]
+fn a_reader_can_go_from_finding_to_finding_in_a_long_file() {
+    let folder = Folder::new();
+    let filler = "        n += 1\n".repeat(20);
+    let long = format!("        n = [{}]\n", "n, ".repeat(40));
+    let method = |name| format!("    def {name}(n):\n{filler}{long}        if n < 0: pass\n");
+    let methods = ["a", "b", "c"].map(method).concat();
+    folder.write("code_.py", format!("class Cart:\n{methods}"));
+    let at = |line: usize, status| {
+        let mut mutant = mutant(line, status);
+        mutant["line"] = line.into();
+        mutant["before"] = "        if n < 0: pass".into();
+        mutant
+    };
+    let mut mutants = [at(24, "survived"), at(47, "uncovered"), at(70, "survived")];
+    mutants[0]["suggestion"] = with_a_suggestion()["suggestion"].clone();
+    let seen = in_browser(&folder, &mutation(mutants));
+
+    for shown in [
+        "class Cart:",
+        "def b(n):",
+        "in Cart.c",
+        "what the code does today",
+    ] {
+        assert_mentions(&seen["text"], shown);
+    }
+    assert_eq!(
+        seen["visited"],
+        json!(["1 of 3", "2 of 3", "3 of 3", "1 of 3", "3 of 3"])
+    );
+    assert_eq!(
+        seen["filtered"],
+        json!([["1", "2", "24", "25", "47", "48", "70"], ["24", "70"]])
+    );
+    assert_eq!(seen["copied"], json!([SUGGESTED]));
+    assert_eq!(seen["row_colours"], 2);
+    assert_eq!(seen["wrapped_lines_keep_indent"], json!([true, true, true]));
+}
+
+#[test]
+fn a_score_that_is_high_enough_is_not_green_above_warnings() {
+    let folder = Folder::new();
+    for (status, tone) in [("killed", "good"), ("survived", "doubtful")] {
+        let result = mutation([mutant(0, "killed"), mutant(1, status)]);
+        let shown = folder.report(&result, &["--min-score=50", "--html=page.html"]);
+        assert_eq!(shown.code, 0);
+        assert_mentions(
+            folder.read("page.html"),
+            &format!("<header class=\"{tone}\">"),
+        );
+    }
 }

@@ -32,19 +32,7 @@ fn a_guarded_change_reads_as_good_news() {
     let folder = Folder::new();
     folder.write("code_.py", BROKEN);
     folder.write("test_code.py", "");
-    for arguments in [
-        "init -b main",
-        "add .",
-        "-c user.name=test -c user.email=test@example.com commit -m Start",
-    ] {
-        assert_eq!(
-            run(Command::new("git")
-                .args(arguments.split(' '))
-                .current_dir(folder.0.path()))
-            .code,
-            0
-        );
-    }
+    folder.commit();
     folder.write("code_.py", CODE);
     folder.write("test_code.py", GUARD);
     let claim = [
@@ -67,4 +55,41 @@ fn a_guarded_change_reads_as_good_news() {
         shown.stdout.lines().last().unwrap(),
         stored[0]["id"].as_str().unwrap(),
     );
+}
+
+#[test]
+fn the_diff_leaves_out_what_may_be_secret_or_is_not_text() {
+    let folder = Folder::new();
+    folder.write(".gitattributes", "vault.txt filter=crypt\n");
+    let tracked = ["notes.txt", "vault.txt", ".env.ci", "logo.png", "huge.txt"];
+    for file in tracked {
+        folder.write(file, "old\n");
+    }
+    folder.commit();
+    folder.write("notes.txt", "new\r\n");
+    folder.write("logo.png", b"\x89PNG\0");
+    folder.write("huge.txt", "line\n".repeat(200_000));
+    for file in ["vault.txt", ".env.ci", "credentials.json"] {
+        folder.write(file, "hunter2\n");
+    }
+    let flags = "pr --base main --budget 0 --json --html page.html";
+    let shown = run(&mut folder.command(&Vec::from_iter(flags.split(' '))));
+    let result = shown.json();
+    let files = result["diff"].as_array().unwrap().iter();
+    assert_eq!(
+        Value::from_iter(files.map(|it| json!([
+            it["file"],
+            it["omitted"],
+            it["hunks"][0]["lines"]
+        ]))),
+        json!([
+            [".env.ci", "private", null],
+            ["credentials.json", "private", null],
+            ["huge.txt", "large", null],
+            ["logo.png", "binary", null],
+            ["notes.txt", null, ["-old", "+new"]],
+            ["vault.txt", "private", null],
+        ])
+    );
+    assert!(!(shown.stdout + &folder.read("page.html")).contains("hunter2"));
 }

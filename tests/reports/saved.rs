@@ -107,7 +107,12 @@ fn the_results_that_the_first_release_saved_still_open() {
         ("mutate-0.1.0.json", "Tests notice 6 of 7 mutants"),
     ] {
         let saved = in_checkout("tests/formats").join(file);
-        let shown = run(&mut Folder::new().command(&["report", saved.to_str().unwrap()]));
+        let folder = Folder::new();
+        let flags = ["--html=page.html", "--sarif=log", "--codequality=issues"];
+        let shown = run(folder.command(&["report"]).arg(saved).args(flags));
+        for report in ["page.html", "log", "issues"] {
+            assert_mentions(folder.read(report), "No test notices when");
+        }
         assert_eq!(shown.code, 0, "{}", shown.stderr);
         assert_mentions(&shown.stdout, wanted);
         assert_mentions(&shown.stdout, "+ return 0 if total >= 50 else 7");

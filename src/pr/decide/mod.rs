@@ -15,7 +15,7 @@ use super::parts::Part;
 use super::report::{Changed, Finding, PartReport, PartStatus, Report, Skipped, TestReport, Unrun};
 use crate::judge::verdict::Verdict;
 use crate::mutation::{MutantReport, Status};
-use crate::python::parts::Place;
+use crate::python::parts::{Action, Place};
 
 /// All that the earlier stages have learned.
 #[derive(Debug, Clone, Default)]
@@ -91,6 +91,8 @@ pub fn report(change: &Change, facts: &Facts, circumstances: &Circumstances) -> 
             .iter()
             .map(|(file, lines)| Changed::new(file, lines))
             .collect(),
+        origin: None,
+        diff: Vec::new(),
     }
 }
 
@@ -100,6 +102,7 @@ fn rows_of(part: &Part, number: usize) -> impl Iterator<Item = PartReport> {
         file: place.file,
         line: place.line,
         end_line: place.end_line,
+        removes: part.action() == Action::Removes,
         status: part.status,
         test: part.guard.clone(),
     })

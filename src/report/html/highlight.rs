@@ -9,7 +9,7 @@ use serde::Serialize;
 pub struct Token {
     /// A CSS class, or nothing for plain text.
     class: &'static str,
-    text: String,
+    pub text: String,
 }
 
 /// The class of each group in [`TOKENS`], in order.
@@ -24,6 +24,12 @@ static TOKENS: LazyLock<Regex> = LazyLock::new(|| {
     ))
     .expect("it is valid")
 });
+
+/// A line with no colours.
+pub fn plain(line: &str) -> Vec<Token> {
+    let text = line.to_owned();
+    vec![Token { class: "", text }]
+}
 
 /// The tokens of each line.
 pub fn python(lines: &[String]) -> Vec<Vec<Token>> {

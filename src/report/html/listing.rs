@@ -1,24 +1,30 @@
-//! The source files of the page, with each remark at its line.
-
-use std::collections::BTreeMap;
+//! The files of the page: which lines each has, and which of those are folded away.
 
 use serde::Serialize;
 
-use super::highlight::{self, Token};
-use crate::mutation::{MutantReport, Status};
-use crate::report::edit::Edit;
+use super::lines::{self, Change, Line};
+use super::marks::{self, Marks};
+use super::rows::{self, Row};
+use super::scopes::Scopes;
+use crate::pr::diff::{FileDiff, FileStatus, Omitted, is_python};
 use crate::report::source::Sources;
-use crate::report::view::{FindingView, Stretch, TestView, Tone};
 use crate::report::{CheckResult, View};
 
 /// Lines shown on each side of one that matters.
 const CONTEXT: usize = 3;
 const MOST_TEST_LINES: usize = 40;
+/// A file with more changed lines than this and no remark, such as a lock file, starts closed.
+const MOST_OPEN_LINES: usize = 200;
 
 #[derive(Serialize)]
 pub struct Listing<'a> {
     path: &'a str,
-    /// Why the source is not shown.
+    status: Option<FileStatus>,
+    added: usize,
+    removed: usize,
+    findings: usize,
+    is_open: bool,
+    /// Why some or all of its text is not shown.
     problem: Option<&'static str>,
     chunks: Vec<Chunk<'a>>,
 }
@@ -29,141 +35,121 @@ struct Chunk<'a> {
     rows: Vec<Row<'a>>,
 }
 
-#[derive(Default, Serialize)]
-struct Row<'a> {
-    number: u32,
-    tokens: Vec<Token>,
-    is_changed: bool,
-    /// The worst that is known of the line.
-    tone: Tone,
-    tests: Vec<&'a TestView>,
-    gaps: Vec<&'a FindingView>,
-    unreached: Vec<&'a Stretch>,
+/// What can be shown of a file.
+struct Text {
+    lines: Vec<Line>,
+    scopes: Scopes,
+    problem: Option<&'static str>,
 }
 
-/// What a result says about one file.
-#[derive(Default)]
-struct Marks<'a> {
-    rows: BTreeMap<u32, Row<'a>>,
-    changed: &'a [[u32; 2]],
-    edits: Vec<&'a Edit>,
+/// The page's files, and how many of their rows have findings.
+#[derive(Serialize)]
+pub struct Listings<'a> {
+    files: Vec<Listing<'a>>,
+    stops: usize,
 }
 
-impl<'a> Marks<'a> {
-    fn at(&mut self, number: u32, tone: Tone) -> &mut Row<'a> {
-        let row = self.rows.entry(number).or_insert_with(|| Row {
-            number,
-            ..Row::default()
-        });
-        row.tone = row.tone.min(tone);
-        row
-    }
-}
-
-type Files<'a> = BTreeMap<&'a str, Marks<'a>>;
-
-/// A listing for each file that the result speaks of: the code first, then the tests.
-pub fn of<'a>(result: CheckResult<'a>, view: &'a View, sources: &Sources) -> Vec<Listing<'a>> {
-    let mut files = Files::new();
-    mark_gaps(&mut files, view);
-    for test in view.tests.iter().filter(|test| test.is_in_source) {
-        let marks = files.entry(&test.place.file).or_default();
-        marks.at(test.place.line, test.tone).tests.push(test);
-    }
-    match result {
-        CheckResult::Pr { report, .. } => {
-            for changed in &report.changed {
-                files.entry(&changed.file).or_default().changed = &changed.lines;
-            }
-        }
-        CheckResult::Mutation { report, .. } => mark_noticed(&mut files, &report.mutants),
-    }
-    let mut files: Vec<_> = files.into_iter().collect();
-    files.sort_by_key(|(_, marks)| marks.has_tests());
-    files
-        .into_iter()
-        .map(|(path, marks)| listing(path, marks, sources))
-        .collect()
-}
-
-fn mark_gaps<'a>(files: &mut Files<'a>, view: &'a View) {
-    for finding in &view.findings {
-        if let (Some(place), Some(edit)) = (&finding.place, &finding.edit) {
-            let marks = files.entry(&place.file).or_default();
-            marks.at(place.line, Tone::Doubtful).gaps.push(finding);
-            marks.edits.push(edit);
+/// A listing for each file that the result speaks of: the code, then the tests, then the rest.
+pub fn of<'a>(result: CheckResult<'a>, view: &'a View, sources: &Sources) -> Listings<'a> {
+    let mut files = Vec::from_iter(marks::by_file(result, view));
+    files.sort_by_key(|(_, marks)| {
+        let is_code = !(marks.parts.is_empty() && marks.changed.is_empty());
+        (!is_code, marks.tests.is_empty())
+    });
+    let listing = |(path, marks)| listing(path, marks, sources);
+    let mut files: Vec<_> = files.into_iter().map(listing).collect();
+    let chunks = files.iter_mut().flat_map(|file| &mut file.chunks);
+    let mut stops = 0;
+    for row in chunks.flat_map(|chunk| &mut chunk.rows) {
+        if row.has_findings() {
+            stops += 1;
+            row.stop = Some(stops);
         }
     }
-    for unreached in &view.unreached {
-        let marks = files.entry(&unreached.file).or_default();
-        for stretch in &unreached.stretches {
-            let last_row = marks.at(stretch.last, Tone::Doubtful);
-            last_row.unreached.push(stretch);
-            for edit in &stretch.mutants {
-                marks.at(edit.line, Tone::Doubtful);
-                marks.edits.push(edit);
-            }
-        }
-    }
-}
-
-/// A file with no gap is not listed, so this adds no file.
-fn mark_noticed(files: &mut Files<'_>, mutants: &[MutantReport]) {
-    for mutant in mutants {
-        if matches!(mutant.status, Status::Killed | Status::Timeout)
-            && let Some(marks) = files.get_mut(mutant.file.as_str())
-        {
-            marks.at(mutant.line, Tone::Good);
-        }
-    }
+    Listings { files, stops }
 }
 
 fn listing<'a>(path: &'a str, marks: Marks<'a>, sources: &Sources) -> Listing<'a> {
-    let problem = match sources.lines(path) {
-        None => "The source is not shown: it is not a Python file that can be read here.",
-        Some(lines) if marks.fit(&lines) => {
-            return Listing {
-                path,
-                problem: None,
-                chunks: chunks(marks, &lines),
-            };
-        }
-        Some(_) => "The source is not shown: the file has changed since the run.",
-    };
-    let rows = marks.rows.into_values().filter(Row::has_remark).collect();
+    let text = text(path, &marks, sources);
+    let count = |change| text.lines.iter().filter(|it| it.change == change).count();
+    let (added, removed) = (count(Change::Added), count(Change::Removed));
+    let findings = marks.findings.len() + marks.unreached.len();
+    let has_remarks = findings + marks.parts.len() + marks.tests.len() > 0;
     Listing {
         path,
-        problem: Some(problem),
-        chunks: vec![Chunk {
-            is_folded: false,
-            rows,
-        }],
+        status: marks.diff.map(|diff| diff.status),
+        added,
+        removed,
+        findings,
+        is_open: has_remarks || added + removed <= MOST_OPEN_LINES,
+        problem: text.problem,
+        chunks: chunks(rows::of(text.lines, marks, &text.scopes), &text.scopes),
     }
 }
 
-impl Marks<'_> {
-    fn has_tests(&self) -> bool {
-        self.rows.values().any(|row| !row.tests.is_empty())
+fn text(path: &str, marks: &Marks<'_>, sources: &Sources) -> Text {
+    let hunks = marks.diff.map_or(&[][..], |diff| &diff.hunks);
+    let only_hunks = |problem| Text {
+        lines: lines::of_hunks(hunks),
+        scopes: Scopes::default(),
+        problem,
+    };
+    if let Some(diff) = marks.diff
+        && (!is_python(path)
+            || diff.status == FileStatus::Deleted
+            || diff.omitted == Some(Omitted::Private))
+    {
+        return only_hunks(why_no_diff(diff));
     }
-
-    /// Whether a file with these lines is still the one that was checked.
-    fn fit(&self, lines: &[String]) -> bool {
-        // A removal at the end of a file is marked on the line after it.
-        let is_inside = |&[_, last]: &[u32; 2]| last as usize <= lines.len() + 1;
-        self.edits.iter().all(|edit| edit.fits(lines)) && self.changed.iter().all(is_inside)
+    match sources.lines(path) {
+        Some(source) if marks.fit(&source) && lines::fit(hunks, &source) => {
+            let mut lines = lines::of_source(&source, hunks);
+            if hunks.is_empty() {
+                mark_as_added(&mut lines, marks.changed);
+            }
+            Text {
+                lines,
+                scopes: Scopes::of(&source),
+                problem: marks.diff.and_then(why_no_diff),
+            }
+        }
+        _ if !hunks.is_empty() => only_hunks(Some(
+            "Only the diff is shown: the file cannot be read here, or has changed since the run.",
+        )),
+        Some(_) => only_hunks(Some(
+            "The source is not shown: the file has changed since the run.",
+        )),
+        None => only_hunks(Some(
+            "The source is not shown: it is not a Python file that can be read here.",
+        )),
     }
 }
 
-impl Row<'_> {
-    fn has_remark(&self) -> bool {
-        !(self.tests.is_empty() && self.gaps.is_empty() && self.unreached.is_empty())
+fn why_no_diff(diff: &FileDiff) -> Option<&'static str> {
+    Some(match diff.omitted {
+        Some(Omitted::Binary) => "The diff is not shown: the file is not text.",
+        Some(Omitted::Large) => "The diff is not shown: the file or the change is too large.",
+        Some(Omitted::Private) => {
+            "The diff is not shown, in case it holds a secret: the file is untracked, is named .env, or has a git filter."
+        }
+        None if !diff.hunks.is_empty() => return None,
+        None if diff.status == FileStatus::Edited => "Only its mode or its line ends changed.",
+        None => "The file is empty.",
+    })
+}
+
+fn mark_as_added(lines: &mut [Line], ranges: &[[u32; 2]]) {
+    for &[first, last] in ranges {
+        let lines_before = first.saturating_sub(1) as usize;
+        for line in lines.iter_mut().take(last as usize).skip(lines_before) {
+            line.change = Change::Added;
+        }
     }
 }
 
-/// Cuts a file into the runs of lines that are shown and those that are folded away.
-fn chunks<'a>(marks: Marks<'a>, lines: &[String]) -> Vec<Chunk<'a>> {
-    let rows = rows(marks, lines);
-    let is_shown = shown_lines(&rows, lines);
+/// Cuts a file into the runs of rows that are shown and those that are folded away.
+fn chunks<'a>(rows: Vec<Row<'a>>, scopes: &Scopes) -> Vec<Chunk<'a>> {
+    let is_shown = shown_rows(&rows, scopes);
     let mut rows = rows.into_iter();
     let mut chunks = Vec::new();
     for run in is_shown.chunk_by(|a, b| a == b) {
@@ -175,51 +161,20 @@ fn chunks<'a>(marks: Marks<'a>, lines: &[String]) -> Vec<Chunk<'a>> {
     chunks
 }
 
-/// A row for every line of the file.
-fn rows<'a>(mut marks: Marks<'a>, lines: &[String]) -> Vec<Row<'a>> {
-    let mut rows = Vec::new();
-    for (number, tokens) in (1..).zip(highlight::python(lines)).take(lines.len()) {
-        let marked = marks.rows.remove(&number).unwrap_or_default();
-        rows.push(Row {
-            number,
-            tokens,
-            ..marked
-        });
-    }
-    for &[first, last] in marks.changed {
-        let lines_before = first.saturating_sub(1) as usize;
-        for row in rows.iter_mut().take(last as usize).skip(lines_before) {
-            row.is_changed = true;
-        }
-    }
-    rows
-}
-
-/// For each line, whether it is part of a judged test, or near a change or a gap.
-fn shown_lines(rows: &[Row<'_>], lines: &[String]) -> Vec<bool> {
+/// For each row, whether it is near one that matters, heads such a row, or is part of a judged test.
+fn shown_rows(rows: &[Row<'_>], scopes: &Scopes) -> Vec<bool> {
     let mut is_shown = vec![false; rows.len()];
     for (at, row) in rows.iter().enumerate() {
+        is_shown[at] |= row.is_heading;
+        if row.matters() {
+            is_shown[at.saturating_sub(CONTEXT)..rows.len().min(at + CONTEXT + 1)].fill(true);
+        }
         if !row.tests.is_empty() {
-            is_shown[at..][..function_length(&lines[at..])].fill(true);
-        } else if row.is_changed || row.tone <= Tone::Doubtful {
-            is_shown[at.saturating_sub(CONTEXT)..lines.len().min(at + CONTEXT + 1)].fill(true);
+            let test = scopes.around(row.line.number).last();
+            let last = test.map_or(row.line.number, |it| *it.lines.end());
+            let body = rows[at..].iter().take_while(|it| it.line.number <= last);
+            is_shown[at..][..body.take(MOST_TEST_LINES).count()].fill(true);
         }
     }
     is_shown
-}
-
-/// The number of lines in the function whose `def` is the first of `lines`.
-fn function_length(lines: &[String]) -> usize {
-    let indent = |line: &str| line.len() - line.trim_start().len();
-    let is_within = |line: &&String| {
-        line.trim().is_empty() || indent(line) > indent(&lines[0]) || line.trim().starts_with(')')
-    };
-    let body: Vec<_> = lines[1..]
-        .iter()
-        .take(MOST_TEST_LINES)
-        .take_while(is_within)
-        .collect();
-    body.iter()
-        .rposition(|line| !line.trim().is_empty())
-        .map_or(1, |last| last + 2)
 }
