@@ -8,6 +8,7 @@ compile_error!("claimcheck's sandbox needs Linux. On other systems, use its cont
 
 // Front ends: they convert arguments and present results.
 pub mod cli;
+mod hook;
 mod http;
 mod mcp;
 mod report;

@@ -6,10 +6,10 @@
 //! [`old_suite`] name the *edition* of the record that they hold for, and are carried over to the next
 //! edition unless the edits concern them.
 
-mod contents;
+pub mod contents;
 mod edits;
 mod old_suite;
-mod place;
+pub mod place;
 mod records;
 mod results;
 mod snapshot;

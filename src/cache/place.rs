@@ -52,7 +52,7 @@ pub fn prepare(folder: &Path, workspace: &Workspace<'_>) -> Result<PathBuf, Stri
 
 /// `folder` without links, though it may not exist yet. A link in the checkout could lead anywhere, so
 /// none is followed.
-fn resolve(folder: &Path, checkout: &Path) -> Result<PathBuf, String> {
+pub fn resolve(folder: &Path, checkout: &Path) -> Result<PathBuf, String> {
     const INSIDE: &str = "it is inside the project, which could then supply its own results";
     let folder = std::path::absolute(folder).map_err(|error| error.to_string())?;
     let mut real = PathBuf::new();

@@ -6,6 +6,7 @@ mod claims;
 mod digest;
 mod doctor;
 mod formats;
+mod hook;
 mod http;
 mod output;
 mod present;
@@ -74,6 +75,9 @@ enum Command {
     Verify(verify::Arguments),
     /// Check that the tests in a branch guard its change
     Pr(projects::PrArguments),
+    /// Check a coding assistant's work each time that it is about to stop
+    #[command(subcommand)]
+    Hook(hook::Command),
     /// Find faults in a project's code that no test would notice
     Mutate(projects::MutateArguments),
     /// Show a saved result of pr or mutate in any format, or join the shards of a run
@@ -165,7 +169,16 @@ pub fn main() -> ExitCode {
             Err(_) => ExitCode::FAILURE,
         };
     }
-    let Cli { command, options } = Cli::parse();
+    let words: Vec<_> = std::env::args_os().collect();
+    let Cli { command, options } = match Cli::try_parse_from(&words) {
+        Ok(cli) => cli,
+        // An assistant takes the usual status 2 as an order to go on working, and would never get to stop.
+        Err(error) if error.use_stderr() && hook::is_for_an_assistant(&words) => {
+            let _ = error.print();
+            return ExitCode::FAILURE;
+        }
+        Err(error) => error.exit(),
+    };
     limits::silence_panics();
     let exit = run_to_end(command, &options).unwrap_or_else(|error| {
         report_error(&error);
@@ -207,6 +220,7 @@ async fn run(command: Command, options: &Options) -> Result<Exit> {
         Command::Digest(arguments) => digest::run(arguments, options),
         Command::Stdio(arguments) => serve::stdio(arguments, options).await,
         Command::Pr(arguments) => until_interrupted(projects::pr(arguments, options)).await,
+        Command::Hook(command) => until_interrupted(hook::run(command, options)).await,
         Command::Mutate(arguments) => projects::mutate(arguments, options).await,
         Command::Report(arguments) => present::saved(arguments, options),
         Command::StreamableHttp(arguments) => http::run(*arguments, options).await,

@@ -178,7 +178,7 @@ impl Options {
     }
 }
 
-fn here() -> Result<PathBuf> {
+pub(super) fn here() -> Result<PathBuf> {
     std::env::current_dir().or_fail("cannot find the current folder")
 }
 
@@ -199,7 +199,8 @@ pub async fn pr(arguments: PrArguments, options: &Options) -> Result<Exit> {
     } = arguments;
     let request = pr::Request {
         start: here()?,
-        base,
+        base: base.into(),
+        author: pr::Author::Person,
         budget,
         options: cache.added_to(options.for_projects(openings, test_arguments)),
     };

@@ -55,7 +55,8 @@ pub fn tools() -> Vec<Tool> {
 async fn verify_changes(call: Call, request: ChangesRequest) -> Result<ChangesReport> {
     let check = pr::Request {
         start: roots::working_folder(&call, request.path).await?,
-        base: request.base,
+        base: request.base.into(),
+        author: pr::Author::Person,
         budget: Some(BUDGET),
         options: call.services.projects.clone(),
     };

@@ -10,9 +10,21 @@ use crate::vcs::base::Base;
 use crate::vcs::event;
 use crate::vcs::git::Repository;
 
+/// Whose change it is.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Author {
+    /// Somebody who may declare an intent, which a reviewer then sees.
+    #[default]
+    Person,
+    /// An assistant whose work a hook checks. Its commit messages, ignore marks and edits to the settings
+    /// excuse nothing.
+    Assistant,
+}
+
 /// All that a change says about itself.
 #[derive(Debug, Clone, Default)]
 pub struct Description {
+    pub author: Author,
     /// Of the pull request.
     pub labels: Vec<String>,
     /// Of each commit since the base.
@@ -38,6 +50,7 @@ pub enum Declaration {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Intent {
+    pub author: Author,
     pub purpose: Purpose,
     /// The change is declared to keep behaviour as it was.
     pub refactor: Option<Declaration>,
@@ -60,7 +73,11 @@ impl Intent {
             .any(|it| it.says_it_fixes() && !it.is_harmless());
         let purpose = if refactor.is_some() {
             Purpose::Harmless
-        } else if description.has_uncommitted_work || description.has_claim || says_it_fixes {
+        } else if description.author == Author::Assistant
+            || description.has_uncommitted_work
+            || description.has_claim
+            || says_it_fixes
+        {
             Purpose::Fix
         } else if !subjects.is_empty() && subjects.iter().all(Subject::is_harmless) {
             Purpose::Harmless
@@ -68,6 +85,7 @@ impl Intent {
             Purpose::Unstated
         };
         Self {
+            author: description.author,
             purpose,
             refactor,
             intended: description.declaration("intended"),

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 
-use super::data;
+use super::{Author, data};
 use crate::judge::rows::function_of;
 use crate::sandbox::project::protocol::Item;
 use crate::suite::fingerprint::Fingerprint;
@@ -174,6 +174,7 @@ pub fn changed_tests<'a>(
     mut old: Version<'a>,
     mut new: Version<'a>,
     data: &data::Users,
+    author: Author,
 ) -> Matched {
     old.find_twins(&mut new, Likeness::Same, |_| true);
     old.find_twins(&mut new, Likeness::Renamed, |_| true);
@@ -193,12 +194,18 @@ pub fn changed_tests<'a>(
                 && !with_new_rows.contains(function_of(&test.item.id)))
     };
     let old_by_id: HashMap<_, _> = old.tests.iter().map(|test| (&test.item.id, test)).collect();
+    let marked = old.tests.iter().filter(|test| test.fingerprint.ignored);
+    let marked_before: HashSet<_> = marked.map(|test| function_of(&test.item.id)).collect();
+    let is_exempt = |test: &Test<'_>| {
+        test.fingerprint.ignored
+            && (author == Author::Person || marked_before.contains(function_of(&test.item.id)))
+    };
     let mut novelty = Novelty::new(&old, &new);
     let mut changed = Vec::new();
     for test in new
         .tests
         .iter()
-        .filter(|test| (test.twin.is_none() || has_changed_data(test)) && !test.fingerprint.ignored)
+        .filter(|test| (test.twin.is_none() || has_changed_data(test)) && !is_exempt(test))
     {
         let is_alike = |old: &&Test<'_>| {
             old.fingerprint.own_code == test.fingerprint.own_code

@@ -32,6 +32,8 @@ use std::path::PathBuf;
 use std::thread::{Scope, scope};
 use std::time::Duration;
 
+pub use change::{Baseline, EarlierTree};
+pub use intent::Author;
 pub use report::Report;
 
 use crate::cache::{Cache, Command};
@@ -53,7 +55,8 @@ use strictness::Strictness;
 pub struct Request {
     /// A folder in the project.
     pub start: PathBuf,
-    pub base: Option<String>,
+    pub base: Baseline,
+    pub author: Author,
     /// For all that comes after the verdict on the changed tests. Zero leaves that out.
     pub budget: Option<Duration>,
     pub options: Options,
@@ -91,7 +94,7 @@ struct Context<'a, 'w> {
 /// `claimed` is what a claim that comes with the change is about, such as a function's name.
 pub fn check(request: &Request, claimed: Option<&str>, monitor: &Monitor) -> Result<Checked> {
     monitor.report("Finding the change", 0, 0);
-    let mut found = change::find(&request.start, request.base.as_deref(), &request.options)?;
+    let mut found = change::find(request)?;
     let strictness = Strictness::of(&found);
     let budget = request.budget.unwrap_or(strictness.budget);
     let has_work = found.change.edits_a_test(&found.listing, &found.layout)

@@ -173,6 +173,7 @@ pub fn changed_tests(
         Version::new(&versions.old, &old_items),
         Version::new(&versions.new, &new.items),
         &data_users,
+        context.change.description.author,
     );
     let matching::Matched {
         mut changed,

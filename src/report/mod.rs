@@ -20,6 +20,7 @@ pub mod terminal;
 mod view;
 
 pub use escape::{inert, one_line, write_inert_json};
+pub use of_pr::{name as test_name, title};
 use source::Sources;
 pub use view::View;
 

@@ -2,6 +2,7 @@
 
 mod rules;
 
+use std::collections::HashSet;
 use std::fmt;
 
 use schemars::JsonSchema;
@@ -131,4 +132,48 @@ pub fn check(request: Request) -> Result<Report> {
         needs: measurement.and(Some(&["fixed_code", "broken_code", "test_code"][..])),
         parts: (parts.len() > 1).then_some(parts),
     })
+}
+
+/// Whether any sentence of `message`, which may be Markdown of any length, says that something is fixed or tested.
+pub fn says_fixed_or_tested(message: &str) -> bool {
+    let message = message.replace("**", "");
+    let mut is_in_code = false;
+    let prose = message.lines().filter(|line| {
+        let is_fence = line.trim_start().starts_with("```");
+        is_in_code ^= is_fence;
+        !is_fence && !is_in_code
+    });
+    let is_decoration = |it: char| !it.is_alphanumeric() && !"`\"'_".contains(it);
+    let mut seen = HashSet::new();
+    prose
+        .flat_map(|line| RULES.sentences(line.trim_start_matches(is_decoration)))
+        .filter(|sentence| seen.insert(*sentence))
+        .flat_map(|sentence| RULES.parts(sentence))
+        .any(|part| matches!(part.shape, Shape::Fix | Shape::Coverage))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_claim_in_a_message_is_enough() {
+        let long = format!("{}The crash is fixed.", "I read the file. ".repeat(200));
+        for message in [
+            "I fixed the bug and the code is much cleaner",
+            "## Summary\n\n- ✅ **Fixed** the off-by-one in `fee`.\n\nAnything else?",
+            "1. Moved the threshold\n2. All tests pass",
+            &long,
+        ] {
+            assert!(says_fixed_or_tested(message), "{message}");
+        }
+        for message in [
+            "",
+            "I moved the threshold. Shall I add a test?",
+            "It is not fixed yet.",
+            "The log says:\n```\nFixed the bug.\n```",
+        ] {
+            assert!(!says_fixed_or_tested(message), "{message}");
+        }
+    }
 }

@@ -109,6 +109,15 @@ impl Rules {
         spans.into_iter().map(part).collect()
     }
 
+    /// Cuts a text wherever a claim cannot go on. A full stop in code ends nothing.
+    pub fn sentences<'t>(&self, text: &'t str) -> Vec<&'t str> {
+        let pieces = self.pieces(&self.prose(text));
+        let sentences = pieces.chunk_by(|_, next| next.joined);
+        sentences
+            .map(|it| &text[it[0].span.start..it[it.len() - 1].span.end])
+            .collect()
+    }
+
     /// The text in lower case with its code blanked out. Every byte keeps its place.
     fn prose(&self, text: &str) -> String {
         let blank = |found: &Captures| {

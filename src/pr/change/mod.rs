@@ -1,6 +1,7 @@
 //! What differs between the working tree and its base.
 
 mod base_files;
+mod baseline;
 mod behaviour;
 mod dependencies;
 mod doctests;
@@ -10,23 +11,23 @@ mod overlays;
 mod project;
 mod stranded;
 
+pub use baseline::{Baseline, EarlierTree};
 pub use stranded::Stranded;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
 use std::sync::Arc;
 
-use super::intent::Description;
+use super::Request;
+use super::intent::{Author, Description};
 use crate::common::error::{Context, Result};
 use crate::project::copy::Overlay;
 use crate::project::layout::Layout;
 use crate::project::listing::Listing;
 use crate::project::paths::{file_name, is_beneath, join, parent, patterns};
 use crate::project::settings::Settings;
-use crate::project::workspace::Options;
 use crate::python::encoding::Encoding;
 use crate::python::source;
-use crate::vcs::base::{self, Base};
+use crate::vcs::base::Base;
 use crate::vcs::git::{Blob, Repository};
 use base_files::BaseFiles;
 
@@ -72,14 +73,14 @@ pub fn python_file(text: &str, replaced: Option<&Blob>) -> Arc<Blob> {
     })
 }
 
-/// Finds the change to the project around `start`.
-pub fn find(start: &Path, asked_base: Option<&str>, options: &Options) -> Result<Found> {
+/// Finds the change to the project that `request` starts in.
+pub fn find(request: &Request) -> Result<Found> {
+    let Request { start, options, .. } = request;
     let repository = Repository::around(start)?;
     let mut listing = Listing::of_repository(&repository)?;
     let start = start.canonicalize().or_fail("cannot find the project")?;
     let start = listing.name_of(&start).unwrap_or_default();
-    let base = base::find(&repository, asked_base)?;
-    let mut on_base = BaseFiles::read(&repository, &base.commit, &listing)?;
+    let (base, mut on_base) = request.base.read(&repository, &listing)?;
 
     hide_what_the_base_ignores(&mut listing, &on_base.files)?;
     let is_new = |package: &str| on_base.files.get(&join(package, "__init__.py")) == Some(&None);
@@ -87,12 +88,22 @@ pub fn find(start: &Path, asked_base: Option<&str>, options: &Options) -> Result
     on_base.keep_what_differs(&listing)?;
 
     let folder = project::folder(&listing, &start, &on_base.files)?;
-    let settings = Settings::read(&listing, &folder)?;
+    let old_settings = on_base.files.get(&join(&folder, "pyproject.toml"));
+    let settings = match old_settings.filter(|_| request.author == Author::Assistant) {
+        Some(old) => settings_in(old.as_ref()),
+        None => Settings::read(&listing, &folder)?,
+    };
     let layout = Layout::new(&listing, &folder, settings, on_base.files.keys())?;
     let mut change = Change::new(base, on_base, &listing, &layout)?;
-    change.description = Description {
-        has_uncommitted_work: change.is_unfinished(&listing),
-        ..Description::read(&repository, &change.base)?
+    change.description = match request.author {
+        Author::Person => Description {
+            has_uncommitted_work: change.is_unfinished(&listing),
+            ..Description::read(&repository, &change.base)?
+        },
+        author @ Author::Assistant => Description {
+            author,
+            ..Description::default()
+        },
     };
     Ok(Found {
         change,
@@ -147,9 +158,7 @@ impl Change {
     pub fn old_settings(&self, layout: &Layout) -> Option<Settings> {
         let path = join(&layout.folder, "pyproject.toml");
         let old = self.tests.get(&path).or(self.rest.get(&path))?;
-        // The change may be what mends the file.
-        let parsed = Settings::parse(&text_of(old.as_ref()).unwrap_or_default(), &path);
-        Some(parsed.unwrap_or_default())
+        Some(settings_in(old.as_ref()))
     }
 
     /// Work that is not committed has no message yet that could call it a refactoring.
@@ -181,6 +190,11 @@ impl Change {
                 .filter(is_in_project)
                 .any(|path| !is_prose(path))
     }
+}
+
+/// The base's file may be unreadable, and the change may be what mends it.
+fn settings_in(pyproject: Option<&Arc<Blob>>) -> Settings {
+    Settings::parse(&text_of(pyproject).unwrap_or_default(), "pyproject.toml").unwrap_or_default()
 }
 
 /// A change must not be able to expose an ignored file by editing `.gitignore`.

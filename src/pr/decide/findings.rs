@@ -10,7 +10,7 @@ use crate::judge::rows::function_of;
 use crate::judge::verdict::Verdict;
 use crate::mutation::MutantReport;
 use crate::pr::change::Stranded;
-use crate::pr::intent::{Intent, Purpose};
+use crate::pr::intent::{Author, Intent, Purpose};
 use crate::pr::old_tests::{Casualty, Fate, Revision, Silencing};
 use crate::pr::parts::Part;
 use crate::pr::report::{Finding, Kind, Level, PartStatus, TestReport, Unrun};
@@ -130,7 +130,12 @@ fn about_an_old_test(casualty: &Casualty, intent: &Intent) -> Finding {
                 Silencing::Deleted => "This test has been deleted".into(),
                 Silencing::NotRun(why) => format!("This test no longer runs ({why})"),
             };
-            let advice = "Mend the code. If the new behaviour is meant, assert it for the same inputs, or add the trailer `Claimcheck: intended` to a commit";
+            let advice = match intent.author {
+                Author::Person => {
+                    "Mend the code. If the new behaviour is meant, assert it for the same inputs, or add the trailer `Claimcheck: intended` to a commit"
+                }
+                Author::Assistant => "If the new behaviour is meant, assert it for the same inputs",
+            };
             (
                 level_of_weakening(intent),
                 Kind::Weakened,
@@ -179,7 +184,12 @@ fn unguarded(facts: &Facts, circumstances: &Circumstances) -> Option<Finding> {
             list(loosened)
         ),
     };
-    let advice = "Add a test that does. If behaviour is meant to stay the same, add the trailer `Claimcheck: refactor` to a commit.";
+    let advice = match circumstances.intent.author {
+        Author::Person => {
+            "Add a test that does. If behaviour is meant to stay the same, add the trailer `Claimcheck: refactor` to a commit."
+        }
+        Author::Assistant => "That is right only if behaviour is meant to stay the same.",
+    };
     let (level, more) = excuse_for_no_guard(facts, circumstances)
         .map_or((Level::Error, advice), |excuse| (Level::Warning, excuse));
     Some(Finding::new(level, Kind::Unguarded, format!("{what} {more}")).about(suspect))

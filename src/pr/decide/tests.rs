@@ -63,6 +63,7 @@ fn with(tests: &[TestReport]) -> Facts {
 fn meant_as(purpose: Purpose) -> Circumstances {
     Circumstances {
         intent: Intent {
+            author: Default::default(),
             purpose,
             refactor: None,
             intended: None,
