@@ -72,7 +72,7 @@ def forks(frame: FrameType) -> bool:
     return not FORKING.isdisjoint(frame.f_code.co_names)
 
 
-def _is_deliberate(error: BaseException, step: TracebackType) -> bool:
+def is_deliberate(error: BaseException, step: TracebackType) -> bool:
     code = step.tb_frame.f_code
     if isinstance(error, KeyboardInterrupt) and not INTERRUPTING.isdisjoint(code.co_names):
         return True
@@ -89,7 +89,7 @@ def _link(error: BaseException) -> dict[str, Any]:
         "errno": number if type(number) is int and abs(number) < 4096 else None,
         "origin": "".join(_origin(step) for step in last),
         # An exception with no traceback was built by hand, too.
-        "by_raise": all(_is_deliberate(error, step) for step in last),
+        "by_raise": all(is_deliberate(error, step) for step in last),
         "while_forking": any(forks(step.tb_frame) for step in last),
     }
 

@@ -95,6 +95,10 @@ class Driver:
             collection = tests.describe(self.step["detail"])
             self.channel.queue("collected", collection | {"threads": threading.active_count()})
             self._hold_collected(tests)
+        if self.step["kind"] == "observe":
+            from ..observe.tasks import begin
+
+            begin(self.step["task"], self.results, self.files.relative)
         run = self.step["run"]
         if not self._run(tests, run) or run["extent"] == "listed":
             self.finish()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from resource import RUSAGE_SELF, getrusage
 
-from .run import Snippet
+from .run import USER_FILES, Snippet
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,6 +24,10 @@ def run_job(channel: Channel, job: dict[str, Any], run_tests: Callable[[Snippet]
 
         run_mutants(snippet)
     elif test := snippet.load():
+        if task := job.get("task"):
+            from ..observe.tasks import begin
+
+            begin(task, snippet.results, USER_FILES.get)
         snippet.run_top_level(test)
         run_tests(snippet)
     after = getrusage(RUSAGE_SELF)

@@ -140,7 +140,7 @@ fn identity(path: &Path) -> PathBuf {
 }
 
 /// Checks that a report could be written to `path`, without creating it: a new file in the checkout would count as part of the change.
-fn writable(path: PathBuf) -> Result<PathBuf, String> {
+pub fn writable(path: PathBuf) -> Result<PathBuf, String> {
     let whole = std::path::absolute(&path).map_err(|error| error.to_string())?;
     let nearest = whole.ancestors().find(|it| it.exists()).unwrap_or(&whole);
     if whole.is_dir() || whole.as_os_str().as_encoded_bytes().ends_with(b"/") {
@@ -158,7 +158,7 @@ fn writable(path: PathBuf) -> Result<PathBuf, String> {
     }
 }
 
-fn save(path: &Path, text: &str) -> Result<()> {
+pub fn save(path: &Path, text: impl AsRef<[u8]>) -> Result<()> {
     let folder = path.parent().map_or(Ok(()), std::fs::create_dir_all);
     folder
         .and_then(|()| ignore_closed_pipe(std::fs::write(path, text)))

@@ -14,6 +14,7 @@ mod progress;
 mod projects;
 mod serve;
 mod shape;
+mod suggest;
 mod verbose;
 mod verify;
 

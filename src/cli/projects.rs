@@ -7,6 +7,7 @@ use futures_util::StreamExt;
 
 use super::output::{self, BAD, DOUBTFUL, GOOD, paint};
 use super::present::{self, Formats};
+use super::suggest::SuggestFlag;
 use super::{Exit, Options, progress, stop_signals};
 use crate::claims::Subject;
 use crate::common::error::{Context, Result};
@@ -60,6 +61,8 @@ struct Common {
     /// Arguments for pytest, unittest or `manage.py test`, whichever runs the tests
     #[arg(last = true, value_name = "TEST_ARGS")]
     test_arguments: Vec<String>,
+    #[command(flatten)]
+    suggest: SuggestFlag,
     #[command(flatten)]
     formats: Formats,
     #[command(flatten)]
@@ -192,6 +195,7 @@ pub async fn pr(arguments: PrArguments, options: &Options) -> Result<Exit> {
         common:
             Common {
                 test_arguments,
+                suggest,
                 formats,
                 openings,
                 cache,
@@ -212,14 +216,16 @@ pub async fn pr(arguments: PrArguments, options: &Options) -> Result<Exit> {
     )
     .await?;
     let fail_on = fail_on.unwrap_or(checked.fail_on);
-    present::pr(
+    let patched = suggest.write(|| checked.patch());
+    let exit = present::pr(
         checked.report_for_people(),
         memory,
         &checked.found.listing.top,
         fail_on,
         &formats,
         options,
-    )
+    );
+    patched.and(exit)
 }
 
 pub async fn mutate(arguments: MutateArguments, options: &Options) -> Result<Exit> {
@@ -233,6 +239,7 @@ pub async fn mutate(arguments: MutateArguments, options: &Options) -> Result<Exi
         common:
             Common {
                 test_arguments,
+                suggest,
                 formats,
                 openings,
                 cache,
@@ -249,6 +256,7 @@ pub async fn mutate(arguments: MutateArguments, options: &Options) -> Result<Exi
         },
         shard,
         budget,
+        suggests: suggest.is_given(),
         options: cache.added_to(options.for_projects(openings, test_arguments)),
     };
     let (monitor, mut stops) = (progress::monitor(), stop_signals()?);
@@ -269,6 +277,7 @@ pub async fn mutate(arguments: MutateArguments, options: &Options) -> Result<Exi
         &formats,
         options,
     );
+    suggest.write(|| mutated.patch)?;
     if is_interrupted {
         output::error(&"interrupted");
         return Ok(Exit::Interrupted);

@@ -15,6 +15,7 @@ use crate::guard::Request;
 use crate::judge::verdict::Verdict;
 use crate::proof::{self, SnippetReport, SnippetRequest};
 use crate::python::source;
+use crate::report::terminal;
 use crate::sandbox::Warmth;
 
 #[derive(clap::Args)]
@@ -126,6 +127,9 @@ fn for_people(whole: &SnippetReport) -> String {
         for line in runs.with_fix.output.trim_end().split('\n') {
             lines.push(paint(DIM, line));
         }
+    }
+    if let Some(suggestion) = &report.suggestion {
+        lines.push(format!("\n{}", terminal::suggestion(suggestion)));
     }
     if let Some(memory) = &whole.memory {
         lines.push(format!("\n{}", printable(&memory.reason)));

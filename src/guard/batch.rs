@@ -132,6 +132,7 @@ impl<'a> Batches<'a> {
             trace: false,
             stop_at_failure: true,
             batch: Some(&batch),
+            task: None,
             cpu: Some(cpu_allowance(self.control.seen.usage.cpu)),
         };
         let flavour = flavour_for(self.snippet);

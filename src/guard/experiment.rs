@@ -153,6 +153,7 @@ impl<'a> SnippetExperiment<'a> {
             trace: false,
             stop_at_failure: false,
             batch: None,
+            task: None,
             cpu: None,
         }
     }

@@ -21,10 +21,13 @@ use crate::mutation::report::Summary;
 use crate::mutation::site::{self, Site};
 use crate::mutation::{Judged, MutantReport, Status};
 use crate::python::chance::Chance;
+use crate::python::mutants;
 use crate::sandbox::snippet::protocol::TOP_LEVEL;
 
 /// After this long, the remaining mutants are left untried.
 const BUDGET: Duration = Duration::from_secs(20);
+/// Of the budget, this much at most goes to looking for the tests that the gaps lack.
+const PATIENCE: Duration = Duration::from_secs(5);
 /// A test that involves chance must pass this often on the unchanged code.
 const STEADY_ROUNDS: u32 = 8;
 
@@ -90,11 +93,24 @@ impl Guard {
             let runs = ahead.remove(site.id.as_str()).unwrap_or_default();
             self.try_mutant(&snippet, &control, site, runs, deadline)
         };
-        let all: Vec<_> = stream::iter(0..sites.len())
+        let mut all: Vec<_> = stream::iter(0..sites.len())
             .map(report_on)
             .buffered(2)
             .try_collect()
             .await?;
+        let gaps = sites
+            .iter()
+            .zip(&mut all)
+            .filter(|(_, it)| it.status.is_gap());
+        let with_mutant = |site: &Site| mutants::apply(&site.file.text, [&site.mutant]);
+        let (variants, gaps): (Vec<_>, Vec<_>) =
+            gaps.map(|(site, gap)| (with_mutant(site), gap)).unzip();
+        let found = self
+            .suggest(&snippet, &variants, deadline.min(Instant::now() + PATIENCE))
+            .await;
+        for (gap, suggestion) in gaps.into_iter().zip(found) {
+            gap.suggestion = suggestion;
+        }
         Ok(conclude(all, control.seen.assertions))
     }
 

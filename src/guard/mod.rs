@@ -9,6 +9,7 @@ mod prepare;
 mod reasons;
 mod report;
 mod runs;
+mod suggesting;
 mod verify;
 
 use std::path::PathBuf;

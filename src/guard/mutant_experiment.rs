@@ -200,6 +200,7 @@ impl<'a> MutantExperiment<'a> {
             trace,
             stop_at_failure: true,
             batch: None,
+            task: None,
             cpu,
         };
         let [run] = self.guard.pool.run(flavour_for(snippet), [job]).await?;

@@ -98,6 +98,7 @@ impl Runs {
                 Event::Ended(result) => self.add_test(TestRun::of(*result)),
                 Event::Ready(_)
                 | Event::Failed(_)
+                | Event::Observed(_)
                 | Event::MutantEnded(())
                 | Event::Finished(_) => {}
             }

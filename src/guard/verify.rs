@@ -1,6 +1,7 @@
 //! `verify_guard`: has the judge compare the two versions of a snippet, and reports what it concludes.
 
 use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
 
 use super::experiment::SnippetExperiment;
 use super::pairing::{Test, TestId};
@@ -10,9 +11,13 @@ use super::report::{Report, TestReport};
 use super::{Guard, Request};
 use crate::common::error::{Context, Result};
 use crate::common::monitor::RUN_EVENTS;
+use crate::judge::verdict::Verdict;
 use crate::judge::{self, Comparison, Conclusion, Tally};
 use crate::python::changes;
 use crate::sandbox::snippet::protocol::{Ending, Job};
+
+/// How long to look for a test that does guard the fix. Each run of the search repeats the tests, so slow ones get none.
+const PATIENCE: Duration = Duration::from_secs(2);
 
 impl Guard {
     /// Every verdict is `Ok`, `REJECTED` included. Dropping the future kills the runs.
@@ -34,7 +39,18 @@ impl Guard {
         let mut experiment =
             SnippetExperiment::new(&self.pool, &self.policy.limits, &snippet, chance);
         let comparison = judge::compare(&mut experiment, &[], self.policy.luck.repeats(1)).await?;
-        let report = self.conclude(request, &experiment, &comparison).await?;
+        let mut report = self.conclude(request, &experiment, &comparison).await?;
+        if report.verdict == Verdict::Decorative
+            && !snippet.is_unchanged()
+            && experiment.longest_round < PATIENCE / 4
+        {
+            let (variants, deadline) = ([snippet.broken.text.clone()], Instant::now() + PATIENCE);
+            report.suggestion = self
+                .suggest(&snippet, &variants, deadline)
+                .await
+                .pop()
+                .flatten();
+        }
         Ok(report.with_runs(experiment.shown, comparison.rounds))
     }
 

@@ -39,6 +39,7 @@ use crate::project::origin::Origin;
 use crate::project::paths::is_beneath;
 use crate::project::settings::{Settings, project_top};
 use crate::project::workspace::{Options, Workspace};
+use crate::suggest::{self, Effort};
 use crate::suite::provenance;
 use crate::suite::record::{Record, Trouble};
 use crate::suite::session::Session;
@@ -50,6 +51,8 @@ use targets::Targets;
 
 /// An error names no more tests than this.
 const MOST_NAMED: usize = 20;
+/// How long to look for one survivor's test.
+const PATIENCE: Duration = Duration::from_secs(10);
 
 #[derive(Debug, Clone, Default)]
 pub struct Request {
@@ -62,6 +65,8 @@ pub struct Request {
     /// Which shard of how many, from 1.
     pub shard: Option<(usize, usize)>,
     pub budget: Option<Duration>,
+    /// Whether to look for a test for each survivor, once all have their status.
+    pub suggests: bool,
     pub options: Options,
 }
 
@@ -70,6 +75,8 @@ pub struct Mutated {
     /// The folder that the report's paths are relative to.
     pub top: PathBuf,
     pub settings: Settings,
+    /// The suggested tests, for `git apply`.
+    pub patch: Vec<u8>,
 }
 
 /// If `monitor` cancels it, the report has what was done by then.
@@ -106,7 +113,9 @@ pub fn mutate(request: &Request, monitor: &Monitor) -> Result<Mutated> {
         return Err(targets::no_code(&listing, &layout));
     }
     notes.extend(findings.notes);
+    let suggestions = findings.mutants.iter().flat_map(|it| &it.suggestion);
     Ok(Mutated {
+        patch: suggest::patch(&listing, &folder, suggestions),
         report: Report::new(findings.mutants, notes, shard)
             .about(Some(Origin::of(&listing, &folder))),
         top: top.to_owned(),
@@ -184,10 +193,33 @@ impl Run<'_> {
             if workspace.is_sharing() && !record.troubles.is_empty() {
                 return Err(Error::Failed("a test fails beside linked folders".into()));
             }
-            findings = Some(self.judge(sessions, &record, &cache)?);
+            let judged = findings.insert(self.judge(sessions, &record, &cache)?);
+            if self.request.suggests {
+                self.suggest(sessions, &record, &mut judged.mutants);
+            }
             Ok(())
         })?;
         Ok(findings)
+    }
+
+    /// `mutants` are those of [`Self::sites`], in that order.
+    fn suggest(&self, sessions: &mut [Session<'_>], record: &Record, mutants: &mut [MutantReport]) {
+        let all = self
+            .sites(|file| record.has_run(file))
+            .into_iter()
+            .zip(mutants);
+        let survivors = all.filter(|(_, mutant)| mutant.status == Status::Survived);
+        let (variants, mutants): (Vec<_>, Vec<_>) =
+            survivors.map(|(site, it)| (site.unnoticed(), it)).unzip();
+        let folder = &sessions[0].workspace.layout.folder;
+        let effort = Effort {
+            patience: PATIENCE,
+            monitor: self.monitor,
+        };
+        let found = suggest::for_project(sessions, record, &variants, folder, effort);
+        for (mutant, suggestion) in mutants.into_iter().zip(found) {
+            mutant.suggestion = suggestion;
+        }
     }
 
     fn judge(

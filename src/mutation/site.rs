@@ -15,6 +15,7 @@ use crate::python::mutants::accepted::without_marks;
 use crate::python::mutants::{self, Mutant};
 use crate::python::{self, Problem};
 use crate::sandbox::project::protocol::Swap;
+use crate::suggest::Unnoticed;
 use crate::vcs::git::Blob;
 
 #[derive(Debug)]
@@ -261,6 +262,14 @@ impl Site {
             is_executable: self.file.is_executable,
         };
         Overlay::from([(self.file.path.clone(), Some(Arc::new(blob)))])
+    }
+
+    /// As the search for a missing test takes it.
+    pub fn unnoticed(&self) -> Unnoticed {
+        Unnoticed {
+            label: self.to_string(),
+            overlay: self.overlay(),
+        }
     }
 
     /// What must change in a module that is already imported. `None` outside functions and defaults.

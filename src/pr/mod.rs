@@ -25,6 +25,7 @@ mod recording;
 pub mod report;
 mod select;
 mod strictness;
+mod suggestions;
 mod tried;
 mod whole;
 
@@ -79,6 +80,13 @@ impl Checked {
             diff: diff::of(&self.found),
             ..self.report.clone()
         }
+    }
+
+    /// The suggested tests, for `git apply`.
+    pub fn patch(&self) -> Vec<u8> {
+        let of_parts = self.report.findings.iter().flat_map(|it| &it.suggestion);
+        let of_gaps = self.report.gaps.iter().flat_map(|it| &it.suggestion);
+        crate::suggest::patch(&self.found.listing, "", of_parts.chain(of_gaps))
     }
 }
 

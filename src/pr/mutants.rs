@@ -30,6 +30,8 @@ pub struct Mutants {
     pub by_test: Vec<Tried>,
     /// In order of place. Of those on one line, the one that tells most comes first.
     pub gaps: Vec<MutantReport>,
+    /// The sites of the gaps, and of the mutants that no test notices in new parts.
+    pub unnoticed: Vec<Site>,
     /// The mutants that there was no time for.
     pub untried: usize,
     pub notes: Vec<String>,
@@ -270,6 +272,8 @@ impl Mutants {
             self.untried += usize::from(matches!(judged, Judged::OutOfTime));
             let is_unknown = matches!(judged, Judged::Unknown(_));
             let report = MutantReport::new(site, judged);
+            self.unnoticed
+                .extend(report.status.is_gap().then(|| site.clone()));
             if is_unknown {
                 self.notes.extend(
                     report

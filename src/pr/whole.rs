@@ -1,5 +1,5 @@
 //! All that is done within the budget, in order of how much it matters: a verdict for the tests that only
-//! mutants can judge, the rest of the suite, the change's parts, and last the gaps.
+//! mutants can judge, the rest of the suite, the change's parts, the gaps, and last the tests to suggest.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -13,7 +13,7 @@ use super::parts::{self, Part};
 use super::recording::{Recorded, Recording};
 use super::report::{Against, Finding};
 use super::select::Selection;
-use super::{Context, noticing_less};
+use super::{Context, noticing_less, suggestions};
 use crate::common::error::Result;
 use crate::suite::comparison::Seats;
 use crate::suite::record::Record;
@@ -52,6 +52,7 @@ pub fn judge<'w>(
         selection,
         tests,
         found,
+        has_judged_all: false,
     };
     parts::guard_the_only_part(&mut work.found.parts, tests.iter().map(|test| &test.report));
     let Some(recording) = recording.filter(|_| !budget.is_zero()) else {
@@ -63,6 +64,7 @@ pub fn judge<'w>(
     });
     match completion {
         Ok(Completion::Finished) => {}
+        Ok(Completion::OutOfTime) if work.has_judged_all => {}
         Ok(Completion::OutOfTime) => work
             .found
             .notes
@@ -86,6 +88,8 @@ struct Work<'a, 'w> {
     selection: &'a Selection,
     tests: &'a [RanTest<'a>],
     found: Whole,
+    /// Only suggestions are left, which the check is whole without.
+    has_judged_all: bool,
 }
 
 impl<'w> Work<'_, 'w> {
@@ -112,7 +116,11 @@ impl<'w> Work<'_, 'w> {
         sessions[0] = session;
         let idle = Session::new(context.workspace, USUAL_SEED)?;
         sessions[1] = seats.first.exchange(idle)?;
-        self.try_mutants(sessions, &record, &blind_spots)
+        self.try_mutants(sessions, &record, &blind_spots)?;
+        self.has_judged_all = !sessions[0].cancel.is_cancelled();
+        let Whole { parts, mutants, .. } = &mut self.found;
+        suggestions::add(context, sessions, &record, parts, mutants);
+        Ok(())
     }
 
     /// The changed tests are quick to run, so what they can settle is settled even if the suite is too slow for the budget.
@@ -126,6 +134,7 @@ impl<'w> Work<'_, 'w> {
             selection,
             tests,
             found,
+            ..
         } = self;
         let has_open_parts = found.parts.iter().any(Part::is_open);
         let needs_mutants = |test: &RanTest<'_>| test.report.against == Against::Mutants;

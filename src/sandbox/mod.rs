@@ -2,6 +2,7 @@
 
 mod interpreter;
 mod kernel;
+pub mod observing;
 mod output;
 pub mod policy;
 pub mod project;

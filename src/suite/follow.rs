@@ -109,6 +109,7 @@ impl<'a> Follower<'a> {
             Event::Collected(collection) => self.transcript.collection = Some(collection),
             Event::Started(id) => self.begin_test(id),
             Event::Ended(result) => self.end_test(*result),
+            Event::Observed(observed) => self.transcript.observed.push(*observed),
             Event::Pausing(()) => self.worker.send(&()),
             Event::Denied(error) => self.hindrances.add_denial(error),
             Event::Signalling(()) => self.hindrances.has_sent_a_signal = true,

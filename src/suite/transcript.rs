@@ -7,6 +7,7 @@ use crate::common::error::Error;
 use crate::common::text::{brief, clip, count};
 use crate::judge::facts::{Hindrances, Observation, Outcome, Stop};
 use crate::judge::{Evidence, Sources};
+use crate::sandbox::observing::Observed;
 use crate::sandbox::project::protocol::{Collection, Summary};
 use crate::sandbox::results::{LoadError, TestResult};
 
@@ -16,6 +17,7 @@ pub struct Transcript {
     /// Set if the step now holds the collected tests.
     pub collection: Option<Collection>,
     pub results: Vec<TestResult>,
+    pub observed: Vec<Observed>,
     pub ending: Ending,
     pub elapsed: Duration,
 }

@@ -238,8 +238,19 @@ fn untested(facts: &Facts) -> Option<Finding> {
     })
 }
 
-/// Additions and deletions come first, since a rewrite in place is often meant to change nothing.
 fn parts(facts: &Facts, intent: &Intent) -> Vec<Finding> {
+    let (alone, swept) = parts_to_warn_of(facts, intent);
+    let sweep = (!swept.is_empty()).then(|| about_many_rewrites(&swept));
+    alone.into_iter().map(about_a_part).chain(sweep).collect()
+}
+
+pub fn parts_with_a_finding_each<'a>(facts: &'a Facts, intent: &Intent) -> Vec<&'a Part> {
+    parts_to_warn_of(facts, intent).0
+}
+
+/// Those with a warning each, and those that share one. Additions and deletions come first, since a
+/// rewrite in place is often meant to change nothing.
+fn parts_to_warn_of<'a>(facts: &'a Facts, intent: &Intent) -> (Vec<&'a Part>, Vec<&'a Part>) {
     let deserves_a_warning = |part: &&Part| match part.status {
         PartStatus::Unrun => true,
         PartStatus::Unguarded => intent.purpose != Purpose::Harmless,
@@ -251,14 +262,9 @@ fn parts(facts: &Facts, intent: &Intent) -> Vec<Finding> {
         |part: &&Part| part.status == PartStatus::Unguarded && part.action() == Action::Rewrites;
     let (rewrites, others): (Vec<_>, Vec<_>) = parts.iter().copied().partition(is_alike);
     if rewrites.len() <= MOST_REWRITES {
-        return parts.into_iter().map(about_a_part).collect();
+        return (parts, Vec::new());
     }
-    let sweep = about_many_rewrites(&rewrites);
-    others
-        .into_iter()
-        .map(about_a_part)
-        .chain([sweep])
-        .collect()
+    (others, rewrites)
 }
 
 fn about_many_rewrites(parts: &[&Part]) -> Finding {
@@ -294,7 +300,10 @@ fn about_a_part(part: &Part) -> Finding {
         }
     };
     let place = &part.places()[0];
-    Finding::new(Level::Warning, Kind::Part, message.into()).at(&place.file, place.line)
+    Finding {
+        suggestion: part.suggestion.clone(),
+        ..Finding::new(Level::Warning, Kind::Part, message.into()).at(&place.file, place.line)
+    }
 }
 
 fn gap(mutant: &MutantReport) -> Finding {

@@ -5,6 +5,7 @@ mod findings;
 mod headline;
 
 pub use claim::claim_shortfall;
+pub use findings::parts_with_a_finding_each;
 
 use std::collections::HashSet;
 
@@ -118,7 +119,7 @@ impl Facts {
     }
 
     /// That no test runs a line is said once: by the finding about its part, or else by its first mutant.
-    fn gaps_to_report(&self) -> impl Iterator<Item = &MutantReport> {
+    pub fn gaps_to_report(&self) -> impl Iterator<Item = &MutantReport> {
         let unrun = self
             .parts
             .iter()

@@ -50,6 +50,7 @@ fn part(path: &str, status: PartStatus) -> Part {
         status,
         guard: None,
         needs_mutants: false,
+        suggestion: None,
     }
 }
 

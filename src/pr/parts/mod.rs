@@ -15,6 +15,7 @@ use crate::mutation::site::Site;
 use crate::project::copy::Overlay;
 use crate::project::listing::Listing;
 use crate::python::parts::{self as python_parts, Action, ChangedFile, Place};
+use crate::suggest::Suggestion;
 use crate::suite::record::{Record, TestId};
 
 #[derive(Debug, Clone)]
@@ -25,6 +26,8 @@ pub struct Part {
     pub guard: Option<String>,
     /// Undoing it only takes away a name, so a test must notice one of its mutants.
     pub needs_mutants: bool,
+    /// A test that would guard it.
+    pub suggestion: Option<Suggestion>,
 }
 
 #[derive(Debug, Clone)]
@@ -142,6 +145,7 @@ impl Part {
             status: PartStatus::Unchecked,
             guard: None,
             needs_mutants,
+            suggestion: None,
         }
     }
 
@@ -278,7 +282,7 @@ impl Part {
     }
 
     /// The project with this part alone undone. `None` if that cannot be done by copying files.
-    fn undone(
+    pub fn undone(
         &self,
         Context {
             workspace, change, ..

@@ -5,7 +5,7 @@
 //!
 //! ```text
 //! Started --Configure--> BeforeImport --Collect--> Collected --Run--> exit
-//!                                     \--CollectAndRun or CallBare--> exit
+//!                                     \--CollectAndRun, CallBare or Observe--> exit
 //! ```
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use crate::judge::facts::Exception;
 use crate::judge::rows::Row;
+use crate::sandbox::observing::{Observed, Task};
 use crate::sandbox::results::{Lines, LoadError, TestResult, Trace, seconds};
 
 /// A place where a process waits for a step.
@@ -74,6 +75,12 @@ pub enum Step<'a> {
     CallBare {
         collect: Collect<'a>,
         run: Run<'a>,
+    },
+    /// As `CollectAndRun`, with a task of the search for a missing test.
+    Observe {
+        collect: Collect<'a>,
+        run: Run<'a>,
+        task: &'a Task<'a>,
     },
 }
 
@@ -222,6 +229,7 @@ pub enum Event {
     Collected(Collection),
     Started(String),
     Ended(Box<TestResult>),
+    Observed(Box<Observed>),
     /// With [`Watch::Everything`], the last test has ended, and the runner waits for a line in reply.
     Pausing(()),
     /// The running test has met what may be a denial. It comes at once, in case the test never ends.
@@ -367,7 +375,10 @@ impl Step<'_> {
             Self::Configure { .. } => Some(Hold::BeforeImport),
             Self::WarmUp { .. } => Some(from),
             Self::Collect { .. } => Some(Hold::Collected),
-            Self::Run { .. } | Self::CollectAndRun { .. } | Self::CallBare { .. } => None,
+            Self::Run { .. }
+            | Self::CollectAndRun { .. }
+            | Self::CallBare { .. }
+            | Self::Observe { .. } => None,
         }
     }
 
@@ -375,7 +386,8 @@ impl Step<'_> {
         match self {
             Self::Run { run, .. }
             | Self::CollectAndRun { run, .. }
-            | Self::CallBare { run, .. } => Some(run),
+            | Self::CallBare { run, .. }
+            | Self::Observe { run, .. } => Some(run),
             Self::Configure { .. } | Self::WarmUp { .. } | Self::Collect { .. } => None,
         }
     }

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::judge::facts::{Exception, Stop};
 use crate::python::mutants::pieces::{MutatedPiece, Source};
+use crate::sandbox::observing::{Observed, Task};
 use crate::sandbox::results::{LoadError, TestResult, seconds};
 
 pub const CODE_FILE: &str = "code_under_test.py";
@@ -29,6 +30,8 @@ pub struct Job<'a> {
     pub stop_at_failure: bool,
     /// Mutants to run in turn, in place of `code`.
     pub batch: Option<&'a Batch<'a>>,
+    /// Set in the search for a missing test.
+    pub task: Option<&'a Task<'a>>,
     /// A CPU limit below the policy's.
     #[serde(skip)]
     pub cpu: Option<Duration>,
@@ -68,6 +71,7 @@ pub enum Event {
     Unloadable(Box<LoadError>),
     Started(String),
     Ended(Box<TestResult>),
+    Observed(Box<Observed>),
     /// The running test has met what may be a denial. It comes at once, in case the test never ends.
     Denied(Exception),
     /// The running test is about to send a signal.

@@ -1,0 +1,131 @@
+"""Runs short scripts among a test file's globals, and reports what each comes to."""
+
+from __future__ import annotations
+
+import copy
+import functools
+import io
+import signal
+import sys
+import warnings
+from collections.abc import Callable
+from types import CodeType, FrameType
+from typing import Any
+
+from ..common.channel import Channel
+from ..common.errors import is_deliberate, steps, text
+from .values import Values
+
+SCRIPT_FILE = "<script>"
+CPU_SECONDS, WALL_SECONDS = 0.05, 1.0
+# A loop in C code never lets Python raise, so after this much the process ends.
+FATAL_CPU_SECONDS = 0.5
+CLOCKS = {"now", "utcnow", "today", "time", "time_ns", "localtime", "gmtime"}
+
+
+class _TooSlow(BaseException):
+    pass
+
+
+class Scripts:
+    def __init__(
+        self, task: dict[str, Any], channel: Channel, name_of: Callable[[str], str | None]
+    ) -> None:
+        self.task, self.channel, self.name_of = task, channel, name_of
+        self.has_read_a_clock = False
+
+    def run_all(self, home: dict[str, Any], fixture: Callable[[str], object]) -> None:
+        values, fixture = Values(home), functools.cache(fixture)
+        signal.signal(signal.SIGPROF, signal.SIG_DFL)
+        for number in signal.SIGVTALRM, signal.SIGALRM:
+            signal.signal(number, _interrupt)
+        for script in self.task["scripts"]:
+            signal.setitimer(signal.ITIMER_PROF, 0)
+            try:
+                given = {name: _fresh(fixture(name)) for name in script["fixtures"]}
+                seen = self._run_in_time(script, home | given, values)
+            except BaseException:
+                seen = {"ending": "unknown"}
+            # At once, so that a script that ends the process is known by its place.
+            self.channel.send("observed", {"script": seen})
+        signal.setitimer(signal.ITIMER_PROF, 0)
+
+    def _run_in_time(self, script: dict[str, Any], space: dict[str, Any], values: Values) -> Any:
+        streams, printed = (sys.stdout, sys.stderr), io.StringIO()
+        self.has_read_a_clock = False
+        signal.setitimer(signal.ITIMER_PROF, FATAL_CPU_SECONDS)
+        try:
+            signal.setitimer(signal.ITIMER_VIRTUAL, CPU_SECONDS, CPU_SECONDS)
+            signal.setitimer(signal.ITIMER_REAL, WALL_SECONDS, WALL_SECONDS)
+            sys.stdout, sys.stderr = printed, io.StringIO()
+            if self.task["watches_clocks"]:
+                sys.setprofile(self._on_call)
+            seen = self._run(script, space, values)
+        finally:
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            sys.setprofile(None)
+            sys.stdout, sys.stderr = streams
+        return seen | {"printed": text(printed.getvalue()), "reads_a_clock": self.has_read_a_clock}
+
+    def _run(self, script: dict[str, Any], space: dict[str, Any], values: Values) -> Any:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            try:
+                for statement in script["set_up"]:
+                    exec(_compiled(statement, "exec"), space)
+            except Exception:
+                return {"ending": "set_up_failed"}
+            caught.clear()
+            mode = "eval" if script["is_expression"] else "exec"
+            subject = _compiled(script["subject"], mode)
+            try:
+                result = eval(subject, space)
+            except (_TooSlow, MemoryError):
+                raise
+            except BaseException as error:
+                return {"ending": {"raised": self._error(error, values)}}
+            warned = [_complaint(it.message, values) for it in caught[:4]]
+            returned = values.in_full(result)
+            # Reading an iterator would use it up, and the result may be one of the variables.
+            names = [it for it in script["variables"] if space.get(it, result) is not result]
+            variables = [[name, values.in_full(space[name])] for name in names]
+        return {"ending": {"returned": returned}, "variables": variables, "warnings": warned}
+
+    def _error(self, error: BaseException, values: Values) -> Any:
+        *_, last = steps(error)
+        file = self.name_of(last.tb_frame.f_code.co_filename)
+        raised_in = file if is_deliberate(error, last) else None
+        return _complaint(error, values) | {"raised_in": raised_in}
+
+    def _on_call(self, frame: FrameType, event: str, function: Any) -> None:
+        if event == "c_call" and function.__name__ in CLOCKS:
+            owner, file = function.__self__, frame.f_code.co_filename
+            # Not `moment.time()`, which is a method of a value.
+            is_clock = isinstance(owner, (type, type(sys)))
+            is_users = file == SCRIPT_FILE or self.name_of(file) is not None
+            self.has_read_a_clock |= is_clock and is_users
+
+
+def _complaint(error: object, values: Values) -> dict[str, Any]:
+    """An exception or a warning."""
+    kinds = [it.__name__ for it in type(error).__mro__]
+    return {"class": values.name_of(type(error)), "kinds": kinds, "message": text(error)}
+
+
+@functools.cache
+def _compiled(source: str, mode: str) -> CodeType:
+    code: CodeType = compile(source, SCRIPT_FILE, mode, dont_inherit=True)
+    return code
+
+
+def _fresh(value: object) -> object:
+    """No script should see what another has done to a fixture."""
+    try:
+        return value if hasattr(value, "assertEqual") else copy.deepcopy(value)
+    except Exception:
+        return value
+
+
+def _interrupt(*_: object) -> None:
+    raise _TooSlow

@@ -1,0 +1,471 @@
+//! Turns what a test was seen to do into statements that can run without it.
+//!
+//! Loops and branches are gone, a parameter or a loop's variable has become its value, and an assertion
+//! has become the expressions that it looked at.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use ruff_python_ast::{CmpOp, Expr, ExprCall, Stmt, UnaryOp};
+use ruff_text_size::{Ranged, TextRange};
+
+use super::literal;
+use super::script::{Provisions, Statement};
+use super::syntax::{self, Constant};
+use super::test_file::{Style, TestFile};
+use crate::judge::rows::function_of;
+use crate::python::{self, Module, last_line, last_name};
+use crate::sandbox::observing::{Value, Visit};
+use crate::sandbox::results::Lines;
+
+const SET_UP_NAMES: [&str; 3] = ["setUp", "setup_method", "setup"];
+/// pytest's own fixtures that work only within its hooks, or undo things when the test ends.
+const UNSHAREABLE: [&str; 9] = [
+    "request",
+    "capsys",
+    "capfd",
+    "caplog",
+    "monkeypatch",
+    "mocker",
+    "recwarn",
+    "subtests",
+    "cls",
+];
+const LONGEST_INPUT: usize = 300;
+const TOP_LEVEL: &str = "<module>";
+
+/// The statements of one visit, in the order in which they ran.
+#[derive(Debug, Default)]
+pub struct Replay {
+    pub moves: Vec<Move>,
+    pub provisions: Arc<Provisions>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Move {
+    pub statement: Arc<Statement>,
+    /// The lines of the code that it ran.
+    pub lines: Lines,
+    pub is_from_an_assertion: bool,
+    pub has_raised: bool,
+}
+
+/// The replays of `visits`, by test. `text_of` gives the text of a test file.
+pub fn of(
+    visits: &[Visit],
+    home: &TestFile,
+    text_of: impl Fn(&str) -> Option<String>,
+) -> BTreeMap<String, Vec<Replay>> {
+    let files: BTreeSet<_> = visits.iter().map(|visit| visit.file.as_str()).collect();
+    let mut outlines = BTreeMap::new();
+    for file in files {
+        let text = text_of(file).unwrap_or_default().replace("\r\n", "\n");
+        outlines.extend(python::with_module(&text, Outline::of).map(|it| (file, it)));
+    }
+    let mut replays: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for of_test in visits.chunk_by(|a, b| a.test == b.test) {
+        let mut set_up = Replayer::new(home);
+        for visit in of_test {
+            let Some(outline) = outlines.get(visit.file.as_str()) else {
+                continue;
+            };
+            if SET_UP_NAMES.contains(&visit.function.as_str()) {
+                set_up.replay(visit, outline);
+            } else if visit.steps.iter().any(|step| !step.lines.is_empty()) {
+                let mut replayer = set_up.clone();
+                replayer.replay(visit, outline);
+                replays.entry(visit.test.clone()).or_default().push(Replay {
+                    moves: replayer.moves,
+                    provisions: Arc::new(replayer.provisions),
+                });
+            }
+        }
+    }
+    replays
+}
+
+/// What can be replayed of each function of a test file.
+struct Outline {
+    /// By the function's first line. The top level is at 0.
+    functions: BTreeMap<u32, Vec<Source>>,
+    /// The functions that assert. A call of one is no use without its expected values.
+    checkers: BTreeSet<String>,
+}
+
+/// A simple statement or a definition.
+struct Source {
+    lines: std::ops::RangeInclusive<u32>,
+    /// Itself or, for an assertion, what it looks at.
+    texts: Vec<String>,
+    is_assertion: bool,
+}
+
+impl Outline {
+    fn of(module: &Module<'_>) -> Self {
+        let sources = |body| {
+            let statements = python::statements_in_scope(body).into_iter();
+            statements.filter(|it| python::blocks(it).is_empty())
+        };
+        let is_definition = |it: &&Stmt| {
+            matches!(
+                it,
+                Stmt::FunctionDef(_) | Stmt::ClassDef(_) | Stmt::Import(_) | Stmt::ImportFrom(_)
+            )
+        };
+        let top_level = sources(module.body).filter(|it| !is_definition(it));
+        let mut outline = Self {
+            functions: [(0, top_level.map(|it| Source::of(it, module)).collect())].into(),
+            checkers: BTreeSet::new(),
+        };
+        let statements = syntax::statements(module.body).into_iter();
+        for function in statements.filter_map(Stmt::as_function_def_stmt) {
+            let own: Vec<_> = sources(&function.body)
+                .map(|it| Source::of(it, module))
+                .collect();
+            if own.iter().any(|it| it.is_assertion) {
+                outline.checkers.insert(function.name.to_string());
+            }
+            outline.functions.insert(module.line(function), own);
+        }
+        outline
+    }
+}
+
+impl Source {
+    fn of(statement: &Stmt, module: &Module<'_>) -> Self {
+        let text = |range: TextRange| text_of(range, statement, module);
+        let looked_at = match statement {
+            Stmt::Assert(it) => Some(
+                operands(&it.test)
+                    .into_iter()
+                    .map(|it| text(it.range()))
+                    .collect(),
+            ),
+            Stmt::Expr(it) => it
+                .value
+                .as_call_expr()
+                .and_then(|call| checked_by(call, &text)),
+            _ => None,
+        };
+        let is_assertion = looked_at.is_some();
+        let texts = looked_at.unwrap_or_else(|| match statement {
+            Stmt::Return(it) => it.value.iter().map(|it| text(it.range())).collect(),
+            Stmt::Expr(it) if it.value.is_literal_expr() => Vec::new(),
+            Stmt::Expr(_)
+            | Stmt::Assign(_)
+            | Stmt::AugAssign(_)
+            | Stmt::AnnAssign(_)
+            | Stmt::Delete(_)
+            | Stmt::FunctionDef(_)
+            | Stmt::ClassDef(_)
+            | Stmt::Import(_)
+            | Stmt::ImportFrom(_) => {
+                vec![text(statement.range())]
+            }
+            _ => Vec::new(),
+        });
+        Self {
+            lines: module.lines(statement),
+            texts,
+            is_assertion,
+        }
+    }
+}
+
+/// The text of a part of `statement`, as it would stand at the left margin.
+fn text_of(range: TextRange, statement: &Stmt, module: &Module<'_>) -> String {
+    let text = module.slice(range);
+    if !text.contains('\n') {
+        return text.to_owned();
+    }
+    // A string of several lines would change with its indent.
+    let all = syntax::expressions(std::slice::from_ref(statement)).into_iter();
+    let broken =
+        all.filter(|it| range.contains_range(it.range()) && module.slice(*it).contains('\n'));
+    let edits =
+        broken.filter_map(|it| Some((it.range() - range.start(), Constant::of(it)?.source())));
+    let indent = last_line(&module.text[..statement.start().into()]);
+    syntax::replaced(text, edits.collect()).replace(&format!("\n{indent}"), "\n")
+}
+
+/// What an asserted condition looks at.
+fn operands(condition: &Expr) -> Vec<&Expr> {
+    match condition {
+        Expr::BoolOp(it) => it.values.iter().flat_map(operands).collect(),
+        Expr::UnaryOp(it) if it.op == UnaryOp::Not => operands(&it.operand),
+        Expr::Compare(it) => {
+            let sides = std::iter::once(&*it.left).chain(&it.comparators);
+            let mut found: Vec<_> = sides.filter(|it| !is_plain_data(it)).collect();
+            let is_equality = matches!(it.ops[..], [CmpOp::Eq | CmpOp::Is | CmpOp::IsNot]);
+            if found.len() > 1 || !is_equality {
+                found.push(condition);
+            }
+            found
+        }
+        Expr::Call(call) if last_name(&call.func) == Some("isinstance") => {
+            call.arguments.args.iter().take(1).collect()
+        }
+        _ => vec![condition],
+    }
+}
+
+/// What a call such as `self.assertEqual(a, b)` looks at. `None` if it is no assertion.
+fn checked_by(call: &ExprCall, text: &impl Fn(TextRange) -> String) -> Option<Vec<String>> {
+    let name = last_name(&call.func)?;
+    let is_assertion = name.starts_with("assert") || ["raises", "warns"].contains(&name);
+    let arguments = &call.arguments.args[..];
+    let expects_trouble = ["raises", "warns"]
+        .iter()
+        .any(|it| name.to_lowercase().contains(it));
+    let skipped = if name.ends_with("Regex") { 2 } else { 1 };
+    is_assertion.then(|| match (name, arguments) {
+        ("assertIn" | "assertNotIn", [item, whole, ..]) => {
+            vec![
+                text(whole.range()),
+                format!("{} in {}", text(item.range()), text(whole.range())),
+            ]
+        }
+        _ if expects_trouble => match arguments.get(skipped..).unwrap_or_default() {
+            [] => Vec::new(),
+            [Expr::Lambda(lambda)] => vec![text(lambda.body.range())],
+            [function, rest @ ..] => {
+                let keywords = call.arguments.keywords.iter().map(Ranged::range);
+                let given: Vec<_> = rest
+                    .iter()
+                    .map(Ranged::range)
+                    .chain(keywords)
+                    .map(text)
+                    .collect();
+                vec![format!("{}({})", text(function.range()), given.join(", "))]
+            }
+        },
+        _ => {
+            let sides = arguments.iter().take(2).filter(|it| !is_plain_data(it));
+            sides.map(|it| text(it.range())).collect()
+        }
+    })
+}
+
+fn is_plain_data(expression: &Expr) -> bool {
+    match expression {
+        Expr::List(it) => it.elts.iter().all(is_plain_data),
+        Expr::Tuple(it) => it.elts.iter().all(is_plain_data),
+        Expr::Set(it) => it.elts.iter().all(is_plain_data),
+        Expr::Dict(it) => it.iter_values().all(is_plain_data),
+        _ => Constant::of(expression).is_some(),
+    }
+}
+
+#[derive(Clone)]
+struct Replayer<'a> {
+    home: &'a TestFile,
+    moves: Vec<Move>,
+    provisions: Provisions,
+    /// The variables that the moves so far define. An attribute of the test case is `self.name`.
+    defined: BTreeSet<String>,
+}
+
+/// What is known at one step of a visit.
+struct Scene<'a> {
+    visit: &'a Visit,
+    outline: &'a Outline,
+    variables: BTreeMap<&'a str, &'a Value>,
+}
+
+impl<'a> Replayer<'a> {
+    fn new(home: &'a TestFile) -> Self {
+        Self {
+            home,
+            moves: Vec::new(),
+            provisions: Provisions::default(),
+            defined: BTreeSet::new(),
+        }
+    }
+
+    fn replay(&mut self, visit: &Visit, outline: &Outline) {
+        let line = if visit.function == TOP_LEVEL {
+            0
+        } else {
+            visit.line
+        };
+        let Some(sources) = outline.functions.get(&line) else {
+            return;
+        };
+        self.defined.retain(|name| name.starts_with("self."));
+        let source_at = |line: u32| sources.iter().position(|it| it.lines.contains(&line));
+        let mut scene = Scene {
+            visit,
+            outline,
+            variables: BTreeMap::new(),
+        };
+        let mut just_bound = BTreeSet::new();
+        for steps in visit
+            .steps
+            .chunk_by(|a, b| source_at(a.line) == source_at(b.line))
+        {
+            // What has changed without a replayed statement, as a loop's variable does, is known only by its value.
+            for (name, value) in &steps[0].variables {
+                if !just_bound.contains(name) && !name.starts_with("self.") {
+                    self.defined.remove(name);
+                }
+                scene.variables.insert(name, value);
+            }
+            just_bound.clear();
+            if let Some(source) = source_at(steps[0].line).map(|at| &sources[at]) {
+                let mut lines = Lines::new();
+                for (file, run) in steps.iter().flat_map(|step| &step.lines) {
+                    lines.entry(file.clone()).or_default().extend(run);
+                }
+                for text in &source.texts {
+                    let Some(statement) = self.standing_alone(text, &scene) else {
+                        continue;
+                    };
+                    just_bound.extend(statement.binds.iter().cloned());
+                    self.moves.push(Move {
+                        statement,
+                        lines: lines.clone(),
+                        is_from_an_assertion: source.is_assertion,
+                        has_raised: steps.iter().any(|step| step.has_raised),
+                    });
+                }
+                self.defined.extend(just_bound.iter().cloned());
+            }
+            let later = steps[1..].iter().flat_map(|step| &step.variables);
+            scene
+                .variables
+                .extend(later.map(|(name, value)| (name.as_str(), value)));
+        }
+    }
+
+    /// `None` if it needs something that only the test has, or reaches for what is private.
+    fn standing_alone(&mut self, text: &str, scene: &Scene<'_>) -> Option<Arc<Statement>> {
+        let original = Statement::parse(text).or_else(|| Statement::parse(&format!("({text})")))?;
+        let mut names = original.uses.iter().chain(&original.binds);
+        if names.any(|name| scene.outline.checkers.contains(name)) {
+            return None;
+        }
+        let edits = |module: &Module<'_>| self.substitutions(module, &original, scene);
+        match python::with_module(&original.text, edits).ok()?? {
+            edits if edits.is_empty() => Some(original),
+            edits => Statement::parse(&syntax::replaced(&original.text, edits)),
+        }
+    }
+
+    fn substitutions(
+        &mut self,
+        module: &Module<'_>,
+        statement: &Statement,
+        scene: &Scene<'_>,
+    ) -> Option<Vec<(TextRange, String)>> {
+        let mut edits: Vec<(TextRange, String)> = Vec::new();
+        let all = syntax::expressions(module.body);
+        let is_receiver = |range: TextRange| {
+            let mut attributes = all.iter().filter_map(|it| it.as_attribute_expr());
+            attributes.any(|it| it.value.range() == range)
+        };
+        for expression in &all {
+            if edits
+                .iter()
+                .any(|(done, _)| done.contains_range(expression.range()))
+            {
+                continue;
+            }
+            let new = match expression {
+                Expr::Attribute(it)
+                    if last_name(&it.value) == Some("self") && statement.uses.contains("self") =>
+                {
+                    self.of_the_test_case(&it.attr, it.ctx.is_store(), scene)?
+                }
+                Expr::Attribute(it) if syntax::is_private(&it.attr) => return None,
+                // To set something of a module or a class would outlast the test.
+                Expr::Attribute(it) if !it.ctx.is_load() && !self.is_own(&it.value, statement) => {
+                    return None;
+                }
+                Expr::Subscript(it) if !it.ctx.is_load() && !self.is_own(&it.value, statement) => {
+                    return None;
+                }
+                Expr::Name(it) if it.ctx.is_load() && statement.uses.contains(it.id.as_str()) => {
+                    self.of_variable(&it.id, scene)?
+                }
+                _ => continue,
+            };
+            let is_number = new.starts_with(|it: char| it == '-' || it.is_ascii_digit());
+            if is_number && is_receiver(expression.range()) {
+                edits.push((expression.range(), format!("({new})")));
+            } else if new != module.slice(*expression) {
+                edits.push((expression.range(), new));
+            }
+        }
+        Some(edits)
+    }
+
+    /// Whether `object` belongs to the script.
+    fn is_own(&self, object: &Expr, statement: &Statement) -> bool {
+        match object {
+            Expr::Attribute(it) => self.is_own(&it.value, statement),
+            Expr::Subscript(it) => self.is_own(&it.value, statement),
+            Expr::Name(it) => {
+                it.id == "self"
+                    || self.defined.contains(it.id.as_str())
+                    || !statement.uses.contains(it.id.as_str())
+            }
+            _ => false,
+        }
+    }
+
+    fn of_variable(&mut self, name: &str, scene: &Scene<'_>) -> Option<String> {
+        let Some(value) = scene
+            .variables
+            .get(name)
+            .filter(|_| !self.defined.contains(name))
+        else {
+            return Some(name.to_owned());
+        };
+        if let Some(spelled) = self.spelled(value) {
+            return Some(spelled);
+        }
+        let visit = scene.visit;
+        let is_parameter_of_the_test = function_of(&visit.test).rsplit("::").next()
+            == Some(&visit.function)
+            && visit.steps[0].variables.contains_key(name);
+        let is_fixture = self.home.style == Style::Pytest
+            && is_parameter_of_the_test
+            && name != "self"
+            && !UNSHAREABLE.contains(&name);
+        if is_fixture {
+            self.provisions.fixtures.insert(name.to_owned());
+        }
+        (is_fixture || visit.function == TOP_LEVEL).then(|| name.to_owned())
+    }
+
+    /// `self.cart` becomes the variable `cart` if the set-up that makes it is replayed too.
+    fn of_the_test_case(
+        &mut self,
+        name: &str,
+        is_assigned: bool,
+        scene: &Scene<'_>,
+    ) -> Option<String> {
+        let attribute = format!("self.{name}");
+        if is_assigned {
+            self.defined.insert(attribute.clone());
+        }
+        if self.defined.contains(&attribute) {
+            let is_taken = self.home.globals.contains(name);
+            return Some(if is_taken {
+                format!("the_{name}")
+            } else {
+                name.to_owned()
+            });
+        }
+        // Django gives every test case one.
+        if name == "client" && self.home.style == Style::Unittest {
+            self.provisions.fixtures.insert("self".into());
+            return Some(attribute);
+        }
+        self.spelled(scene.variables.get(attribute.as_str())?)
+    }
+
+    fn spelled(&mut self, value: &Value) -> Option<String> {
+        literal::of(value, &mut self.provisions.imports).filter(|it| it.len() <= LONGEST_INPUT)
+    }
+}

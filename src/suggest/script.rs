@@ -1,0 +1,225 @@
+//! A script is a few statements with no branch or loop. The last is its subject, which is observed.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use ruff_python_ast::{Expr, Stmt};
+use ruff_text_size::Ranged;
+
+use super::literal::{Import, Imports};
+use super::syntax;
+use crate::python::names::Names;
+use crate::python::{self, Module, last_name};
+use crate::sandbox::observing::Program;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Statement {
+    pub text: String,
+    pub binds: BTreeSet<String>,
+    pub uses: BTreeSet<String>,
+    /// What it evaluates, if it is an expression or assigns to one name.
+    pub value: Option<Expression>,
+    /// Whether it may change an object that it uses.
+    pub has_effects: bool,
+    /// The name of the function that it calls last.
+    pub callee: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Expression {
+    pub text: String,
+    /// It needs no brackets before a dot or an operator.
+    pub is_atom: bool,
+}
+
+impl Statement {
+    /// `None` unless `text` is one statement.
+    pub fn parse(text: &str) -> Option<Arc<Self>> {
+        python::with_module(text, Self::of).ok()?.map(Arc::new)
+    }
+
+    fn of(module: &Module<'_>) -> Option<Self> {
+        let [statement] = module.body else {
+            return None;
+        };
+        let value = match statement {
+            Stmt::Expr(it) => Some(&*it.value),
+            Stmt::Assign(it) if matches!(it.targets[..], [Expr::Name(_)]) => Some(&*it.value),
+            _ => None,
+        };
+        let names = Names::of(module);
+        let mut uses: BTreeSet<_> = names.global_uses.into_iter().map(|it| it.0).collect();
+        if statement.is_aug_assign_stmt() || statement.is_delete_stmt() {
+            uses.extend(names.globals.iter().cloned());
+        }
+        let all = syntax::expressions(module.body);
+        let call = all.iter().find_map(|it| it.as_call_expr());
+        Some(Self {
+            text: module.text.to_owned(),
+            binds: names.globals,
+            uses,
+            has_effects: value.is_none()
+                || call.is_some()
+                || all.iter().any(|it| it.is_subscript_expr()),
+            callee: call.and_then(|it| last_name(&it.func)).map(str::to_owned),
+            value: value.map(|value| Expression::of(value, module)),
+        })
+    }
+}
+
+impl Expression {
+    fn of(expression: &Expr, module: &Module<'_>) -> Self {
+        let is_atom = matches!(
+            expression,
+            Expr::Call(_)
+                | Expr::Name(_)
+                | Expr::Attribute(_)
+                | Expr::Subscript(_)
+                | Expr::List(_)
+                | Expr::ListComp(_)
+        );
+        let text = module.slice(expression.range());
+        let is_bare_tuple = expression
+            .as_tuple_expr()
+            .is_some_and(|it| !it.parenthesized);
+        // Its own brackets are not part of it, and a line may have been broken within them.
+        if is_bare_tuple
+            || (text.contains('\n') && python::with_module(text, |it| it.body.len()) != Ok(1))
+        {
+            return Self {
+                text: format!("({text})"),
+                is_atom: true,
+            };
+        }
+        Self {
+            text: text.to_owned(),
+            is_atom,
+        }
+    }
+
+    pub fn as_atom(&self) -> String {
+        match self.is_atom {
+            true => self.text.clone(),
+            false => format!("({})", self.text),
+        }
+    }
+}
+
+/// What statements may use besides the test file's globals.
+#[derive(Debug, Clone, Default)]
+pub struct Provisions {
+    pub imports: Imports,
+    pub fixtures: BTreeSet<String>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Script {
+    /// Never empty.
+    pub statements: Vec<Arc<Statement>>,
+    pub provisions: Arc<Provisions>,
+    /// How it differs from the test that it was taken from, for a name: "with_march".
+    pub twist: Option<String>,
+    /// How far its inputs are from any that a person wrote.
+    pub oddness: u32,
+}
+
+impl Script {
+    pub fn subject(&self) -> &Statement {
+        &self.statements[self.statements.len() - 1]
+    }
+
+    pub fn set_up(&self) -> &[Arc<Statement>] {
+        &self.statements[..self.statements.len() - 1]
+    }
+
+    pub fn text(&self) -> String {
+        let lines: Vec<_> = self.statements.iter().map(|it| it.text.as_str()).collect();
+        lines.join("\n")
+    }
+
+    pub fn with(&self, statements: Vec<Arc<Statement>>) -> Self {
+        Self {
+            statements,
+            provisions: self.provisions.clone(),
+            twist: self.twist.clone(),
+            oddness: self.oddness,
+        }
+    }
+
+    pub fn uses(&self, name: &str) -> bool {
+        self.statements.iter().any(|it| it.uses.contains(name))
+    }
+
+    pub fn binds(&self, name: &str) -> bool {
+        self.statements.iter().any(|it| it.binds.contains(name))
+    }
+
+    pub fn fixtures(&self) -> Vec<String> {
+        let fixtures = self.provisions.fixtures.iter();
+        fixtures.filter(|it| self.uses(it)).cloned().collect()
+    }
+
+    pub fn imports(&self) -> impl Iterator<Item = &Import> {
+        let imports = self.provisions.imports.iter();
+        imports.filter(|it| self.uses(&it.name))
+    }
+
+    /// The variables that the subject may have changed.
+    pub fn variables(&self) -> Vec<String> {
+        let subject = self.subject();
+        let is_set_up = |name: &&String| {
+            self.set_up().iter().any(|it| it.binds.contains(*name))
+                || (self.provisions.fixtures.contains(*name) && *name != "self")
+        };
+        let mut variables: BTreeSet<_> = subject.uses.iter().filter(is_set_up).collect();
+        match subject.value {
+            Some(_) => variables.retain(|it| !subject.binds.contains(*it)),
+            None => variables.extend(&subject.binds),
+        }
+        // What a variable was made from may change through it, as a cache does through its function.
+        for statement in self.set_up() {
+            if statement.binds.iter().any(|it| variables.contains(it)) {
+                variables.extend(statement.uses.iter().filter(is_set_up));
+            }
+        }
+        variables.into_iter().cloned().collect()
+    }
+
+    pub fn program(&self) -> Program {
+        let (subject, imports) = (self.subject(), self.imports().map(Import::statement));
+        let set_up = self.set_up().iter().map(|it| it.text.clone());
+        Program {
+            fixtures: self.fixtures(),
+            set_up: imports.chain(set_up).collect(),
+            subject: subject
+                .value
+                .as_ref()
+                .map_or(&subject.text, |it| &it.text)
+                .clone(),
+            is_expression: subject.value.is_some(),
+            variables: self.variables(),
+        }
+    }
+
+    /// The script without each run of its set-up statements, the shortest first.
+    pub fn shortenings(&self) -> Vec<Self> {
+        let length = self.set_up().len();
+        let mut shorter = Vec::new();
+        for dropped in (1..=length).rev() {
+            for first in 0..=length - dropped {
+                let mut statements = self.statements.clone();
+                statements.drain(first..first + dropped);
+                let script = self.with(statements);
+                let is_lost = |name: &String| self.binds(name) && !script.binds(name);
+                if !script
+                    .statements
+                    .iter()
+                    .any(|it| it.uses.iter().any(is_lost))
+                {
+                    shorter.push(script);
+                }
+            }
+        }
+        shorter
+    }
+}

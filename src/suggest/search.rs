@@ -1,0 +1,273 @@
+//! The search for one test, which is the same for snippets and projects.
+
+use std::collections::HashSet;
+
+use super::draft::Draft;
+use super::expectation::{self, Expectation};
+use super::fault::Fault;
+use super::inputs::{Inputs, Promise};
+use super::replay::Replay;
+use super::script::Script;
+use super::seeds;
+use super::test_file::TestFile;
+use crate::common::error::Result;
+use crate::sandbox::observing::{Program, Seen};
+
+const MOST_SEEDS: usize = 200;
+/// How many scripts each wave runs. Most faults fall to the first, so that is small.
+const FIRST_SEEDS: usize = 24;
+const FIRST_VARIATIONS: usize = 60;
+const WAVE: usize = 500;
+const WAVES_OF_VARIATIONS: usize = 2;
+/// So many of the scripts that differ are run again, to see that they do so steadily.
+const MOST_LEADS: usize = 12;
+const MOST_CHECKS: usize = 3;
+const MOST_SHORTENINGS: usize = 4;
+/// A test with more statements, or a higher cost, is not one that a person would keep.
+const MOST_STATEMENTS: usize = 10;
+const MOST_COST: u32 = 60;
+/// A lead this cheap is taken without looking for a better one.
+const LOW_COST: u32 = 16;
+
+/// Where to run scripts.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Trial {
+    Control,
+    Variant,
+    /// The control in another process with another hash seed, watching for clocks.
+    SecondControl,
+}
+
+/// A test file with two versions of the code, on which things can be run.
+pub trait Subject {
+    /// What was seen of each of `scripts`, up to one that has ended the process.
+    async fn run(&mut self, trial: Trial, scripts: &[Program]) -> Result<Vec<Seen>>;
+
+    /// Whether the judge finds that `test`, added to the file, passes on the code and fails on the variant.
+    async fn is_guard(&mut self, test: &Draft) -> Result<bool>;
+
+    /// Whether a file is the code's, and not a test's or a library's.
+    fn is_code(&self, file: &str) -> bool;
+
+    fn is_out_of_time(&self) -> bool;
+}
+
+/// A script that tells the versions apart.
+#[derive(Clone)]
+struct Lead {
+    script: Script,
+    on_variant: Seen,
+    expectation: Expectation,
+    cost: u32,
+}
+
+pub struct Search<'a, S> {
+    subject: &'a mut S,
+    fault: &'a Fault,
+    file: &'a TestFile,
+    tried: HashSet<String>,
+    /// The scripts that have run well on the code, and have each come to something new there.
+    parents: Vec<Script>,
+    leads: Vec<Lead>,
+    checks_left: usize,
+}
+
+impl<'a, S: Subject> Search<'a, S> {
+    pub fn new(subject: &'a mut S, fault: &'a Fault, file: &'a TestFile) -> Self {
+        Self {
+            subject,
+            fault,
+            file,
+            tried: HashSet::new(),
+            parents: Vec::new(),
+            leads: Vec::new(),
+            checks_left: MOST_CHECKS,
+        }
+    }
+
+    /// Tries what the tests do, then that with one thing changed, then with two.
+    pub async fn run(mut self, replays: &[&Replay]) -> Result<Option<Draft>> {
+        let seeds = seeds::choose(replays, self.fault, MOST_SEEDS);
+        let seeds: Vec<_> = seeds.into_iter().map(|seed| seed.script).collect();
+        let inputs = Inputs::new(self.fault, seeds.iter());
+        let first = &seeds[..seeds.len().min(FIRST_SEEDS)];
+        for wave in 0..=WAVES_OF_VARIATIONS + 1 {
+            let scripts = match wave {
+                0 => [
+                    self.untried(first),
+                    self.vary(&inputs, &first[..first.len().min(6)], FIRST_VARIATIONS),
+                ]
+                .concat(),
+                1 => [self.untried(&seeds), self.vary(&inputs, first, WAVE)].concat(),
+                2 => self.vary(&inputs, &seeds[..seeds.len().min(3 * FIRST_SEEDS)], WAVE),
+                _ => {
+                    let parents = std::mem::take(&mut self.parents);
+                    let every = parents.len().div_ceil(2 * FIRST_SEEDS).max(1);
+                    self.vary(
+                        &inputs,
+                        &Vec::from_iter(parents.into_iter().step_by(every)),
+                        WAVE,
+                    )
+                }
+            };
+            if self.checks_left == 0 || (wave > 0 && self.subject.is_out_of_time()) {
+                break;
+            }
+            let leads = self.compare(scripts).await?;
+            self.leads.extend(leads);
+            self.leads.sort_by_key(|lead| lead.cost);
+            let is_good_enough =
+                |lead: &Lead| wave > 0 || lead.cost <= LOW_COST || lead.script.oddness == 0;
+            if self.leads.first().is_some_and(is_good_enough)
+                && let Some(draft) = self.follow_leads().await?
+            {
+                return Ok(Some(draft));
+            }
+        }
+        self.follow_leads().await
+    }
+
+    fn untried(&mut self, scripts: &[Script]) -> Vec<Script> {
+        scripts
+            .iter()
+            .filter(|it| self.tried.insert(it.text()))
+            .cloned()
+            .collect()
+    }
+
+    /// Up to `most` new variations of `scripts`. An earlier script gets more of them than a later one.
+    fn vary(&mut self, inputs: &Inputs<'_>, scripts: &[Script], most: usize) -> Vec<Script> {
+        let mut all = Vec::new();
+        for (rank, script) in scripts.iter().enumerate() {
+            for (place, variation) in inputs.variations(script).into_iter().enumerate() {
+                let weight = match variation.idea.promise {
+                    Promise::High => 1,
+                    Promise::Fair => 2,
+                    Promise::Low => 3,
+                };
+                all.push(((place + 2) * (rank + 4) * weight, script, variation));
+            }
+        }
+        all.sort_by_key(|it| it.0);
+        let varied = all
+            .iter()
+            .filter_map(|(_, script, variation)| variation.of(script));
+        varied
+            .filter(|it| self.tried.insert(it.text()))
+            .take(most)
+            .collect()
+    }
+
+    /// One for each script. After one that ends its process, the rest get another.
+    async fn observe(&mut self, trial: Trial, scripts: &[Script]) -> Result<Vec<Seen>> {
+        let programs: Vec<_> = scripts.iter().map(Script::program).collect();
+        let mut seen = Vec::new();
+        for _ in 0..2 {
+            if seen.len() < programs.len() {
+                let more = self.subject.run(trial, &programs[seen.len()..]).await?;
+                seen.extend(more.into_iter().chain([Seen::default()]));
+            }
+        }
+        seen.resize(programs.len(), Seen::default());
+        Ok(seen)
+    }
+
+    /// The cheapest lead of each script that has one.
+    async fn compare(&mut self, scripts: Vec<Script>) -> Result<Vec<Lead>> {
+        let on_control = self.observe(Trial::Control, &scripts).await?;
+        let is_usable = |(_, seen): &(Script, Seen)| {
+            expectation::is_usable(seen, &|it| self.subject.is_code(it))
+        };
+        let (scripts, on_control): (Vec<_>, Vec<_>) = scripts
+            .into_iter()
+            .zip(on_control)
+            .filter(is_usable)
+            .unzip();
+        let on_variant = self.observe(Trial::Variant, &scripts).await?;
+        let (mut leads, mut outcomes) = (Vec::new(), Vec::new());
+        for ((script, control), variant) in scripts.into_iter().zip(&on_control).zip(on_variant) {
+            if *control != variant {
+                leads.extend(self.leads_of(&script, control, &variant).into_iter().next());
+            } else if script.oddness > 0 && !outcomes.contains(&control) {
+                outcomes.push(control);
+                self.parents.push(script);
+            }
+        }
+        Ok(leads)
+    }
+
+    /// The cheapest first.
+    fn leads_of(&self, script: &Script, control: &Seen, on_variant: &Seen) -> Vec<Lead> {
+        let of_script = 2 * script.oddness
+            + 3 * script.set_up().len().min(6) as u32
+            + script.text().len() as u32 / 40;
+        let lead = |expectation: Expectation| {
+            Draft::new(script, &expectation, self.fault, self.file)?;
+            Some(Lead {
+                script: script.clone(),
+                on_variant: on_variant.clone(),
+                cost: of_script + expectation.awkwardness(self.file)?,
+                expectation,
+            })
+        };
+        let found = expectation::between(control, on_variant, &|it| self.subject.is_code(it));
+        let mut leads: Vec<_> = found
+            .into_iter()
+            .filter_map(lead)
+            .filter(|it| it.cost <= MOST_COST)
+            .collect();
+        leads.sort_by_key(|lead| lead.cost);
+        leads
+    }
+
+    async fn follow_leads(&mut self) -> Result<Option<Draft>> {
+        let mut leads = std::mem::take(&mut self.leads);
+        leads.truncate(MOST_LEADS);
+        for lead in self.steady(leads).await?.into_iter().take(self.checks_left) {
+            self.checks_left -= 1;
+            let lead = self.shortened(lead).await?;
+            let draft = Draft::new(&lead.script, &lead.expectation, self.fault, self.file);
+            if let Some(draft) = draft.map(|it| it.avoiding(&self.file.words))
+                && lead.script.statements.len() <= MOST_STATEMENTS
+                && self.subject.is_guard(&draft).await?
+            {
+                return Ok(Some(draft));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Ids, times and the order of a set differ between two runs of the same code. A value that comes
+    /// from a clock may not do so until tomorrow.
+    async fn steady(&mut self, mut leads: Vec<Lead>) -> Result<Vec<Lead>> {
+        let scripts: Vec<_> = leads.iter().map(|lead| lead.script.clone()).collect();
+        let mut again = self
+            .observe(Trial::SecondControl, &scripts)
+            .await?
+            .into_iter();
+        leads.retain(|lead| {
+            let seen = again.next().unwrap_or_default();
+            let found =
+                expectation::between(&seen, &lead.on_variant, &|it| self.subject.is_code(it));
+            !seen.reads_a_clock && found.contains(&lead.expectation)
+        });
+        Ok(leads)
+    }
+
+    /// Leaves out the statements that the difference does not need.
+    async fn shortened(&mut self, mut lead: Lead) -> Result<Lead> {
+        for _ in 0..MOST_SHORTENINGS {
+            let shorter = self.compare(lead.script.shortenings()).await?;
+            let size = |it: &Lead| (it.script.statements.len(), it.cost);
+            match shorter
+                .into_iter()
+                .filter(|it| it.cost <= lead.cost + 3)
+                .min_by_key(size)
+            {
+                Some(shortest) => lead = shortest,
+                None => break,
+            }
+        }
+        Ok(lead)
+    }
+}

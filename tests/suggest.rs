@@ -1,0 +1,253 @@
+//! Suggested tests. Each is held against plain Python as well.
+
+mod support;
+
+use std::process::Command;
+
+use serde_json::{Value, json};
+use support::project::*;
+use support::*;
+
+const FEE: &str = "def fee(total):\n    return 0 if total >= 50 else 5\n";
+const FEE_TEST: &str =
+    "from shop import fee\n\n\ndef test_fee():\n    assert fee(10) == 5\n    assert fee(90) == 0\n";
+const AT_50: &str = "def test_fee_at_50():\n    assert fee(50) == 0\n";
+
+fn shop(code: &str, tests: &str) -> Project {
+    Project::new(&[("shop.py", code), ("test_shop.py", tests)])
+}
+
+fn patch_flag(project: &Project) -> String {
+    format!(
+        "--suggest={}",
+        project.home.path().join("tests.patch").display()
+    )
+}
+
+fn apply_patch(project: &Project) {
+    project.git(&["apply", "../tests.patch"]);
+}
+
+/// The survivors of `mutate --suggest`.
+fn survivors(project: &Project) -> Vec<Value> {
+    let finished = project.check(&mut project.command(&["mutate", "--json", &patch_flag(project)]));
+    assert_eq!(finished.code, 0, "{}", finished.stderr);
+    let mut all = finished.json()["mutants"].as_array().unwrap().clone();
+    all.retain(|it| it["status"] == "survived");
+    all
+}
+
+fn codes(survivors: &[Value]) -> String {
+    survivors
+        .iter()
+        .filter_map(|it| it["suggestion"]["code"].as_str())
+        .collect()
+}
+
+fn passes(project: &Project, framework: &str) -> bool {
+    let mut python = Command::new(python());
+    python
+        .args(["-B", "-m", framework])
+        .env("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1");
+    run(python.current_dir(&project.top)).code == 0
+}
+
+/// With the patch applied, the suite passes, and fails on each survivor that has a suggestion.
+fn assert_the_patch_kills(project: &Project, survivors: &[Value], framework: &str) {
+    apply_patch(project);
+    assert!(passes(project, framework), "{}", codes(survivors));
+    let code = std::fs::read_to_string(project.top.join("shop.py")).unwrap();
+    for mutant in survivors.iter().filter(|it| it["suggestion"].is_object()) {
+        let [start, end] = ["start", "end"].map(|it| mutant[it].as_u64().unwrap() as usize);
+        let mutated = [&code[..start], mutant["to"].as_str().unwrap(), &code[end..]].concat();
+        assert!(
+            !passes(project.write(&[("shop.py", &mutated)]), framework),
+            "{mutant}"
+        );
+    }
+}
+
+#[test]
+fn a_survivor_gets_the_test_at_its_boundary_and_the_patch_has_it_once() {
+    let project = shop(FEE, FEE_TEST);
+    let found = survivors(&project);
+    let wanted = json!({"code": AT_50, "file": "test_shop.py"});
+    assert_eq!(
+        Vec::from_iter(found.iter().map(|it| &it["suggestion"])),
+        [&wanted, &wanted]
+    );
+    let shown = project
+        .check(&mut project.command(&["mutate", "--suggest"]))
+        .stdout;
+    assert_mentions(&shown, "what the code does today");
+    assert_mentions(&shown, "        assert fee(50) == 0");
+    let plain = project
+        .check(&mut project.command(&["mutate", "--json"]))
+        .stdout;
+    assert!(!plain.contains("suggestion"));
+
+    assert_the_patch_kills(&project, &found, "pytest");
+    let patched = std::fs::read_to_string(project.top.join("test_shop.py")).unwrap();
+    assert_eq!(patched, format!("{FEE_TEST}\n\n{AT_50}"));
+}
+
+const CART: &str = "
+class Full(Exception):
+    pass
+
+class Cart:
+    def __init__(self):
+        self.items, self.total, self._visits = [], 0, 0
+
+    def add(self, name, price):
+        if price < 0:
+            raise Full(name)
+        self._visits += 1
+        self.items.append(name)
+        self.total += price
+";
+
+#[test]
+fn fixtures_and_rows_lead_to_public_fields_and_the_projects_own_errors() {
+    let tests = "import pytest\nfrom shop import Cart\n\n@pytest.fixture\ndef cart():\n    return Cart()\n\n\
+        @pytest.mark.parametrize('name', ['tea'])\ndef test_add(cart, name):\n    cart.add(name, 3)\n    assert cart.items == [name]\n";
+    let project = shop(CART, tests);
+    let found = survivors(&project);
+    let codes = codes(&found);
+    assert_mentions(
+        &codes,
+        "(cart):\n    cart.add(\"tea\", 3)\n    assert cart.total == 3\n",
+    );
+    assert!(!codes.contains("_visits"), "{codes}");
+    assert_the_patch_kills(&project, &found, "pytest");
+
+    let code = "def pick(n):\n    if n > 2:\n        raise ValueError(n)\n    return n\n";
+    let project = shop(
+        code,
+        "import shop\ndef test_pick():\n    assert shop.pick(1) == 1\n",
+    );
+    assert_mentions(
+        self::codes(&survivors(&project)),
+        "import pytest\n\n\ndef test_pick_raises_value_error_at_3():\n    with pytest.raises(ValueError):\n        shop.pick(3)\n",
+    );
+}
+
+#[test]
+fn a_unittest_project_gets_a_test_case_with_the_set_up_in_it() {
+    let tests = "import unittest\nfrom shop import Cart\n\nclass CartTest(unittest.TestCase):\n    def setUp(self):\n        self.cart = Cart()\n\n    \
+        def test_add(self):\n        self.cart.add('tea', 3)\n        self.assertEqual(self.cart.items, ['tea'])\n\nif __name__ == '__main__':\n    unittest.main()\n";
+    let project = shop(CART, tests);
+    project.write(&[(
+        "pyproject.toml",
+        "[tool.claimcheck]\nframework = 'unittest'\n",
+    )]);
+    let found = survivors(&project);
+    assert_mentions(codes(&found), "(unittest.TestCase):\n    def test_");
+    assert_mentions(
+        codes(&found),
+        "        cart = Cart()\n        cart.add('tea', 3)\n        self.assertEqual(cart.total, 3)\n",
+    );
+    assert_the_patch_kills(&project, &found, "unittest");
+    let patched = std::fs::read_to_string(project.top.join("test_shop.py")).unwrap();
+    assert!(patched.ends_with("\n\n\nif __name__ == '__main__':\n    unittest.main()\n"));
+}
+
+#[test]
+fn ids_clocks_and_accidental_errors_are_never_asserted() {
+    let code = "import datetime, os\n\ndef stamp():\n    return os.getpid() + 1, datetime.date.today().year + 1\n\n\
+        def share(n):\n    return 0 // n if n < 1 else 0\n";
+    let tests =
+        "import shop\ndef test_all():\n    assert shop.stamp()\n    assert shop.share(5) == 0\n";
+    let found = survivors(&shop(code, tests));
+    assert!(found.iter().any(|it| it["line"] == 4));
+    let codes = codes(&found);
+    assert!(
+        !codes.contains("stamp") && !codes.contains("ZeroDivisionError"),
+        "{codes}"
+    );
+}
+
+#[test]
+fn a_value_stays_a_literal_and_the_patch_keeps_the_files_encoding_and_line_ends() {
+    let code = "def label(n):\n    return '\\'\"\\n)\\x00\\\\ \\u044f\\u202e' * (n + 1)\n";
+    let project = shop(code, "");
+    let tests = b"# coding: latin-1\r\nfrom shop import label\r\n# caf\xe9\r\ndef test_label():\r\n    assert label(1)";
+    write(&project.top, "test_shop.py", tests);
+    let found = survivors(&project);
+    assert!(
+        found.iter().all(|it| it["suggestion"].is_object()),
+        "{found:?}"
+    );
+    assert_the_patch_kills(&project, &found, "pytest");
+    let patched = std::fs::read(project.top.join("test_shop.py")).unwrap();
+    let added = String::from_utf8(patched.strip_prefix(tests).unwrap().to_vec()).unwrap();
+    assert!(
+        added.is_ascii() && !added.replace("\r\n", "").contains('\n'),
+        "{added}"
+    );
+}
+
+#[test]
+fn an_input_that_hangs_the_code_or_ends_its_process_costs_only_that_input() {
+    let code = "import os\ndef fee(total):\n    if total == 49:  # pragma: no mutate\n        os._exit(0)\n    while total == 51:  # pragma: no mutate\n        pass\n    return 0 if total >= 50 else 5\n";
+    let mut found = survivors(&shop(code, FEE_TEST));
+    found.retain(|it| it["to"] == ">");
+    assert_eq!(codes(&found), AT_50);
+}
+
+#[test]
+fn pr_hands_over_the_test_that_a_fix_lacks() {
+    let project = shop(&FEE.replace(">=", ">"), FEE_TEST);
+    // The name that the suggestion would like is taken.
+    let tests = format!("{FEE_TEST}\n\ndef test_fee_at_50():\n    assert fee(51) == 0\n");
+    project.write(&[("shop.py", FEE), ("test_shop.py", &tests)]);
+    let report = project
+        .check(&mut project.command(&["pr", "--json", &patch_flag(&project)]))
+        .json();
+    let wanted = json!({"code": AT_50.replace("50()", "50_2()"), "file": "test_shop.py"});
+    let mut findings = report["findings"].as_array().unwrap().iter();
+    assert_eq!(
+        findings.find(|it| it["kind"] == "part").unwrap()["suggestion"],
+        wanted
+    );
+    assert_eq!(report["gaps"][0]["suggestion"], wanted);
+
+    apply_patch(&project);
+    assert_eq!(
+        verdicts(&project.pr(&[])),
+        "test_fee_at_50=DECORATIVE test_fee_at_50_2=KILLED"
+    );
+}
+
+#[test]
+fn the_tools_suggest_tests_for_snippets() {
+    let mut client = Client::start();
+    let broken = FEE.replace(">=", ">");
+    let mut verify = |test: &str| {
+        client
+            .call("verify_guard", sources(FEE, &broken, test))
+            .unwrap()
+    };
+    let with_unittest = "import unittest\nclass T(unittest.TestCase):\n    def test_low(self):\n        self.assertEqual(fee(10), 5)\nif __name__ == '__main__':\n    unittest.main()\n";
+    let with_rows = "import pytest\n@pytest.mark.parametrize('total', [10])\ndef test_low(total):\n    assert fee(total) == 5\n";
+    for test in ["assert fee(10) == 5", with_rows] {
+        assert_eq!(
+            verify(test)["suggestion"],
+            json!({"code": AT_50, "file": null}),
+            "{test}"
+        );
+        let better = verify(&format!("{test}\n{AT_50}"));
+        assert_eq!(
+            (&better["verdict"], better.get("suggestion")),
+            (&json!("KILLED"), None)
+        );
+    }
+    assert_mentions(
+        &verify(with_unittest)["suggestion"]["code"],
+        "self.assertEqual(fee(50), 0)",
+    );
+
+    let request = json!({"code": FEE, "test_code": "for total, wanted in (10, 5), (90, 0):\n    assert fee(total) == wanted"});
+    let report = client.call("find_gaps", request).unwrap();
+    assert_eq!(report["gaps"][0]["suggestion"]["code"], AT_50);
+}
