@@ -116,6 +116,8 @@ def memory(table: Table, size: int) -> None:
     table.row("Search", ["claims", "search", wanted], "claim_search", query=wanted)
     common = ["claims", "search", "ticket", "--limit=20"]
     table.row("The first 20 of a word in all", common, "claim_search", query="ticket", limit=20)
+    short = ["claims", "search", "the", "--limit=20"]
+    table.row("The same for a short word", short, "claim_search", query="the", limit=20)
     table.row("List 10 stale", ["claims", "stale"], "claims_decayed")
     table.row("List 10 conflicts", ["claims", "contradictions"], "claims_contradictions")
     table.row("Export", ["claims", "export"])

@@ -86,6 +86,72 @@ fn schemas_are_plain_and_annotations_are_complete() {
 }
 
 #[test]
+fn the_list_of_tools_is_short_and_names_nested_fields() {
+    let list = Client::start().request("tools/list", json!({}));
+    let tools = &list["result"]["tools"];
+    let length = tools.to_string().len();
+    assert!(
+        length < 16_600,
+        "every conversation would pay for {length} characters"
+    );
+    let fields = &tools[0]["outputSchema"]["properties"];
+    assert_eq!(fields["findings"]["type"], "array");
+    assert!(fields["findings"]["items"]["properties"]["message"].is_object());
+    assert!(fields["memory"]["properties"]["claim"]["properties"]["codeChanged"].is_object());
+}
+
+#[test]
+fn the_instructions_lead_with_the_best_tool_and_name_only_those_on_offer() {
+    let hello = json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}});
+    let offer = |set| {
+        let mut client = Client::of(&mut claimcheck(&["stdio", "--tools", set]));
+        let tools = client.request("tools/list", json!({}))["result"]["tools"].clone();
+        let names = tools
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|it| it["name"].as_str().unwrap().to_owned());
+        let resources = client.request("resources/list", json!({}))["result"]["resources"].clone();
+        let instructions =
+            client.request("initialize", hello.clone())["result"]["instructions"].to_string();
+        let names = Vec::from_iter(names);
+        for word in instructions
+            .split([' ', ',', '.', ';'])
+            .filter(|it| it.contains('_'))
+        {
+            assert!(names.iter().any(|it| it == word), "{word} with {set}");
+        }
+        (names, resources.as_array().unwrap().len(), instructions)
+    };
+    let (checks, memory, all) = (offer("checks"), offer("memory"), offer("all"));
+    assert_eq!(
+        (checks.0.len(), checks.1, memory.0.len(), memory.1),
+        (5, 0, 7, 1)
+    );
+    assert!(memory.0.iter().all(|name| name.starts_with("claim")));
+    assert_eq!([checks.0, memory.0].concat(), all.0);
+    assert!(all.2.starts_with("\"Call verify_changes"), "{}", all.2);
+
+    let server = HttpServer::of(&mut claimcheck(&["streamable-http", "--tools", "checks"]));
+    let said = server
+        .post("", &support::http::message("initialize", hello))
+        .body;
+    assert!(
+        said.contains("verify_guard")
+            && !said.contains("verify_changes")
+            && !said.contains("claim_add"),
+        "{said}"
+    );
+    let nothing = run(&mut claimcheck(&[
+        "streamable-http",
+        "--tools",
+        "memory",
+        "--no-claims",
+    ]));
+    assert_eq!(nothing.code, 2);
+}
+
+#[test]
 fn broken_messages_get_an_error_and_the_server_goes_on() {
     let mut client = Client::start();
     let start = r#"{"jsonrpc":"2.0","id":7,"method":"tools/call","params":"#;

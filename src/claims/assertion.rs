@@ -25,21 +25,20 @@ pub struct Assertion {
     pub entity: String,
     #[schemars(extend("enum" = KINDS))]
     pub kind: String,
-    /// How fast it ages. Confidence halves every 365 days if stable, 30 if slow and 7 if volatile.
+    /// Confidence halves every 365, 30 or 7 days.
     #[schemars(extend("enum" = VOLATILITIES))]
     pub volatility: String,
-    /// From 0 to 1.
     #[schemars(with = "f64", range(min = 0, max = 1))]
     pub confidence: Value,
     /// Only for a priority. 1 comes first.
     #[schemars(with = "Option<u32>", range(min = 1))]
     pub asserted_rank: Option<Value>,
-    /// Where it came from. The default is "declared".
+    /// Where it came from.
     pub source: Option<String>,
     /// Stands in for "declared". Unlike `source`, it leaves a known claim's source alone.
     #[serde(skip)]
     pub default_source: Option<&'static str>,
-    /// What supports it. This is added to any earlier evidence.
+    /// What supports it.
     #[schemars(with = "Option<Vec<String>>")]
     pub evidence: Option<Vec<Value>>,
 }

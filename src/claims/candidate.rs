@@ -2,13 +2,15 @@
 
 use std::time::Duration;
 
+use rusqlite::Connection;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::claim::{Verification, stamp};
+use super::fault::FileResult;
 use super::file::Access;
-use super::{Added, Assertion, Store};
+use super::{Added, Assertion, Origin, Store, rows};
 use crate::common::error::{Error, Result};
 use crate::judge::verdict::Verdict;
 use crate::shape::{self, Shape};
@@ -19,9 +21,9 @@ const LOCK_TIMEOUT: Duration = Duration::from_secs(2);
 /// What a run is meant to prove.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 pub struct Subject {
-    /// What the test shows, in a sentence. With `entity`, it is remembered if the verdict is KILLED.
+    /// What the test shows. With `entity`, it is remembered if proved.
     pub claim: Option<String>,
-    /// What the claim is about, such as a function's name.
+    /// What it is about, such as a function.
     pub entity: Option<String>,
 }
 
@@ -31,6 +33,15 @@ pub struct Memory {
     pub stored: bool,
     pub reason: String,
     pub claim: Option<Added>,
+}
+
+/// What a run has found.
+pub struct Proof {
+    pub verdict: Verdict,
+    pub digest: String,
+    /// Where either is missing, that of an earlier proof is kept.
+    pub experiment: Option<Value>,
+    pub origin: Option<Origin>,
 }
 
 /// A valid claim, waiting for its verdict.
@@ -95,14 +106,14 @@ impl Candidate {
         }
     }
 
-    /// Never fails: the verdict stands whatever becomes of the claim. Without an `experiment`, an earlier one is kept.
-    pub async fn settle(
-        self,
-        store: Result<Store>,
-        verdict: Verdict,
-        digest: String,
-        experiment: Option<Value>,
-    ) -> Memory {
+    /// Never fails: the verdict stands whatever becomes of the claim.
+    pub async fn settle(mut self, store: Result<Store>, proof: Proof) -> Memory {
+        let Proof {
+            verdict,
+            digest,
+            experiment,
+            origin,
+        } = proof;
         let stored = async {
             if verdict != Verdict::Killed {
                 return Err(Error::Refused(format!(
@@ -115,12 +126,16 @@ impl Candidate {
                 )));
             }
             let work = move |db: &_| {
+                if let Some(origin) = &origin {
+                    self.assertion.entity = entity_in(db, origin, &self.assertion)?;
+                }
                 super::assert(db, self.assertion, |claim, now| {
                     claim.last_confirmed = Some(stamp(now));
                     claim.verification = Some(Verification {
                         verdict,
                         at: stamp(now),
                         digest,
+                        origin: origin.or_else(|| claim.verification.take()?.origin),
                     });
                     claim.experiment = experiment.or(claim.experiment.take());
                 })
@@ -132,7 +147,7 @@ impl Candidate {
         };
         match stored.await {
             Ok(added) => {
-                let reason = format!("The claim is stored as {}.", added.claim.claim.id);
+                let reason = format!("The claim is stored as {}.", added.claim.aged.claim.id);
                 Memory {
                     stored: true,
                     reason,
@@ -142,4 +157,34 @@ impl Candidate {
             Err(why) => Self::unproved(&why.to_string()),
         }
     }
+}
+
+/// A claim is known by its words alone. If another project has proved the same words, this proof must not
+/// replace that one, so its entity gets the project's name, as in `parse (shop)`.
+fn entity_in(db: &Connection, origin: &Origin, assertion: &Assertion) -> FileResult<String> {
+    let Assertion {
+        entity,
+        kind,
+        claim,
+        ..
+    } = assertion;
+    let sql = "SELECT * FROM whole_claims WHERE entity >= ?1 AND entity < ?1 || ' )'
+        AND (entity = ?1 OR entity > ?1 || ' (') AND kind = ?2 AND claim = ?3";
+    let namesakes = rows::all(db, sql, [entity, kind, claim])?;
+    let is_ours = |claim: &&_| Origin::of(claim).is_some_and(|it| it.is_same_project(origin));
+    if let Some(ours) = namesakes.iter().find(is_ours) {
+        return Ok(ours.entity.clone());
+    }
+    let path = origin.path();
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let numbered = (2..).map(|number| format!("{entity} ({name} {number})"));
+    let mut names = [entity.clone(), format!("{entity} ({name})")]
+        .into_iter()
+        .chain(numbered);
+    let is_free = |name: &String| {
+        namesakes
+            .iter()
+            .all(|it| it.entity != *name || Origin::of(it).is_none())
+    };
+    Ok(names.find(is_free).expect("the names never end"))
 }

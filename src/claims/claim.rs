@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::origin::Origin;
 use crate::judge::verdict::Verdict;
 
 pub const KINDS: [&str; 4] = ["priority", "status", "fact", "relationship"];
@@ -37,7 +38,7 @@ pub struct Claim {
     pub created_at: String,
     pub updated_at: String,
     pub verification: Option<Verification>,
-    /// What it takes to repeat the verification. The memory does not look inside.
+    /// What it takes to repeat the verification. The memory looks inside only for an old claim's project.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(skip)]
     pub experiment: Option<Value>,
@@ -49,6 +50,10 @@ pub struct Verification {
     pub verdict: Verdict,
     pub at: String,
     pub digest: String,
+    /// Set by a run on a project.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
+    pub origin: Option<Origin>,
 }
 
 impl Claim {

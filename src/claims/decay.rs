@@ -65,22 +65,19 @@ pub struct Aged {
 }
 
 impl Aged {
-    /// Leaves out the experiment, which is long and of no use to a reader.
     pub fn new(claim: Claim, now: Timestamp) -> Self {
-        let (clock, confidence) = (
-            Clock::of(&claim),
-            claim.confidence.as_f64().unwrap_or(0.0).clamp(0.0, 1.0),
-        );
         Self {
-            decayed: (confidence * clock.freshness(now))
-                .max(FLOOR)
-                .min(confidence),
-            staleness: clock.staleness(now),
-            claim: Claim {
-                experiment: None,
-                ..claim
-            },
+            decayed: Self::confidence(&claim, now),
+            staleness: Clock::of(&claim).staleness(now),
+            claim,
         }
+    }
+
+    pub fn confidence(claim: &Claim, now: Timestamp) -> f64 {
+        let stated = claim.confidence.as_f64().unwrap_or(0.0).clamp(0.0, 1.0);
+        (stated * Clock::of(claim).freshness(now))
+            .max(FLOOR)
+            .min(stated)
     }
 }
 

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::claim::{Verification, stamp};
 use super::file::Access;
-use super::{Store, no_claim, rows};
+use super::{Origin, Store, no_claim, rows};
 use crate::common::error::Result;
 use crate::judge::verdict::Verdict;
 
@@ -22,6 +22,8 @@ pub struct Rerun {
     pub reason: String,
     pub verdict: Verdict,
     pub digest: String,
+    /// The project as it is now, if the claim still holds there.
+    pub origin: Option<Origin>,
 }
 
 impl Store {
@@ -70,6 +72,7 @@ impl Store {
                     verdict: rerun.verdict,
                     at: stamp(now),
                     digest: rerun.digest,
+                    origin: rerun.origin.or_else(|| claim.verification.take()?.origin),
                 });
                 rows::update(db, &claim)?;
             }

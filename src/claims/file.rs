@@ -10,7 +10,7 @@ use rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE;
 use rusqlite::{Connection, ErrorCode, MAIN_DB, OpenFlags, Transaction, TransactionBehavior};
 
 use super::fault::{Fault, FileResult};
-use super::{format, index, query};
+use super::{format, index, search};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Access {
@@ -65,7 +65,7 @@ impl File {
         db.busy_timeout(deadline.saturating_duration_since(Instant::now()))?;
         db.set_prepared_statement_cache_capacity(48);
         db.execute_batch("PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 8388608")?;
-        query::add_functions(&db)?;
+        search::add_functions(&db)?;
         format::bring_up_to_date(&db, path)?;
         if is_read_only {
             return Ok(Self { db, identity: None });
@@ -82,7 +82,7 @@ impl File {
     fn stand_in() -> FileResult<Self> {
         let db = Connection::open_in_memory()?;
         db.execute_batch(format::SCHEMA)?;
-        query::add_functions(&db)?;
+        search::add_functions(&db)?;
         Ok(Self { db, identity: None })
     }
 

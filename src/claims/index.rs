@@ -51,6 +51,11 @@ pub fn candidates(folded: &str) -> String {
         .join(" ")
 }
 
+/// Whether some text in this query from [`candidates`] is shorter than a fragment.
+pub fn is_by_prefix(candidates: &str) -> bool {
+    candidates.contains('*')
+}
+
 /// Whether some claims have changed since they were indexed.
 pub fn is_behind(db: &Connection) -> FileResult<bool> {
     Ok(db.prepare_cached("SELECT 1 FROM unindexed")?.exists([])?)

@@ -12,6 +12,7 @@ mod format;
 mod index;
 mod query;
 mod rows;
+mod search;
 mod store;
 
 // Rules.
@@ -19,6 +20,7 @@ mod assertion;
 mod claim;
 mod conflict;
 mod decay;
+mod origin;
 mod wording;
 
 use jiff::Timestamp;
@@ -28,11 +30,11 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 pub use assertion::Assertion;
-pub use candidate::{Candidate, Memory, Subject};
+pub use candidate::{Candidate, Memory, Proof, Subject};
 pub use claim::Version;
 pub use conflict::Conflict;
-pub use decay::Aged;
-pub use query::{Page, Stale, Window};
+pub use origin::{Identity, Origin, Scope};
+pub use query::{Page, Recalled, Stale, Window};
 pub use store::Store;
 
 use crate::common::error::{Error, Result};
@@ -46,7 +48,7 @@ use file::Access;
 #[serde(rename_all = "camelCase")]
 pub struct Added {
     #[serde(flatten)]
-    pub claim: Aged,
+    pub claim: Recalled,
     /// The state that it had, if it was already known.
     pub previous_state: Option<String>,
     /// The conflicts that it is now in.
@@ -55,10 +57,12 @@ pub struct Added {
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 pub struct Search {
-    /// Plain text to find in a claim or its entity, in any letter case. Empty text finds every claim.
+    /// Words to find in a claim or its entity. Empty finds all.
     pub query: String,
     #[schemars(extend("enum" = STATES))]
     pub state: Option<String>,
+    /// A folder: only the claims proved in its project.
+    pub project: Option<String>,
     #[serde(flatten, deserialize_with = "naming_fields")]
     pub window: Window,
 }
@@ -66,7 +70,6 @@ pub struct Search {
 #[derive(Debug, Deserialize, JsonSchema)]
 pub struct Confirmation {
     pub id: String,
-    /// A new confidence, from 0 to 1.
     #[schemars(with = "Option<f64>", range(min = 0, max = 1))]
     pub confidence: Option<Value>,
 }
@@ -79,7 +82,7 @@ pub struct Retraction {
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct StaleSearch {
-    /// From 0 to 1. The default, 0.5, is one half-life without confirmation.
+    /// The default, 0.5, is one half-life.
     #[schemars(with = "Option<f64>", range(min = 0, max = 1))]
     pub min_staleness: Option<Value>,
     #[serde(flatten, deserialize_with = "naming_fields")]
@@ -142,21 +145,32 @@ impl Store {
         .await
     }
 
-    pub async fn search(
-        &self,
-        Search {
+    /// It looks at no folder, so a project is named by the path that its claims show.
+    pub async fn search(&self, search: Search) -> Result<Page<Recalled>> {
+        let scope = search.project.as_ref().map(|it| Scope::Path(it.into()));
+        self.search_in(scope, search).await
+    }
+
+    /// `scope` is what the caller has made of the search's project.
+    pub async fn search_in(&self, scope: Option<Scope>, search: Search) -> Result<Page<Recalled>> {
+        let Search {
             query,
             state,
             window,
-        }: Search,
-    ) -> Result<Page<Aged>> {
+            ..
+        } = search;
         check_length("query", &query, MOST_CLAIM_CHARACTERS)?;
         state
             .as_ref()
             .map(|state| check_choice("state", state, &STATES))
             .transpose()?;
         self.transact(Access::Read, move |db| {
-            query::search(db, &query, state.as_deref(), window, Timestamp::now())
+            let criteria = search::Criteria {
+                query: &wording::fold(&query),
+                state: state.as_deref(),
+                scope: scope.as_ref(),
+            };
+            search::find(db, &criteria, window, Timestamp::now())
         })
         .await
     }
@@ -225,7 +239,7 @@ fn assert(
     let stored = rows::by_id(db, &id)?.ok_or_else(|| no_claim(&id))?;
     Ok(Added {
         conflicts: query::conflicts_of(db, &stored)?,
-        claim: Aged::new(stored, now),
+        claim: Recalled::new(db, stored, now)?,
         previous_state,
     })
 }

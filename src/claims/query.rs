@@ -1,10 +1,9 @@
-//! The questions that the memory answers.
+//! The lists that the memory gives, and the questions about age and conflict.
 
 use std::num::NonZeroU32;
 
 use jiff::Timestamp;
 use rusqlite::Connection;
-use rusqlite::functions::FunctionFlags;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -12,17 +11,18 @@ use super::claim::Claim;
 use super::conflict::{Conflict, Rule, Standings, stances};
 use super::decay::{Aged, Clock, HALF_LIVES};
 use super::fault::FileResult;
-use super::index::{self, hash};
+use super::index::hash;
+use super::origin::{Origin, are_of_different_projects};
 use super::rows::{self, by_entry};
-use super::wording::fold;
 
 /// The part of a list to return.
 #[derive(Debug, Clone, Copy, Default, Deserialize, JsonSchema)]
 pub struct Window {
-    /// The most items to return. Without it the list is whole, and may be long.
     pub limit: Option<NonZeroU32>,
-    /// How many items to skip.
     pub offset: Option<u32>,
+    /// The most items that the caller has room for. Unlike a limit, it does not change their order.
+    #[serde(skip)]
+    pub room: Option<NonZeroU32>,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -32,24 +32,29 @@ pub struct Page<T> {
     /// The offset of the next page, if more remain.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next_offset: Option<usize>,
+    /// The offset of this one. `None` for a list that cannot be asked for in pages.
+    #[serde(skip)]
+    pub start: Option<usize>,
 }
 
 impl Window {
-    fn start(self) -> usize {
+    pub(super) fn start(self) -> usize {
         self.offset.unwrap_or(0) as usize
     }
 
     /// One more than the limit, to learn whether more remain.
-    fn wanted(self) -> usize {
-        self.limit.unwrap_or(NonZeroU32::MAX).get() as usize + 1
+    pub(super) fn wanted(self) -> usize {
+        let most = self.limit.into_iter().chain(self.room).min();
+        most.unwrap_or(NonZeroU32::MAX).get() as usize + 1
     }
 
     /// `items` start at the offset.
-    fn page<T>(self, items: impl Iterator<Item = FileResult<T>>) -> FileResult<Page<T>> {
+    pub(super) fn page<T>(self, items: impl Iterator<Item = FileResult<T>>) -> FileResult<Page<T>> {
         let mut items = items.take(self.wanted()).collect::<FileResult<Vec<_>>>()?;
         let more = items.len() == self.wanted() && items.pop().is_some();
         Ok(Page {
             next_offset: more.then_some(self.start() + items.len()),
+            start: Some(self.start()),
             items,
         })
     }
@@ -57,48 +62,49 @@ impl Window {
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Stale {
-    pub claim: Aged,
+    pub claim: Recalled,
     pub decayed: f64,
     pub staleness: f64,
 }
 
-/// Adds `holds(text, folded)`: whether `text` contains `folded`, in any letter case. Only our queries
-/// use it. The schema does not, so other programs can still write to the file.
-pub fn add_functions(db: &Connection) -> rusqlite::Result<()> {
-    db.create_scalar_function("holds", 2, FunctionFlags::SQLITE_DETERMINISTIC, |call| {
-        let text = String::from_utf8_lossy(call.get_raw(0).as_bytes()?);
-        Ok(fold(&text).contains(call.get_raw(1).as_str()?))
-    })
+/// A claim as a reader gets it, with all that bears on whether to trust it.
+#[derive(Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Recalled {
+    #[serde(flatten)]
+    pub aged: Aged,
+    pub in_conflict: bool,
+    /// The folder of the project that it was proved in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub project: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub commit: Option<String>,
+    /// Known only to a reader in that project. The memory leaves it unset.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub code_changed: Option<bool>,
+    #[serde(skip)]
+    pub origin: Option<Origin>,
 }
 
-pub fn search(
-    db: &Connection,
-    query: &str,
-    state: Option<&str>,
-    window: Window,
-    now: Timestamp,
-) -> FileResult<Page<Aged>> {
-    let (folded, limit, offset) = (fold(query), window.wanted() as i64, window.start() as i64);
-    let rest = "(?1 IS NULL OR state = ?1) ORDER BY entity, kind, claim LIMIT ?2 + 0 OFFSET ?3 + 0";
-    // SQLite compiles a statement anew for each value of a bare LIMIT parameter, hence the sums.
-    let claims = if folded.is_empty() {
-        rows::all(
-            db,
-            &format!("SELECT * FROM whole_claims WHERE {rest}"),
-            (state, limit, offset),
-        )?
-    } else {
-        let sql = format!(
-            "SELECT whole_claims.* FROM fragments(?4) CROSS JOIN entries ON entry = fragments.rowid
-            CROSS JOIN whole_claims USING (id) WHERE (holds(claim, ?5) OR holds(entity, ?5)) AND {rest}"
-        );
-        rows::all(
-            db,
-            &sql,
-            (state, limit, offset, index::candidates(&folded), &folded),
-        )?
-    };
-    window.page(claims.into_iter().map(|claim| Ok(Aged::new(claim, now))))
+impl Recalled {
+    /// Leaves out the experiment and the digests of the code, which are long and of no use to a reader.
+    pub(super) fn new(db: &Connection, mut claim: Claim, now: Timestamp) -> FileResult<Self> {
+        let (origin, in_conflict) = (Origin::of(&claim), is_in_conflict(db, &claim)?);
+        claim.experiment = None;
+        if let Some(verification) = &mut claim.verification {
+            verification.origin = None;
+        }
+        Ok(Self {
+            aged: Aged::new(claim, now),
+            in_conflict,
+            project: origin
+                .as_ref()
+                .map(|it| it.path().to_string_lossy().into_owned()),
+            commit: origin.as_ref().and_then(|it| it.commit.clone()),
+            code_changed: None,
+            origin,
+        })
+    }
 }
 
 /// Among claims of one half-life the oldest are the stalest, so only the front of each list is read.
@@ -129,28 +135,51 @@ pub fn stale(
     }
     found.sort_by(|one, other| other.0.total_cmp(&one.0));
     window.page(found.into_iter().skip(window.start()).map(|(_, entry)| {
-        let claim = Aged::new(by_entry(db, entry)?, now);
+        let claim = Recalled::new(db, by_entry(db, entry)?, now)?;
         Ok(Stale {
-            decayed: claim.decayed,
-            staleness: claim.staleness,
+            decayed: claim.aged.decayed,
+            staleness: claim.aged.staleness,
             claim,
         })
     }))
 }
 
-/// A claim that takes another position on the topic.
-fn rival(db: &Connection, rule: Rule, topic: i64, position: i64) -> FileResult<Option<Claim>> {
-    let sql =
-        "SELECT whole_claims.* FROM entries JOIN whole_claims USING (id) WHERE entry = coalesce(
-        (SELECT entry FROM stances WHERE rule = ?1 AND topic = ?2 AND side < ?3),
-        (SELECT entry FROM stances WHERE rule = ?1 AND topic = ?2 AND side > ?3))";
-    rows::one(db, sql, [rule as i64, topic, position])
+/// A claim that takes another position than `claim` on the topic, and is not about another project.
+fn rival(
+    db: &Connection,
+    claim: &Claim,
+    rule: Rule,
+    topic: i64,
+    position: i64,
+) -> FileResult<Option<Claim>> {
+    let sql = "SELECT entry FROM stances WHERE rule = ?1 AND topic = ?2 AND side < ?3
+        UNION ALL SELECT entry FROM stances WHERE rule = ?1 AND topic = ?2 AND side > ?3";
+    let mut others = db.prepare_cached(sql)?;
+    for entry in others.query_map([rule as i64, topic, position], |row| row.get(0))? {
+        let other = by_entry(db, entry?)?;
+        if !are_of_different_projects(claim, &other) {
+            return Ok(Some(other));
+        }
+    }
+    Ok(None)
+}
+
+/// The index rules out most claims, without their wording being read again.
+fn is_in_conflict(db: &Connection, claim: &Claim) -> FileResult<bool> {
+    let sql = "SELECT 1 FROM entries CROSS JOIN stances USING (entry) CROSS JOIN disputes USING (rule, topic) WHERE id = ?";
+    Ok(db.prepare_cached(sql)?.exists([&claim.id])? && !conflicts_of(db, claim)?.is_empty())
 }
 
 pub fn conflicts_of(db: &Connection, claim: &Claim) -> FileResult<Vec<Conflict>> {
     let mut conflicts = Vec::new();
     for stance in stances(claim) {
-        if let Some(rival) = rival(db, stance.rule, hash(&stance.topic), hash(&stance.position))? {
+        if let Some(rival) = rival(
+            db,
+            claim,
+            stance.rule,
+            hash(&stance.topic),
+            hash(&stance.position),
+        )? {
             conflicts.push(Conflict::between(stance.rule, claim, &rival));
         }
     }
@@ -180,14 +209,21 @@ impl Found {
     }
 
     fn load(self, db: &Connection) -> FileResult<Conflict> {
-        let dispute = match self {
-            Self::RankDrop(conflict) => return Ok(*conflict),
-            Self::Dispute(dispute) => dispute,
-        };
-        let claim = by_entry(db, dispute.entry)?;
-        let rival = rival(db, dispute.rule, dispute.topic, dispute.position)?;
-        let rival = rival.ok_or(rusqlite::Error::QueryReturnedNoRows)?;
-        Ok(Conflict::between(dispute.rule, &claim, &rival))
+        match self {
+            Self::RankDrop(conflict) => Ok(*conflict),
+            Self::Dispute(dispute) => Ok(dispute
+                .load(db)?
+                .ok_or(rusqlite::Error::QueryReturnedNoRows)?),
+        }
+    }
+}
+
+impl Dispute {
+    /// `None` if all of the claim's rivals are about other projects.
+    fn load(&self, db: &Connection) -> FileResult<Option<Conflict>> {
+        let claim = by_entry(db, self.entry)?;
+        let rival = rival(db, &claim, self.rule, self.topic, self.position)?;
+        Ok(rival.map(|rival| Conflict::between(self.rule, &claim, &rival)))
     }
 }
 
@@ -206,20 +242,25 @@ pub fn conflicts(
 
 /// The `most` most severe disputes.
 fn disputes(db: &Connection, most: usize) -> FileResult<Vec<Found>> {
-    let sql = "SELECT topic, side, entry FROM disputes CROSS JOIN stances USING (rule, topic)
-        WHERE rule = ? ORDER BY 1, 2, 3";
+    let sql = "SELECT topic, side, entry, EXISTS (SELECT 1 FROM entries JOIN proofs USING (id) WHERE entry = stances.entry)
+        FROM disputes CROSS JOIN stances USING (rule, topic) WHERE rule = ? ORDER BY 1, 2, 3";
     let mut parties = db.prepare_cached(sql)?;
     let mut found = Vec::new();
     for rule in Rule::BETWEEN_CLAIMS {
-        let rows = parties.query_map([rule as i64], |row| row.try_into())?;
-        for row in rows.take(most - found.len()) {
-            let (topic, position, entry) = row?;
-            found.push(Found::Dispute(Dispute {
+        for row in parties.query_map([rule as i64], |row| row.try_into())? {
+            if found.len() == most {
+                return Ok(found);
+            }
+            let (topic, position, entry, is_proved): (_, _, _, bool) = row?;
+            let dispute = Dispute {
                 rule,
                 topic,
                 position,
                 entry,
-            }));
+            };
+            if !is_proved || dispute.load(db)?.is_some() {
+                found.push(Found::Dispute(dispute));
+            }
         }
     }
     Ok(found)

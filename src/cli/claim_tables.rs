@@ -3,10 +3,10 @@
 use unicode_width::UnicodeWidthStr;
 
 use super::output::{DIM, DOUBTFUL, paint};
-use crate::claims::{Added, Aged, Conflict, Stale, Version};
+use crate::claims::{Added, Conflict, Recalled, Stale, Version};
 use crate::common::text::printable;
 
-pub fn claims(claims: &[Aged]) -> String {
+pub fn claims(claims: &[Recalled]) -> String {
     aged(claims.iter(), "No claims.")
 }
 
@@ -30,7 +30,7 @@ pub fn added(added: &Added) -> String {
     lines.join("\n")
 }
 
-fn aged<'a>(claims: impl Iterator<Item = &'a Aged>, if_none: &str) -> String {
+fn aged<'a>(claims: impl Iterator<Item = &'a Recalled>, if_none: &str) -> String {
     let heading = [
         "ID",
         "ENTITY",
@@ -43,8 +43,22 @@ fn aged<'a>(claims: impl Iterator<Item = &'a Aged>, if_none: &str) -> String {
     table(heading, claims.map(claim_row), if_none)
 }
 
-fn claim_row(aged: &Aged) -> [String; 7] {
-    let claim = &aged.claim;
+fn claim_row(recalled: &Recalled) -> [String; 7] {
+    let (aged, claim) = (&recalled.aged, &recalled.aged.claim);
+    let mut state = claim.state.clone();
+    if recalled.in_conflict {
+        state += ", in conflict";
+    }
+    if recalled.code_changed == Some(true) {
+        state += ", code changed";
+    }
+    let text = match (&recalled.project, &recalled.commit) {
+        (Some(project), Some(commit)) => {
+            format!("{} (proved in {project} at {commit:.10})", claim.claim)
+        }
+        (Some(project), None) => format!("{} (proved in {project})", claim.claim),
+        (None, _) => claim.claim.clone(),
+    };
     let kind = match claim.rank() {
         Some(rank) => format!("{} {rank}", claim.kind),
         None => claim.kind.clone(),
@@ -53,10 +67,10 @@ fn claim_row(aged: &Aged) -> [String; 7] {
         claim.id.clone(),
         claim.entity.clone(),
         kind,
-        claim.state.clone(),
+        state,
         format!("{:.2}", aged.decayed),
         format!("{:.2}", aged.staleness),
-        claim.claim.clone(),
+        text,
     ]
 }
 

@@ -17,6 +17,7 @@ use crate::common::error::{Context, Result};
 use crate::common::input::{open_or_stdin, read_bounded};
 use crate::common::lines::MOST_BYTES;
 use crate::common::text::{count, printable};
+use crate::proof::recall;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -44,7 +45,7 @@ pub enum Command {
         #[arg(long, value_name = "TEXT")]
         evidence: Vec<String>,
     },
-    /// Find claims whose text or entity contains some text
+    /// Find claims that hold all of some words. With --limit, the best come first
     Search {
         #[arg(required = true)]
         query: Vec<String>,
@@ -101,6 +102,9 @@ pub struct Filter {
     /// Only claims in this state: active, stale, contradicted or retired
     #[arg(long)]
     state: Option<String>,
+    /// Only claims that were proved in the project of this folder
+    #[arg(long, value_name = "FOLDER")]
+    project: Option<String>,
     #[command(flatten)]
     paging: Paging,
 }
@@ -120,6 +124,7 @@ impl Filter {
         Search {
             query,
             state: self.state,
+            project: self.project,
             window: self.paging.into(),
         }
     }
@@ -127,7 +132,11 @@ impl Filter {
 
 impl From<Paging> for Window {
     fn from(Paging { limit, offset }: Paging) -> Self {
-        Self { limit, offset }
+        Self {
+            limit,
+            offset,
+            room: None,
+        }
     }
 }
 
@@ -167,11 +176,11 @@ pub async fn run(command: Command, options: &Options) -> Result<Exit> {
             printer.show(&added, tables::added(&added))
         }
         Command::Search { query, filter } => {
-            let page = store.search(filter.search(query.join(" "))).await?;
+            let page = recall::search(&store, filter.search(query.join(" "))).await?;
             printer.page(page, tables::claims)
         }
         Command::List(filter) => {
-            let page = store.search(filter.search(String::new())).await?;
+            let page = recall::search(&store, filter.search(String::new())).await?;
             printer.page(page, tables::claims)
         }
         Command::Stale {
@@ -182,7 +191,7 @@ pub async fn run(command: Command, options: &Options) -> Result<Exit> {
                 min_staleness: min_staleness.map(number),
                 window: paging.into(),
             };
-            printer.page(store.stale(search).await?, tables::stale)
+            printer.page(recall::stale(&store, search).await?, tables::stale)
         }
         Command::Contradictions { observed, paging } => {
             let search = ConflictSearch {

@@ -3,6 +3,7 @@
 use super::{Exit, Options, serve, stop_signals};
 use crate::common::error::{Error, Result};
 use crate::http::{self, LogLevel, Settings};
+use crate::mcp::Toolset;
 
 #[derive(clap::Args)]
 #[command(
@@ -13,6 +14,14 @@ pub struct Arguments {
     /// Keep no claims, and hide the memory's tools
     #[arg(long, env = "CLAIMCHECK_NO_CLAIMS", value_parser = clap::builder::BoolishValueParser::new())]
     no_claims: bool,
+    /// Which tools to offer. Fewer take less of a model's context
+    #[arg(
+        long,
+        env = "CLAIMCHECK_TOOLS",
+        value_name = "SET",
+        default_value = "all"
+    )]
+    tools: Toolset,
     #[command(flatten)]
     settings: Settings,
 }
@@ -21,6 +30,7 @@ pub async fn run(
     Arguments {
         settings,
         no_claims,
+        tools,
     }: Arguments,
     options: &Options,
 ) -> Result<Exit> {
@@ -28,6 +38,16 @@ pub async fn run(
         Ok(token) => Some(token),
         Err(std::env::VarError::NotPresent) => None,
         Err(_) => return Err(Error::Refused("CLAIMCHECK_TOKEN is not valid UTF-8".into())),
+    };
+    let tools = match (no_claims, tools) {
+        (false, tools) => tools,
+        (true, Toolset::Checks | Toolset::All) => Toolset::Checks,
+        (true, Toolset::Memory) => {
+            return Err(Error::Refused(
+                "--no-claims with --tools memory leaves no tool to offer. Leave one of them out"
+                    .into(),
+            ));
+        }
     };
     let claims = if no_claims {
         None
@@ -42,7 +62,7 @@ pub async fn run(
     http::serve(
         settings,
         token,
-        serve::server(options)?,
+        serve::for_remote_callers(tools, options)?,
         claims,
         log_level,
         stop_signals()?,

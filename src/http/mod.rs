@@ -78,11 +78,6 @@ pub async fn serve(
         .await
         .transpose()?;
     let (access, limits) = (Access::new(&settings, token, address)?, settings.limits);
-    let server = if claims.is_some() {
-        server
-    } else {
-        server.without_memory()
-    };
     let tenants = Tenants::new(claims, limits.max_claims_mib)?;
     let _logging = telemetry::start_logging(log_level);
     tracing::info!(

@@ -4,8 +4,10 @@ mod batches;
 mod checks;
 mod memory;
 pub mod message;
+mod offer;
 mod progress;
 mod projects;
+mod reply;
 mod roots;
 mod schema;
 pub mod stdio;
@@ -25,15 +27,10 @@ use crate::claims::Store;
 use crate::common::error::Error;
 use crate::guard::Guard;
 use crate::project::workspace;
+pub use offer::{Audience, Offer, Toolset};
+use reply::Size;
 use tool::Call;
 pub use tool::{Pending, Tool};
-
-const INSTRUCTIONS: &str = "Before you say that a Python bug is fixed or that a test covers it, call verify_guard with \
-    the code before and after the fix, and the test. Only KILLED shows that the test guards the fix; any other verdict's \
-    reason says what to do next. For work in a project's files, call verify_changes instead, if it is offered. With no broken \
-    version, call find_gaps. If unsure whether a claim can be tested, call check_claim_shape.";
-const MEMORY_INSTRUCTIONS: &str = " Remember what you learn with claim_add and recall it with claim_search; \
-    claims_decayed and claims_contradictions say what to check again.";
 
 /// What the tools work with.
 pub struct Services {
@@ -41,6 +38,7 @@ pub struct Services {
     /// The memory, or why there is none. Tools reach it through [`Call::claims`].
     pub claims: Result<Store, Error>,
     pub projects: workspace::Options,
+    pub offer: Offer,
 }
 
 /// One of the many callers of a shared server. The transport puts it in each HTTP request's extensions.
@@ -62,39 +60,24 @@ pub trait Caller: Send + Sync {
 pub struct Server {
     pub services: Arc<Services>,
     tools: Arc<[Tool]>,
-    remembers: bool,
 }
 
 impl Server {
-    /// Starts warming the interpreter, without waiting for it.
+    /// Starts warming the interpreter if a tool will need it, without waiting for that.
     pub fn start(services: Services) -> Self {
         let services = Arc::new(services);
-        let warming = services.clone();
-        tokio::spawn(async move { warming.guard.warm().await });
+        if services.offer.has_checks() {
+            let warming = services.clone();
+            tokio::spawn(async move { warming.guard.warm().await });
+        }
         Self {
+            tools: services.offer.tools().into(),
             services,
-            tools: checks::tools().into_iter().chain(memory::tools()).collect(),
-            remembers: true,
         }
     }
 
-    /// Adds the tools that read this machine's files, which only its own user may have.
-    pub fn with_projects(self) -> Self {
-        let tools = checks::tools()
-            .into_iter()
-            .chain(projects::tools())
-            .chain(memory::tools())
-            .collect();
-        Self { tools, ..self }
-    }
-
-    /// Hides the memory's tools and its resource.
-    pub fn without_memory(self) -> Self {
-        Self {
-            tools: checks::tools().into(),
-            remembers: false,
-            ..self
-        }
+    fn remembers(&self) -> bool {
+        self.services.offer.has_memory()
     }
 
     fn tool_named(&self, name: &str) -> Result<&Tool, ErrorData> {
@@ -113,13 +96,9 @@ impl ServerHandler for Server {
             .enable_tools()
             .enable_resources()
             .build();
-        let mut instructions = INSTRUCTIONS.to_owned();
-        if self.remembers {
-            instructions += MEMORY_INSTRUCTIONS;
-        }
         ServerConfig::new(capabilities)
             .with_server_info(Implementation::new("claimcheck", env!("CARGO_PKG_VERSION")))
-            .with_instructions(instructions)
+            .with_instructions(self.services.offer.instructions())
     }
 
     async fn list_tools(
@@ -138,7 +117,10 @@ impl ServerHandler for Server {
         _: RequestContext<RoleServer>,
     ) -> Result<ListResourcesResult, ErrorData> {
         Ok(ListResourcesResult::with_all_items(
-            self.remembers.then(memory::resource).into_iter().collect(),
+            self.remembers()
+                .then(memory::resource)
+                .into_iter()
+                .collect(),
         ))
     }
 
@@ -147,8 +129,8 @@ impl ServerHandler for Server {
         request: ReadResourceRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<ReadResourceResponse, ErrorData> {
-        if request.uri != memory::ALL || !self.remembers {
-            let known = if self.remembers {
+        if request.uri != memory::ALL || !self.remembers() {
+            let known = if self.remembers() {
                 format!("The only one is {}", memory::ALL)
             } else {
                 "There are none".into()
@@ -163,6 +145,7 @@ impl ServerHandler for Server {
             services: self.services.clone(),
             context,
             input_responses: Default::default(),
+            size: Size::Whole,
         };
         match call.one_list_at_a_time(memory::read_all(&call)).await {
             Ok(contents) => Ok(ReadResourceResult::new(vec![contents]).into()),
@@ -181,6 +164,7 @@ impl ServerHandler for Server {
             services: self.services.clone(),
             context,
             input_responses: request.input_responses.unwrap_or_default(),
+            size: Size::Bounded,
         };
         if tool.needs_roots
             && let Some(question) = roots::question(&call)

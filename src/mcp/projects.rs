@@ -15,9 +15,9 @@ const BUDGET: std::time::Duration = std::time::Duration::from_secs(30);
 
 #[derive(Deserialize, JsonSchema)]
 struct ChangesRequest {
-    /// A folder in the project, as an absolute path without `~`. By default, the client's first root or the server's own folder.
+    /// A folder in the project, as an absolute path. Default: the first root.
     path: Option<String>,
-    /// The branch or commit to compare with. By default, the repository's main branch. HEAD checks only uncommitted work.
+    /// What to compare with. Default: the main branch. HEAD checks only uncommitted work.
     base: Option<String>,
     #[serde(flatten)]
     subject: Subject,
@@ -25,31 +25,32 @@ struct ChangesRequest {
 
 #[derive(Deserialize, JsonSchema)]
 struct RecheckRequest {
-    /// One claim. By default, all of this project's.
+    /// Default: all of the project's claims.
     id: Option<String>,
-    /// A folder in the project, as an absolute path without `~`. By default, the client's first root or the server's own folder.
+    /// A folder in the project, as an absolute path. Default: the first root.
     path: Option<String>,
 }
 
-pub fn tools() -> Vec<Tool> {
-    vec![
-        Tool::new(
-            "verify_changes",
-            Effect::Adds,
-            "Use this after editing a Python project and before saying that something is fixed or tested. Runs the old \
-             and new tests on the old and new code, in a sandbox. `findings` says what to mend, such as a regression or \
-             a weakened test, and `parts` says which pieces of the change a test guards. Give claim and entity to remember what it proves.",
-            verify_changes,
-        ).needing_roots(),
-        Tool::listing(
-            "claims_recheck",
-            "Use this to learn whether fixes that verify_changes proved still hold. Runs each stored experiment on the \
-             project as it is now: the claim becomes active, contradicted (a test fails, so the bug may be back) or stale.",
-            recheck,
-        )
-        .with_effect(Effect::Adds)
-        .needing_roots(),
-    ]
+pub fn verify_changes_tool() -> Tool {
+    Tool::new(
+        "verify_changes",
+        Effect::Adds,
+        "Use after editing a Python project, before saying that something is fixed or tested. Runs the old and new \
+         tests on the old and new code. `findings` says what to mend, and `parts` which pieces a test guards.",
+        verify_changes,
+    )
+    .needing_roots()
+}
+
+pub fn recheck_tool() -> Tool {
+    Tool::listing(
+        "claims_recheck",
+        "Use to learn whether a project's proved fixes still hold. Each claim becomes active, contradicted (the bug \
+         may be back) or stale.",
+        recheck,
+    )
+    .with_effect(Effect::Adds)
+    .needing_roots()
 }
 
 async fn verify_changes(call: Call, request: ChangesRequest) -> Result<ChangesReport> {
@@ -73,8 +74,12 @@ async fn recheck(call: Call, request: RecheckRequest) -> Result<Page<Rechecked>>
     let store = call.claims()?;
     let options = call.services.projects.clone();
     let run = |monitor| proof::recheck(start, request.id, store, options, monitor);
+    let mut items = progress::follow(&call, run).await?;
+    // If the reply is cut short, it must not lose the bad news.
+    items.sort_by_key(|it| it.state == "active" && it.error.is_none());
     Ok(Page {
-        items: progress::follow(&call, run).await?,
+        items,
         next_offset: None,
+        start: None,
     })
 }

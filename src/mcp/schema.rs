@@ -15,8 +15,31 @@ pub fn input<T: JsonSchema>() -> JsonObject {
     )
 }
 
+/// Every conversation pays for the list of tools, and results explain themselves. So this names every
+/// field, but gives the types of only the outermost.
 pub fn output<T: JsonSchema>() -> JsonObject {
-    generate::<T>(SchemaSettings::draft2020_12().for_serialize())
+    let whole = generate::<T>(SchemaSettings::draft2020_12().for_serialize());
+    outline(&whole.into(), 2)
+}
+
+/// The names of the fields in `schema`, with types down to this many levels.
+fn outline(schema: &Value, typed_levels: usize) -> JsonObject {
+    let inner = |schema| Value::from(outline(schema, typed_levels.saturating_sub(1)));
+    let mut kept = JsonObject::new();
+    if let Some(kind) = schema.get("type").filter(|_| typed_levels > 0) {
+        kept.insert("type".into(), kind.clone());
+    }
+    if let Some(fields) = schema["properties"].as_object() {
+        let fields = fields.iter().map(|(name, it)| (name.clone(), inner(it)));
+        kept.insert("properties".into(), fields.collect());
+    }
+    if let Some(items) = schema
+        .get("items")
+        .filter(|it| it.get("properties").is_some())
+    {
+        kept.insert("items".into(), inner(items));
+    }
+    kept
 }
 
 fn generate<T: JsonSchema>(settings: SchemaSettings) -> JsonObject {

@@ -1,5 +1,6 @@
 //! A tool: its definition, and the conversion of its arguments and its result.
 
+use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use axum::http::request::Parts;
@@ -10,19 +11,19 @@ use rmcp::service::RequestContext;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{Caller, Services, schema};
+use super::reply::{self, Size, WHOLE};
+use super::{Audience, Caller, Services, schema};
 use crate::claims::{Page, Store};
-use crate::common::error::{Context, Result};
+use crate::common::error::{Context, Error, Result};
 use crate::common::limits;
 use crate::common::threads::off_thread;
 
-const ENCODING: &str = "cannot encode the result";
 /// Up to this many items are encoded sooner than another thread could be woken to do it.
 const SHORT_LIST: usize = 32;
-/// A longer list than this may take much memory, so a caller gets one at a time.
-const PAGE: u64 = 100;
+/// A longer list than this may take much memory, so a caller gets one at a time. No bounded reply has room for more.
+const PAGE: u32 = 150;
 
 /// One call of a tool.
 pub struct Call {
@@ -30,6 +31,7 @@ pub struct Call {
     pub context: RequestContext<RoleServer>,
     /// The client's answers, if this call repeats one that asked for input.
     pub input_responses: InputResponses,
+    pub size: Size,
 }
 
 impl Call {
@@ -37,6 +39,16 @@ impl Call {
     pub fn claims(&self) -> Result<Store> {
         self.caller()
             .map_or_else(|| self.services.claims.clone(), |caller| caller.claims())
+    }
+
+    /// Whether the caller may learn about this machine's files.
+    pub fn is_local(&self) -> bool {
+        self.services.offer.audience == Audience::Local
+    }
+
+    /// The most items that are worth reading for the reply.
+    pub fn room(&self) -> Option<NonZeroU32> {
+        NonZeroU32::new(PAGE).filter(|_| self.size == Size::Bounded)
     }
 
     /// On a shared server, this bounds how many long lists are in memory at once.
@@ -80,7 +92,7 @@ enum Load {
     Light,
     /// It takes a place in the sandbox.
     RunsCode,
-    /// Without a small `limit`, it builds a list of any length in memory.
+    /// If it is asked for the whole without a small `limit`, it builds a list of any length in memory.
     BuildsList,
 }
 
@@ -95,6 +107,7 @@ pub struct Tool {
     pub effect: Effect,
     pub needs_roots: bool,
     load: Load,
+    may_be_long: bool,
     /// Made only when a client lists the tools.
     schemas: fn() -> (JsonObject, JsonObject),
     handler: Box<Handler>,
@@ -112,10 +125,8 @@ impl Tool {
         Answer: Serialize + JsonSchema + Send + 'static,
         Work: Future<Output = Result<Answer>> + Send + 'static,
     {
-        Self::encoding(name, effect, description, work, |answer| async move {
-            Ok(CallToolResult::structured(
-                serde_json::to_value(answer).or_fail(ENCODING)?,
-            ))
+        Self::encoding(name, effect, description, work, |answer, size| async move {
+            reply::of_object(answer, size)
         })
     }
 
@@ -143,7 +154,7 @@ impl Tool {
         effect: Effect,
         description: &'static str,
         work: fn(Call, Arguments) -> Work,
-        encode: fn(Answer) -> Encoded,
+        encode: fn(Answer, Size) -> Encoded,
     ) -> Self
     where
         Arguments: DeserializeOwned + JsonSchema + Send + 'static,
@@ -151,12 +162,14 @@ impl Tool {
         Work: Future<Output = Result<Answer>> + Send + 'static,
         Encoded: Future<Output = Result<CallToolResult>> + Send + 'static,
     {
-        let handler = move |call, arguments| -> BoxFuture<'static, _> {
+        let handler = move |mut call: Call, arguments| -> BoxFuture<'static, _> {
             Box::pin(async move {
+                let size = size_asked(&arguments)?;
+                call.size = size;
                 let arguments = serde_path_to_error::deserialize(Value::Object(arguments))
                     .or_refuse("invalid arguments")?;
                 let answer = limits::catch_async(work(call, arguments)).await??;
-                encode(answer).await
+                encode(answer, size).await
             })
         };
         let schemas = || (schema::input::<Arguments>(), schema::output::<Answer>());
@@ -166,6 +179,7 @@ impl Tool {
             effect,
             needs_roots: false,
             load: Load::Light,
+            may_be_long: true,
             schemas,
             handler: Box::new(handler),
         }
@@ -187,6 +201,14 @@ impl Tool {
         }
     }
 
+    /// Marks a tool whose reply is a few words, so that its definition need not speak of the bound.
+    pub fn always_short(self) -> Self {
+        Self {
+            may_be_long: false,
+            ..self
+        }
+    }
+
     pub fn runs_code(&self) -> bool {
         matches!(self.load, Load::RunsCode)
     }
@@ -196,7 +218,12 @@ impl Tool {
     }
 
     pub fn definition(&self) -> rmcp::model::Tool {
-        let (input, output) = (self.schemas)();
+        let (mut input, mut output) = (self.schemas)();
+        if self.may_be_long {
+            // A reply that has been shortened explains both.
+            input["properties"][WHOLE] = json!({"type": "boolean"});
+            output["properties"][reply::SHORTENED] = json!({"type": "string"});
+        }
         let annotations = ToolAnnotations::new()
             .read_only(self.effect == Effect::ReadOnly)
             .destructive(self.effect == Effect::Withdraws)
@@ -210,10 +237,11 @@ impl Tool {
     /// An error comes back as a result with `isError`, which the model gets to read.
     pub async fn call(&self, call: Call, arguments: JsonObject) -> CallToolResult {
         let caller = call.caller().cloned();
-        let is_paged = arguments
-            .get("limit")
-            .and_then(Value::as_u64)
-            .is_some_and(|limit| limit <= PAGE);
+        let is_paged = matches!(size_asked(&arguments), Ok(Size::Bounded))
+            || arguments
+                .get("limit")
+                .and_then(Value::as_u64)
+                .is_some_and(|limit| limit <= PAGE.into());
 
         let work = (self.handler)(call, arguments);
         let result = match &caller {
@@ -233,24 +261,23 @@ impl Tool {
     }
 }
 
-async fn encode_page<Item: Serialize + Send + 'static>(page: Page<Item>) -> Result<CallToolResult> {
-    if page.items.len() <= SHORT_LIST {
-        list_result(page)
-    } else {
-        off_thread(|| list_result(page)).await
+fn size_asked(arguments: &JsonObject) -> Result<Size> {
+    match arguments.get(WHOLE) {
+        None | Some(Value::Null | Value::Bool(false)) => Ok(Size::Bounded),
+        Some(Value::Bool(true)) => Ok(Size::Whole),
+        Some(_) => Err(Error::Refused(format!(
+            "invalid arguments: {WHOLE} must be true or false"
+        ))),
     }
 }
 
-/// The first block of text is the bare array, and a second says how to get the next page.
-fn list_result<Item: Serialize>(page: Page<Item>) -> Result<CallToolResult> {
-    let list = serde_json::to_string(&page.items).or_fail(ENCODING)?;
-    let mut blocks = vec![ContentBlock::text(list)];
-    if let Some(offset) = page.next_offset {
-        blocks.push(ContentBlock::text(format!(
-            "More remain. Call again with offset {offset}."
-        )));
+async fn encode_page<Item: Serialize + Send + 'static>(
+    page: Page<Item>,
+    size: Size,
+) -> Result<CallToolResult> {
+    if page.items.len() <= SHORT_LIST {
+        reply::of_page(page, size)
+    } else {
+        off_thread(move || reply::of_page(page, size)).await
     }
-    let mut result = CallToolResult::success(blocks);
-    result.structured_content = Some(serde_json::to_value(page).or_fail(ENCODING)?);
-    Ok(result)
 }

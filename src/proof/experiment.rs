@@ -1,19 +1,18 @@
 //! What it takes to prove a claim about a project again: the guarding tests, and the patch that undoes the fix.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::patch::Patch;
-use crate::common::error::Result;
+use crate::claims::Identity;
 use crate::judge::verdict::Verdict;
 use crate::pr::Checked;
 use crate::pr::report::{Against, TestReport};
 use crate::project::copy::Overlay;
 use crate::project::listing::Listing;
-use crate::vcs::git::{Blob, Repository};
+use crate::vcs::git::Blob;
 
 /// This is stored in the claims file, so fields may be added but never changed.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -26,37 +25,10 @@ pub struct Experiment {
     pub new_names: BTreeSet<String>,
 }
 
-/// A clone elsewhere is the same project, and so is a shallow one in the same place.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Identity {
-    path: PathBuf,
-    first_commits: Vec<String>,
-}
-
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Test {
     pub id: String,
     pub file: String,
-}
-
-impl Identity {
-    pub fn of(repository: &Repository) -> Result<Self> {
-        let commits = repository
-            .ask(&["rev-list", "--max-parents=0", "HEAD"])?
-            .unwrap_or_default();
-        Ok(Self {
-            path: repository.top.to_string_lossy().into_owned().into(),
-            first_commits: commits.lines().map(str::to_owned).collect(),
-        })
-    }
-
-    pub fn matches(&self, other: &Self) -> bool {
-        self.path == other.path
-            || self
-                .first_commits
-                .iter()
-                .any(|commit| other.first_commits.contains(commit))
-    }
 }
 
 /// The tests that fail without the change. One that fails only for a missing name would go on doing
@@ -77,14 +49,7 @@ fn guards(tests: &[TestReport]) -> Vec<Test> {
 
 impl Experiment {
     /// `None` if no test fails without the change, or the change is not all text.
-    pub fn of(checked: &Checked) -> Result<Option<Self>> {
-        match &checked.found.listing.repository {
-            Some(repository) => Ok(Self::in_project(Identity::of(repository)?, checked)),
-            None => Ok(None),
-        }
-    }
-
-    fn in_project(project: Identity, Checked { report, found, .. }: &Checked) -> Option<Self> {
+    pub fn of(project: Identity, Checked { report, found, .. }: &Checked) -> Option<Self> {
         let change = &found.change;
         // Documentation would only make the patch go stale sooner.
         let files = change
@@ -101,6 +66,11 @@ impl Experiment {
             undo: files.map(patch).collect::<Option<_>>()?,
             new_names: change.names(&found.listing).0,
         })
+    }
+
+    /// The files that the fix changed.
+    pub fn files(&self) -> impl Iterator<Item = &String> {
+        self.undo.iter().map(|patch| &patch.file)
     }
 
     /// Today's files with the fix undone, or the name of one to which the patch no longer applies.

@@ -1,7 +1,9 @@
 //! Joins the checks and the memory: it stores what a run has proved, and proves it again later.
 
 mod experiment;
+mod origin;
 mod patch;
+pub mod recall;
 mod recheck;
 mod rerun;
 
@@ -10,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 pub use recheck::{Rechecked, recheck};
 
-use crate::claims::{Candidate, Memory, Store, Subject, naming_fields};
+use crate::claims::{Candidate, Memory, Proof, Store, Subject, naming_fields};
 use crate::common::digest;
 use crate::common::error::Result;
 use crate::common::monitor::Monitor;
@@ -53,11 +55,15 @@ pub async fn of_snippet(
         {
             Some(Candidate::unproved(WEAK))
         }
-        Some(candidate) => Some(
-            candidate
-                .settle(store, run.verdict, run.digest.clone(), None)
-                .await,
-        ),
+        Some(candidate) => {
+            let proof = Proof {
+                verdict: run.verdict,
+                digest: run.digest.clone(),
+                experiment: None,
+                origin: None,
+            };
+            Some(candidate.settle(store, proof).await)
+        }
         None => None,
     };
     Ok(SnippetReport { run, memory })
@@ -82,14 +88,16 @@ pub async fn of_changes(
 ) -> Result<(Checked, Option<Memory>)> {
     let entity = subject.entity.clone();
     let candidate = subject.candidate("verify_changes")?;
-    let (checked, experiment) = monitor
+    let (checked, origin, experiment) = monitor
         .run(move |monitor| {
             let checked = pr::check(&request, entity.as_deref(), monitor)?;
-            let experiment = match entity {
-                Some(_) => Experiment::of(&checked)?,
+            let origin = match entity {
+                Some(entity) => origin::of_change(&checked, &entity)?,
                 None => None,
             };
-            Ok((checked, experiment))
+            let project = origin.as_ref().map(|it| it.project.clone());
+            let experiment = project.and_then(|it| Experiment::of(it, &checked));
+            Ok((checked, origin, experiment))
         })
         .await?;
     let Some(candidate) = candidate else {
@@ -107,13 +115,12 @@ pub async fn of_changes(
         || serde_json::json!(checked.report.tests).to_string(),
         ToString::to_string,
     );
-    let memory = candidate
-        .settle(
-            store,
-            verdict,
-            digest::of_parts(&[&evidence, &verdict.to_string()]),
-            experiment,
-        )
-        .await;
+    let proof = Proof {
+        verdict,
+        digest: digest::of_parts(&[&evidence, &verdict.to_string()]),
+        experiment,
+        origin,
+    };
+    let memory = candidate.settle(store, proof).await;
     Ok((checked, Some(memory)))
 }

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::experiment::{Experiment, Identity};
+use super::experiment::Experiment;
+use super::origin;
 use super::rerun::{self, Standing};
 use crate::claims::Store;
 use crate::claims::experiments::{Provable, Rerun};
@@ -40,7 +41,7 @@ pub async fn recheck(
     let claims = store.provable(id).await?;
     let place = start.clone();
     let here = Monitor::quiet()
-        .run(move |_| Identity::of(&Repository::around(&place)?))
+        .run(move |_| origin::identity(&Repository::around(&place)?))
         .await?;
     let mut results = Vec::new();
     for Provable {
@@ -77,14 +78,23 @@ pub async fn recheck(
         };
         results.push(
             match own
-                .run(move |monitor| rerun::run(&experiment, &start, &options, monitor))
+                .run(move |monitor| {
+                    // This comes first, so that an edit during the run shows as a change afterwards.
+                    let repository = Repository::around(&start)?;
+                    let today =
+                        origin::as_it_is(&repository, &experiment.folder, experiment.files())?;
+                    Ok((rerun::run(&experiment, &start, &options, monitor)?, today))
+                })
                 .await
             {
-                Ok(Standing {
-                    state: now,
-                    verdict,
-                    reason,
-                }) => {
+                Ok((
+                    Standing {
+                        state: now,
+                        verdict,
+                        reason,
+                    },
+                    today,
+                )) => {
                     let digest = digest::of_parts(&[&stored.to_string(), &verdict.to_string()]);
                     let state = store
                         .record_rerun(
@@ -95,6 +105,7 @@ pub async fn recheck(
                                 reason: reason.clone(),
                                 verdict,
                                 digest,
+                                origin: (now == "active").then_some(today),
                             },
                         )
                         .await?;

@@ -105,6 +105,18 @@ pub fn fingerprint(body: &[Stmt]) -> u64 {
     hasher.finish()
 }
 
+/// The module's tokens, without comments and spacing. Unlike a [`fingerprint`], it is the same in every build.
+pub fn code_only(module: &Module<'_>) -> String {
+    let tokens = module.tokens.iter().filter_map(|token| match token.kind() {
+        TokenKind::Comment | TokenKind::NonLogicalNewline => None,
+        TokenKind::Newline => Some("\n"),
+        TokenKind::Indent => Some("\t>"),
+        TokenKind::Dedent => Some("\t<"),
+        _ => Some(module.slice(token)),
+    });
+    Vec::from_iter(tokens).join(" ")
+}
+
 /// What follows the last line end, or the byte-order mark.
 pub fn last_line(text: &str) -> &str {
     text.rsplit(['\n', '\r'])

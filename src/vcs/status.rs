@@ -68,7 +68,7 @@ fn parse(entry: &str) -> Option<(State, String)> {
 }
 
 /// Git would not add `../secret` or `.git/config`, but it lists them from an index made by hand.
-pub(super) fn stays_inside(path: &str) -> bool {
+pub fn stays_inside(path: &str) -> bool {
     Path::new(path)
         .components()
         .all(|part| matches!(part, Component::Normal(name) if name != ".git"))

@@ -220,7 +220,7 @@ fn a_kill_during_a_migration_loses_nothing() {
     child.wait().unwrap();
     assert_eq!(
         column(&memory.claims(&["search", "claim 9"]).json(), "id").len(),
-        103
+        263
     );
     assert_eq!(
         table(

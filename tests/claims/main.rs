@@ -5,6 +5,7 @@ mod support;
 
 mod files;
 mod proofs;
+mod recall;
 mod tools;
 mod transfer;
 

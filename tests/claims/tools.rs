@@ -196,21 +196,25 @@ fn search_finds_what_reading_every_claim_would() {
             .take(length)
             .collect();
         known.insert((entity, claim));
-        let holds = |text: &str| text.to_lowercase().contains(&query.to_lowercase());
-        let wanted: Vec<_> = known
-            .iter()
-            .filter(|it| holds(&it.0) || holds(&it.1))
-            .map(|it| json!(it.1))
-            .collect();
-        prop_assert_eq!(
-            column(
-                &client
-                    .call("claim_search", json!({"query": query}))
-                    .unwrap(),
-                "claim"
-            ),
-            wanted
-        );
+        let matches = |(entity, claim): &&(String, String)| {
+            let holds = |part: &str| {
+                [entity, claim]
+                    .iter()
+                    .any(|it| it.to_lowercase().contains(&part.to_lowercase()))
+            };
+            holds(&query) || (!query.trim().is_empty() && query.split_whitespace().all(holds))
+        };
+        let wanted: Vec<_> = known.iter().filter(matches).map(|it| json!(it.1)).collect();
+        let mut found = |limit: Value| {
+            let search = json!({"query": query, "limit": limit, "whole": true});
+            column(&client.call("claim_search", search).unwrap(), "claim")
+        };
+        prop_assert_eq!(&found(Value::Null), &wanted);
+        let sorted = |mut claims: Vec<Value>| {
+            claims.sort_by_key(Value::to_string);
+            claims
+        };
+        prop_assert_eq!(sorted(found(999.into())), sorted(wanted));
         Ok(())
     });
     result.unwrap();

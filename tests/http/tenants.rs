@@ -24,7 +24,7 @@ pub fn claims(service: &Service, token: &str) -> Vec<String> {
     let found = service
         .post(
             &bearer(token),
-            &tool_call("claim_search", json!({"query": ""})),
+            &tool_call("claim_search", json!({"query": "", "whole": true})),
         )
         .answer();
     let texts = |list: &Value| {

@@ -10,7 +10,10 @@ use crate::support::*;
 
 pub fn find_gaps(client: &mut Client, code: &str, test: &str) -> Value {
     client
-        .call("find_gaps", json!({"code": code, "test_code": test}))
+        .call(
+            "find_gaps",
+            json!({"code": code, "test_code": test, "whole": true}),
+        )
         .unwrap()
 }
 

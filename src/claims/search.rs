@@ -1,0 +1,234 @@
+//! Finds claims by their words.
+//!
+//! Ranking every match would take as long as there are matches. So the index gives them in a rough order,
+//! the closest kind first and within it the newest, and they are ranked a [`BATCH`] at a time.
+
+use std::cmp::Reverse;
+
+use jiff::Timestamp;
+use rusqlite::Connection;
+use rusqlite::functions::FunctionFlags;
+
+use super::claim::Claim;
+use super::decay::Aged;
+use super::fault::FileResult;
+use super::origin::{Origin, Scope};
+use super::query::{Page, Recalled, Window};
+use super::wording::fold;
+use super::{index, rows};
+
+const BATCH: usize = 200;
+/// How many of the latest claims are read before the index is asked for a short word.
+const RECENT: i64 = 2_000;
+/// More words than this narrow a search by less than they cost.
+const MOST_WORDS_ASKED: usize = 8;
+
+/// How a claim holds a query, the closest first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Closeness {
+    IsTheEntity,
+    AsTyped,
+    EveryWord,
+}
+
+pub struct Criteria<'a> {
+    /// It is [`fold`]ed.
+    pub query: &'a str,
+    pub state: Option<&'a str>,
+    pub scope: Option<&'a Scope>,
+}
+
+impl Closeness {
+    /// All three are folded.
+    fn of(query: &str, entity: &str, claim: &str) -> Option<Self> {
+        let holds = |text: &str| entity.contains(text) || claim.contains(text);
+        let has_words = !query.trim().is_empty();
+        if entity == query {
+            Some(Self::IsTheEntity)
+        } else if holds(query) {
+            Some(Self::AsTyped)
+        } else {
+            (has_words && query.split_whitespace().all(holds)).then_some(Self::EveryWord)
+        }
+    }
+
+    /// A query for the index, which finds every claim that is this close or closer, and perhaps a few more.
+    fn candidates(self, query: &str) -> String {
+        let mut words: Vec<_> = query.split_whitespace().collect();
+        match self {
+            // The index has a line end between the entity and the claim.
+            Self::IsTheEntity => index::candidates(&format!("{query}\n")),
+            Self::EveryWord if !words.is_empty() => {
+                words.sort_by_key(|word| Reverse(word.len()));
+                words.truncate(MOST_WORDS_ASKED);
+                Vec::from_iter(words.into_iter().map(index::candidates)).join(" ")
+            }
+            Self::AsTyped | Self::EveryWord => index::candidates(query),
+        }
+    }
+}
+
+/// Adds `closeness(query, entity, claim)`, which is null if the claim does not match. Only our queries use
+/// it. The schema does not, so other programs can still write to the file.
+pub fn add_functions(db: &Connection) -> rusqlite::Result<()> {
+    db.create_scalar_function(
+        "closeness",
+        3,
+        FunctionFlags::SQLITE_DETERMINISTIC,
+        |call| {
+            let folded = |at| {
+                call.get_raw(at)
+                    .as_bytes()
+                    .map(|it| fold(&String::from_utf8_lossy(it)))
+            };
+            let closeness = Closeness::of(call.get_raw(0).as_str()?, &folded(1)?, &folded(2)?);
+            Ok(closeness.map(|it| it as i64))
+        },
+    )
+}
+
+/// With a limit, the best come first. Otherwise the order is by entity, kind and text.
+pub fn find(
+    db: &Connection,
+    criteria: &Criteria<'_>,
+    window: Window,
+    now: Timestamp,
+) -> FileResult<Page<Recalled>> {
+    let is_ranked = window.limit.is_some() && !criteria.query.is_empty();
+    let claims = match criteria.scope {
+        Some(scope) => {
+            let mut claims = of_a_project(db, criteria, scope)?;
+            if is_ranked {
+                rank(&mut claims, criteria.query, now);
+            }
+            claims.into_iter().skip(window.start()).collect()
+        }
+        None if is_ranked => best(db, criteria, window, now)?,
+        None => by_name(db, criteria, window)?,
+    };
+    window.page(claims.into_iter().map(|it| Recalled::new(db, it, now)))
+}
+
+/// Each proof took a run of tests, so there are few enough to read them all.
+fn of_a_project(db: &Connection, criteria: &Criteria<'_>, scope: &Scope) -> FileResult<Vec<Claim>> {
+    let sql = "SELECT whole_claims.* FROM proofs AS proved CROSS JOIN whole_claims USING (id)
+        WHERE (?1 IS NULL OR state = ?1) AND closeness(?2, entity, claim) NOT NULL ORDER BY entity, kind, claim";
+    let mut claims = rows::all(db, sql, (criteria.state, criteria.query))?;
+    claims.retain(|claim| Origin::of(claim).is_some_and(|origin| origin.is_in(scope)));
+    Ok(claims)
+}
+
+fn by_name(db: &Connection, criteria: &Criteria<'_>, window: Window) -> FileResult<Vec<Claim>> {
+    let Criteria { query, state, .. } = *criteria;
+    let (limit, offset) = (window.wanted() as i64, window.start() as i64);
+    // SQLite compiles a statement anew for each value of a bare LIMIT parameter, hence the sums.
+    let rest = "(?1 IS NULL OR state = ?1) ORDER BY entity, kind, claim LIMIT ?2 + 0 OFFSET ?3 + 0";
+    if query.is_empty() {
+        let sql = format!("SELECT * FROM whole_claims WHERE {rest}");
+        return rows::all(db, &sql, (state, limit, offset));
+    }
+    let sql = format!(
+        "SELECT whole_claims.* FROM fragments(?4) CROSS JOIN entries ON entry = fragments.rowid
+        CROSS JOIN whole_claims USING (id) WHERE closeness(?5, entity, claim) NOT NULL AND {rest}"
+    );
+    let candidates = Closeness::EveryWord.candidates(query);
+    rows::all(db, &sql, (state, limit, offset, candidates, query))
+}
+
+/// The claims from the window's start on. It reads whole batches, so that pages of any size agree.
+fn best(
+    db: &Connection,
+    criteria: &Criteria<'_>,
+    window: Window,
+    now: Timestamp,
+) -> FileResult<Vec<Claim>> {
+    let query = criteria.query;
+    let first = window.start() / BATCH * BATCH;
+    let end = (window.start() + window.wanted()).next_multiple_of(BATCH);
+    let mut kinds = vec![Closeness::IsTheEntity, Closeness::AsTyped];
+    if query.contains(char::is_whitespace) {
+        kinds.push(Closeness::EveryWord);
+    }
+    let (mut claims, mut passed) = (Vec::new(), 0);
+    for kind in kinds {
+        latest(db, criteria, kind, end - passed, |claim| {
+            claims.extend((passed >= first).then_some(claim));
+            passed += 1;
+        })?;
+    }
+    for batch in claims.chunks_mut(BATCH) {
+        rank(batch, query, now);
+    }
+    Ok(claims.into_iter().skip(window.start() - first).collect())
+}
+
+/// Hands over the `most` latest claims that are just this close.
+fn latest(
+    db: &Connection,
+    criteria: &Criteria<'_>,
+    closeness: Closeness,
+    mut most: usize,
+    mut take: impl FnMut(Claim),
+) -> FileResult<()> {
+    let Criteria { query, state, .. } = *criteria;
+    let candidates = closeness.candidates(query);
+    let mut read = |entries: &str, bound: i64| -> FileResult<()> {
+        let sql = format!(
+            "SELECT whole_claims.* FROM {entries} AND closeness(?3, entity, claim) = ?4
+            AND (?5 IS NULL OR state = ?5) ORDER BY found.rowid DESC LIMIT ?6 + 0"
+        );
+        if most > 0 {
+            let wanted = (
+                &candidates,
+                bound,
+                query,
+                closeness as i64,
+                state,
+                most as i64,
+            );
+            for claim in db.prepare_cached(&sql)?.query_map(wanted, rows::claim)? {
+                take(claim?);
+                most -= 1;
+            }
+        }
+        Ok(())
+    };
+    // For a short word, the index gathers every match before it gives the first. If there are many, the
+    // latest claims hold enough of them.
+    let mut last_unread = i64::MAX;
+    if index::is_by_prefix(&candidates) {
+        let mut last = db.prepare_cached("SELECT coalesce(max(entry), 0) FROM entries")?;
+        last_unread = last.query_row([], |row| row.get::<_, i64>(0))? - RECENT;
+        read(
+            "entries AS found CROSS JOIN whole_claims USING (id) WHERE entry > ?2",
+            last_unread,
+        )?;
+    }
+    let indexed = "fragments(?1) AS found CROSS JOIN entries ON entry = found.rowid
+        CROSS JOIN whole_claims USING (id) WHERE found.rowid <= ?2";
+    read(indexed, last_unread)
+}
+
+/// Claims that tie keep their order.
+fn rank(claims: &mut [Claim], query: &str, now: Timestamp) {
+    claims.sort_by_cached_key(|claim| {
+        let (entity, text) = (fold(&claim.entity), fold(&claim.claim));
+        let is_whole = |word| has_whole_word(&entity, word) || has_whole_word(&text, word);
+        // In tenths, so that the order does not change from one page to the next as the claims fade.
+        let confidence = (Aged::confidence(claim, now) * 10.0).round() as u8;
+        (
+            !claim.is_active(),
+            !query.split_whitespace().all(is_whole),
+            Closeness::of(query, &entity, &text),
+            Reverse(confidence),
+        )
+    });
+}
+
+/// "cat" is a whole word of "a cat", and not of "concatenate".
+fn has_whole_word(text: &str, word: &str) -> bool {
+    text.match_indices(word).any(|(at, _)| {
+        !text[..at].ends_with(char::is_alphanumeric)
+            && !text[at + word.len()..].starts_with(char::is_alphanumeric)
+    })
+}
