@@ -68,10 +68,21 @@ class Driver:
         if self.load["new_names"]:
             files.stand_in_for({*self.load["new_names"]})
         files.before_loading = self.before_import
+        files.before_module = self._before_module
         signal.signal(signal.SIGPROF, self._report_slowness)
 
     def before_import(self) -> None:
         self.files.before_loading = lambda: None
+        self._hold_and_load()
+
+    def _before_module(self, file: str) -> None:
+        if self.step["kind"] == "import_up_to" and self.step["file"] == file:
+            _limit_cpu(0)
+            if threading.active_count() > 1:
+                give_up(self.channel, "loading has started a thread")
+            self._hold_and_load()
+
+    def _hold_and_load(self) -> None:
         self._hold()
         self.on_collect()
         self.observer.start(self.step["collect"]["watch"])
@@ -91,6 +102,8 @@ class Driver:
         self.files.before_loading()
         _limit_cpu(0)
         self.observer.end_loading()
+        if self.step["kind"] == "import_up_to":
+            give_up(self.channel, "collecting the tests does not import that file")
         if self.step["kind"] == "collect":
             collection = tests.describe(self.step["detail"])
             self.channel.queue("collected", collection | {"threads": threading.active_count()})
@@ -171,6 +184,16 @@ class Driver:
         self, test: str, cpu_seconds: float, call: Callable[[], None], fixtures: Iterable[str] = ()
     ) -> bool:
         """Returns whether it has passed or was skipped."""
+        has_passed = self._run_once(test, cpu_seconds, call, fixtures)
+        if self.step["run"]["watch"] == "first_test" and self.observer.sensors.lines.is_on:
+            self.observer.sensors.lines.stop()
+            if not has_passed:
+                self._run_once(test, cpu_seconds, call, fixtures)
+        return has_passed
+
+    def _run_once(
+        self, test: str, cpu_seconds: float, call: Callable[[], None], fixtures: Iterable[str]
+    ) -> bool:
         self.results.begin(test)
         if self.observer.state:
             # The supervisor watches the files too, and says when it has seen the last test's.

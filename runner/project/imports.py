@@ -26,6 +26,7 @@ class Files:
         self.instrumented: dict[str, str] = {}
         self.compiled: dict[str, list[CodeType]] = {}
         self.before_loading: Callable[[], None] = lambda: None
+        self.before_module: Callable[[str], None] = lambda _: None
         self.relative = functools.cache(self._relative)
         usual = SourceFileLoader.get_code
 
@@ -34,6 +35,7 @@ class Files:
             if file is None:
                 return usual(loader, name)
             self.before_loading()
+            self.before_module(file)
             source = self.instrumented.get(file) or loader.get_data(loader.path)
             # An import hook, such as a type checker's, may rewrite what it loads.
             if type(loader).source_to_code is not SourceFileLoader.source_to_code:

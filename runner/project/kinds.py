@@ -68,6 +68,7 @@ def _named(names: str, nature: Nature, reader: Reader | None = None) -> dict[str
 NATIVE: dict[str, tuple[Nature, Reader | None]] = {
     **_named("frame traceback _abc_data PyCapsule ufunc _ArrayFunctionDispatcher", Nature.SEALED),
     **_named("getset_descriptor member_descriptor _tuplegetter _lru_list_elem", Nature.SEALED),
+    **_named("UCD", Nature.SEALED),
     **_named("tuple frozenset method slice mappingproxy staticmethod classmethod", Nature.FIXED),
     **_named("property partial itemgetter attrgetter methodcaller instancemethod", Nature.FIXED),
     **_named("dict_keys dict_values dict_items odict_keys odict_values odict_items", Nature.FIXED),
@@ -98,7 +99,7 @@ NATIVE: dict[str, tuple[Nature, Reader | None]] = {
 KNOWN_PACKAGES = {"numpy", *getattr(sys, "stdlib_module_names", ())} | {
     *("array", "builtins", "collections", "datetime", "decimal", "functools", "itertools"),
     "mmap",
-    *("operator", "re", "types", "weakref", "zoneinfo"),
+    *("operator", "re", "types", "unicodedata", "weakref", "zoneinfo"),
     *("_abc", "_collections", "_contextvars", "_io", "_random", "_struct", "_thread"),
 }
 

@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 
 from ..common.channel import Channel, decode
 from ..common.errors import text
+from . import seeding
 from .children import keep_import_path
 from .driver import Driver
 from .imports import Files
@@ -67,6 +68,7 @@ def main() -> None:
     sys.path[0] = os.getcwd()
     files = Files(settings["copy"], settings["cache"])
     framework = settings["framework"]["name"]
+    seeding.watch()
     _preload(files, framework, int(resumed or PLUGINS), [sys.executable, "-c", start, saved])
     channel.descriptor = os.dup(0)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)

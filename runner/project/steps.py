@@ -12,6 +12,7 @@ from pathlib import PurePath
 from typing import Any, NoReturn
 
 from ..common.channel import Channel
+from . import seeding
 
 Step = dict[str, Any]
 
@@ -25,7 +26,7 @@ def hold(channel: Channel, prepare: Callable[[Step], None] = lambda _: None) -> 
     channel.send("holding", os.getpid())
     while order := channel.receive():
         prepare(order["step"])
-        child = os.fork() if order["process"] == "fork" else 0
+        child = seeding.fork() if order["process"] == "fork" else 0
         if child == 0:
             # An earlier run may have removed the folder, and the supervisor made it anew.
             with contextlib.suppress(OSError):

@@ -11,6 +11,8 @@ use std::time::{Duration, SystemTime};
 use ring::digest::{Context, SHA256};
 use serde::{Deserialize, Serialize};
 
+use crate::common::monitor::Cancel;
+
 /// The coarsest clock of any file system. A file that has changed more lately than this can change again
 /// and keep its stamp.
 const CLOCK_TICK: Duration = Duration::from_secs(2);
@@ -32,6 +34,8 @@ pub struct Reader<'a> {
     /// When the last of those files was changed.
     pub latest_change: SystemTime,
     now: SystemTime,
+    /// After this, no file can be read.
+    pub cancel: Cancel,
 }
 
 impl<'a> Reader<'a> {
@@ -41,6 +45,7 @@ impl<'a> Reader<'a> {
             learnt: Known::with_capacity(known.len()),
             latest_change: SystemTime::UNIX_EPOCH,
             now,
+            cancel: Cancel::new(),
         }
     }
 
@@ -58,7 +63,7 @@ impl<'a> Reader<'a> {
         let name = path.to_str();
         let digest = match name.and_then(|name| self.known.get(name)) {
             Some(Stamped(known, digest)) if *known == stamp => digest.clone(),
-            _ if about.is_file() => read(path).unwrap_or_default(),
+            _ if about.is_file() => read(path, &self.cancel).unwrap_or_default(),
             _ => String::new(),
         };
         if let Some(name) = name.filter(|_| changed + CLOCK_TICK < self.now && !digest.is_empty()) {
@@ -69,7 +74,7 @@ impl<'a> Reader<'a> {
     }
 }
 
-fn read(path: &Path) -> std::io::Result<String> {
+fn read(path: &Path, cancel: &Cancel) -> std::io::Result<String> {
     // It may have become a pipe since it was looked at.
     let mut options = File::options();
     let mut file = options
@@ -77,12 +82,13 @@ fn read(path: &Path) -> std::io::Result<String> {
         .custom_flags(libc::O_NONBLOCK)
         .open(path)?;
     let (mut context, mut buffer) = (Context::new(&SHA256), [0; 1 << 16]);
-    loop {
+    while !cancel.is_cancelled() {
         match file.read(&mut buffer)? {
             0 => return Ok(finish(context)),
             count => context.update(&buffer[..count]),
         }
     }
+    Err(std::io::ErrorKind::Interrupted.into())
 }
 
 pub fn digest_of<Part: AsRef<[u8]>>(parts: impl IntoIterator<Item = Part>) -> String {
@@ -91,6 +97,13 @@ pub fn digest_of<Part: AsRef<[u8]>>(parts: impl IntoIterator<Item = Part>) -> St
         context.update(&part.as_ref().len().to_le_bytes());
         context.update(part.as_ref());
     }
+    finish(context)
+}
+
+/// The same as that of a file which holds `bytes`.
+pub fn digest_of_content(bytes: &[u8]) -> String {
+    let mut context = Context::new(&SHA256);
+    context.update(bytes);
     finish(context)
 }
 
@@ -118,6 +131,6 @@ mod tests {
         known.values_mut().for_each(|it| it.1 = "known".into());
         assert_eq!(digest(&known, later).0, "known");
         std::fs::write(path, "edited").unwrap();
-        assert_eq!(digest(&known, later).0, read(path).unwrap());
+        assert_eq!(digest(&known, later).0, read(path, &Cancel::new()).unwrap());
     }
 }

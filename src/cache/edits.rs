@@ -9,7 +9,7 @@ use super::snapshot::{FileState, Snapshot};
 use crate::judge::rows::function_of;
 use crate::project::paths::{file_name, is_beneath};
 use crate::project::settings::SETTINGS_FILES;
-use crate::python::skeleton::{Function, Skeleton};
+use crate::python::skeleton::{Function, Prying, Skeleton};
 use crate::sandbox::results::{Lines, Processes, Trace, has_any};
 use crate::suite::record::{Record, Test};
 
@@ -23,6 +23,7 @@ pub struct Edits<'a> {
     /// The names of the plain tests that were added, edited or removed.
     tests: BTreeSet<String>,
     has_history_moved: bool,
+    is_another_day: bool,
 }
 
 enum FileEdit<'a> {
@@ -43,6 +44,7 @@ impl<'a> Edits<'a> {
             files: BTreeMap::new(),
             tests: BTreeSet::new(),
             has_history_moved: false,
+            is_another_day: false,
         }
     }
 
@@ -62,6 +64,7 @@ impl<'a> Edits<'a> {
         }
         let mut edits = Self::none(skeletons);
         edits.has_history_moved = old.history != new.history;
+        edits.is_another_day = old.day != new.day;
         for (file, state) in &new.files {
             match (old.files.get(file), state) {
                 (None, _) => return Err(format!("{file} is new")),
@@ -94,7 +97,7 @@ impl<'a> Edits<'a> {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.files.is_empty() && !self.has_history_moved
+        self.files.is_empty() && !self.has_history_moved && !self.is_another_day
     }
 
     /// Whether a file that the tests load has changed.
@@ -117,17 +120,19 @@ impl<'a> Edits<'a> {
             return Some("an import or a shared fixture starts a program".into());
         } else if self.has_history_moved && reads_history(shared) {
             return Some("the git history has changed, and is read on import".into());
+        } else if self.is_another_day && reads_the_date(shared) {
+            return Some("it is another day, and the date is read on import".into());
         }
         let pries = |(file, lines): &(&String, &BTreeSet<u32>)| {
             let skeleton = self.skeletons.get(*file);
-            skeleton.is_some_and(|it| it.has_prying_function_on(lines))
+            skeleton.is_some_and(|it| it.prying_of_functions_on(lines) != Prying::Nothing)
         };
         let prying = shared.lines.iter().find(pries);
         self.files.iter().find_map(|(file, edit)| {
             let why = if unwatched.iter().any(|folder| is_beneath(file, folder)) {
                 "it can be reached through a link".into()
             } else if let Some((prying, _)) = prying {
-                format!("{prying} looks at source or line numbers on import")
+                format!("{prying} looks at bytecode, sizes or line numbers on import")
             } else if let FileEdit::InFunctions { edited, .. } = edit {
                 reach_of_functions(file, edited, record)?
             } else {
@@ -155,20 +160,35 @@ impl<'a> Edits<'a> {
         if let Some(why) = files.find_map(|(file, edit)| self.use_of(file, edit, trace)) {
             return Some(why);
         }
-        let pries = |(file, lines): (&String, &BTreeSet<u32>)| {
-            self.skeletons
-                .get(file)
-                .is_some_and(|it| it.pries_on(lines))
-        };
         if trace.processes == Processes::Untraced || trace.may_open_any_file {
             Some("it starts a program that is not traced".into())
         } else if self.has_history_moved && reads_history(trace) {
             Some("it reads the git history".into())
-        } else if !self.files.is_empty() && trace.lines.iter().any(pries) {
-            Some("it looks at source or line numbers".into())
+        } else if self.is_another_day && (reads_the_date(trace) || trace.reads.contains("time")) {
+            Some("it is another day, and it may read the date".into())
+        } else if self.may_be_pried_into_by(trace) {
+            Some("it looks at bytecode, sizes or line numbers".into())
         } else {
             let test = self.tests.intersection(&trace.reads).next()?;
             Some(format!("it names `{test}`"))
+        }
+    }
+
+    fn may_be_pried_into_by(&self, trace: &Trace) -> bool {
+        let run_files = || {
+            let files = trace.lines.iter();
+            files.filter_map(|(file, lines)| Some((file, self.skeletons.get(file)?, lines)))
+        };
+        let prying = run_files().map(|(_, skeleton, lines)| skeleton.prying_on(lines));
+        match prying.max() {
+            None | Some(Prying::Nothing) => false,
+            Some(Prying::Anything) => !self.files.is_empty(),
+            // A subprocess imports every module anew, as the tests' own process has done before.
+            Some(Prying::Frames) => run_files().any(|(file, skeleton, lines)| {
+                let has_called = || skeleton.functions_on(lines).next().is_some();
+                self.files.contains_key(file)
+                    && (trace.processes == Processes::None || has_called())
+            }),
         }
     }
 
@@ -257,6 +277,21 @@ fn reach_of_data(file: &str, record: &Record) -> Option<&'static str> {
             || record.iter().any(|(_, test)| is_used(&test.trace)))
         .then_some("the tests read it"),
     }
+}
+
+/// `time` does not count, because importing that module uses the same name. Nobody knows the names that a
+/// subprocess has used.
+fn reads_the_date(trace: &Trace) -> bool {
+    let names = [
+        "today",
+        "now",
+        "utcnow",
+        "localtime",
+        "gmtime",
+        "strftime",
+        "time_ns",
+    ];
+    trace.processes != Processes::None || names.iter().any(|name| trace.reads.contains(*name))
 }
 
 fn reads_history(trace: &Trace) -> bool {

@@ -86,7 +86,7 @@ impl<'w> Cache<'w> {
             },
         };
         let built_in_policy = Policy::project(None, &[])?;
-        if reaches_outside(&workspace.policy, &built_in_policy) {
+        if workspace.policy.reaches_outside {
             return off("the tests may reach outside the sandbox");
         }
         let store = place::prepare(&folder, workspace).and_then(|folder| {
@@ -126,12 +126,6 @@ impl<'w> Cache<'w> {
     }
 }
 
-/// Nobody can tell which tests have used such an opening, or what they found there.
-fn reaches_outside(policy: &Policy, built_in: &Policy) -> bool {
-    let openings = |it: &Policy| format!("{:?}", (&it.allowed, &it.paths.write, &it.syscalls));
-    openings(policy) != openings(built_in)
-}
-
 impl<'w> Shelf<'w> {
     fn open(
         workspace: &'w Workspace<'w>,
@@ -154,6 +148,7 @@ impl<'w> Shelf<'w> {
         let shelf_of_digests = digest_of([format!("{files:?}")]);
         let known = store.get(&shelf_of_digests, DIGESTS).unwrap_or_default();
         let mut reader = Reader::new(&known, SystemTime::now());
+        reader.cancel = workspace.cancel.clone();
         let snapshot = Snapshot::take(workspace, &built_in_policy, &mut reader);
         let news = (reader.learnt != known).then(|| Entry::new(DIGESTS, &reader.learnt));
         store.put(&shelf_of_digests, news.as_slice());

@@ -3,16 +3,19 @@
 //! That run is not traced. But a test that the base and the branch have in common runs the same code in
 //! both, so the record says whether an edit concerns it.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use super::contents::digest_of;
 use super::results::Step;
+use super::snapshot::FileState;
 use super::store::Entry;
 use super::{Cache, Shelf, lock};
 use crate::common::monitor::RUN_EVENTS;
 use crate::common::text::count;
+use crate::judge::Evidence;
 use crate::judge::facts::Observation;
 use crate::project::copy::Overlay;
 use crate::sandbox::project::protocol::{Item, Load};
@@ -38,18 +41,15 @@ pub struct OldSuite<'a> {
 impl<'w> Cache<'w> {
     /// The tests that `overlay` gives. Nothing is known of them before [`Self::record`] has returned.
     pub fn old_suite(&self, overlay: &Overlay, load: &Load) -> OldSuite<'_> {
-        let files = overlay.iter().map(|(file, blob)| {
-            let blob = blob.as_ref();
-            let blob = blob.map(|it| (digest_of([&it.bytes]), it.is_link, it.is_executable));
-            format!("{file} {blob:?}")
-        });
-        let version = digest_of(files.chain([format!("{load:?}")]));
+        let version = self.0.as_ref().map(|it| it.version_of_tests(overlay, load));
+        let version = version.unwrap_or_default();
         let known = self.with_record().and_then(|(it, now)| it.passes_for(now));
-        let passes = known.filter(|it| it.version == version).unwrap_or(Passes {
+        let known = known.filter(|it| it.version == version);
+        let passes = Passes {
             version,
             differing: overlay.keys().cloned().collect(),
-            tests: HashSet::new(),
-        });
+            tests: known.map(|it| it.tests).unwrap_or_default(),
+        };
         let shelf = self.0.as_ref();
         OldSuite { shelf, passes }
     }
@@ -77,6 +77,16 @@ impl OldSuite<'_> {
         needed
     }
 
+    /// Notes the tests that have passed in `record`, each within `limit`.
+    pub fn take_over(&mut self, record: &Record, limit: Duration) {
+        let passed = record.iter().map(|(_, test)| test).filter(|test| {
+            test.evidence == Evidence::Passed && !test.was_denied && test.usage.wall < limit
+        });
+        self.passes
+            .tests
+            .extend(passed.map(|it| it.item.id.clone()));
+    }
+
     pub fn note(&mut self, test: &Item, seen: &Observation) {
         if seen.has_passed() && !seen.hindrances.has_met_a_shortage() {
             self.passes.tests.insert(test.id.clone());
@@ -101,6 +111,23 @@ impl Passes {
 }
 
 impl Shelf<'_> {
+    /// It goes by what the test files hold once `overlay` is laid over them. So it stays the same when a
+    /// test is edited, though the overlay then gains that file.
+    fn version_of_tests(&self, overlay: &Overlay, load: &Load) -> String {
+        let of_today = self.snapshot.files.iter();
+        let mut files: BTreeMap<_, _> = of_today
+            .filter(|(file, _)| self.workspace.layout.is_test_module(file))
+            .map(|(file, state)| (file, state.clone()))
+            .collect();
+        for (file, blob) in overlay {
+            match blob {
+                Some(blob) => files.insert(file, FileState::of_blob(blob)),
+                None => files.remove(file),
+            };
+        }
+        digest_of([format!("{files:?} {load:?}")])
+    }
+
     fn passes_for(&self, edition: &str) -> Option<Passes> {
         let (its_edition, passes): (String, _) = self.store.get(&self.name, PASSES)?;
         (its_edition == edition).then_some(passes)

@@ -97,7 +97,7 @@ pub struct Basis {
     /// `None` for the whole suite.
     tests: Option<Vec<TestId>>,
     /// What those tests used with the mutant in place, and do not use without it. `None` if that is not known.
-    detours: Option<Trace>,
+    detours: Option<Box<Trace>>,
 }
 
 /// The step from one record to the next.
@@ -125,7 +125,7 @@ impl Basis {
     pub fn narrowed_to(self, tests: &[TestId], trace: Option<&Trace>, record: &Record) -> Self {
         Self {
             tests: Some(tests.to_vec()),
-            detours: trace.map(|trace| beyond(trace, tests, record)),
+            detours: trace.map(|trace| Box::new(beyond(trace, tests, record))),
             ..self
         }
     }

@@ -4,16 +4,19 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
 
 use serde::{Deserialize, Serialize};
 
-use super::contents::{Reader, digest_of};
+use super::contents::{Reader, digest_of, digest_of_content};
 use crate::project::paths::entries;
 use crate::project::workspace::Workspace;
 use crate::sandbox::policy::Policy;
+use crate::vcs::git::Blob;
 
 /// Compiled sources differ from one installation to the next, and do what their sources do.
 const BYTECODE: &str = "__pycache__";
+const SECONDS_IN_A_DAY: u64 = 24 * 60 * 60;
 /// These lie in the standard library's folder, and are no part of it.
 const NOT_OF_THE_LIBRARY: [&str; 3] = ["site-packages", "dist-packages", "test"];
 
@@ -23,6 +26,8 @@ pub struct Snapshot {
     pub surroundings: BTreeMap<String, String>,
     /// HEAD and the tags.
     pub history: String,
+    /// The date, counted in days. The tests' time zone is UTC.
+    pub day: u64,
     pub files: BTreeMap<String, FileState>,
 }
 
@@ -48,9 +53,11 @@ impl Snapshot {
             .chain(listed)
             .map(|(name, path)| (name.clone(), FileState::of(&path, workspace, reader)))
             .collect();
+        let since_epoch = workspace.started.duration_since(UNIX_EPOCH);
         Self {
             files,
             history: history(workspace),
+            day: since_epoch.unwrap_or_default().as_secs() / SECONDS_IN_A_DAY,
             surroundings: surroundings(workspace, built_in, reader),
         }
     }
@@ -69,6 +76,16 @@ impl Snapshot {
 }
 
 impl FileState {
+    pub fn of_blob(blob: &Blob) -> Self {
+        if blob.is_link {
+            Self::Link(String::from_utf8_lossy(&blob.bytes).into_owned(), None)
+        } else if blob.is_executable {
+            Self::Executable(digest_of_content(&blob.bytes))
+        } else {
+            Self::Plain(digest_of_content(&blob.bytes))
+        }
+    }
+
     fn of(path: &Path, workspace: &Workspace<'_>, reader: &mut Reader<'_>) -> Self {
         let Ok(about) = path.symlink_metadata() else {
             return Self::Missing;

@@ -19,9 +19,7 @@ pub fn print(text: impl Display) -> Result<()> {
 }
 
 pub fn print_json(value: &impl Serialize) -> Result<()> {
-    let mut line = serde_json::to_vec(value).or_fail("cannot encode the result")?;
-    line.push(b'\n');
-    check_written(std::io::stdout().write_all(&line))
+    stream_line(|out| Ok(serde_json::to_writer(out, value)?))
 }
 
 /// Prints a line without holding all of it in memory.

@@ -196,6 +196,11 @@ impl Link {
 }
 
 impl Exception {
+    /// Whether both are of one class, and were raised at one place.
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.head().types == other.head().types && self.places.last() == other.places.last()
+    }
+
     pub fn head(&self) -> Link {
         self.chain.first().cloned().unwrap_or_default()
     }

@@ -8,7 +8,7 @@
 
 use std::collections::BTreeSet;
 
-use super::kills::{Answer, Controls, Trial};
+use super::kills::{Answer, Controls, SoleFailure, Trial};
 use super::leftovers::{CleanRuns, Shown};
 use super::memory::Grounds;
 use super::runs::{Plan, Runner, Start, Tests};
@@ -17,6 +17,7 @@ use super::status::Judged;
 use super::test_selection;
 use crate::common::error::Result;
 use crate::common::monitor::RUN_EVENTS;
+use crate::sandbox::project::protocol::Watch;
 use crate::sandbox::results::Processes;
 use crate::suite::record::TestId;
 use crate::suite::transcript::Fault;
@@ -28,6 +29,29 @@ const SUITE_ATTEMPTS: usize = 6;
 pub struct Settled {
     pub judged: Judged,
     pub grounds: Grounds,
+}
+
+impl Settled {
+    fn by(answer: Answer) -> Self {
+        Self {
+            judged: answer.judged(),
+            grounds: answer.grounds,
+        }
+    }
+
+    fn by_the_suite(judged: Judged) -> Self {
+        let grounds = Grounds::WholeSuite;
+        Self { judged, grounds }
+    }
+}
+
+/// What one run of the whole suite has shown, once the judge has weighed any fault in it.
+enum SuiteRun {
+    Kill(Answer),
+    NoKill,
+    Unknown(Answer),
+    /// It cannot be run from this start.
+    NotStarted,
 }
 
 /// How far the shortcuts have taken a mutant.
@@ -54,58 +78,61 @@ impl Attempt<'_, '_, '_> {
         let (site, left_out) = (self.site, self.left_out());
         for likely in test_selection::likely_killers(self.runner.record, site, killers, &left_out) {
             let tests = Tests::Listed(likely);
-            let plan = Plan::new("to look for a killer", start, Some(site), &tests);
+            let plan = Plan {
+                watch: Watch::FirstTest,
+                ..Plan::new("to look for a killer", start, Some(site), &tests)
+            };
             let Some(ran) = self.runner.run(plan)? else {
                 return Ok(Progress::NeedsASurerStart);
             };
             if let Some(fault) = ran.first_fault() {
-                return self.follow_lead(start, &fault, &tests);
+                return self.follow_lead(start, &fault, &tests, SoleFailure::of(ran));
             }
         }
         if start != Start::Swap {
             return Ok(Progress::NeedsTheSuite);
         }
-        Ok(
-            match self.clean_runs.try_mutant(self.runner, site, &left_out)? {
-                Shown::Survives(grounds) => Progress::Settled(Box::new(Settled {
-                    judged: Judged::Survived,
-                    grounds,
-                })),
-                Shown::Fault(fault) => {
-                    self.follow_lead(start, &fault, &Tests::SuiteWithout(left_out))?
-                }
-                Shown::NoSwap => Progress::NeedsASurerStart,
-                Shown::Doubt(why) => {
-                    tracing::debug!(target: RUN_EVENTS, "{site} needs the whole suite: {why}");
-                    Progress::NeedsTheSuite
-                }
-            },
-        )
+        match self.clean_runs.try_mutant(self.runner, site, &left_out)? {
+            Shown::Survives(grounds) => Ok(Progress::Settled(Box::new(Settled {
+                judged: Judged::Survived,
+                grounds,
+            }))),
+            Shown::Fault(fault) => {
+                self.follow_lead(start, &fault, &Tests::SuiteWithout(left_out), None)
+            }
+            Shown::NoSwap => Ok(Progress::NeedsASurerStart),
+            Shown::Doubt(why) => {
+                tracing::debug!(target: RUN_EVENTS, "{site} needs the whole suite: {why}");
+                Ok(Progress::NeedsTheSuite)
+            }
+        }
     }
 
     /// `fault` has come up among `tests`.
-    fn follow_lead(&mut self, start: Start, fault: &Fault, tests: &Tests) -> Result<Progress> {
-        let answer = match self.find(fault.test.as_deref()) {
-            Some(test) => self
-                .trial(start)
-                .judge_test(test, &fault.seen, &BTreeSet::new())?,
-            None => self.trial(start).judge_run(tests, 1)?,
+    fn follow_lead(
+        &mut self,
+        start: Start,
+        fault: &Fault,
+        tests: &Tests,
+        sole_failure: Option<SoleFailure>,
+    ) -> Result<Progress> {
+        let test = self.find(fault.test.as_deref());
+        let mut trial = self.trial(start);
+        let answer = match test {
+            Some(test) => {
+                trial.sole_failure = sole_failure;
+                trial.judge_test(test, &fault.seen, &BTreeSet::new())?
+            }
+            None => trial.judge_run(tests, 1)?,
         };
-        if !answer.is_kill() {
-            return Ok(Progress::NeedsTheSuite);
-        }
-        Ok(Progress::Settled(Box::new(Settled {
-            judged: answer.judged(),
-            grounds: answer.grounds,
-        })))
+        Ok(match answer.is_kill() {
+            true => Progress::Settled(Box::new(Settled::by(answer))),
+            false => Progress::NeedsTheSuite,
+        })
     }
 
     /// From the quickest start that shows anything.
     pub fn on_the_suite(&mut self, quickest: Start) -> Result<Settled> {
-        let settled = |judged| Settled {
-            judged,
-            grounds: Grounds::WholeSuite,
-        };
         // A process that loading has started may have run any of the code, which a swap would not reach.
         let mut start = match self.runner.record.summary.shared.processes {
             Processes::None => quickest,
@@ -115,43 +142,49 @@ impl Attempt<'_, '_, '_> {
         let mut obstructed = BTreeSet::new();
         let mut doubt = Judged::Unknown("The suite could not be run with it.".into());
         for _ in 0..SUITE_ATTEMPTS {
-            let tests = Tests::SuiteWithout(&self.left_out() | &obstructed);
-            let plan = Plan::new("to see if any test notices", start, Some(self.site), &tests);
-            let Some(ran) = self.runner.run(plan)? else {
-                start = start.surer();
-                continue;
-            };
-            let answer = match ran.first_fault() {
-                Some(fault) => Some(self.judge_in_suite(start, &fault, &tests)?),
-                None => None,
-            };
-            match (
-                answer.as_ref().map_or(Judged::Survived, Answer::judged),
-                answer,
-            ) {
-                (Judged::Survived, _) if !obstructed.is_empty() => break,
-                (unknown @ Judged::Unknown(_), Some(answer)) => {
-                    doubt = unknown;
-                    match (answer.failed_on_control, self.find(answer.test.as_deref())) {
-                        // Only the shortcuts can be to blame, or else the test, which passed for the record.
-                        (Some(test), _) if start == Start::Fresh => {
-                            self.controls.unreliable().insert(test);
-                        }
-                        (None, Some(test)) => {
-                            obstructed.insert(test);
-                        }
-                        _ if start == Start::Fresh => break,
-                        _ => start = start.surer(),
-                    }
+            let answer = match self.run_the_suite(start, &obstructed)? {
+                SuiteRun::Kill(answer) => return Ok(Settled::by(answer)),
+                SuiteRun::NoKill if obstructed.is_empty() => {
+                    return Ok(Settled::by_the_suite(Judged::Survived));
                 }
-                (judged, Some(answer)) if answer.is_kill() => {
-                    let grounds = answer.grounds;
-                    return Ok(Settled { judged, grounds });
+                SuiteRun::NoKill => break,
+                SuiteRun::NotStarted => {
+                    start = start.surer();
+                    continue;
                 }
-                (judged, _) => return Ok(settled(judged)),
+                SuiteRun::Unknown(answer) => answer,
+            };
+            doubt = answer.judged();
+            match (answer.failed_on_control, self.find(answer.test.as_deref())) {
+                // Only the shortcuts can be to blame, or else the test, which passed for the record.
+                (Some(test), _) if start == Start::Fresh => {
+                    self.controls.unreliable().insert(test);
+                }
+                (None, Some(test)) => {
+                    obstructed.insert(test);
+                }
+                _ if start == Start::Fresh => break,
+                _ => start = start.surer(),
             }
         }
-        Ok(settled(doubt))
+        Ok(Settled::by_the_suite(doubt))
+    }
+
+    fn run_the_suite(&mut self, start: Start, without: &BTreeSet<TestId>) -> Result<SuiteRun> {
+        let tests = Tests::SuiteWithout(&self.left_out() | without);
+        let plan = Plan::new("to see if any test notices", start, Some(self.site), &tests);
+        let Some(ran) = self.runner.run(plan)? else {
+            return Ok(SuiteRun::NotStarted);
+        };
+        let Some(fault) = ran.first_fault() else {
+            return Ok(SuiteRun::NoKill);
+        };
+        let answer = self.judge_in_suite(start, &fault, &tests)?;
+        Ok(match answer.judged() {
+            _ if answer.is_kill() => SuiteRun::Kill(answer),
+            Judged::Survived => SuiteRun::NoKill,
+            _ => SuiteRun::Unknown(answer),
+        })
     }
 
     /// A fault in the suite can usually be shown by a few tests, which is much quicker than the suite again.
@@ -187,6 +220,7 @@ impl<'r, 'w> Attempt<'_, 'r, 'w> {
             controls: self.controls,
             site: self.site,
             start,
+            sole_failure: None,
         }
     }
 }

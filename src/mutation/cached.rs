@@ -154,6 +154,11 @@ impl Memory for Cached<'_> {
             let why = "something got in its way";
             return self.cache.keep_result(&site.id, &result, Err(why));
         }
+        // A mutant that no test meets is settled without a run, and there may be very many.
+        let took_no_run = matches!(grounds, Grounds::Tests { tests, .. } if tests.is_empty());
+        if took_no_run && !self.earlier.contains_key(&site.id) {
+            return;
+        }
         let mut basis = Basis::on_the_whole_suite(&site.file.path, site.mutant.statement.clone());
         if let Grounds::Tests { tests, trace } = grounds {
             // What a mutant makes the import do is not traced.

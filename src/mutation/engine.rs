@@ -12,7 +12,7 @@ use super::attempt::{Attempt, Progress, Settled};
 use super::kills::Controls;
 use super::leftovers::{self, CleanRuns};
 use super::memory::{Grounds, Memory, NoMemory};
-use super::queue::{Queue, Task};
+use super::queue::{Duty, Queue, Task};
 use super::runs::{Runner, Start};
 use super::site::{self, MutantId, Site};
 use super::status::Judged;
@@ -20,7 +20,7 @@ use super::steadiness::{self, Scrutiny};
 use crate::common::error::Result;
 use crate::common::monitor::{Monitor, RUN_EVENTS};
 use crate::common::text::count;
-use crate::sandbox::results::Processes;
+use crate::sandbox::project::protocol::Hold;
 use crate::suite::record::{Record, TestId};
 use crate::suite::session::{Session, USUAL_SEED};
 use crate::suite::threads::{on_each, share_out};
@@ -28,7 +28,7 @@ use crate::suite::threads::{on_each, share_out};
 /// How often the kills of flaky tests are taken back. Each time, other killers come to light.
 const MOST_PASSES: usize = 4;
 const SLOW_SUITE: Duration = Duration::from_secs(1);
-const MOST_SESSIONS_TO_A_CORE: usize = 3;
+const MOST_SPARES_TO_A_CORE: usize = 4;
 const LEAST_STEADINESS_TIME: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -74,10 +74,12 @@ pub fn judge(sessions: &mut [Session<'_>], job: Job<'_>, monitor: &Monitor) -> R
     let cancel = sessions[0].cancel.clone();
     leftovers::explain_fixed_costs(job.record);
     let mut spares = spare_sessions(sessions, job.record)?;
-    let mut workers: Vec<_> = sessions
-        .iter_mut()
-        .chain(&mut spares)
-        .map(|session| Worker {
+    let has_spares = !spares.is_empty();
+    let main_ones = sessions.iter_mut().map(|it| (it, Duty::Anything));
+    let mut workers: Vec<_> = main_ones
+        .chain(spares.iter_mut().map(|it| (it, Duty::Imports)))
+        .map(|(session, duty)| Worker {
+            duty,
             runner: Runner {
                 session,
                 record: job.record,
@@ -91,7 +93,7 @@ pub fn judge(sessions: &mut [Session<'_>], job: Job<'_>, monitor: &Monitor) -> R
         .map(|site| job.memory.recall(site).unwrap_or_default());
     let engine = Engine {
         judged: Mutex::new(recalled.collect()),
-        has_a_slow_suite: job.record.time() > SLOW_SUITE,
+        has_spares,
         job,
         monitor,
         controls: Controls::default(),
@@ -109,21 +111,12 @@ pub fn judge(sessions: &mut [Session<'_>], job: Job<'_>, monitor: &Monitor) -> R
 
 /// While a test sleeps, its core is free for another session.
 fn spare_sessions<'w>(sessions: &[Session<'w>], record: &Record) -> Result<Vec<Session<'w>>> {
-    let (mut asleep, mut awake) = (Duration::ZERO, Duration::from_millis(1));
-    for (_, test) in record.iter() {
-        // The time that a subprocess spends is not counted as the test's own.
-        if test.trace.processes == Processes::None && test.usage.wall > test.usage.cpu * 10 {
-            asleep += test.usage.wall;
-        } else {
-            awake += test.usage.wall;
-        }
-    }
-    let to_a_core = if asleep > SLOW_SUITE {
-        asleep.div_duration_f64(awake)
-    } else {
-        0.0
+    let asleep = record.time_asleep();
+    let to_a_core = match asleep > SLOW_SUITE {
+        true => asleep.div_duration_f64(record.time_busy()).round() as usize,
+        false => 0,
     };
-    let to_a_core = (to_a_core.round() as usize).min(MOST_SESSIONS_TO_A_CORE - 1);
+    let to_a_core = to_a_core.min(MOST_SPARES_TO_A_CORE);
     let spare = |_| {
         let mut session = Session::new(sessions[0].workspace, USUAL_SEED)?;
         session.cancel = sessions[0].cancel.clone();
@@ -134,13 +127,25 @@ fn spare_sessions<'w>(sessions: &[Session<'w>], record: &Record) -> Result<Vec<S
 
 struct Worker<'r, 'w> {
     runner: Runner<'r, 'w>,
+    duty: Duty,
     clean_runs: CleanRuns,
+}
+
+impl Worker<'_, '_> {
+    /// A session must collect the tests again to change over. One that has yet to start should take on
+    /// what the spares cannot.
+    fn preferred_start(&self) -> Start {
+        match self.runner.session.held_at() {
+            Hold::Started | Hold::Collected => Start::Swap,
+            Hold::BeforeImport | Hold::BeforeModule => Start::Import,
+        }
+    }
 }
 
 struct Engine<'a> {
     job: Job<'a>,
     monitor: &'a Monitor,
-    has_a_slow_suite: bool,
+    has_spares: bool,
     controls: Controls,
     judged: Mutex<Vec<Judged>>,
     /// How many have a status.
@@ -195,8 +200,9 @@ impl Engine<'_> {
         };
         let queue = Queue::new(tasks(Start::Swap, swapped).chain(tasks(Start::Import, imported)));
         let drain = |worker: &mut Worker<'_, '_>| {
-            while let Some((task, _turn)) = queue.take(worker.runner.nearest_start()) {
-                self.do_task(worker, task, &queue)?;
+            while let Some((task, _turn)) = queue.take(worker.duty, worker.preferred_start()) {
+                self.do_task(worker, task, &queue)
+                    .inspect_err(|_| queue.close())?;
             }
             Ok(())
         };
@@ -210,19 +216,12 @@ impl Engine<'_> {
             let mut attempt = self.attempt(worker, id);
             let settled = match attempt.with_shortcuts(task.start, &task.killers)? {
                 Progress::Settled(settled) => *settled,
-                Progress::NeedsASurerStart if task.start == Start::Swap => {
-                    let (mutants, killers) = ([id].into(), task.killers.clone());
-                    queue.hand_back(Task {
-                        start: Start::Import,
-                        mutants,
-                        killers,
-                    });
-                    continue;
+                Progress::NeedsASurerStart if task.start != Start::Swap => {
+                    attempt.on_the_suite(Start::Fresh)?
                 }
-                Progress::NeedsASurerStart => attempt.on_the_suite(Start::Fresh)?,
-                Progress::NeedsTheSuite => {
-                    // The rest need not wait for a slow suite, once they have a killer to try.
-                    if self.has_a_slow_suite && !task.killers.is_empty() {
+                Progress::NeedsTheSuite if task.start != Start::Swap || !self.has_spares => {
+                    // The rest need not wait for a slow suite.
+                    if self.job.record.time() > SLOW_SUITE {
                         let mutants = std::mem::take(&mut task.mutants);
                         queue.hand_back(Task {
                             mutants,
@@ -230,6 +229,15 @@ impl Engine<'_> {
                         });
                     }
                     attempt.on_the_suite(task.start)?
+                }
+                // It is left to a session that imports, which may be a spare and can afford to sleep.
+                Progress::NeedsASurerStart | Progress::NeedsTheSuite => {
+                    queue.hand_back(Task {
+                        start: Start::Import,
+                        mutants: [id].into(),
+                        killers: task.killers.clone(),
+                    });
+                    continue;
                 }
             };
             task.killers.extend(self.killer_of(&settled.judged));
@@ -260,8 +268,9 @@ impl Engine<'_> {
     ) -> Result<()> {
         let killers = Vec::from_iter(killers.iter().copied());
         // A session that does not hold the collected tests would first have to collect them.
-        workers.sort_by_key(|worker| worker.runner.nearest_start());
-        let ready = workers.partition_point(|worker| worker.runner.nearest_start() == Start::Swap);
+        let is_ready = |worker: &Worker<'_, '_>| worker.runner.session.held_at() == Hold::Collected;
+        workers.sort_by_key(|worker| !is_ready(worker));
+        let ready = workers.partition_point(is_ready);
         let workers = &mut workers[..ready.max(1)];
         let shares = killers.chunks(killers.len().div_ceil(workers.len()).max(1));
         share_out(workers, shares, |worker, tests| {

@@ -1,5 +1,6 @@
 //! Puts a failure under a mutant before the judge. The run that found it is only a lead: the judge has
-//! the tests run again, beside a control, and repeats them where luck may play a part.
+//! the tests run again, beside a control, and repeats them where luck may play a part. Only a
+//! [`SoleFailure`] needs no such run.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -100,12 +101,31 @@ impl Controls {
     }
 }
 
+/// A search whose very first test has failed, and has failed in the same way when it was called again.
+/// That is the run which the judge would ask for, if the test depends on no earlier one.
+pub struct SoleFailure(Transcript);
+
+impl SoleFailure {
+    /// `search` was watched with [`Watch::FirstTest`].
+    pub fn of(mut search: Transcript) -> Option<Self> {
+        let [first, second] = &search.results[..] else {
+            return None;
+        };
+        let is_repeated = first.id == second.id
+            && first.error.as_ref()?.is_like(second.error.as_ref()?)
+            && search.summary().is_some();
+        search.results.truncate(1);
+        is_repeated.then_some(Self(search))
+    }
+}
+
 /// A mutant on one session.
 pub struct Trial<'a, 'r, 'w> {
     pub runner: &'a mut Runner<'r, 'w>,
     pub controls: &'a Controls,
     pub site: &'a Site,
     pub start: Start,
+    pub sole_failure: Option<SoleFailure>,
 }
 
 impl Trial<'_, '_, '_> {
@@ -173,7 +193,9 @@ impl Trial<'_, '_, '_> {
             (Tests::Listed(tests), Watch::Lines) => Some(tests.clone()),
             _ => None,
         };
+        let is_alone = listed.as_ref().is_some_and(|tests| tests.len() == 1);
         let mut experiment = Experiment {
+            sole_failure: self.sole_failure.take().filter(|_| is_alone),
             runner: self.runner,
             controls: self.controls,
             site: self.site,
@@ -217,6 +239,8 @@ struct Experiment<'a, 'r, 'w> {
     controls: &'a Controls,
     site: &'a Site,
     question: Question,
+    /// It stands for the first run with the mutant.
+    sole_failure: Option<SoleFailure>,
     unchanged: ProjectSources<'a>,
     mutated: ProjectSources<'a>,
     failed_on_control: Option<TestId>,
@@ -311,7 +335,10 @@ impl Experiment<'_, '_, '_> {
             control_usage: control.usage,
             ..self.question.plan("to confirm a failure", Some(self.site))
         };
-        let ran = self.runner.run(plan)?;
+        let ran = match self.sole_failure.take() {
+            Some(SoleFailure(ran)) => Some(ran),
+            None => self.runner.run(plan)?,
+        };
         self.time_in_tests += ran.iter().map(Transcript::time_in_tests).sum::<Duration>();
         let seen = self.question.read(ran.as_ref(), self.runner);
         if seen.observation.is_fault() {

@@ -24,6 +24,8 @@ use crate::suite::transcript::{Ending, Fault, Transcript};
 const LOOKING: Duration = Duration::from_millis(8);
 /// The first look of a fork copies most of its pages, and takes as long as several.
 const LOOKS_AT_THE_START: u32 = 4;
+/// About what it costs to trace one more test, and to report on it.
+const TRACING: Duration = Duration::from_micros(250);
 const SLOW_WRITER: Duration = Duration::from_millis(50);
 const MOST_EXPLAINED: usize = 10;
 
@@ -65,26 +67,34 @@ impl CleanRuns {
         site: &Site,
         left_out: &BTreeSet<TestId>,
     ) -> Result<Shown> {
-        let record = runner.record;
-        let selection = Selection::of(record, site, left_out);
-        let tests = selection.tests.clone();
-        if record.summary.shared.processes == Processes::Untraced {
-            return Ok(Shown::Doubt(
-                "a process that all tests share is not traced".into(),
-            ));
-        } else if tests.is_empty() {
-            let trace = Box::default();
-            return Ok(Shown::Survives(Grounds::Tests { tests, trace }));
-        } else if !runner.session.workspace.policy.allowed.is_empty() {
-            return Ok(Shown::Doubt(
-                "the tests may leave something outside the sandbox".into(),
-            ));
-        } else if !selection.is_quicker_than_the_suite(record) {
-            return Ok(Shown::Doubt("the whole suite is as quick".into()));
-        } else if let Some(Err(doubt)) = self.by_tests.get(&selection) {
-            return Ok(Shown::Doubt(doubt.clone()));
+        let selection = Selection::of(runner.record, site, left_out);
+        let filled = selection.with_short_gaps_filled(runner.record, left_out);
+        if filled != selection {
+            match self.try_on(runner, site, &filled, left_out)? {
+                // The added tests may be the cause.
+                Shown::Doubt(_) => {}
+                Shown::Survives(Grounds::Tests { trace, .. }) => {
+                    let tests = selection.tests;
+                    return Ok(Shown::Survives(Grounds::Tests { tests, trace }));
+                }
+                shown => return Ok(shown),
+            }
         }
-        let Some(ran) = run(runner, Some(site), &selection)? else {
+        self.try_on(runner, site, &selection, left_out)
+    }
+
+    fn try_on(
+        &mut self,
+        runner: &mut Runner<'_, '_>,
+        site: &Site,
+        selection: &Selection,
+        left_out: &BTreeSet<TestId>,
+    ) -> Result<Shown> {
+        if let Some(shown) = self.known_without_a_run(runner, selection) {
+            return Ok(shown);
+        }
+        let (record, tests) = (runner.record, selection.tests.clone());
+        let Some(ran) = run(runner, Some(site), selection)? else {
             return Ok(Shown::NoSwap);
         };
         if let Some(fault) = ran.first_fault().filter(|fault| fault.test.is_some()) {
@@ -104,7 +114,7 @@ impl CleanRuns {
             ));
         }
         Ok(
-            match difference(site, &left, self.control(runner, &selection)?) {
+            match difference(site, &left, self.control(runner, selection)?) {
                 Some(doubt) => Shown::Doubt(doubt),
                 None => Shown::Survives(Grounds::Tests {
                     tests,
@@ -112,6 +122,22 @@ impl CleanRuns {
                 }),
             },
         )
+    }
+
+    fn known_without_a_run(&self, runner: &Runner<'_, '_>, selection: &Selection) -> Option<Shown> {
+        let doubt = if runner.record.summary.shared.processes == Processes::Untraced {
+            "a process that all tests share is not traced"
+        } else if selection.tests.is_empty() {
+            let (tests, trace) = Default::default();
+            return Some(Shown::Survives(Grounds::Tests { tests, trace }));
+        } else if runner.session.workspace.policy.reaches_outside {
+            "the tests may leave something outside the sandbox"
+        } else if !selection.is_quicker_than_the_suite(runner.record) {
+            "the whole suite is as quick"
+        } else {
+            self.by_tests.get(selection)?.as_ref().err()?
+        };
+        Some(Shown::Doubt(doubt.into()))
     }
 
     /// It is a fork of the process that holds now, or else it has a doubt.
@@ -162,22 +188,57 @@ impl Selection {
         }
     }
 
+    /// Between two tests that meet the mutant, a few quick ones cost less to run than a look does to take.
+    pub fn with_short_gaps_filled(&self, record: &Record, left_out: &BTreeSet<TestId>) -> Self {
+        let is_simple = |&(id, test): &(TestId, &Test)| {
+            let writers = || record.writers_of(&test.trace.reads, id);
+            !left_out.contains(&id)
+                && !test.leaves_state()
+                && test.trace.processes == Processes::None
+                && writers()
+                    .iter()
+                    .all(|it| self.tests.binary_search(it).is_ok())
+        };
+        let time = |gap: &[(TestId, &Test)]| -> Duration {
+            gap.iter().map(|(_, test)| test.usage.cpu + TRACING).sum()
+        };
+        let all = Vec::from_iter(record.iter());
+        let gaps = Vec::from_iter(all.split(|&(id, _)| self.meets_the_mutant(id)));
+        let inner = gaps.iter().take(gaps.len() - 1).skip(1);
+        let is_short = |gap: &&&[(TestId, &Test)]| {
+            time(gap) < LOOKING
+                && gap
+                    .iter()
+                    .all(|it| it.1.usage.wall < SLOW_WRITER && is_simple(it))
+        };
+        let added = inner
+            .filter(is_short)
+            .flat_map(|gap| gap.iter().map(|&(id, _)| id));
+        let tests: BTreeSet<_> = added.chain(self.tests.iter().copied()).collect();
+        Self {
+            tests: Vec::from_iter(tests),
+            setting_up: self.setting_up.clone(),
+        }
+    }
+
+    fn meets_the_mutant(&self, test: TestId) -> bool {
+        self.tests.binary_search(&test).is_ok() && self.setting_up.binary_search(&test).is_err()
+    }
+
     fn is_quicker_than_the_suite(&self, record: &Record) -> bool {
         let running: Duration = self.tests.iter().map(|&test| record[test].usage.wall).sum();
-        let meets_it = |test: TestId| {
-            self.tests.binary_search(&test).is_ok() && self.setting_up.binary_search(&test).is_err()
-        };
-        let order: Vec<_> = record.iter().map(|(test, _)| meets_it(test)).collect();
+        let order = Vec::from_iter(record.iter().map(|(test, _)| self.meets_the_mutant(test)));
         let gaps = order.windows(2).filter(|pair| pair[0] && !pair[1]).count() as u32;
         // The run without the mutant may be needed too.
         (running + LOOKING * (gaps + LOOKS_AT_THE_START)) * 2 < record.time()
     }
 }
 
-/// For `--verbose`: the tests that most survivors need, whatever they cover.
+/// For `--verbose`: the slow tests that most survivors need, whatever they cover.
 pub fn explain_fixed_costs(record: &Record) {
     let mut tests: Vec<_> = record.iter().map(|(_, test)| test).collect();
     tests.retain(|test| test.may_run_anything() || !test.trace.writes.is_empty());
+    tests.retain(|test| test.usage.wall >= SLOW_WRITER);
     tests.sort_by_key(|test| Reverse(test.usage.wall));
     for test in tests.iter().take(MOST_EXPLAINED) {
         let why = match test.may_run_anything() {

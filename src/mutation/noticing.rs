@@ -182,6 +182,7 @@ impl Search<'_> {
                     continue;
                 };
                 let trial = Trial {
+                    sole_failure: None,
                     runner,
                     controls: &self.controls,
                     site,

@@ -16,6 +16,14 @@ pub struct Task {
     pub killers: Vec<TestId>,
 }
 
+/// Which tasks a session takes.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Duty {
+    Anything,
+    /// Only those that start from a new import, so it never has to hold the collected tests.
+    Imports,
+}
+
 pub struct Queue {
     state: Mutex<State>,
     has_changed: Condvar,
@@ -25,6 +33,14 @@ struct State {
     waiting: VecDeque<Task>,
     /// A task that is under way may still hand some of its mutants back.
     under_way: usize,
+    is_closed: bool,
+}
+
+impl State {
+    /// Whether more tasks may yet be handed back.
+    fn is_busy(&self) -> bool {
+        !self.is_closed && (self.under_way > 0 || !self.waiting.is_empty())
+    }
 }
 
 /// The task counts as under way until this is dropped.
@@ -37,22 +53,22 @@ impl Queue {
             state: Mutex::new(State {
                 waiting,
                 under_way: 0,
+                is_closed: false,
             }),
             has_changed: Condvar::new(),
         }
     }
 
-    /// A task with the `preferred` start if there is one, since a session must collect the tests again
-    /// to change over. `None` once all are done.
-    pub fn take(&self, preferred: Start) -> Option<(Task, Turn<'_>)> {
-        let must_wait = |state: &mut State| state.waiting.is_empty() && state.under_way > 0;
+    /// A task with the `preferred` start if there is one. `None` once none can come for this duty.
+    pub fn take(&self, duty: Duty, preferred: Start) -> Option<(Task, Turn<'_>)> {
+        let is_fit = |task: &Task| duty == Duty::Anything || task.start != Start::Swap;
+        let must_wait = |state: &mut State| !state.waiting.iter().any(is_fit) && state.is_busy();
         let waited = self.has_changed.wait_while(self.state(), must_wait);
         let mut state = waited.unwrap_or_else(PoisonError::into_inner);
-        let position = state
-            .waiting
-            .iter()
-            .position(|task| task.start == preferred);
-        let task = state.waiting.remove(position.unwrap_or(0))?;
+        let is_best = |task: &Task| is_fit(task) && task.start == preferred;
+        let best = state.waiting.iter().position(is_best);
+        let position = best.or_else(|| state.waiting.iter().position(is_fit))?;
+        let task = state.waiting.remove(position)?;
         state.under_way += 1;
         Some((task, Turn(self)))
     }
@@ -60,8 +76,14 @@ impl Queue {
     pub fn hand_back(&self, task: Task) {
         if !task.mutants.is_empty() {
             self.state().waiting.push_front(task);
-            self.has_changed.notify_one();
+            self.has_changed.notify_all();
         }
+    }
+
+    /// Lets the idle sessions go, since the tasks that are left may never be taken.
+    pub fn close(&self) {
+        self.state().is_closed = true;
+        self.has_changed.notify_all();
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -95,20 +117,34 @@ mod tests {
             task(Start::Import, 1),
             task(Start::Swap, 2),
         ]);
-        let order = std::iter::from_fn(|| Some(queue.take(Start::Import)?.0.mutants[0].0));
+        let order =
+            std::iter::from_fn(|| Some(queue.take(Duty::Anything, Start::Import)?.0.mutants[0].0));
         assert_eq!(Vec::from_iter(order), [1, 0, 2]);
+    }
+
+    #[test]
+    fn a_spare_session_takes_no_swap_and_does_not_wait_for_a_closed_queue() {
+        let queue = Queue::new([task(Start::Swap, 0), task(Start::Import, 1)]);
+        let next = || Some(queue.take(Duty::Imports, Start::Swap)?.0);
+        assert_eq!(next(), Some(task(Start::Import, 1)));
+        queue.close();
+        assert_eq!(next(), None);
     }
 
     #[test]
     fn an_idle_session_waits_for_what_a_busy_one_may_hand_back() {
         let queue = Queue::new([task(Start::Swap, 0)]);
-        let busy = queue.take(Start::Swap);
+        let busy = queue.take(Duty::Anything, Start::Swap);
         std::thread::scope(|scope| {
-            let idle = scope.spawn(|| queue.take(Start::Swap).map(|(task, _)| task));
+            let idle = scope.spawn(|| {
+                queue
+                    .take(Duty::Anything, Start::Swap)
+                    .map(|(task, _)| task)
+            });
             queue.hand_back(task(Start::Import, 1));
             drop(busy);
             assert_eq!(idle.join().unwrap(), Some(task(Start::Import, 1)));
         });
-        assert!(queue.take(Start::Swap).is_none());
+        assert!(queue.take(Duty::Anything, Start::Swap).is_none());
     }
 }

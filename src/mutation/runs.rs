@@ -10,10 +10,12 @@ use crate::common::monitor::RUN_EVENTS;
 use crate::common::text::count;
 use crate::judge::facts::Usage;
 use crate::project::copy::Overlay;
+use crate::project::framework::Framework;
 use crate::sandbox::project::protocol::{
     Collect, Extent, Hold, Needs, OnFailure, Planned, Process, Protocol, Run, Step, SummaryKind,
     Watch,
 };
+use crate::sandbox::results::Processes;
 use crate::suite::follow::Timeouts;
 use crate::suite::record::{Record, TestId};
 use crate::suite::session::Session;
@@ -126,14 +128,6 @@ pub struct Runner<'a, 'w> {
 }
 
 impl Runner<'_, '_> {
-    /// The start that costs it least to reach.
-    pub fn nearest_start(&self) -> Start {
-        match self.session.held_at() {
-            Hold::Collected => Start::Swap,
-            Hold::Started | Hold::BeforeImport => Start::Import,
-        }
-    }
-
     /// `None` if it cannot be run from that start.
     pub fn run(&mut self, plan: Plan<'_>) -> Result<Option<Transcript>> {
         let overlay = plan.mutant.map(Site::overlay).unwrap_or_default();
@@ -193,7 +187,7 @@ impl Runner<'_, '_> {
                 };
                 self.session.take(Process::Fork, &step, overlay, &limits)
             }
-            Start::Import if !self.reach(Hold::BeforeImport)? => Ok(None),
+            Start::Import if !self.reach_import_of(plan.mutant)? => Ok(None),
             Start::Import if can_call_bare(record, plan) => self.session.take(
                 Process::Fork,
                 &Step::CallBare { collect, run },
@@ -223,13 +217,41 @@ impl Runner<'_, '_> {
         }
     }
 
+    /// Brings the session as near to the loading of the mutant's file as it can. All that is imported
+    /// before that file is the same for every mutant of it, and is often most of the work.
+    fn reach_import_of(&mut self, mutant: Option<&Site>) -> Result<bool> {
+        let file = mutant.map(|site| site.file.path.as_str());
+        let next_module = self.session.next_module();
+        if next_module.is_some_and(|next| file.is_none_or(|file| file == next)) {
+            return Ok(true);
+        } else if !self.reach(Hold::BeforeImport)? {
+            return Ok(false);
+        }
+        if let Some(file) = file.filter(|file| self.can_pause_before(file)) {
+            let tests = self.record.scope.files.as_ref();
+            self.session.import_up_to(file, tests)?;
+        }
+        Ok(self.session.held_at() >= Hold::BeforeImport)
+    }
+
+    /// Whether collecting imports `file`, and nothing sees what it holds before that.
+    fn can_pause_before(&self, file: &str) -> bool {
+        let (record, shared) = (self.record, &self.record.summary.shared);
+        let opened = record.opened_by_loading.as_ref();
+        matches!(self.session.workspace.framework, Framework::Pytest)
+            && opened.is_some_and(|opened| opened.contains(file))
+            && !shared.sources_read.contains(file)
+            && shared.processes == Processes::None
+            && record.unloadable.is_empty()
+    }
+
     /// Brings the session to `hold`, on the unchanged code and warm.
     fn reach(&mut self, hold: Hold) -> Result<bool> {
         let (session, Record { scope, warm, .. }) = (&mut *self.session, self.record);
         if session.held_at() == hold {
             return Ok(true);
         }
-        session.return_to(hold)?;
+        session.return_to(Hold::BeforeImport)?;
         if session.held_at() == Hold::Started {
             session.configure(&scope.load, scope.files.as_ref(), &Overlay::new())?;
         }
@@ -323,11 +345,14 @@ impl<'a> Limits<'a> {
             Some(test) => part(self.record[test].usage),
             None => self.record.loading,
         };
-        let slowdown = if self.plan.watch == Watch::Outcomes {
-            1
-        } else {
-            TRACING_SLOWDOWN
+        let is_traced = match (self.plan.watch, self.plan.tests) {
+            (Watch::Outcomes, _) => false,
+            (Watch::FirstTest, Tests::Listed(tests)) => {
+                test.and_then(|id| self.record.find(id)).as_ref() == tests.first()
+            }
+            _ => true,
         };
+        let slowdown = if is_traced { TRACING_SLOWDOWN } else { 1 };
         // Any test may be the first to need a shared fixture.
         let expected = recorded * slowdown + self.record.summary.shared_time;
         cpu_allowance(expected.max(part(self.plan.control_usage)))

@@ -309,15 +309,11 @@ pub fn by_unit<'a, T>(
     items: impl IntoIterator<Item = T>,
     site: impl Fn(&T) -> &'a Site,
 ) -> Vec<Vec<T>> {
-    let mut units = grouped(items, |item| site(item).unit());
+    let mut units: BTreeMap<_, Vec<T>> = BTreeMap::new();
+    for item in items {
+        units.entry(site(&item).unit()).or_default().push(item);
+    }
+    let mut units = Vec::from_iter(units.into_values());
     units.sort_by_key(|unit| std::cmp::Reverse(unit.len()));
     units
-}
-
-fn grouped<T, K: Ord>(items: impl IntoIterator<Item = T>, key: impl Fn(&T) -> K) -> Vec<Vec<T>> {
-    let mut groups: BTreeMap<K, Vec<T>> = BTreeMap::new();
-    items
-        .into_iter()
-        .for_each(|item| groups.entry(key(&item)).or_default().push(item));
-    groups.into_values().collect()
 }

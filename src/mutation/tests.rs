@@ -87,6 +87,24 @@ fn a_survivor_needs_the_tests_that_meet_it_and_the_earlier_writers() {
 }
 
 #[test]
+fn a_short_gap_is_run_rather_than_skipped_unless_a_test_in_it_leaves_something() {
+    let record = Record::sample(&[
+        ("before", json!({})),
+        ("a", running(&[3])),
+        ("quick", json!({})),
+        ("b", running(&[3])),
+        ("beside_it", json!({})),
+        ("fills", json!({"fills_a_cache": true})),
+        ("c", running(&[3])),
+        ("after", json!({})),
+    ]);
+    let none = BTreeSet::new();
+    let selection = leftovers::Selection::of(&record, &site_at(3), &none);
+    let filled = selection.with_short_gaps_filled(&record, &none);
+    assert_eq!(record.names(filled.tests), "a quick b c");
+}
+
+#[test]
 fn a_default_matters_to_those_who_call_or_inspect_its_function() {
     let mut record = Record::sample(&[
         ("imports", running(&[5])),

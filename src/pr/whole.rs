@@ -105,8 +105,9 @@ impl<'w> Work<'_, 'w> {
         let screening = &mut self.found.screening;
         // A record that is only brought up to date comes soon, and then spares most of the old suite.
         let cancel = &sessions[0].cancel;
-        let renewed = context.cache.is_warm().then(|| recording.wait(cancel));
-        screening.run(context, seats, selection, tests, renewed.transpose()?)?;
+        let awaited = context.cache.is_warm().then_some(&mut recording);
+        let await_record = || awaited.map(|it| it.wait(cancel)).transpose();
+        screening.run(context, seats, selection, tests, await_record)?;
         let Recorded { record, session } = recording.finish(&sessions[0].cancel)?;
         let blind_spots = BlindSpots::find(context, &record, selection, screening);
         self.found.notes.extend(blind_spots.note.clone());

@@ -14,12 +14,8 @@ use super::{Module, blocks, dotted, last_line};
 use crate::common::digest;
 
 /// Code with one of these words can learn about a source without running it or opening its file: from
-/// Python's own copy of the text, from the bytecode, or from a line number or a size.
-const PRYING_WORDS: [&str; 19] = [
-    "getsource",
-    "findsource",
-    "linecache",
-    "lineno",
+/// the bytecode, or from a line number or a size.
+const PRYING_WORDS: [&str; 9] = [
     "firstlineno",
     "co_code",
     "co_consts",
@@ -27,17 +23,31 @@ const PRYING_WORDS: [&str; 19] = [
     "co_lines",
     "co_varnames",
     "get_instructions",
+    "getsize(",
+    "st_size",
+];
+/// So can code in which a number follows one of these, as in the expected text of a log or a traceback.
+const BEFORE_A_LINE_NUMBER: [&str; 2] = [".py:", ", line "];
+/// Code with one of these learns the line numbers of whatever is running.
+const FRAME_WORDS: [&str; 7] = [
+    "lineno",
     "format_exc",
     "print_exc",
     "format_tb",
     "format_stack",
     "extract_tb",
     "extract_stack",
-    "getsize(",
-    "st_size",
 ];
-/// So can code in which a number follows one of these, as in the expected text of a log or a traceback.
-const BEFORE_A_LINE_NUMBER: [&str; 2] = [".py:", ", line "];
+
+/// What some code may learn about a source, besides what that does. Reading it as text is not among
+/// these, because the record sees the file being opened.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Prying {
+    Nothing,
+    /// Where the running functions are.
+    Frames,
+    Anything,
+}
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Skeleton {
@@ -45,7 +55,8 @@ pub struct Skeleton {
     pub shape: String,
     /// The lines outside `functions`, without blank lines and comments.
     shape_lines: Vec<u32>,
-    shape_pries: bool,
+    shape_prying: Prying,
+    holds_tests: bool,
     /// The outermost ones, by qualified name. Several of one name are told apart by a number.
     pub functions: BTreeMap<String, Function>,
 }
@@ -61,8 +72,7 @@ pub struct Function {
     /// either, so that such tests can come and go.
     pub is_plain_test: bool,
     pub digest: String,
-    /// It has one of the [`PRYING_WORDS`].
-    pub pries: bool,
+    pub prying: Prying,
 }
 
 impl Function {
@@ -126,21 +136,32 @@ impl Skeleton {
             }
         }
         Self {
+            holds_tests,
             shape: digest::of_parts(&[&shape, &kinds]),
             shape_lines,
-            shape_pries: pries(&shape),
+            shape_prying: Prying::of(&shape),
             functions,
         }
     }
 
-    /// Whether code that runs these lines may see an edit that it does not run.
-    pub fn pries_on(&self, lines: &BTreeSet<u32>) -> bool {
-        self.shape_pries || self.has_prying_function_on(lines)
+    /// What code that runs these lines may see of an edit that it does not run.
+    pub fn prying_on(&self, lines: &BTreeSet<u32>) -> Prying {
+        match self.shape_prying.max(self.prying_of_functions_on(lines)) {
+            // A test may ask for the frames of an import, or of another process.
+            Prying::Frames if self.holds_tests => Prying::Anything,
+            prying => prying,
+        }
     }
 
-    pub fn has_prying_function_on(&self, lines: &BTreeSet<u32>) -> bool {
-        let is_run = |function: &Function| lines.range(function.body.clone()).next().is_some();
-        self.functions.values().any(|it| it.pries && is_run(it))
+    pub fn prying_of_functions_on(&self, lines: &BTreeSet<u32>) -> Prying {
+        let prying = self.functions_on(lines).map(|function| function.prying);
+        prying.max().unwrap_or(Prying::Nothing)
+    }
+
+    /// Those whose bodies have any of `lines`.
+    pub fn functions_on(&self, lines: &BTreeSet<u32>) -> impl Iterator<Item = &Function> {
+        let is_run = |function: &&Function| lines.range(function.body.clone()).next().is_some();
+        self.functions.values().filter(is_run)
     }
 
     /// Whether any of `lines` runs when the module is imported.
@@ -183,7 +204,7 @@ impl Function {
             is_plain_test,
             whole,
             digest: digest::of_parts(&[text]),
-            pries: pries(text),
+            prying: Prying::of(text),
         })
     }
 }
@@ -273,22 +294,32 @@ fn mentions(text: &str, name: &str) -> bool {
             .any(|word| word == name)
 }
 
-fn pries(text: &str) -> bool {
-    let precedes_a_number = |words: &&str| {
-        let mut following = text.split(words).skip(1);
-        following.any(|rest| rest.starts_with(|it: char| it.is_ascii_digit()))
-    };
-    let starts_a_word = |word: &&str| {
-        let mut places = text.match_indices(word);
-        places.any(|(at, _)| !text[..at].ends_with(char::is_alphabetic))
-    };
-    // The lines of a syntax tree are made up, or come from a source that was seen to be read.
-    let is_about_trees =
-        starts_a_word(&"ast.") && !text.contains("f_lineno") && !text.contains("tb_lineno");
-    let mut words = PRYING_WORDS
-        .iter()
-        .filter(|word| !is_about_trees || **word != "lineno");
-    words.any(starts_a_word) || BEFORE_A_LINE_NUMBER.iter().any(precedes_a_number)
+impl Prying {
+    fn of(text: &str) -> Self {
+        let precedes_a_number = |words: &&str| {
+            let mut following = text.split(words).skip(1);
+            following.any(|rest| rest.starts_with(|it: char| it.is_ascii_digit()))
+        };
+        let starts_a_word = |word: &&str| {
+            let mut places = text.match_indices(word);
+            places.any(|(at, _)| !text[..at].ends_with(char::is_alphabetic))
+        };
+        // The lines of a syntax tree are made up, or come from a source that was seen to be read.
+        let is_about_trees =
+            starts_a_word(&"ast.") && !text.contains("f_lineno") && !text.contains("tb_lineno");
+        let mut frame_words = FRAME_WORDS
+            .iter()
+            .filter(|word| !is_about_trees || **word != "lineno");
+        if PRYING_WORDS.iter().any(starts_a_word)
+            || BEFORE_A_LINE_NUMBER.iter().any(precedes_a_number)
+        {
+            Self::Anything
+        } else if frame_words.any(starts_a_word) {
+            Self::Frames
+        } else {
+            Self::Nothing
+        }
+    }
 }
 
 #[cfg(test)]
@@ -371,10 +402,18 @@ def test_size():
     }
 
     #[test]
-    fn code_that_reads_source_or_line_numbers_pries() {
-        let prying = ["inspect.getsource(f)", "e.tb_lineno", "'lib.py:12' in log"];
-        assert_eq!(prying.map(pries), [true; 3]);
-        assert!(!pries("for node in ast.walk(tree): node.lineno = 1"));
-        assert!(!pries("run('lib.py::test', digest_size)"));
+    fn code_that_reads_bytecode_or_line_numbers_pries() {
+        for (text, prying) in [
+            ("f.__code__.co_firstlineno", Prying::Anything),
+            ("'lib.py:12' in log", Prying::Anything),
+            ("e.tb_lineno", Prying::Frames),
+            (
+                "for node in ast.walk(tree): node.lineno = 1",
+                Prying::Nothing,
+            ),
+            ("run('lib.py::test', digest_size)", Prying::Nothing),
+        ] {
+            assert_eq!(Prying::of(text), prying, "{text}");
+        }
     }
 }

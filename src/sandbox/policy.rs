@@ -41,6 +41,9 @@ pub struct Policy {
     /// What `--allow` has opened.
     #[serde(skip)]
     pub allowed: Vec<Allowance>,
+    /// That, or the operator, lets tests change things outside the sandbox.
+    #[serde(skip)]
+    pub reaches_outside: bool,
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -214,10 +217,19 @@ impl Policy {
                 refusal.is_not.extend(&opening.socket_families);
             }
         }
+        let is_widened = overrides.is_some() && policy.opens_more_than(&Self::project(None, &[])?);
         Ok(Self {
+            reaches_outside: is_widened || !allowed.is_empty(),
             allowed: allowed.to_vec(),
             ..policy
         })
+    }
+
+    /// Whether it opens more than `built_in` does. Nobody can tell which tests have used such an opening,
+    /// or what they found or left there.
+    fn opens_more_than(&self, built_in: &Self) -> bool {
+        let openings = |it: &Self| format!("{:?}", (&it.paths.write, &it.syscalls));
+        openings(self) != openings(built_in)
     }
 
     pub fn snippet(overrides: Option<&Path>) -> Result<Self> {

@@ -49,6 +49,7 @@ const RUNNER: &[(&str, &str)] = &runner_files![
     "project/leftovers/looks.py",
     "project/main.py",
     "project/steps.py",
+    "project/seeding.py",
     "project/swap.py",
     "project/warmth.py",
     "project/watch/__init__.py",

@@ -1,5 +1,6 @@
 //! Takes steps on one worker. It keeps the copy as it should be, and knows which processes hold where.
 
+use std::collections::HashSet;
 use std::ffi::OsString;
 use std::time::{Duration, Instant};
 
@@ -13,7 +14,7 @@ use crate::judge::facts::Stop;
 use crate::project::copy::{Overlay, ProjectCopy};
 use crate::project::workspace::Workspace;
 use crate::sandbox::project::protocol::{
-    Event, Files, Hold, Load, Order, Process, Step, Warm, Watch,
+    Collect, Event, Files, Hold, Load, Order, Process, Step, Warm, Watch,
 };
 use crate::sandbox::results::Processes;
 use crate::sandbox::{Wait, Worker, check_room};
@@ -42,6 +43,10 @@ pub struct Session<'a> {
     holders: Vec<Holder>,
     /// The last step may have left processes behind.
     may_have_strays: bool,
+    /// The module that the latest [`Hold::BeforeModule`] was made for.
+    next_module: String,
+    /// The modules before which it has failed to hold.
+    unreachable_modules: HashSet<String>,
     pub cancel: Cancel,
 }
 
@@ -55,6 +60,8 @@ impl<'a> Session<'a> {
             hash_seed,
             holders: Vec::new(),
             may_have_strays: false,
+            next_module: String::new(),
+            unreachable_modules: HashSet::new(),
             cancel: workspace.cancel.clone(),
         })
     }
@@ -127,6 +134,38 @@ impl<'a> Session<'a> {
         transcript.ok_or_else(|| {
             Error::Failed("the interpreter has gone from the sandbox. Try again".into())
         })
+    }
+
+    /// The module that it is about to load, if it is held at [`Hold::BeforeModule`].
+    pub fn next_module(&self) -> Option<&str> {
+        (self.held_at() == Hold::BeforeModule).then_some(&self.next_module)
+    }
+
+    /// Goes on from [`Hold::BeforeImport`] to just before `file` is loaded. It stays where it is if that
+    /// cannot be done, or if loading has written a file which a later run would have to find.
+    pub fn import_up_to(&mut self, file: &str, files: Files<'_>) -> Result<()> {
+        if self.unreachable_modules.contains(file) {
+            return Ok(());
+        }
+        let (limit, unchanged) = (self.workspace.policy.limits.wall, Overlay::new());
+        let collect = Collect {
+            files,
+            only: Vec::new(),
+            cpu: limit,
+            watch: Watch::Outcomes,
+        };
+        self.take(
+            Process::Fork,
+            &Step::ImportUpTo { collect, file },
+            &unchanged,
+            &limit,
+        )?;
+        if self.held_at() == Hold::BeforeModule && self.copy.matches(&unchanged) {
+            self.next_module = file.to_owned();
+            return Ok(());
+        }
+        self.unreachable_modules.insert(file.to_owned());
+        self.return_to(Hold::BeforeImport)
     }
 
     /// Warms the process that the next step will fork from.

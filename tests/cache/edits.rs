@@ -120,6 +120,18 @@ fn a_line_number_that_a_test_looks_at() {
 }
 
 #[test]
+fn a_line_number_that_the_code_takes_from_its_own_frame() {
+    let ages = "import sys\ndef first():\n    pass\n    return 1\n\
+        def second():\n    return sys._getframe().f_lineno\n";
+    let test = "import ages, shop\n\
+        def test_first():\n    assert ages.first()\n\
+        def test_second():\n    assert shop.is_adult(13 + ages.second())\n";
+    is_noticed(&[("ages.py", ages), ("tests/test_it.py", test)], |it| {
+        replace(it, "ages.py", "    pass\n", "")
+    });
+}
+
+#[test]
 fn a_file_that_a_test_looks_for() {
     let test = "import os, shop\n\
         def test_it():\n    assert shop.is_adult(40 if os.path.exists('flag') else 18)\n";

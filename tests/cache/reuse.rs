@@ -104,7 +104,10 @@ fn pr_runs_only_the_tests_that_an_edit_concerns() {
     replace(&project, "shop.py", "> 49", "> 48");
     let warm = same_as_cold(&project, "pr");
     assert_mentions(&warm.stderr, "the record of 1 of 2 tests still holds");
-    assert_mentions(&warm.stderr, "1 of 2 old tests need not be run");
+    assert_mentions(&warm.stderr, "2 of 2 old tests need not be run");
+    replace(&project, "tests/test_shop.py", "fee(90)", "fee(49)");
+    let warm = same_as_cold(&project, "pr");
+    assert_mentions(&warm.stderr, "1 of 1 old test need not be run");
 }
 
 #[test]

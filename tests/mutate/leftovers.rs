@@ -198,3 +198,17 @@ fn code_that_runs_only_as_the_session_ends_is_not_uncovered() {
     ]);
     assert_eq!(statuses(&mutate(&project, &[])), ["killed"]);
 }
+
+#[test]
+fn a_policy_that_lets_tests_write_outside_takes_the_whole_suite() {
+    let project = Project::new(&[
+        ("lib.py", "def value():\n    return 7\n"),
+        ("test_a.py", "import lib\ndef test(): lib.value()"),
+        ("test_z.py", &slow_test(0.4)),
+    ]);
+    let outside = tempfile::tempdir().unwrap();
+    let policy = format!("[paths]\nwrite = ['/dev/null', {:?}]", outside.path());
+    let policy = write(project.home.path(), "policy.toml", policy);
+    let finished = mutate(&project, &["--verbose", "--policy", &policy]);
+    assert_mentions(finished.stderr, "may leave something outside the sandbox");
+}

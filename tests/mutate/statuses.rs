@@ -382,3 +382,54 @@ fn defaults_that_a_test_compares_cannot_cancel_out() {
         "def test(): assert lib.get.__defaults__ == lib.fetch.__defaults__",
     );
 }
+
+#[test]
+fn a_module_that_loads_before_the_mutants_own_may_write_a_file_or_read_its_text() {
+    let cases = [
+        (
+            "open('made', 'w').close()",
+            "open('made') and lib.LIMIT == 7",
+        ),
+        ("TEXT = open('lib.py').read()", "'7' in early.TEXT"),
+        ("", "lib.LIMIT == 7"),
+    ];
+    for (early, check) in cases {
+        let test = format!("import early, lib\ndef test(): assert {check}");
+        let project = Project::new(&[
+            ("early.py", early),
+            ("lib.py", "LIMIT = 7\nSPARE = 3\n"),
+            ("test_lib.py", &test),
+        ]);
+        let report = mutate(&project, &["lib.py"]).json();
+        let statuses = Vec::from_iter(mutants(&report).iter().map(|it| &it["status"]));
+        assert_eq!(statuses, ["killed", "survived"], "{early}");
+    }
+}
+
+#[test]
+fn a_test_that_fails_first_and_twice_is_not_run_again_to_confirm_it() {
+    let with_unittest = "import lib, unittest\n\
+        class Test(unittest.TestCase):\n    def test(self): self.assertEqual(lib.size(), 7)";
+    let cases = [
+        ("pytest", "import lib\ndef test(): assert lib.size() == 7"),
+        ("pytest", with_unittest),
+        ("unittest", with_unittest),
+    ];
+    for (framework, test) in cases {
+        let project = Project::new(&[
+            ("lib.py", "def size():\n    return 7\n"),
+            ("test_lib.py", test),
+            (
+                "pyproject.toml",
+                &format!("[tool.claimcheck]\nframework = '{framework}'"),
+            ),
+        ]);
+        let finished = mutate(&project, &["--verbose"]);
+        assert_eq!(finished.json()["summary"]["killed"], 1);
+        assert!(
+            !finished.stderr.contains("to confirm"),
+            "{}",
+            finished.stderr
+        );
+    }
+}

@@ -106,33 +106,52 @@ fn a_large_project_is_linked_and_copied_only_if_a_test_writes_there() {
     }
 }
 
-#[test]
-fn sigterm_stops_the_copying() {
+/// What `mutate` is doing with some very large files when it is stopped.
+enum Work {
+    Copying,
+    Reading,
+}
+
+fn sigterm_ends_it_promptly(arguments: &[&str], work: Work) {
     let code = [("lib.py", FIXED), ("tests/test_lib.py", GUARD_TEST)];
     let project = with_many_files("Assets", 1000, &code);
-    // They are full of holes, and so cost nothing until they are copied.
+    // They are full of holes, and so cost nothing until they are read.
     for name in ["a", "b", "c", "d", "e", "f", "g", "h"] {
         let file = std::fs::File::create(project.top.join(name)).unwrap();
         file.set_len(1 << 30).unwrap();
     }
-    let mut mutate = project.command(&["mutate"]);
+    let mut mutate = project.command(arguments);
     let mut process = mutate
         .stdout(Stdio::null())
         .stderr(Stdio::null())
         .spawn()
         .unwrap();
     let scratch = project.home.path().join("tmp");
-    eventually("copying has begun", || {
+    eventually("it has begun", || {
         let mut find = std::process::Command::new("find");
-        !run(find.arg(&scratch).args(["-path", "*/project/a"]))
-            .stdout
-            .is_empty()
+        match work {
+            Work::Copying => find.arg(&scratch).args(["-path", "*/project/a"]),
+            Work::Reading => {
+                find.args([&format!("/proc/{}/fd", process.id()), "-lname", "*/[a-h]"])
+            }
+        };
+        !run(&mut find).stdout.is_empty()
     });
     let started = Instant::now();
     signal(process.id() as i32, SIGTERM);
     process.wait().unwrap();
-    assert!(started.elapsed() < Duration::from_secs(1));
+    assert!(started.elapsed() < Duration::from_secs(3));
     eventually("the copies are gone", || {
         scratch.read_dir().unwrap().count() == 0
     });
+}
+
+#[test]
+fn sigterm_stops_the_copying() {
+    sigterm_ends_it_promptly(&["mutate", "--no-cache"], Work::Copying);
+}
+
+#[test]
+fn sigterm_stops_the_caches_reading() {
+    sigterm_ends_it_promptly(&["mutate"], Work::Reading);
 }

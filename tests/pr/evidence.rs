@@ -270,3 +270,11 @@ fn a_file_that_the_tests_import_is_code_whatever_its_name() {
         );
     }
 }
+
+#[test]
+fn a_seed_that_is_set_on_import_holds_on_both_sides() {
+    let project = Project::with_fix(&[("conftest.py", "import random\nrandom.seed(0)")]);
+    let test = "import random\ndef test_drawn(): assert lib.clamp(5) is not None and random.randrange(10**9) == 906691059";
+    let finished = with_new_tests(&project, test).pr(&["--", "-p", "no:randomly"]);
+    assert_eq!(finished.json()["tests"][0]["verdict"], "DECORATIVE");
+}

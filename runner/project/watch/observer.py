@@ -119,7 +119,7 @@ class Observer(Hindrances, Listener):
         # The runner's own earlier forks are no test's children.
         self.children.take()
         self.sensors.listener = self
-        traces_lines = watch in ("lines", "everything", "leftovers")
+        traces_lines = watch in ("lines", "first_test", "everything", "leftovers")
         if watch == "calls":
             from .calls import CallWatch
 
@@ -351,7 +351,7 @@ class Observer(Hindrances, Listener):
         # What has run after the last test, as the session ends, is no one test's either.
         self.shared.add(self._settle())
         return {
-            "shared": self._describe(self.shared),
+            "shared": self._describe(self.shared) | {"reads": sorted(self.shared.names())},
             "files": [text(it) for it in self.all_files],
             "import_reads": [
                 {"path": text(path), "file": text(file), "line": line}

@@ -17,6 +17,7 @@ from dataclasses import dataclass, field
 from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
+from .. import seeding
 from ..identity import identity
 from ..kinds import VALUES, Kinds, Nature
 from .settings import chance_state, changed_settings, process_settings
@@ -84,7 +85,7 @@ class State:
         self.by_value: dict[int, set[Root]] = defaultdict(set)
         self.referrers: dict[int, set[Root]] = defaultdict(set)
         self.process = process_settings()
-        self.chance, self.is_seeded = chance_state(), False
+        self.chance, self.is_seeded = chance_state(), seeding.is_seeded
         self._add_new_roots()
 
     def note_fixture(self, name: str, value: object) -> None:

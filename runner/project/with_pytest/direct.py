@@ -144,6 +144,8 @@ def call_bare(test: str, function: Callable[..., object], row: dict[str, object]
 
 def call(item: Any, following: pytest.Item | None) -> None:
     """Sets a simple test up, runs it and tears it down. Raises if it fails or skips."""
+    if not item._request:
+        item._initrequest()  # It has run before.
     item.funcargs.update(_parameters(item))
     with _during(item.nodeid):
         try:
@@ -158,6 +160,6 @@ def call(item: Any, following: pytest.Item | None) -> None:
                     # The baseline then fails, and is taken again with the hooks.
                     raise RuntimeError("the test has marked itself")
     # unittest hands its failures over instead of raising them.
-    outcomes = [it.value for it in getattr(item, "_excinfo", None) or ()]
+    outcomes = [it.value for it in vars(item).pop("_excinfo", None) or ()]
     for outcome in sorted(outcomes, key=is_skip):
         raise outcome

@@ -60,6 +60,8 @@ class UnittestTests:
                     case.test(self.result)
             finally:
                 self.tear_down_for(following)
+        if "error" in self.driver.results.running[-1]:
+            self.cases[test] = case  # unittest keeps a failed one too, and it may be run again.
         if doctest_of(case.test):
             self.driver.results.checks.count()  # A doctest is one check in itself.
 

@@ -116,9 +116,9 @@ fn an_edit_inside_a_function_outdates_the_tests_that_run_it_or_may_see_it() {
     let outdated = |file, from, to| edit(file, from, to).outdated().unwrap();
     assert_eq!(outdated("lib.py", "3", "3"), "");
     assert_eq!(outdated("lib.py", "n 2", "n 9"), "tax source where shell");
-    assert_eq!(outdated("test.py", "assert", "print,"), "fee where shell");
-    assert_eq!(outdated("README", "Hello", "Bye"), "where shell");
-    assert_eq!(outdated("other.py", "5", "6"), "where shell");
+    assert_eq!(outdated("test.py", "assert", "print,"), "fee shell");
+    assert_eq!(outdated("README", "Hello", "Bye"), "shell");
+    assert_eq!(outdated("other.py", "5", "6"), "shell");
 }
 
 #[test]
@@ -135,7 +135,7 @@ fn importing_a_file_is_not_reading_it() {
 #[test]
 fn a_new_test_outdates_the_one_that_it_may_replace() {
     let added = edit("test.py", "def", "def test_tax():\n    pass\n\ndef");
-    assert_eq!(added.outdated().unwrap(), "tax where shell");
+    assert_eq!(added.outdated().unwrap(), "tax shell");
     assert!(added.edits().unwrap().may_add_tests());
 }
 
@@ -144,6 +144,19 @@ fn a_commit_outdates_the_tests_that_may_use_git() {
     let mut committed = edit("README", "", "");
     committed.new.history = "another".into();
     assert_eq!(committed.outdated().unwrap(), "shell git");
+}
+
+#[test]
+fn another_day_outdates_the_tests_that_may_read_the_date() {
+    let mut later = edit("README", "", "");
+    later.new.day += 1;
+    let mut record = Record::sample(&[
+        ("asks", json!({"reads": ["today"]})),
+        ("other", json!({"reads": ["fee"]})),
+    ]);
+    assert_eq!(later.outdated_in(&record, &[]).unwrap(), "asks");
+    record.summary.shared = trace(json!({"reads": ["now"]}));
+    assert!(later.outdated_in(&record, &[]).is_err());
 }
 
 #[test]

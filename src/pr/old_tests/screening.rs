@@ -47,15 +47,15 @@ impl Screening {
         self.casualties.iter().any(|it| it.fate == Fate::Regression)
     }
 
-    /// The budget may end it early, so the tests nearest to the change go first. With today's `record`,
-    /// the cache can tell which are known to pass.
-    pub fn run(
+    /// The budget may end it early, so the tests nearest to the change go first. With today's record,
+    /// which `await_record` may give, the cache can tell which are known to pass.
+    pub fn run<'r>(
         &mut self,
         context: Context<'_, '_>,
         seats: &mut Seats<'_>,
         selection: &Selection,
         tests: &[RanTest<'_>],
-        record: Option<&Record>,
+        await_record: impl FnOnce() -> Result<Option<&'r Record>>,
     ) -> Result<()> {
         if context.change.acting_differently.is_empty() {
             return Ok(());
@@ -78,7 +78,14 @@ impl Screening {
         let unedited = collected
             .iter()
             .filter(|test| !test.is_deselected && !edited.contains(&test.id));
+        let record = await_record()?;
         let mut known = context.cache.old_suite(&overlay, &loader.load);
+        if let Some(record) =
+            record.filter(|_| overlay.is_empty() && loader.load.arguments.is_none())
+        {
+            // No test has changed, so the record is of this very suite.
+            known.take_over(record, TEST_LIMIT);
+        }
         let unedited = known.still_to_run(unedited.collect(), record).into_iter();
         let near = near_files(context, selection, &collected);
         let (first, last): (Vec<_>, Vec<_>) =

@@ -120,9 +120,11 @@ impl Search<'_, '_> {
             ..
         } = *self.known;
         let mut tests = part.reaching(record);
-        // What a test leaves behind can carry the part's effect to a test that never runs it.
-        if part.is_shared(record) || tests.iter().any(|&test| record[test].leaves_state()) {
+        if part.is_shared(record) {
             tests = record.iter().map(|(id, _)| id).collect();
+        } else if tests.iter().any(|&test| record[test].leaves_state()) {
+            // What a test leaves behind can carry the part's effect to a test that never runs it.
+            tests = record.bound_up_with(&tests);
         } else if self.is_only_part {
             tests = &tests - passing_on_base;
         }

@@ -6,6 +6,7 @@
 //! ```text
 //! Started --Configure--> BeforeImport --Collect--> Collected --Run--> exit
 //!                                     \--CollectAndRun, CallBare or Observe--> exit
+//!                                     \--ImportUpTo--> BeforeModule --CollectAndRun or CallBare--> exit
 //! ```
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -25,6 +26,8 @@ pub enum Hold {
     Started,
     /// It is configured, and about to load the first of the project's files.
     BeforeImport,
+    /// It is in the middle of collecting, and about to load one module for the first time.
+    BeforeModule,
     Collected,
 }
 
@@ -55,6 +58,11 @@ pub enum Step<'a> {
     /// Do now what every fork would repeat, and hold again.
     WarmUp {
         warm: &'a Warm,
+    },
+    /// Begin to collect, and hold just before `file` is loaded. Only pytest can narrow a collection from there.
+    ImportUpTo {
+        collect: Collect<'a>,
+        file: &'a str,
     },
     /// Import the project, describe its tests, and hold.
     Collect {
@@ -179,7 +187,10 @@ pub enum Watch {
     Calls,
     /// Its result, the lines that it runs, and the names and files that it uses.
     Lines,
-    /// That, and the state that it writes. After each [`Event::Started`], the runner waits for a line in reply.
+    /// As `Lines` for the first test, and as `Outcomes` for the rest. If the first fails, it is run
+    /// and reported a second time.
+    FirstTest,
+    /// As `Lines`, and the state that it writes. After each [`Event::Started`], the runner waits for a line in reply.
     Everything,
     /// Its result and its lines. The summary then has the [`Leftovers`] of the run, if every test has passed.
     Leftovers,
@@ -374,6 +385,7 @@ impl Step<'_> {
         match self {
             Self::Configure { .. } => Some(Hold::BeforeImport),
             Self::WarmUp { .. } => Some(from),
+            Self::ImportUpTo { .. } => Some(Hold::BeforeModule),
             Self::Collect { .. } => Some(Hold::Collected),
             Self::Run { .. }
             | Self::CollectAndRun { .. }
@@ -388,7 +400,10 @@ impl Step<'_> {
             | Self::CollectAndRun { run, .. }
             | Self::CallBare { run, .. }
             | Self::Observe { run, .. } => Some(run),
-            Self::Configure { .. } | Self::WarmUp { .. } | Self::Collect { .. } => None,
+            Self::Configure { .. }
+            | Self::WarmUp { .. }
+            | Self::ImportUpTo { .. }
+            | Self::Collect { .. } => None,
         }
     }
 }

@@ -4,15 +4,37 @@ use std::collections::{BTreeSet, HashSet};
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use super::{Record, TestId};
+use super::{Record, Test, TestId};
 use crate::judge::rows::function_of;
 use crate::project::paths::parent;
-use crate::sandbox::results::{EVERYTHING, Lines, Trace, has_any};
+use crate::sandbox::results::{EVERYTHING, Lines, Processes, Trace, has_any};
 
 impl Record {
     /// What all the tests take, without their loading.
     pub fn time(&self) -> Duration {
         self.tests.iter().map(|test| test.usage.wall).sum()
+    }
+
+    /// The part of that for which they need a core. The time that a subprocess spends is not counted as
+    /// a test's own, so all of such a test's time is taken to be busy.
+    pub fn time_busy(&self) -> Duration {
+        let busy = |test: &Test| match test.trace.processes {
+            Processes::None => test.usage.cpu,
+            _ => test.usage.wall,
+        };
+        self.tests.iter().map(busy).sum()
+    }
+
+    /// What the tests take that do little but wait. Waiting for a core slows the others down as well.
+    pub fn time_asleep(&self) -> Duration {
+        let sleeps = |test: &&Test| {
+            test.trace.processes == Processes::None && test.usage.wall > test.usage.cpu * 10
+        };
+        self.tests
+            .iter()
+            .filter(sleeps)
+            .map(|it| it.usage.wall)
+            .sum()
     }
 
     pub fn has_run(&self, file: &str) -> bool {

@@ -145,6 +145,22 @@ impl Record {
         }
     }
 
+    /// `tests`, the later ones that may see what those leave, and the earlier ones that any of them may need.
+    pub fn bound_up_with(&self, tests: &BTreeSet<TestId>) -> BTreeSet<TestId> {
+        // A shared fixture may keep its state where the record cannot see, as in a database.
+        let share_a_fixture = tests.iter().any(|&it| self[it].item.shares_a_fixture);
+        let mut affected: HashSet<_> = self
+            .iter()
+            .filter(|(id, test)| {
+                tests.contains(id) || (share_a_fixture && test.item.shares_a_fixture)
+            })
+            .map(|(_, test)| test.item.id.clone())
+            .collect();
+        self.add_those_affected(&mut affected);
+        let all = self.with_what_they_need(|test| affected.contains(&test.item.id));
+        all.into_iter().filter_map(|id| self.find(id)).collect()
+    }
+
     /// The tests to run for the `changed` ones. Nobody knows yet what a new test needs.
     fn needed_for(&self, changed: &HashSet<String>, expects_new_tests: bool) -> HashSet<String> {
         let needed = self.with_what_they_need(|test| {
@@ -301,6 +317,14 @@ mod tests {
             sample().add_those_affected(&mut changed);
             assert_eq!(changed, ids(affected));
         }
+    }
+
+    #[test]
+    fn a_test_is_bound_up_with_its_readers_and_its_writers_and_no_other() {
+        let record = sample();
+        let relay = record.find("relay").into_iter().collect();
+        let bound = record.bound_up_with(&relay);
+        assert_eq!(record.names(bound), "source relay reader");
     }
 
     #[test]

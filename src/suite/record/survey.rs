@@ -305,12 +305,9 @@ impl Survey {
             return false;
         };
         tracing::debug!(target: RUN_EVENTS, "Running the tests that failed again, through the framework's hooks: {ran}");
-        let kind = |seen: &Observation| {
-            seen.exception()
-                .map(|error| (error.head().types, error.places.last().cloned()))
-        };
         let is_alike = |result: &&TestResult| {
-            kind(&result.observation()).is_some_and(|now| Some(now) == kind(&self.seen[&result.id]))
+            let errors = result.error.as_ref().zip(self.seen[&result.id].exception());
+            errors.is_some_and(|(now, before)| now.is_like(before))
         };
         ran.results
             .iter()
