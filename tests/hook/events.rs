@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::support::assert_mentions;
 use crate::support::project::Project;
-use crate::{DECORATIVE, FIX, shop};
+use crate::{AMPLE, DECORATIVE, FIX, shop};
 
 #[test]
 fn codex_gets_no_key_that_it_does_not_know() {
@@ -23,7 +23,7 @@ fn cursor_makes_its_claim_in_an_event_of_its_own() {
     let send = |mut event: Value| {
         event["conversation_id"] = "two".into();
         event["workspace_roots"] = json!([project.home.path().join("tmp"), project.top]);
-        project.send(&mut project.hook(&["cursor"]), event)
+        project.send(&mut project.hook(&["cursor", AMPLE]), event)
     };
     let stop = |status| send(json!({"hook_event_name": "stop", "status": status, "loop_count": 0}));
     assert_eq!(send(json!({"hook_event_name": "sessionStart"})), json!({}));

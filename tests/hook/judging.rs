@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::support::project::Project;
 use crate::support::{assert_mentions, in_checkout};
-use crate::{DECORATIVE, FIX, GUARD, OLD_TEST, SHOP, shop};
+use crate::{AMPLE, DECORATIVE, FIX, GUARD, OLD_TEST, SHOP, shop};
 
 #[test]
 fn the_manuals_example_is_sent_back_once_and_passes_when_it_is_mended() {
@@ -15,12 +15,11 @@ fn the_manuals_example_is_sent_back_once_and_passes_when_it_is_mended() {
 
     project.write(&[FIX, DECORATIVE]);
     let reason = project.reason("Done.");
-    let first_finding: Vec<_> = reason.lines().take(5).collect();
-    assert_mentions(&manual, &first_finding.join("\n"));
+    assert_mentions(&manual, &format!("```text\n{reason}\n```"));
 
     // With nothing new, no test runs, so `--verbose` has nothing to show.
     let event = project.stop_event("Done.").to_string();
-    let again = project.feed(&mut project.hook(&["claude", "--verbose"]), event);
+    let again = project.feed(&mut project.hook(&["claude", AMPLE, "--verbose"]), event);
     assert_eq!(again.stderr, "");
     assert_mentions(&manual, again.json()["systemMessage"].as_str().unwrap());
     assert_eq!(project.stop("Done."), Value::Null);

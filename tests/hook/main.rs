@@ -13,6 +13,8 @@ use serde_json::{Value, json};
 use support::project::Project;
 use support::{Finished, write};
 
+/// On a busy machine, the usual budget could end a check early.
+const AMPLE: &str = "--budget=10m";
 const SHOP: &str = "def fee(total):\n    return 0 if total > 50 else 5\n";
 const FIX: (&str, &str) = (
     "shop.py",
@@ -68,7 +70,7 @@ impl Project {
     }
 
     fn stop(&self, said: &str) -> Value {
-        self.send(&mut self.hook(&["claude"]), self.stop_event(said))
+        self.send(&mut self.hook(&["claude", AMPLE]), self.stop_event(said))
     }
 
     /// Why the assistant is sent back.
