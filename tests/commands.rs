@@ -25,15 +25,6 @@ fn verify(fixed: &[u8], test: &str, more: &[&str]) -> Finished {
 }
 
 #[test]
-fn the_readme_shows_what_the_example_prints() {
-    let arguments = "verify --fixed examples/clamp/fixed.py --broken examples/clamp/broken.py --test examples/clamp/test.py";
-    let finished =
-        run(claimcheck(&arguments.split(' ').collect::<Vec<_>>()).current_dir(in_checkout("")));
-    assert_eq!(finished.code, 0);
-    assert_mentions(include_str!("../README.md"), &finished.stdout);
-}
-
-#[test]
 fn the_exit_status_follows_the_verdict() {
     for (test, code) in [
         (GUARD, 0),

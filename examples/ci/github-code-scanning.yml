@@ -1,4 +1,5 @@
-# Save as .github/workflows/claimcheck.yml. Replace OWNER/claimcheck@COMMIT, and the line that installs the project.
+# Save as .github/workflows/claimcheck.yml, and change the line that installs the project.
+# For OWNER, put the GitHub account that you cloned claimcheck from. For COMMIT, put what `git rev-parse HEAD` prints in that clone.
 # It is github-pr.yml with findings as alerts, for a repository that has code scanning.
 name: claimcheck
 on:

@@ -1,4 +1,5 @@
-# Save as .github/workflows/mutation.yml. Replace OWNER/claimcheck@COMMIT, and the line that installs the project.
+# Save as .github/workflows/mutation.yml, and change the line that installs the project.
+# For OWNER, put the GitHub account that you cloned claimcheck from. For COMMIT, put what `git rev-parse HEAD` prints in that clone.
 name: mutation
 on:
   schedule:

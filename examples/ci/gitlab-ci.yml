@@ -1,5 +1,5 @@
-# Add to .gitlab-ci.yml. Set the variables CLAIMCHECK_REPOSITORY and CLAIMCHECK_COMMIT, and replace the line that
-# installs the project.
+# Add to .gitlab-ci.yml. Set the variables CLAIMCHECK_REPOSITORY and CLAIMCHECK_COMMIT: the address that you cloned
+# claimcheck from, and what `git rev-parse HEAD` prints in that clone. Change the line that installs the project.
 build-claimcheck:
   stage: build
   image: rust:1.95-bookworm
