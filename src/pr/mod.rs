@@ -117,6 +117,7 @@ pub fn check(request: &Request, claimed: Option<&str>, monitor: &Monitor) -> Res
     };
     facts.remarks.extend(reading::edits_to_our_settings(&found));
     facts.remarks.extend(reading::idle_marks(&found));
+    facts.peripheral = decide::Peripheral::of(&found);
     let circumstances = Circumstances::of(&found, claimed.is_some());
     let report = decide::report(&found.change, &facts, &circumstances);
     let claim_shortfall =
@@ -241,6 +242,7 @@ fn run_stages<'s, 'w: 's>(
         .chain(revised)
         .chain(whole.existing.tests);
     Ok(Facts {
+        peripheral: decide::Peripheral::default(),
         tests: tests.collect(),
         skipped: [selection.skipped_files.clone(), described.skipped].concat(),
         skipped_a_new_test: described.skipped_a_new_test || !selection.skipped_files.is_empty(),

@@ -28,6 +28,9 @@ pub struct Report {
     pub parts: Vec<PartReport>,
     /// Mutants of changed lines that the whole suite misses.
     pub gaps: Vec<MutantReport>,
+    /// The ids of the gaps that have no finding, mostly because another speaks for their line.
+    #[serde(default)]
+    pub quiet_gaps: BTreeSet<String>,
     /// Mutants that the budget left untried.
     pub untried: usize,
     /// The changed lines of the code, as inclusive ranges.
@@ -209,6 +212,13 @@ pub enum Unrun {
 impl Report {
     pub fn fails(&self, line: FailOn) -> bool {
         self.findings.iter().any(|finding| finding.fails(line))
+    }
+
+    /// The gaps that have a finding.
+    pub fn shown_gaps(&self) -> impl Iterator<Item = &MutantReport> {
+        self.gaps
+            .iter()
+            .filter(|gap| !self.quiet_gaps.contains(&gap.id))
     }
 }
 

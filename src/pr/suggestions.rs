@@ -1,10 +1,9 @@
 //! Looks for the test that each finding about a part or a gap asks for. It comes last, since no verdict depends on it.
 
-use std::collections::HashSet;
 use std::time::Duration;
 
 use super::Context;
-use super::decide::{self, Facts};
+use super::decide::{Facts, Shown};
 use super::intent::Intent;
 use super::mutants::Mutants;
 use super::parts::Part;
@@ -55,18 +54,14 @@ fn shown(context: Context<'_, '_>, parts: &[Part], mutants: &Mutants) -> Vec<(Wa
         ..Facts::default()
     };
     let site_of = |id: &str| mutants.unnoticed.iter().find(|site| site.id == id);
-    let mut lines = HashSet::new();
-    let gaps = facts
-        .gaps_to_report()
-        .filter(|gap| lines.insert((&gap.file, gap.line)));
-    let gaps: Vec<_> = gaps.filter_map(|gap| site_of(&gap.id)).collect();
+    let shown = Shown::of(&facts, &Intent::of(&context.change.description));
+    let gaps = shown.gaps.iter().filter_map(|gap| site_of(&gap.id));
 
     let of_part = |part: &Part| {
-        // To undo new code only takes away a name, so its test must notice a mutant. A gap may offer that test already.
+        // To undo new code only takes away a name, so its test must notice a mutant.
         if part.needs_mutants {
-            let is_offered = gaps.iter().any(|site| part.holds(site));
             let own = mutants.unnoticed.iter().find(|site| part.holds(site));
-            return own.filter(|_| !is_offered).map(Site::unnoticed);
+            return own.map(Site::unnoticed);
         }
         let place = part.places().into_iter().next()?;
         Some(Unnoticed {
@@ -74,14 +69,13 @@ fn shown(context: Context<'_, '_>, parts: &[Part], mutants: &Mutants) -> Vec<(Wa
             overlay: part.undone(context)?,
         })
     };
-    let alone = decide::parts_with_a_finding_each(&facts, &Intent::of(&context.change.description));
     let mut found = Vec::new();
     for (at, part) in facts.parts.iter().enumerate() {
-        if alone.iter().any(|it| std::ptr::eq(*it, part)) {
+        if shown.parts.iter().any(|it| std::ptr::eq(*it, part)) {
             found.extend(of_part(part).map(|variant| (Wanting::Part(at), variant)));
         }
     }
-    for site in &gaps {
+    for site in gaps {
         let position = mutants.gaps.iter().position(|gap| gap.id == site.id);
         found.extend(position.map(|at| (Wanting::Gap(at), site.unnoticed())));
     }

@@ -176,7 +176,7 @@ fn of_change(report: &Report, fail_on: FailOn) -> Vec<Case<'_>> {
         .chain(skipped)
         .chain(others)
         .chain(parts)
-        .chain(report.gaps.iter().map(|it| mutant(it, gap)))
+        .chain(report.shown_gaps().map(|it| mutant(it, gap)))
         .collect()
 }
 

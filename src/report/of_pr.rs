@@ -22,7 +22,7 @@ pub fn view(report: &Report, memory: Option<&str>, sources: &Sources) -> View {
         .partition(|it| it.level == Level::Note);
     let (gaps, faults): (Vec<_>, Vec<_>) = faults.into_iter().partition(|it| it.kind == Kind::Gap);
     let gap_level = gaps.first().map_or(Level::Warning, |gap| gap.level);
-    let gaps = of_mutation::gaps(&report.gaps, gap_level);
+    let gaps = of_mutation::gaps(&Vec::from_iter(report.shown_gaps().cloned()), gap_level);
     let mut findings = Vec::new();
     for rows in group_rows(faults, |it| (title(it.kind), subject(it))) {
         findings.push(finding(&rows, sources));

@@ -77,21 +77,17 @@ fn a_test_of_new_code_must_do_more_than_find_the_name() {
         &finished,
         1,
         "test=NO_ASSERTIONS",
-        "error:unguarded warning:hollow warning:part warning:gap warning:gap warning:gap",
+        "error:unguarded warning:hollow warning:part",
     );
 }
 
 #[test]
 fn gaps_are_mutants_of_changed_lines_that_the_whole_suite_misses() {
-    let finished = Project::with_fix(&[])
+    let project = Project::with_fix(&[]);
+    let finished = project
         .write(&[("tests/test_new.py", GUARD_TEST)])
         .pr_with_mutants();
-    expect(
-        &finished,
-        0,
-        "test_negative=KILLED",
-        "warning:gap warning:gap",
-    );
+    expect(&finished, 0, "test_negative=KILLED", "warning:gap");
     let gaps: Vec<_> = finished.json()["gaps"]
         .as_array()
         .unwrap()
@@ -99,6 +95,12 @@ fn gaps_are_mutants_of_changed_lines_that_the_whole_suite_misses() {
         .map(|gap| gap["after"].clone())
         .collect();
     assert_eq!(gaps, ["    if n <= 0:", "    if n < 1:"]);
+    // Of the two on that line, only the one that tells more is shown.
+    let shown = project.check(&mut project.command(&["pr"])).stdout;
+    assert!(
+        shown.contains("n <= 0") && !shown.contains("n < 1"),
+        "{shown}"
+    );
 }
 
 #[test]
@@ -144,6 +146,6 @@ fn a_test_that_only_follows_a_renaming_is_not_hollow() {
         &project.pr_with_mutants(),
         0,
         "test=DECORATIVE",
-        "warning:part warning:gap",
+        "warning:part",
     );
 }

@@ -485,3 +485,31 @@ fn a_test_that_is_expected_to_fail_is_not_called_skipped() {
     let finished = project.check(&mut project.command(&["pr", "--budget", "0"]));
     assert_mentions(&finished.stdout, "is expected to fail  test");
 }
+
+#[test]
+fn a_part_that_is_not_worth_a_test_is_counted_but_gets_no_warning() {
+    let check = "def check(n):\n    raise ValueError('Can not take {}'.format(n))\n";
+    let project = Project::new(&[("shop.py", TWO_BUGS), ("rules.py", check)]);
+    project.write(&[
+        ("shop.py", &TWO_BUGS.replacen('>', ">=", 1)),
+        (
+            "rules.py",
+            "def check(n):\n    raise ValueError(f'Cannot take {n}')\n",
+        ),
+        ("scripts/release.py", "print(1 + 1)\n"),
+        ("tests/test_new.py", FEE_GUARD),
+    ]);
+    let finished = project.pr_with_mutants();
+    assert_eq!(findings(&finished), "");
+    assert_eq!(
+        parts(&finished),
+        "rules.py:2=unrun scripts/release.py:1=unrun shop.py:2=guarded"
+    );
+    assert_mentions(
+        &finished.json()["reason"],
+        "1 of 3 changed parts is guarded",
+    );
+
+    project.write(&[("rules.py", &check.replace("Value", "Type"))]);
+    assert_eq!(findings(&project.pr_with_mutants()), "warning:part");
+}

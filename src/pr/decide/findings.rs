@@ -4,6 +4,7 @@
 
 use std::collections::BTreeSet;
 
+use super::shown::{Shown, is_worth_a_test};
 use super::{Circumstances, Facts};
 use crate::common::text::{count, list};
 use crate::judge::rows::function_of;
@@ -16,11 +17,8 @@ use crate::pr::parts::Part;
 use crate::pr::report::{Finding, Kind, Level, PartStatus, TestReport, Unrun};
 use crate::python::parts::Action;
 
-/// More unguarded rewrites than this are most often one mechanical sweep, so they share a warning.
-const MOST_REWRITES: usize = 3;
-
 /// Errors first.
-pub fn all(facts: &Facts, circumstances: &Circumstances) -> Vec<Finding> {
+pub fn all(facts: &Facts, shown: &Shown<'_>, circumstances: &Circumstances) -> Vec<Finding> {
     let intent = &circumstances.intent;
     let mut findings: Vec<_> = facts
         .tests
@@ -37,8 +35,8 @@ pub fn all(facts: &Facts, circumstances: &Circumstances) -> Vec<Finding> {
     findings.extend(empty(facts, circumstances));
     findings.extend(untested(facts));
     findings.extend(facts.remarks.iter().cloned());
-    findings.extend(parts(facts, intent));
-    findings.extend(facts.gaps_to_report().map(gap));
+    findings.extend(parts(shown));
+    findings.extend(shown.gaps.iter().copied().map(gap));
     findings.extend(declarations(intent));
     findings.extend(incomplete(facts));
     findings.sort_by_key(|finding| finding.level);
@@ -229,42 +227,19 @@ fn empty(facts: &Facts, circumstances: &Circumstances) -> Option<Finding> {
 
 /// No subject excuses it: a change that calls itself tidying can still break something.
 fn untested(facts: &Facts) -> Option<Finding> {
-    let place = facts.parts.first()?.places().into_iter().next()?;
-    let message = "The change adds or alters no test, and no test that ran fails without it. Add a test that does.";
-    let has_no_test =
-        facts.tests.is_empty() && facts.skipped.is_empty() && facts.no_existing_test_needs_it;
-    has_no_test.then(|| {
-        Finding::new(Level::Warning, Kind::Untested, message.into()).at(&place.file, place.line)
-    })
-}
-
-fn parts(facts: &Facts, intent: &Intent) -> Vec<Finding> {
-    let (alone, swept) = parts_to_warn_of(facts, intent);
-    let sweep = (!swept.is_empty()).then(|| about_many_rewrites(&swept));
-    alone.into_iter().map(about_a_part).chain(sweep).collect()
-}
-
-pub fn parts_with_a_finding_each<'a>(facts: &'a Facts, intent: &Intent) -> Vec<&'a Part> {
-    parts_to_warn_of(facts, intent).0
-}
-
-/// Those with a warning each, and those that share one. Additions and deletions come first, since a
-/// rewrite in place is often meant to change nothing.
-fn parts_to_warn_of<'a>(facts: &'a Facts, intent: &Intent) -> (Vec<&'a Part>, Vec<&'a Part>) {
-    let deserves_a_warning = |part: &&Part| match part.status {
-        PartStatus::Unrun => true,
-        PartStatus::Unguarded => intent.purpose != Purpose::Harmless,
-        PartStatus::Guarded | PartStatus::Unchecked => false,
-    };
-    let mut parts: Vec<_> = facts.parts.iter().filter(deserves_a_warning).collect();
-    parts.sort_by_key(|part| part.action() == Action::Rewrites);
-    let is_alike =
-        |part: &&Part| part.status == PartStatus::Unguarded && part.action() == Action::Rewrites;
-    let (rewrites, others): (Vec<_>, Vec<_>) = parts.iter().copied().partition(is_alike);
-    if rewrites.len() <= MOST_REWRITES {
-        return (parts, Vec::new());
+    if !facts.has_no_test() {
+        return None;
     }
-    (others, rewrites)
+    let part = facts.parts.iter().find(|it| is_worth_a_test(it, facts))?;
+    let place = part.places().into_iter().next()?;
+    let message = "The change adds or alters no test, and no test that ran fails without it. Add a test that does.";
+    Some(Finding::new(Level::Warning, Kind::Untested, message.into()).at(&place.file, place.line))
+}
+
+fn parts(Shown { parts, sweep, .. }: &Shown<'_>) -> Vec<Finding> {
+    let sweep = (!sweep.is_empty()).then(|| about_many_rewrites(sweep));
+    let alone = parts.iter().copied().map(about_a_part);
+    alone.chain(sweep).collect()
 }
 
 fn about_many_rewrites(parts: &[&Part]) -> Finding {

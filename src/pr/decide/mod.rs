@@ -3,20 +3,23 @@
 mod claim;
 mod findings;
 mod headline;
+mod peripheral;
+mod shown;
 
 pub use claim::claim_shortfall;
-pub use findings::parts_with_a_finding_each;
+pub use peripheral::Peripheral;
+pub use shown::Shown;
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 
 use super::change::{Change, Found};
 use super::intent::{Description, Intent};
 use super::old_tests::Casualty;
 use super::parts::Part;
-use super::report::{Changed, Finding, PartReport, PartStatus, Report, Skipped, TestReport, Unrun};
+use super::report::{Changed, Finding, PartReport, Report, Skipped, TestReport, Unrun};
 use crate::judge::verdict::Verdict;
-use crate::mutation::{MutantReport, Status};
-use crate::python::parts::{Action, Place};
+use crate::mutation::MutantReport;
+use crate::python::parts::Action;
 
 /// All that the earlier stages have learned.
 #[derive(Debug, Clone, Default)]
@@ -31,6 +34,7 @@ pub struct Facts {
     pub unrun_tests: Unrun,
     pub parts: Vec<Part>,
     pub gaps: Vec<MutantReport>,
+    pub peripheral: Peripheral,
     pub untried: usize,
     /// Warnings whose level depends on nothing else.
     pub remarks: Vec<Finding>,
@@ -72,11 +76,12 @@ impl Circumstances {
 }
 
 pub fn report(change: &Change, facts: &Facts, circumstances: &Circumstances) -> Report {
+    let shown = Shown::of(facts, &circumstances.intent);
     Report {
         verdict: facts.verdict(),
         reason: headline::of(facts),
         base: change.base.clone(),
-        findings: findings::all(facts, circumstances),
+        findings: findings::all(facts, &shown, circumstances),
         tests: facts.tests.clone(),
         skipped: facts.skipped.clone(),
         parts: facts
@@ -85,7 +90,8 @@ pub fn report(change: &Change, facts: &Facts, circumstances: &Circumstances) -> 
             .zip(1..)
             .flat_map(|(part, number)| rows_of(part, number))
             .collect(),
-        gaps: facts.gaps_to_report().cloned().collect(),
+        gaps: facts.gaps.clone(),
+        quiet_gaps: &ids(&facts.gaps) - &ids(shown.gaps),
         untried: facts.untried,
         changed: change
             .lines
@@ -95,6 +101,10 @@ pub fn report(change: &Change, facts: &Facts, circumstances: &Circumstances) -> 
         origin: None,
         diff: Vec::new(),
     }
+}
+
+fn ids<'a>(mutants: impl IntoIterator<Item = &'a MutantReport>) -> BTreeSet<String> {
+    mutants.into_iter().map(|it| it.id.clone()).collect()
 }
 
 fn rows_of(part: &Part, number: usize) -> impl Iterator<Item = PartReport> {
@@ -118,19 +128,9 @@ impl Facts {
             .min_by_key(|&verdict| (verdict == Verdict::Rejected, verdict))
     }
 
-    /// That no test runs a line is said once: by the finding about its part, or else by its first mutant.
-    pub fn gaps_to_report(&self) -> impl Iterator<Item = &MutantReport> {
-        let unrun = self
-            .parts
-            .iter()
-            .filter(|it| it.status == PartStatus::Unrun);
-        let lines_of = |place: Place| {
-            (place.line..=place.end_line).map(move |line| (place.file.clone(), line))
-        };
-        let mut said: HashSet<_> = unrun.flat_map(Part::places).flat_map(lines_of).collect();
-        self.gaps.iter().filter(move |gap| {
-            gap.status != Status::Uncovered || said.insert((gap.file.clone(), gap.line))
-        })
+    /// The change adds or alters no test, and no existing one needs it.
+    fn has_no_test(&self) -> bool {
+        self.tests.is_empty() && self.skipped.is_empty() && self.no_existing_test_needs_it
     }
 
     fn has_guard(&self) -> bool {

@@ -88,8 +88,16 @@ fn only_tests() -> Circumstances {
     }
 }
 
+fn all_findings(facts: &Facts, circumstances: &Circumstances) -> Vec<Finding> {
+    findings::all(
+        facts,
+        &Shown::of(facts, &circumstances.intent),
+        circumstances,
+    )
+}
+
 fn found(facts: Facts, circumstances: Circumstances) -> String {
-    let findings = findings::all(&facts, &circumstances);
+    let findings = all_findings(&facts, &circumstances);
     let words: Vec<_> = findings
         .iter()
         .map(|it| format!("{:?} {:?}", it.level, it.kind))
@@ -127,7 +135,7 @@ fn a_fix_with_a_new_or_loosened_test_needs_a_guard() {
         ..with(&[old(NoAssertions), old(Decorative)])
     };
     assert_eq!(
-        findings::all(&loosening, &a_fix())[1].test.as_deref(),
+        all_findings(&loosening, &a_fix())[1].test.as_deref(),
         Some("test_DECORATIVE")
     );
     assert_eq!(found(loosening, a_fix()), "Error Weakened, Error Unguarded");
@@ -250,7 +258,7 @@ fn a_harmless_change_is_warned_only_of_parts_that_never_run_and_of_having_no_tes
         PartStatus::Unrun,
         PartStatus::Unchecked,
     ]
-    .map(|status| part("a.json", status));
+    .map(|status| part(&format!("{status}.json"), status));
     let facts = |tests| Facts {
         parts: parts.to_vec(),
         no_existing_test_needs_it: true,
@@ -381,7 +389,7 @@ fn the_headline_puts_the_weakest_statement_first_and_owns_up_to_unfinished_work(
 #[test]
 fn the_line_of_failure_can_be_moved() {
     let fails = |facts: Facts| {
-        let findings = findings::all(&facts, &a_fix());
+        let findings = all_findings(&facts, &a_fix());
         [FailOn::Never, FailOn::Error, FailOn::Warning]
             .map(|line| findings.iter().any(|it| it.fails(line)))
     };
@@ -398,13 +406,14 @@ fn the_line_of_failure_can_be_moved() {
 #[test]
 fn many_unguarded_rewrites_share_one_warning() {
     let with_rewrites = |number| {
-        let mut parts = vec![part("a.csv", PartStatus::Unguarded); number];
+        let rewrite = |n| part(&format!("a{n}.csv"), PartStatus::Unguarded);
+        let mut parts = Vec::from_iter((0..number).map(rewrite));
         parts.push(part("b.csv", PartStatus::Unrun));
         let facts = Facts {
             parts,
             ..Facts::default()
         };
-        findings::all(&facts, &a_fix())
+        all_findings(&facts, &a_fix())
     };
     assert_eq!(with_rewrites(3).len(), 4);
     let [unrun, sweep] = &with_rewrites(4)[..] else {
@@ -412,4 +421,36 @@ fn many_unguarded_rewrites_share_one_warning() {
     };
     assert!(unrun.message.starts_with("No test runs"));
     assert!(sweep.message.starts_with("No test tells 4 rewritten parts"));
+}
+
+fn untested(parts: &[Part]) -> Facts {
+    Facts {
+        parts: parts.to_vec(),
+        no_existing_test_needs_it: true,
+        ..Facts::default()
+    }
+}
+
+#[test]
+fn a_rewrite_with_no_test_gets_its_own_warning_only_in_a_fix() {
+    let facts = || untested(&[part("a.csv", PartStatus::Unguarded)]);
+    assert_eq!(found(facts(), a_fix()), "Warning Untested, Warning Part");
+    assert_eq!(
+        found(facts(), meant_as(Purpose::Unstated)),
+        "Warning Untested"
+    );
+}
+
+#[test]
+fn a_script_is_worth_a_test_only_if_tests_run_it() {
+    let with_status = |status| {
+        let mut facts = untested(&[part("scripts/a.sql", status)]);
+        facts.peripheral.unless_run.insert("scripts/a.sql".into());
+        found(facts, a_fix())
+    };
+    assert_eq!(with_status(PartStatus::Unrun), "");
+    assert_eq!(
+        with_status(PartStatus::Unguarded),
+        "Warning Untested, Warning Part"
+    );
 }

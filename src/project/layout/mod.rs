@@ -3,6 +3,8 @@
 pub mod boilerplate;
 mod product;
 
+pub use product::is_asset;
+
 use std::collections::BTreeSet;
 
 use ignore::gitignore::Gitignore;

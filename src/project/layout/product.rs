@@ -24,6 +24,21 @@ const TOOLING_FILES: [&str; 6] = [
     "dodo.py",
     "versioneer.py",
 ];
+/// Some projects keep their product in these, so they still count as code.
+const SCRIPT_FOLDERS: [&str; 12] = [
+    "script", "scripts", "tools", "ci", "devtools", "maint", "tasks", "fuzz", "fuzzer", "profiler",
+    "demo", "samples",
+];
+const SCRIPT_FILES: [&str; 5] = [
+    "hatch_build.py",
+    "pdm_build.py",
+    "build.py",
+    "fabfile.py",
+    "release.py",
+];
+const ASSETS: [&str; 11] = [
+    ".po", ".pot", ".mo", ".css", ".scss", ".svg", ".png", ".jpg", ".gif", ".ico", ".woff2",
+];
 const RUNTIME_FOLDERS: [&str; 5] = ["templates", "bin", "sql", "locale", "locales"];
 const PROSE: [&str; 4] = [".md", ".rst", ".pyi", "py.typed"];
 const COMPILED: [&str; 11] = [
@@ -54,6 +69,18 @@ impl Layout {
             && !listing.is_package(parent(folder))
     }
 
+    /// Inside a package, a folder called `tools` is just another part of it.
+    pub fn is_named_like_a_script(&self, listing: &Listing, path: &str) -> bool {
+        let holds_scripts = |folder: &str| {
+            SCRIPT_FOLDERS.contains(&file_name(folder))
+                && parent(folder) == self.folder
+                && self.is_inside(folder)
+                && !listing.is_package(parent(folder))
+        };
+        folders(path).any(holds_scripts)
+            || (parent(path) == self.folder && SCRIPT_FILES.contains(&file_name(path)))
+    }
+
     pub fn may_mutate(&self, listing: &Listing, path: &str) -> bool {
         self.may_mutate_if_run(path)
             && self.is_code(listing, path)
@@ -72,6 +99,11 @@ impl Layout {
     pub fn is_compiled(&self, path: &str) -> bool {
         COMPILED.iter().any(|ending| path.ends_with(ending)) && !self.is_test_file(path)
     }
+}
+
+/// A translation, a style sheet, a picture or a font.
+pub fn is_asset(path: &str) -> bool {
+    ASSETS.iter().any(|ending| path.ends_with(ending))
 }
 
 fn is_runtime_data(listing: &Listing, path: &str) -> bool {

@@ -121,7 +121,7 @@ pub fn is_version_test(expression: &Expr) -> bool {
     }
 }
 
-fn is_python_version(expression: &Expr) -> bool {
+pub fn is_python_version(expression: &Expr) -> bool {
     match (dotted(expression).as_deref(), expression) {
         (Some(["sys" | "_sys", "version_info" | "hexversion", ..] | ["version_info", ..]), _) => {
             true
@@ -157,10 +157,16 @@ pub fn is_opaque(expression: &Expr) -> bool {
             let is_exempt = |name| name == "sleep" || TYPE_MAKERS.contains(&name);
             is_logging(&call.func) || last_name(&call.func).is_some_and(is_exempt)
         }
-        Expr::Subscript(it) => dotted(&it.value)
-            .is_some_and(|path| path.last().is_some_and(|name| TYPE_FORMS.contains(name))),
-        _ => false,
+        other => is_type(other),
     }
+}
+
+/// Such as `Optional[int]`.
+pub fn is_type(expression: &Expr) -> bool {
+    let form = expression
+        .as_subscript_expr()
+        .and_then(|it| last_name(&it.value));
+    form.is_some_and(|name| TYPE_FORMS.contains(&name))
 }
 
 /// A call whose strings are for people to read.

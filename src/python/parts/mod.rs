@@ -100,6 +100,11 @@ impl Part {
     pub fn undo(&self) -> Result<Vec<UndoneFile>, Problem> {
         self.undo.apply()
     }
+
+    /// Whether it changes nothing but style, wording, logging or imports.
+    pub fn is_cosmetic(&self) -> bool {
+        self.undo.keeps_the_gist()
+    }
 }
 
 /// The parts of a change, in the order of `files` and then of lines.

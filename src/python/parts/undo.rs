@@ -2,19 +2,20 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use ruff_text_size::TextRange;
 
 use super::{ChangedFile, UndoneFile};
 use crate::python::names::Names;
-use crate::python::{self, Problem};
+use crate::python::{self, Problem, gist};
 
 /// A file's new text, shared by all the parts in it.
 #[derive(Debug)]
 pub struct Source {
     pub path: String,
     text: String,
+    gist: OnceLock<Option<u64>>,
 }
 
 impl Source {
@@ -23,6 +24,7 @@ impl Source {
         Self {
             path: file.path.to_owned(),
             text,
+            gist: OnceLock::new(),
         }
     }
 }
@@ -100,6 +102,18 @@ impl Plan {
             }
         }
         Self(files)
+    }
+
+    /// Whether each file has the same [`gist`] with the edits as without them.
+    pub fn keeps_the_gist(&self) -> bool {
+        let of = |text: &str| python::with_module(text, gist::fingerprint).ok();
+        self.0.iter().all(|file| {
+            let undone = file
+                .apply()
+                .ok()
+                .and_then(|text| of(&text.unwrap_or_default()));
+            undone.is_some() && undone == *file.source.gist.get_or_init(|| of(&file.source.text))
+        })
     }
 
     pub fn apply(&self) -> Result<Vec<UndoneFile>, Problem> {
