@@ -55,6 +55,13 @@ const METADATA: [&str; 12] = [
     "TYPE_CHECKING",
 ];
 
+const FIELD_DETAILS: [&str; 5] = [
+    "max_length",
+    "max_digits",
+    "related_name",
+    "label",
+    "upload_to",
+];
 const TRANSLATORS: [&str; 4] = ["_", "N_", "_l", "_lazy"];
 
 /// The condition of a block that never runs under test.
@@ -147,6 +154,37 @@ pub fn is_tuning(call: &ExprCall, keyword: &Keyword) -> bool {
     }
 }
 
+/// A size, a label or a name of a model's or a form's field. A test could only repeat it.
+pub fn describes_a_field(call: &ExprCall, keyword: &Keyword) -> bool {
+    is_field(call)
+        && keyword
+            .arg
+            .as_deref()
+            .is_some_and(|name| FIELD_DETAILS.contains(&name))
+}
+
+fn is_field(call: &ExprCall) -> bool {
+    matches!(dotted(&call.func).as_deref(), Some(["models" | "forms", name]) if name.ends_with("Field") || *name == "ForeignKey")
+}
+
+/// Whether the first argument is a field's label, or a route that Django's tests look up by its name.
+pub fn starts_with_a_label(call: &ExprCall) -> bool {
+    let arguments = &call.arguments.args;
+    let is_route =
+        matches!(dotted(&call.func).as_deref(), Some(["path" | "re_path"])) && arguments.len() > 1;
+    (is_route || is_field(call)) && arguments.first().is_some_and(Expr::is_string_literal_expr)
+}
+
+/// An entry such as `"error": "No copies are left."`.
+pub fn is_message_entry(key: &Expr, value: &Expr) -> bool {
+    let [Some(key), Some(value)] =
+        [key, value].map(|it| Some(it.as_string_literal_expr()?.value.to_str()))
+    else {
+        return false;
+    };
+    value.contains(' ') && (is_message_name(key) || ["error", "detail"].contains(&key))
+}
+
 /// An expression whose inside is left alone: typing, a test of Python's version, the length of a sleep, or an
 /// f-string, where older Pythons allow little.
 pub fn is_opaque(expression: &Expr) -> bool {
@@ -171,14 +209,19 @@ pub fn is_type(expression: &Expr) -> bool {
 
 /// A call whose strings are for people to read.
 pub fn makes_message(function: &Expr) -> bool {
-    last_name(function).is_some_and(|name| {
-        ["Error", "Exception", "Warning"]
-            .iter()
-            .any(|ending| name.ends_with(ending))
-            || ["warn", "error", "print", "deprecated"].contains(&name)
-            || name.contains("gettext")
-            || TRANSLATORS.contains(&name)
-    })
+    let is_flash = matches!(
+        dotted(function).as_deref(),
+        Some(["flash"] | ["messages", "success" | "info" | "warning"])
+    );
+    is_flash
+        || last_name(function).is_some_and(|name| {
+            ["Error", "Exception", "Warning"]
+                .iter()
+                .any(|ending| name.ends_with(ending))
+                || ["warn", "error", "print", "deprecated"].contains(&name)
+                || name.contains("gettext")
+                || TRANSLATORS.contains(&name)
+        })
 }
 
 pub fn is_message(value: &Expr) -> bool {

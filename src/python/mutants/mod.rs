@@ -16,7 +16,8 @@ use std::ops::{Range, RangeInclusive};
 
 use ruff_python_ast::visitor::{self, Visitor};
 use ruff_python_ast::{
-    Comprehension, Expr, ExprCall, Pattern, Stmt, StmtClassDef, StmtFunctionDef, TypeParams,
+    Comprehension, DictItem, Expr, ExprCall, Pattern, Stmt, StmtClassDef, StmtFunctionDef,
+    TypeParams,
 };
 use ruff_text_size::{Ranged, TextRange, TextSize};
 
@@ -324,18 +325,29 @@ impl<'a> Walk<'a> {
         self.drop_method(call);
         self.visit_expr(&call.func);
         let in_message = self.at.in_message || exempt::makes_message(&call.func);
-        for value in &call.arguments.args {
+        let labels = usize::from(exempt::starts_with_a_label(call));
+        for value in &call.arguments.args[labels..] {
             self.at.in_message = in_message;
             self.visit_expr(value);
         }
         for keyword in &call.arguments.keywords {
-            if exempt::is_tuning(call, keyword) {
+            if exempt::is_tuning(call, keyword) || exempt::describes_a_field(call, keyword) {
                 continue;
             }
             self.at.in_message =
                 in_message || keyword.arg.as_deref().is_some_and(exempt::is_message_name);
             self.drop_keyword(call, keyword);
             self.visit_expr(&keyword.value);
+        }
+    }
+
+    fn entry(&mut self, DictItem { key, value }: &'a DictItem) {
+        key.iter().for_each(|key| self.visit_expr(key));
+        if !key
+            .as_ref()
+            .is_some_and(|key| exempt::is_message_entry(key, value))
+        {
+            self.visit_expr(value);
         }
     }
 
@@ -409,6 +421,7 @@ impl<'a> Visitor<'a> for Walk<'a> {
         let outer = self.at.in_message;
         match expression {
             Expr::Call(call) => self.call(call),
+            Expr::Dict(entries) => entries.iter().for_each(|it| self.entry(it)),
             _ => visitor::walk_expr(self, expression),
         }
         self.at.in_message = outer;

@@ -126,3 +126,16 @@ fn versions_slots_casts_and_translations_are_left_alone() {
     );
     assert_eq!(mutated("a = version >= b\n", &[]), ["a = version > b"]);
 }
+
+#[test]
+fn of_a_web_applications_declarations_only_the_rules_are_mutated() {
+    let code = "a = models.CharField('ISBN', max_length=13, unique=True)\nb = path('x/', v)\n\
+        c = {'error': 'None left.'}\nd = messages.success(r, 'Done.')\n";
+    assert_eq!(
+        mutated(code, &[]),
+        [
+            "a = models.CharField('ISBN', max_length=13, unique=False)",
+            "c = {'XXerror': 'None left.'}"
+        ]
+    );
+}
