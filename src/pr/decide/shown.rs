@@ -68,8 +68,11 @@ pub fn is_worth_a_test(part: &Part, facts: &Facts) -> bool {
             .peripheral
             .contains(&place.file, part.status != PartStatus::Unrun)
     };
-    let is_cosmetic = || matches!(&part.content, Content::Python(it) if it.is_cosmetic());
-    !part.places().iter().all(is_peripheral) && !is_cosmetic()
+    !part.places().iter().all(is_peripheral) && !is_cosmetic(part)
+}
+
+fn is_cosmetic(part: &Part) -> bool {
+    matches!(&part.content, Content::Python(it) if it.is_cosmetic())
 }
 
 fn is_unguarded_rewrite(part: &Part) -> bool {
@@ -91,6 +94,18 @@ fn gaps<'a>(facts: &'a Facts, parts: &[&Part]) -> Vec<&'a MutantReport> {
         .iter()
         .filter(|it| it.status == PartStatus::Unrun || it.needs_mutants);
     said.extend(whole.flat_map(|it| it.places()).flat_map(lines_of));
+    // What is missed in a line that was only restyled is no fault of this change's.
+    let has_a_gap = |place: &Place| {
+        facts
+            .gaps
+            .iter()
+            .any(|gap| gap.file == place.file && (place.line..=place.end_line).contains(&gap.line))
+    };
+    let restyled = facts
+        .parts
+        .iter()
+        .filter(|it| it.places().iter().any(has_a_gap) && is_cosmetic(it));
+    said.extend(restyled.flat_map(Part::places).flat_map(lines_of));
 
     let mut unrun = HashSet::new();
     let mut shown = Vec::new();
