@@ -210,7 +210,8 @@ fn pr_hands_over_the_test_that_a_fix_lacks() {
         findings.find(|it| it["kind"] == "part").unwrap()["suggestion"],
         wanted
     );
-    assert_eq!(report["gaps"][0]["suggestion"], wanted);
+    // The gap is on the part's line, so it has no finding and needs no test of its own.
+    assert_eq!(report["quiet_gaps"][0], report["gaps"][0]["id"]);
 
     apply_patch(&project);
     assert_eq!(
