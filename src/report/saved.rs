@@ -16,7 +16,7 @@ const MOST_BYTES: u64 = 256 << 20;
 pub enum Saved {
     /// `json` is the whole of it, with what became of the claim.
     Pr {
-        report: pr::Report,
+        report: Box<pr::Report>,
         json: Value,
     },
     Mutation(mutation::Report),

@@ -54,6 +54,10 @@ fn deserves_a_warning(part: &Part, facts: &Facts, intent: &Intent) -> bool {
         (PartStatus::Guarded | PartStatus::Unchecked, _) => false,
         (PartStatus::Unrun, _) | (PartStatus::Unguarded, Purpose::Fix) => true,
         (PartStatus::Unguarded, Purpose::Harmless) => false,
+        // Nobody tests that what was retired on purpose stays away.
+        (PartStatus::Unguarded, Purpose::Unstated) if part.action() == Action::Removes => {
+            !intent.retires_something
+        }
         // With no test and no word of a fix, a rewrite is most likely tidying, and `untested` says enough.
         (PartStatus::Unguarded, Purpose::Unstated) => {
             !(facts.has_no_test() && is_unguarded_rewrite(part))

@@ -454,3 +454,31 @@ fn a_script_is_worth_a_test_only_if_tests_run_it() {
         "Warning Untested, Warning Part"
     );
 }
+
+#[test]
+fn a_removal_that_the_change_announces_needs_no_test_unless_it_is_a_fix() {
+    let mut split = crate::python::parts::split(&[crate::python::parts::ChangedFile {
+        path: "a.py",
+        old: Some("def f():\n    g()\n    h()\n"),
+        new: Some("def f():\n    h()\n"),
+    }]);
+    let removal = Part {
+        content: Content::Python(split.remove(0).into()),
+        ..part("a.py", PartStatus::Unguarded)
+    };
+    let when = |purpose, retires_something| {
+        let mut circumstances = meant_as(purpose);
+        circumstances.intent.retires_something = retires_something;
+        let parts = vec![removal.clone()];
+        found(
+            Facts {
+                parts,
+                ..Facts::default()
+            },
+            circumstances,
+        )
+    };
+    assert_eq!(when(Purpose::Unstated, true), "");
+    assert_eq!(when(Purpose::Unstated, false), "Warning Part");
+    assert_eq!(when(Purpose::Fix, true), "Warning Part");
+}
