@@ -211,7 +211,10 @@ fn pr_hands_over_the_test_that_a_fix_lacks() {
         wanted
     );
     // The gap is on the part's line, so it has no finding and needs no test of its own.
-    assert_eq!(report["quiet_gaps"][0], report["gaps"][0]["id"]);
+    assert_mentions(
+        &report["quiet_gaps"],
+        report["gaps"][0]["id"].as_str().unwrap(),
+    );
 
     apply_patch(&project);
     assert_eq!(

@@ -3,7 +3,7 @@
 use super::Layout;
 use super::boilerplate::is_boilerplate;
 use crate::project::listing::Listing;
-use crate::project::paths::{file_name, folders, parent};
+use crate::project::paths::{file_name, folders, is_beneath, join, parent};
 
 const TOOLING_FOLDERS: [&str; 9] = [
     "doc",
@@ -77,7 +77,16 @@ impl Layout {
                 && self.is_inside(folder)
                 && !listing.is_package(parent(folder))
         };
-        folders(path).any(holds_scripts)
+        // A project that keeps its packages in `src` ships none of the folders beside it.
+        let src = join(&self.folder, "src");
+        let is_beside_src = parent(path) != self.folder
+            && self.is_inside(path)
+            && !is_beneath(path, &src)
+            && listing
+                .beneath(&src)
+                .any(|it| file_name(it) == "__init__.py");
+        is_beside_src
+            || folders(path).any(holds_scripts)
             || (parent(path) == self.folder && SCRIPT_FILES.contains(&file_name(path)))
     }
 
@@ -133,6 +142,18 @@ mod tests {
         for path in ["setup.py", "docs/conf.py", ".ci/a.py", "app/a.md", "a.json"] {
             assert!(!layout.is_code(&project.listing, path), "{path}");
         }
+    }
+
+    #[test]
+    fn scripts_are_known_by_their_folder_or_by_lying_beside_src() {
+        let scripts = |package| {
+            let Sample { listing, .. } = &Sample::new(&[(package, "")]);
+            let layout = Layout::read(listing, "").unwrap();
+            ["tools/a.py", "export/a.py", "src/app/tools/a.py", "a.py"]
+                .map(|path| layout.is_named_like_a_script(listing, path))
+        };
+        assert_eq!(scripts("app/__init__.py"), [true, false, false, false]);
+        assert_eq!(scripts("src/app/__init__.py"), [true, true, false, false]);
     }
 
     #[test]
