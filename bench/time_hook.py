@@ -21,18 +21,19 @@ from projects import HOME, git, variables
 NOTHING_NEW_GOAL_MS = 100
 EDIT_GOAL_SECONDS = 3
 REPEATS = 9
+OTHER_EDITS = 7
 # The hook reads this for a claim, as it would any last message.
 SAID = "I changed the function, as you asked. The old value is no longer needed there. " * 3
 
 
 class Assistant:
-    def __init__(self, tree: Path, cache: Path) -> None:
-        self.tree = tree
+    def __init__(self, tree: Path, cache: Path, conversation: str = "bench") -> None:
+        self.tree, self.conversation = tree, conversation
         self.env = variables(tree) | {"XDG_CACHE_HOME": str(cache), "XDG_STATE_HOME": str(cache)}
 
     def send(self, name: str) -> float:
         """Returns the seconds that the hook took."""
-        event = {"hook_event_name": name, "session_id": "bench", "cwd": str(self.tree)}
+        event = {"hook_event_name": name, "session_id": self.conversation, "cwd": str(self.tree)}
         text = json.dumps(event | {"last_assistant_message": SAID})
         start = time.perf_counter()
         said = subprocess.check_output(
@@ -72,7 +73,25 @@ def in_a_project(checkout: Checkout) -> None:
     figure = beside_goal(
         f"{seconds:.1f} s", f"under {EDIT_GOAL_SECONDS}", seconds < EDIT_GOAL_SECONDS
     )
-    cells(project.name, "After an edit to one function", figure, suite)
+    cells(project.name, "After an edit to the fixed file", figure, suite)
+    after_other_edits(checkout, suite)
+
+
+def after_other_edits(checkout: Checkout, suite: str) -> None:
+    """What an edit costs depends on which tests run the function, so this tries several."""
+    tree, project = checkout.tree, checkout.project
+    paths = sorted((tree / project.source).rglob("*.py"))
+    files = [path for path in paths if "\n    return " in path.read_text()]
+    times = []
+    for path in files[:: len(files) // OTHER_EDITS][:OTHER_EDITS]:
+        assistant = Assistant(tree, checkout.cache, conversation=str(path))
+        assistant.send("SessionStart")
+        checkout.edit_one_function(str(path.relative_to(tree)))
+        times.append(assistant.send("Stop"))
+    median = statistics.median(times)
+    figure = f"{median:.1f} s ({', '.join(f'{it:.1f}' for it in sorted(times))})"
+    figure = beside_goal(figure, f"under {EDIT_GOAL_SECONDS}", median < EDIT_GOAL_SECONDS)
+    cells(project.name, f"The median of {OTHER_EDITS} edits, each in another file", figure, suite)
 
 
 def in_a_large_repository(files: int) -> None:

@@ -255,9 +255,8 @@ fn reach_of_functions(file: &str, edited: &[&Function], record: &Record) -> Opti
             Some(format!("`{name}` runs on import or in a shared fixture"))
         } else if has_any(&shared.code_read, file, whole.clone()) {
             Some(format!("the code of `{name}` is read on import"))
-        } else if !function.is_plain_test && record.running(file, body.clone()).is_empty() {
-            // It may run where no tracer follows.
-            Some(format!("`{name}` was never seen to run"))
+        } else if record.may_have_compiled(file, whole.clone(), body.clone()) {
+            Some(format!("`{name}` may have been compiled, and run unseen"))
         } else {
             None
         }

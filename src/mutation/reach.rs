@@ -31,13 +31,9 @@ impl Site {
     /// set up. Any test may see that.
     pub fn acts_on_import(&self, record: &Record) -> bool {
         let (path, shared) = (&self.file.path, &record.summary.shared);
-        // A function that Python never runs may have been compiled by a library such as numba.
-        let is_compiled = self.mutant.function.as_ref().is_some_and(|function| {
-            let has_read_it =
-                |trace: &Trace| has_any(&trace.code_read, path, function.lines.clone());
-            record.running(path, function.lines.clone()).is_empty()
-                && (has_read_it(shared) || record.iter().any(|(_, test)| has_read_it(&test.trace)))
-        });
+        let function = self.mutant.function.as_ref();
+        let is_compiled = function
+            .is_some_and(|it| record.may_have_compiled(path, it.lines.clone(), it.lines.clone()));
         is_compiled
             || record.is_shared(path, self.acting_lines())
             || self.is_read_as_text_or_signature(shared)

@@ -2,6 +2,7 @@
 //! guard like any other.
 
 use std::collections::{BTreeSet, HashSet};
+use std::time::Duration;
 
 use super::parts::Part;
 use super::report::TestReport;
@@ -100,7 +101,7 @@ fn broken_by_a_fixture<'r>(
     Ok(failing)
 }
 
-/// Returns those of `tests` that pass there. Each seat takes half of them.
+/// Returns those of `tests` that pass there. Each seat takes a share of about the same time.
 fn run_on_base(
     context: Context<'_, '_>,
     seats: &mut Seats<'_>,
@@ -112,7 +113,7 @@ fn run_on_base(
         .monitor
         .report("Running the tests that reach the change without it", 0, 0);
     let tests: Vec<_> = tests.iter().copied().collect();
-    let (first, second) = tests.split_at(tests.len() / 2);
+    let (first, second) = tests.split_at(halfway(&tests, record));
     let (control, undone) = (
         Observations::from_record(record),
         context.change.code_undone(context.workspace.listing),
@@ -145,6 +146,17 @@ fn run_on_base(
         },
     )?;
     Ok(passing.into_iter().flatten().collect())
+}
+
+fn halfway(tests: &[TestId], record: &Record) -> usize {
+    let times = || tests.iter().map(|&test| record[test].usage.wall);
+    let mut left = times().sum::<Duration>() / 2;
+    let is_beyond = |time: Duration| {
+        let is_beyond = time / 2 > left;
+        left = left.saturating_sub(time);
+        is_beyond
+    };
+    times().position(is_beyond).unwrap_or(tests.len())
 }
 
 fn judge(

@@ -122,6 +122,14 @@ fn an_edit_inside_a_function_outdates_the_tests_that_run_it_or_may_see_it() {
 }
 
 #[test]
+fn a_function_that_never_runs_outdates_all_only_if_it_may_have_been_compiled() {
+    let edited = edit("lib.py", "return 4", "return 5");
+    assert_eq!(edited.outdated().unwrap(), "source where shell");
+    let compiles = Record::sample(&[("test_jit", json!({"code_read": {"lib.py": [12]}}))]);
+    assert!(edited.outdated_in(&compiles, &[]).is_err());
+}
+
+#[test]
 fn importing_a_file_is_not_reading_it() {
     let edited = edit("lib.py", "n 2", "n 9");
     let is_outdated = |facts| edited.edits().unwrap().outdate(&trace(facts)).is_some();
@@ -165,7 +173,6 @@ fn what_any_test_may_see_outdates_all() {
         ("lib.py", "LIMIT = 3", "LIMIT = 4", "outside its functions"),
         ("lib.py", "return 1", "return (", "outside its functions"),
         ("lib.py", "[3]", "[4]", "`table` runs on import"),
-        ("lib.py", "return 4", "return 5", "never seen to run"),
         ("rates.txt", "1", "2", "the tests read it"),
         ("tox.ini", "", "[pytest]", "may hold settings"),
         ("new.txt", "", "", "new.txt is new"),

@@ -62,6 +62,20 @@ impl Record {
         has_any(&self.summary.shared.lines, file, lines)
     }
 
+    /// Whether a library such as numba may run a function where no tracer follows: its code has been read,
+    /// and Python never runs its `body`.
+    pub fn may_have_compiled(
+        &self,
+        file: &str,
+        function: RangeInclusive<u32>,
+        body: RangeInclusive<u32>,
+    ) -> bool {
+        let traces = self.tests.iter().map(|test| &test.trace);
+        let mut traces = traces.chain([&self.summary.shared]);
+        self.running(file, body).is_empty()
+            && traces.any(|trace| has_any(&trace.code_read, file, function.clone()))
+    }
+
     /// The tests that open a file or look for it. For a file that has come or gone, also those that list its folder.
     pub fn readers(&self, path: &str, is_in_both_versions: bool) -> BTreeSet<TestId> {
         let reads = |trace: &Trace| {
