@@ -153,16 +153,31 @@ fn a_unittest_project_gets_a_test_case_with_the_set_up_in_it() {
 }
 
 #[test]
+fn a_docstring_or_an_annotation_leads_to_code_that_no_test_calls() {
+    let code = format!(
+        "{FEE}\ndef tax(total, rate=20):\n    \'\'\'\n    >>> tax(200, 10)\n    20\n    \'\'\'\n    return total * rate // 100\n\ndef tip(total: int, extra=3):\n    return total + extra\n"
+    );
+    let project = shop(&code, FEE_TEST);
+    let found = survivors(&project);
+    assert_mentions(
+        codes(&found),
+        "from shop import tax\n\n\ndef test_tax_without_rate():\n    assert tax(200) == 40\n",
+    );
+    assert_mentions(codes(&found), "assert tip(2) == 5\n");
+}
+
+#[test]
 fn ids_clocks_and_accidental_errors_are_never_asserted() {
-    let code = "import datetime, os\n\ndef stamp():\n    return os.getpid() + 1, datetime.date.today().year + 1\n\n\
-        def share(n):\n    return 0 // n if n < 1 else 0\n";
-    let tests =
-        "import shop\ndef test_all():\n    assert shop.stamp()\n    assert shop.share(5) == 0\n";
+    let code = "import datetime, os, sys\n\ndef stamp():\n    return os.getpid() + 1, datetime.date.today().year + 1\n\n\
+        def share(n):\n    return 0 // n if n < 1 else 0\n\ndef options():\n    return len(sys.argv[1:]) + 1\n";
+    let tests = "import shop\ndef test_all():\n    shop.options()\n    assert shop.stamp()\n    assert shop.share(5) == 0\n";
     let found = survivors(&shop(code, tests));
     assert!(found.iter().any(|it| it["line"] == 4));
     let codes = codes(&found);
     assert!(
-        !codes.contains("stamp") && !codes.contains("ZeroDivisionError"),
+        !codes.contains("stamp")
+            && !codes.contains("options")
+            && !codes.contains("ZeroDivisionError"),
         "{codes}"
     );
 }

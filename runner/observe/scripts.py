@@ -8,7 +8,7 @@ import io
 import signal
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import CodeType, FrameType
 from typing import Any
 
@@ -20,11 +20,30 @@ SCRIPT_FILE = "<script>"
 CPU_SECONDS, WALL_SECONDS = 0.05, 1.0
 # A loop in C code never lets Python raise, so after this much the process ends.
 FATAL_CPU_SECONDS = 0.5
-CLOCKS = {"now", "utcnow", "today", "time", "time_ns", "localtime", "gmtime"}
+# What gives another answer on another day, or for another user.
+SURROUNDINGS = {"now", "utcnow", "today", "time", "time_ns", "localtime", "gmtime", "getcwd"}
 
 
 class _TooSlow(BaseException):
     pass
+
+
+class _Arguments(list[str]):
+    """Stands for `sys.argv`, which depends on how the tests were started."""
+
+    was_read = False
+
+    def __getitem__(self, at: Any) -> Any:
+        self.was_read |= at != 0
+        return super().__getitem__(at)
+
+    def __iter__(self) -> Iterator[str]:
+        self.was_read = True
+        return super().__iter__()
+
+    def __len__(self) -> int:
+        self.was_read = True
+        return super().__len__()
 
 
 class Scripts:
@@ -32,7 +51,8 @@ class Scripts:
         self, task: dict[str, Any], channel: Channel, name_of: Callable[[str], str | None]
     ) -> None:
         self.task, self.channel, self.name_of = task, channel, name_of
-        self.has_read_a_clock = False
+        self.has_read_surroundings = False
+        self.arguments = [*sys.argv]
 
     def run_all(self, home: dict[str, Any], fixture: Callable[[str], object]) -> None:
         values, fixture = Values(home), functools.cache(fixture)
@@ -52,13 +72,14 @@ class Scripts:
 
     def _run_in_time(self, script: dict[str, Any], space: dict[str, Any], values: Values) -> Any:
         streams, printed = (sys.stdout, sys.stderr), io.StringIO()
-        self.has_read_a_clock = False
+        self.has_read_surroundings = False
+        sys.argv = arguments = _Arguments(self.arguments)
         signal.setitimer(signal.ITIMER_PROF, FATAL_CPU_SECONDS)
         try:
             signal.setitimer(signal.ITIMER_VIRTUAL, CPU_SECONDS, CPU_SECONDS)
             signal.setitimer(signal.ITIMER_REAL, WALL_SECONDS, WALL_SECONDS)
             sys.stdout, sys.stderr = printed, io.StringIO()
-            if self.task["watches_clocks"]:
+            if self.task["watches_surroundings"]:
                 sys.setprofile(self._on_call)
             seen = self._run(script, space, values)
         finally:
@@ -66,7 +87,11 @@ class Scripts:
             signal.setitimer(signal.ITIMER_REAL, 0)
             sys.setprofile(None)
             sys.stdout, sys.stderr = streams
-        return seen | {"printed": text(printed.getvalue()), "reads_a_clock": self.has_read_a_clock}
+        self.has_read_surroundings |= arguments.was_read
+        return seen | {
+            "printed": text(printed.getvalue()),
+            "reads_surroundings": self.has_read_surroundings,
+        }
 
     def _run(self, script: dict[str, Any], space: dict[str, Any], values: Values) -> Any:
         with warnings.catch_warnings(record=True) as caught:
@@ -99,12 +124,12 @@ class Scripts:
         return _complaint(error, values) | {"raised_in": raised_in}
 
     def _on_call(self, frame: FrameType, event: str, function: Any) -> None:
-        if event == "c_call" and function.__name__ in CLOCKS:
+        if event == "c_call" and function.__name__ in SURROUNDINGS:
             owner, file = function.__self__, frame.f_code.co_filename
             # Not `moment.time()`, which is a method of a value.
-            is_clock = isinstance(owner, (type, type(sys)))
+            is_function = isinstance(owner, (type, type(sys)))
             is_users = file == SCRIPT_FILE or self.name_of(file) is not None
-            self.has_read_a_clock |= is_clock and is_users
+            self.has_read_surroundings |= is_function and is_users
 
 
 def _complaint(error: object, values: Values) -> dict[str, Any]:

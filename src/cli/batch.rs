@@ -43,7 +43,7 @@ enum Body {
 
 pub async fn run(path: &Path, options: &Options) -> Result<Exit> {
     let input = open_or_stdin(path)?;
-    let guard = options.guard(Warmth::Ahead)?;
+    let guard = options.guard(Warmth::Ahead)?.without_suggestions();
     let claims = options.claims();
     guard.interpreter().await?;
     let bar = progress::bar(count_lines(path));

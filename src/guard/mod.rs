@@ -40,6 +40,7 @@ pub struct Guard {
     policy: Arc<Policy>,
     pool: Pool,
     slots: Semaphore,
+    suggests: bool,
 }
 
 impl Guard {
@@ -49,6 +50,15 @@ impl Guard {
             pool: Pool::new(policy.clone(), python, warmth),
             policy,
             slots: Semaphore::new(Self::concurrency()),
+            suggests: true,
+        }
+    }
+
+    /// For many verdicts at once: the search for a test costs a hundred times what a verdict does.
+    pub fn without_suggestions(self) -> Self {
+        Self {
+            suggests: false,
+            ..self
         }
     }
 

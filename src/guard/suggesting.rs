@@ -25,7 +25,8 @@ impl Guard {
         variants: &[String],
         deadline: Instant,
     ) -> Vec<Option<Suggestion>> {
-        let Some(file) = test_file(snippet).filter(|_| !variants.is_empty()) else {
+        let Some(file) = test_file(snippet).filter(|_| self.suggests && !variants.is_empty())
+        else {
             return vec![None; variants.len()];
         };
         let replays = self.follow(snippet, &file).await.unwrap_or_default();
@@ -143,7 +144,7 @@ impl Subject for SnippetUnderTest<'_> {
         };
         let task = Task::Run {
             scripts,
-            watches_clocks: trial == Trial::SecondControl,
+            watches_surroundings: trial == Trial::SecondControl,
         };
         let code = if trial == Trial::Variant {
             &snippet.broken

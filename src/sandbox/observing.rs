@@ -21,7 +21,7 @@ pub enum Task<'a> {
     /// Report what is [`Seen`] of each script, in order, when a test calls `__claimcheck__.run_scripts`.
     Run {
         scripts: &'a [Program],
-        watches_clocks: bool,
+        watches_surroundings: bool,
     },
 }
 
@@ -75,7 +75,8 @@ pub struct Seen {
     /// Those of the subject alone.
     pub warnings: Vec<Complaint>,
     pub printed: String,
-    pub reads_a_clock: bool,
+    /// It read a clock, the working folder or the command line.
+    pub reads_surroundings: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]

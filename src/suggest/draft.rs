@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::excerpt::Excerpt;
 use super::expectation::{Access, Expectation, Place, Trouble};
 use super::fault::Fault;
 use super::literal::{self, Import, Imports};
@@ -184,13 +185,9 @@ impl Writer<'_> {
                 let found = self.reach(place, expected.len())?;
                 self.equals(&found, value, &expected);
             }
-            Expectation::Contains(place, part) => {
-                let part = literal::string(part);
-                let found = self.reach(place, part.len())?.as_atom();
-                self.lines.push(match self.is_method {
-                    true => format!("self.assertIn({part}, {found})"),
-                    false => format!("assert {part} in {found}"),
-                });
+            Expectation::Says(place, excerpt) => {
+                let found = self.reach(place, excerpt.text().len())?.as_atom();
+                self.says(&found, excerpt);
             }
             Expectation::Raises(trouble) if self.is_method => {
                 self.expect("self.assertRaises", trouble, ".exception")?
@@ -203,7 +200,7 @@ impl Writer<'_> {
             Expectation::Prints(text) => {
                 self.fixtures.push("capsys".into());
                 self.lines.push(self.subject_alone());
-                self.equals_text("capsys.readouterr().out", text);
+                self.says("capsys.readouterr().out", text);
             }
         }
         Some(())
@@ -278,12 +275,16 @@ impl Writer<'_> {
         self.lines.push(line);
     }
 
-    fn equals_text(&mut self, found: &str, text: &str) {
-        let found = Expression {
-            text: found.to_owned(),
-            is_atom: true,
-        };
-        self.equals(&found, &Value::Str(text.to_owned()), &literal::string(text));
+    fn says(&mut self, found: &str, excerpt: &Excerpt) {
+        let text = literal::string(excerpt.text());
+        self.lines.push(match (excerpt, self.is_method) {
+            (Excerpt::Whole(_), true) => format!("self.assertEqual({found}, {text})"),
+            (Excerpt::Start(_), true) => format!("self.assertTrue({found}.startswith({text}))"),
+            (Excerpt::Part(_), true) => format!("self.assertIn({text}, {found})"),
+            (Excerpt::Whole(_), false) => format!("assert {found} == {text}"),
+            (Excerpt::Start(_), false) => format!("assert {found}.startswith({text})"),
+            (Excerpt::Part(_), false) => format!("assert {text} in {found}"),
+        });
     }
 
     /// `field` leads from what `manager` gives to the exception or the warning.
@@ -300,7 +301,7 @@ impl Writer<'_> {
             Some(message) => {
                 self.lines
                     .push(format!("with {manager}({class}) as {caught}:\n{subject}"));
-                self.equals_text(&format!("str({caught}{field})"), message);
+                self.says(&format!("str({caught}{field})"), message);
             }
         }
         Some(())
@@ -354,7 +355,8 @@ fn name(script: &Script, expectation: &Expectation, fault: &Fault) -> String {
             .map(str::to_owned)
     };
     let expected = match expectation {
-        Expectation::Equals(place, _) | Expectation::Contains(place, _) => {
+        Expectation::Equals(..) | Expectation::Says(..) if script.twist.is_some() => None,
+        Expectation::Equals(place, _) | Expectation::Says(place, _) => {
             place.steps.iter().rev().find_map(|step| match step {
                 Access::Attribute(name) => Some(name.clone()),
                 _ => None,
@@ -367,7 +369,8 @@ fn name(script: &Script, expectation: &Expectation, fault: &Fault) -> String {
         Expectation::Warns(_) => Some("warns".into()),
         Expectation::Prints(_) => Some("output".into()),
     };
-    let parts = [called.cloned(), expected, script.twist.clone()];
+    let subject = script.subject().uses.first();
+    let parts = [called.or(subject).cloned(), expected, script.twist.clone()];
     let mut name = snake_case(&parts.into_iter().flatten().collect::<Vec<_>>().join("_"));
     name.truncate(LONGEST_NAME);
     match name.trim_end_matches('_') {

@@ -1,5 +1,6 @@
 //! Compares what a script came to on the two versions, and says what a test could assert.
 
+use super::excerpt::Excerpt;
 use super::literal::{self, Imports};
 use super::test_file::{Style, TestFile};
 use crate::sandbox::observing::{Complaint, Ending, Name, Seen, Value, View};
@@ -18,18 +19,17 @@ const NEVER_EXPECTED: [&str; 4] = [
 #[derive(Debug, Clone, PartialEq)]
 pub enum Expectation {
     Equals(Place, Value),
-    /// The string at the place has this part.
-    Contains(Place, String),
+    Says(Place, Excerpt),
     Raises(Trouble),
     Warns(Trouble),
-    Prints(String),
+    Prints(Excerpt),
 }
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Trouble {
     pub class: Name,
     /// Set if the class alone does not tell the versions apart.
-    pub message: Option<String>,
+    pub message: Option<Excerpt>,
 }
 
 /// The way to a value.
@@ -82,8 +82,11 @@ pub fn between(control: &Seen, variant: &Seen, is_code: &dyn Fn(&str) -> bool) -
                 .first()
                 .and_then(|it| trouble(it, &variant.warnings));
             found.extend(warning.map(Expectation::Warns));
-            if control.printed != variant.printed {
-                found.push(Expectation::Prints(control.printed.clone()));
+            if control.printed != variant.printed && !control.printed.is_empty() {
+                found.push(Expectation::Prints(Excerpt::telling_apart(
+                    &control.printed,
+                    &variant.printed,
+                )));
             }
         }
     }
@@ -112,7 +115,7 @@ fn trouble(own: &Complaint, others: &[Complaint]) -> Option<Trouble> {
     let kind = own.kinds.first()?;
     let message = match others.iter().find(|other| other.kinds.contains(kind)) {
         Some(other) if other.message == own.message => return None,
-        Some(_) => Some(own.message.clone()),
+        Some(other) => Some(Excerpt::telling_apart(&own.message, &other.message)),
         None => None,
     };
     Some(Trouble {
@@ -182,10 +185,10 @@ fn compare(value: &Value, other: &Value, place: Place, found: &mut Vec<Expectati
             }
         }
         (Value::Str(text), Value::Str(other)) => {
-            let line = text
-                .lines()
-                .find(|line| *line != text && !other.contains(line));
-            found.extend(line.map(|line| Expectation::Contains(place.clone(), line.into())));
+            return found.push(Expectation::Says(
+                place,
+                Excerpt::telling_apart(text, other),
+            ));
         }
         _ => {}
     }
@@ -225,7 +228,10 @@ impl Expectation {
             (text.len() <= LONGEST_LITERAL && !is_an_address)
                 .then_some(length / 20 + length.saturating_sub(60) / 5)
         };
-        let of_text = |text: &String| of_literal(&Value::Str(text.clone()));
+        let of_text = |it: &Excerpt| {
+            let is_partial = !matches!(it, Excerpt::Whole(_));
+            Some(of_literal(&Value::Str(it.text().into()))? + 4 * u32::from(is_partial))
+        };
         let of_trouble = |trouble: &Trouble| {
             literal::name(&trouble.class, &mut Imports::new())?;
             trouble
@@ -235,10 +241,18 @@ impl Expectation {
         };
         match self {
             Self::Equals(place, value) => {
-                let is_nothing = matches!(value, Value::None | Value::Named(_));
+                // Where a call only has to succeed, an empty field of its result says least.
+                let is_nothing = match value {
+                    Value::None | Value::Named(_) => true,
+                    Value::List(items) | Value::Tuple(items) => {
+                        items.is_empty() && !place.steps.is_empty()
+                    }
+                    Value::Dict(pairs) => pairs.is_empty() && !place.steps.is_empty(),
+                    _ => false,
+                };
                 Some(place.awkwardness(file)? + of_literal(value)? + 5 * u32::from(is_nothing))
             }
-            Self::Contains(place, text) => Some(place.awkwardness(file)? + of_text(text)? + 6),
+            Self::Says(place, text) => Some(place.awkwardness(file)? + of_text(text)?),
             Self::Raises(trouble) => of_trouble(trouble),
             Self::Warns(trouble) => Some(of_trouble(trouble)? + 4),
             Self::Prints(text) if file.style == Style::Pytest => Some(of_text(text)? + 6),
@@ -259,7 +273,7 @@ impl Place {
                 Access::View(View::List | View::Dict) => 1,
                 Access::View(View::Str) => 2,
                 Access::View(View::Len) => 5,
-                Access::View(View::Repr) => 12,
+                Access::View(View::Repr) => 16,
             };
         }
         Some(sum)

@@ -27,6 +27,11 @@ pub enum Closeness {
 #[derive(Debug, Default)]
 pub struct Fault {
     pub file: String,
+    /// The text of that file, without the fault.
+    pub code: String,
+    pub line: u32,
+    /// The name under which a project imports the file.
+    pub module: Option<String>,
     lines: BTreeMap<Closeness, BTreeSet<u32>>,
     /// The function that it is in.
     pub function: Option<Signature>,
@@ -59,6 +64,7 @@ pub struct Signature {
 pub struct Parameter {
     pub name: String,
     pub is_optional: bool,
+    pub annotation: Option<String>,
     pub default: Option<Constant>,
 }
 
@@ -162,14 +168,17 @@ impl Fault {
         let strings = all.iter().filter_map(|it| it.as_string_literal_expr());
         Self {
             file: String::new(),
+            code: module.text.to_owned(),
+            line,
+            module: None,
             lines,
-            function: around.map(Function::signature),
+            function: around.map(|it| it.signature(module)),
             parameter: parameter.map(|it| it.name().to_string()),
             nearest: constants(&own).into_iter().take(6).collect(),
             nearby: constants(&surroundings),
             vocabulary: strings.map(|it| it.value.to_str().to_owned()).collect(),
             words,
-            signatures: functions.iter().map(Function::signature).collect(),
+            signatures: functions.iter().map(|it| it.signature(module)).collect(),
         }
     }
 
@@ -189,7 +198,7 @@ impl Fault {
 }
 
 impl Function<'_> {
-    fn signature(&self) -> Signature {
+    fn signature(&self, module: &Module<'_>) -> Signature {
         let has_decorator = |wanted: &str| {
             let mut decorators = self.node.decorator_list.iter();
             decorators
@@ -204,6 +213,7 @@ impl Function<'_> {
         let parameters = parameters.map(|it| Parameter {
             name: it.name().to_string(),
             is_optional: it.default().is_some(),
+            annotation: it.annotation().map(|it| module.slice(it).to_owned()),
             default: it.default().and_then(Constant::of),
         });
         let (own, class) = (

@@ -8,10 +8,13 @@
 //! [`search`] is that path, for snippets and projects alike. The runner only reports what it sees.
 
 mod draft;
+mod examples;
+mod excerpt;
 mod expectation;
 mod fault;
 mod inputs;
 mod literal;
+mod outline;
 mod patch;
 mod project;
 pub mod replay;
@@ -22,6 +25,8 @@ mod seeds;
 mod suggestion;
 mod syntax;
 mod test_file;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 

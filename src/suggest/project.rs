@@ -20,7 +20,7 @@ use crate::project::paths::relative_to;
 use crate::project::workspace::Workspace;
 use crate::python::encoding::Encoding;
 use crate::python::source;
-use crate::sandbox::observing::Task;
+use crate::sandbox::observing::{Dotted, Task};
 use crate::suite::record::{Record, TestId};
 use crate::suite::session::Session;
 use crate::suite::threads::share_out;
@@ -147,9 +147,19 @@ impl Project<'_> {
                 let text = source::decode(&blob.as_ref()?.bytes).ok()?;
                 Fault::between(path, &listing.read_text(path)?, &text)
             });
-        let Some(fault) = fault else {
+        let Some(mut fault) = fault else {
             return Ok(None);
         };
+        let modules = self
+            .record
+            .summary
+            .modules
+            .iter()
+            .filter(|it| it.file == fault.file);
+        fault.module = modules
+            .filter_map(|it| Dotted::try_from(it.name.clone()).ok())
+            .map(|it| it.as_str().to_owned())
+            .next();
         let style = match self.workspace.framework {
             Framework::Pytest => Style::Pytest,
             Framework::Unittest { .. } | Framework::Django { .. } => Style::Unittest,

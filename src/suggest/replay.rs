@@ -3,18 +3,19 @@
 //! Loops and branches are gone, a parameter or a loop's variable has become its value, and an assertion
 //! has become the expressions that it looked at.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
-use ruff_python_ast::{CmpOp, Expr, ExprCall, Stmt, UnaryOp};
+use ruff_python_ast::{Expr, ExprCall};
 use ruff_text_size::{Ranged, TextRange};
 
 use super::literal;
+use super::outline::Outline;
 use super::script::{Provisions, Statement};
-use super::syntax::{self, Constant};
+use super::syntax;
 use super::test_file::{Style, TestFile};
 use crate::judge::rows::function_of;
-use crate::python::{self, Module, last_line, last_name};
+use crate::python::{self, Module, last_name};
 use crate::sandbox::observing::{Value, Visit};
 use crate::sandbox::results::Lines;
 
@@ -46,7 +47,8 @@ pub struct Move {
     pub statement: Arc<Statement>,
     /// The lines of the code that it ran.
     pub lines: Lines,
-    pub is_from_an_assertion: bool,
+    /// It comes from an assertion, or from a loop's header.
+    pub only_looks: bool,
     pub has_raised: bool,
 }
 
@@ -74,6 +76,8 @@ pub fn of(
             } else if visit.steps.iter().any(|step| !step.lines.is_empty()) {
                 let mut replayer = set_up.clone();
                 replayer.replay(visit, outline);
+                // A helper is reported before the test that has called it.
+                set_up.note_result(visit, outline, &replayer);
                 replays.entry(visit.test.clone()).or_default().push(Replay {
                     moves: replayer.moves,
                     provisions: Arc::new(replayer.provisions),
@@ -84,178 +88,6 @@ pub fn of(
     replays
 }
 
-/// What can be replayed of each function of a test file.
-struct Outline {
-    /// By the function's first line. The top level is at 0.
-    functions: BTreeMap<u32, Vec<Source>>,
-    /// The functions that assert. A call of one is no use without its expected values.
-    checkers: BTreeSet<String>,
-}
-
-/// A simple statement or a definition.
-struct Source {
-    lines: std::ops::RangeInclusive<u32>,
-    /// Itself or, for an assertion, what it looks at.
-    texts: Vec<String>,
-    is_assertion: bool,
-}
-
-impl Outline {
-    fn of(module: &Module<'_>) -> Self {
-        let sources = |body| {
-            let statements = python::statements_in_scope(body).into_iter();
-            statements.filter(|it| python::blocks(it).is_empty())
-        };
-        let is_definition = |it: &&Stmt| {
-            matches!(
-                it,
-                Stmt::FunctionDef(_) | Stmt::ClassDef(_) | Stmt::Import(_) | Stmt::ImportFrom(_)
-            )
-        };
-        let top_level = sources(module.body).filter(|it| !is_definition(it));
-        let mut outline = Self {
-            functions: [(0, top_level.map(|it| Source::of(it, module)).collect())].into(),
-            checkers: BTreeSet::new(),
-        };
-        let statements = syntax::statements(module.body).into_iter();
-        for function in statements.filter_map(Stmt::as_function_def_stmt) {
-            let own: Vec<_> = sources(&function.body)
-                .map(|it| Source::of(it, module))
-                .collect();
-            if own.iter().any(|it| it.is_assertion) {
-                outline.checkers.insert(function.name.to_string());
-            }
-            outline.functions.insert(module.line(function), own);
-        }
-        outline
-    }
-}
-
-impl Source {
-    fn of(statement: &Stmt, module: &Module<'_>) -> Self {
-        let text = |range: TextRange| text_of(range, statement, module);
-        let looked_at = match statement {
-            Stmt::Assert(it) => Some(
-                operands(&it.test)
-                    .into_iter()
-                    .map(|it| text(it.range()))
-                    .collect(),
-            ),
-            Stmt::Expr(it) => it
-                .value
-                .as_call_expr()
-                .and_then(|call| checked_by(call, &text)),
-            _ => None,
-        };
-        let is_assertion = looked_at.is_some();
-        let texts = looked_at.unwrap_or_else(|| match statement {
-            Stmt::Return(it) => it.value.iter().map(|it| text(it.range())).collect(),
-            Stmt::Expr(it) if it.value.is_literal_expr() => Vec::new(),
-            Stmt::Expr(_)
-            | Stmt::Assign(_)
-            | Stmt::AugAssign(_)
-            | Stmt::AnnAssign(_)
-            | Stmt::Delete(_)
-            | Stmt::FunctionDef(_)
-            | Stmt::ClassDef(_)
-            | Stmt::Import(_)
-            | Stmt::ImportFrom(_) => {
-                vec![text(statement.range())]
-            }
-            _ => Vec::new(),
-        });
-        Self {
-            lines: module.lines(statement),
-            texts,
-            is_assertion,
-        }
-    }
-}
-
-/// The text of a part of `statement`, as it would stand at the left margin.
-fn text_of(range: TextRange, statement: &Stmt, module: &Module<'_>) -> String {
-    let text = module.slice(range);
-    if !text.contains('\n') {
-        return text.to_owned();
-    }
-    // A string of several lines would change with its indent.
-    let all = syntax::expressions(std::slice::from_ref(statement)).into_iter();
-    let broken =
-        all.filter(|it| range.contains_range(it.range()) && module.slice(*it).contains('\n'));
-    let edits =
-        broken.filter_map(|it| Some((it.range() - range.start(), Constant::of(it)?.source())));
-    let indent = last_line(&module.text[..statement.start().into()]);
-    syntax::replaced(text, edits.collect()).replace(&format!("\n{indent}"), "\n")
-}
-
-/// What an asserted condition looks at.
-fn operands(condition: &Expr) -> Vec<&Expr> {
-    match condition {
-        Expr::BoolOp(it) => it.values.iter().flat_map(operands).collect(),
-        Expr::UnaryOp(it) if it.op == UnaryOp::Not => operands(&it.operand),
-        Expr::Compare(it) => {
-            let sides = std::iter::once(&*it.left).chain(&it.comparators);
-            let mut found: Vec<_> = sides.filter(|it| !is_plain_data(it)).collect();
-            let is_equality = matches!(it.ops[..], [CmpOp::Eq | CmpOp::Is | CmpOp::IsNot]);
-            if found.len() > 1 || !is_equality {
-                found.push(condition);
-            }
-            found
-        }
-        Expr::Call(call) if last_name(&call.func) == Some("isinstance") => {
-            call.arguments.args.iter().take(1).collect()
-        }
-        _ => vec![condition],
-    }
-}
-
-/// What a call such as `self.assertEqual(a, b)` looks at. `None` if it is no assertion.
-fn checked_by(call: &ExprCall, text: &impl Fn(TextRange) -> String) -> Option<Vec<String>> {
-    let name = last_name(&call.func)?;
-    let is_assertion = name.starts_with("assert") || ["raises", "warns"].contains(&name);
-    let arguments = &call.arguments.args[..];
-    let expects_trouble = ["raises", "warns"]
-        .iter()
-        .any(|it| name.to_lowercase().contains(it));
-    let skipped = if name.ends_with("Regex") { 2 } else { 1 };
-    is_assertion.then(|| match (name, arguments) {
-        ("assertIn" | "assertNotIn", [item, whole, ..]) => {
-            vec![
-                text(whole.range()),
-                format!("{} in {}", text(item.range()), text(whole.range())),
-            ]
-        }
-        _ if expects_trouble => match arguments.get(skipped..).unwrap_or_default() {
-            [] => Vec::new(),
-            [Expr::Lambda(lambda)] => vec![text(lambda.body.range())],
-            [function, rest @ ..] => {
-                let keywords = call.arguments.keywords.iter().map(Ranged::range);
-                let given: Vec<_> = rest
-                    .iter()
-                    .map(Ranged::range)
-                    .chain(keywords)
-                    .map(text)
-                    .collect();
-                vec![format!("{}({})", text(function.range()), given.join(", "))]
-            }
-        },
-        _ => {
-            let sides = arguments.iter().take(2).filter(|it| !is_plain_data(it));
-            sides.map(|it| text(it.range())).collect()
-        }
-    })
-}
-
-fn is_plain_data(expression: &Expr) -> bool {
-    match expression {
-        Expr::List(it) => it.elts.iter().all(is_plain_data),
-        Expr::Tuple(it) => it.elts.iter().all(is_plain_data),
-        Expr::Set(it) => it.elts.iter().all(is_plain_data),
-        Expr::Dict(it) => it.iter_values().all(is_plain_data),
-        _ => Constant::of(expression).is_some(),
-    }
-}
-
 #[derive(Clone)]
 struct Replayer<'a> {
     home: &'a TestFile,
@@ -263,6 +95,8 @@ struct Replayer<'a> {
     provisions: Provisions,
     /// The variables that the moves so far define. An attribute of the test case is `self.name`.
     defined: BTreeSet<String>,
+    /// For each helper that only returns an expression: that expression, in each call so far.
+    results: BTreeMap<String, VecDeque<String>>,
 }
 
 /// What is known at one step of a visit.
@@ -279,6 +113,36 @@ impl<'a> Replayer<'a> {
             moves: Vec::new(),
             provisions: Provisions::default(),
             defined: BTreeSet::new(),
+            results: BTreeMap::new(),
+        }
+    }
+
+    fn note_result(&mut self, visit: &Visit, outline: &Outline, helper: &Self) {
+        let is_one_statement = outline
+            .functions
+            .get(&visit.line)
+            .is_some_and(|it| it.iter().flat_map(|it| &it.texts).count() == 1);
+        if let [only] = &helper.moves[self.moves.len()..]
+            && let Some(value) = only.statement.value.as_ref().filter(|_| is_one_statement)
+        {
+            let results = self.results.entry(visit.function.clone()).or_default();
+            results.push_back(value.as_atom());
+            self.provisions
+                .imports
+                .extend(helper.provisions.imports.iter().cloned());
+        }
+    }
+
+    /// What a call such as `self.make(2)` has come to. The last stands for any further calls.
+    fn result_of(&mut self, call: &ExprCall) -> Option<String> {
+        let ["self", helper] = python::dotted(&call.func)?[..] else {
+            return None;
+        };
+        let results = self.results.get_mut(helper)?;
+        if results.len() > 1 {
+            results.pop_front()
+        } else {
+            results.front().cloned()
         }
     }
 
@@ -324,7 +188,7 @@ impl<'a> Replayer<'a> {
                     self.moves.push(Move {
                         statement,
                         lines: lines.clone(),
-                        is_from_an_assertion: source.is_assertion,
+                        only_looks: source.only_looks,
                         has_raised: steps.iter().any(|step| step.has_raised),
                     });
                 }
@@ -347,7 +211,10 @@ impl<'a> Replayer<'a> {
         let edits = |module: &Module<'_>| self.substitutions(module, &original, scene);
         match python::with_module(&original.text, edits).ok()?? {
             edits if edits.is_empty() => Some(original),
-            edits => Statement::parse(&syntax::replaced(&original.text, edits)),
+            edits => Statement::parse(&syntax::without_splats(&syntax::replaced(
+                &original.text,
+                edits,
+            ))),
         }
     }
 
@@ -371,6 +238,7 @@ impl<'a> Replayer<'a> {
                 continue;
             }
             let new = match expression {
+                Expr::Call(call) if let Some(result) = self.result_of(call) => result,
                 Expr::Attribute(it)
                     if last_name(&it.value) == Some("self") && statement.uses.contains("self") =>
                 {

@@ -223,7 +223,7 @@ impl Subject for FileUnderTest<'_, '_, '_> {
         let (id, overlay) = (self.id_of(&host), self.overlay(side, &host));
         let task = Task::Run {
             scripts,
-            watches_clocks: trial == Trial::SecondControl,
+            watches_surroundings: trial == Trial::SecondControl,
         };
         let order = Order {
             file: &self.file.path,

@@ -161,7 +161,7 @@ impl Script {
 
     pub fn imports(&self) -> impl Iterator<Item = &Import> {
         let imports = self.provisions.imports.iter();
-        imports.filter(|it| self.uses(&it.name))
+        imports.filter(|it| self.uses(&it.name) && !self.binds(&it.name))
     }
 
     /// The variables that the subject may have changed.

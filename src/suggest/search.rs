@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use super::draft::Draft;
+use super::examples;
 use super::expectation::{self, Expectation};
 use super::fault::Fault;
 use super::inputs::{Inputs, Promise};
@@ -11,30 +12,47 @@ use super::script::Script;
 use super::seeds;
 use super::test_file::TestFile;
 use crate::common::error::Result;
-use crate::sandbox::observing::{Program, Seen};
+use crate::sandbox::observing::{Ending, Program, Seen};
 
 const MOST_SEEDS: usize = 200;
 /// How many scripts each wave runs. Most faults fall to the first, so that is small.
 const FIRST_SEEDS: usize = 24;
 const FIRST_VARIATIONS: usize = 60;
-const WAVE: usize = 500;
-const WAVES_OF_VARIATIONS: usize = 2;
+const WAVE: usize = 600;
 /// So many of the scripts that differ are run again, to see that they do so steadily.
 const MOST_LEADS: usize = 12;
 const MOST_CHECKS: usize = 3;
 const MOST_SHORTENINGS: usize = 4;
 /// A test with more statements, or a higher cost, is not one that a person would keep.
 const MOST_STATEMENTS: usize = 10;
-const MOST_COST: u32 = 60;
+const MOST_COST: u32 = 42;
 /// A lead this cheap is taken without looking for a better one.
 const LOW_COST: u32 = 16;
+
+/// A batch of scripts, which is run on both versions.
+#[derive(Clone, Copy, PartialEq)]
+enum Wave {
+    /// The closest seeds, and their most promising variations.
+    First,
+    AllSeeds,
+    Variations,
+    /// Variations of variations.
+    SecondChanges,
+}
+
+const WAVES: [Wave; 4] = [
+    Wave::First,
+    Wave::AllSeeds,
+    Wave::Variations,
+    Wave::SecondChanges,
+];
 
 /// Where to run scripts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Trial {
     Control,
     Variant,
-    /// The control in another process with another hash seed, watching for clocks.
+    /// The control in another process with another hash seed, watching for what reads a clock or the like.
     SecondControl,
 }
 
@@ -66,6 +84,8 @@ pub struct Search<'a, S> {
     fault: &'a Fault,
     file: &'a TestFile,
     tried: HashSet<String>,
+    /// Those of them that cannot run on the code, and so are not worth varying.
+    failed: HashSet<String>,
     /// The scripts that have run well on the code, and have each come to something new there.
     parents: Vec<Script>,
     leads: Vec<Lead>,
@@ -79,6 +99,7 @@ impl<'a, S: Subject> Search<'a, S> {
             fault,
             file,
             tried: HashSet::new(),
+            failed: HashSet::new(),
             parents: Vec::new(),
             leads: Vec::new(),
             checks_left: MOST_CHECKS,
@@ -87,37 +108,22 @@ impl<'a, S: Subject> Search<'a, S> {
 
     /// Tries what the tests do, then that with one thing changed, then with two.
     pub async fn run(mut self, replays: &[&Replay]) -> Result<Option<Draft>> {
-        let seeds = seeds::choose(replays, self.fault, MOST_SEEDS);
-        let seeds: Vec<_> = seeds.into_iter().map(|seed| seed.script).collect();
+        let examples = examples::of(self.fault, self.file);
+        let replays: Vec<_> = replays.iter().copied().chain(&examples).collect();
+        let mut seeds = seeds::choose(&replays, self.fault, MOST_SEEDS);
         let inputs = Inputs::new(self.fault, seeds.iter());
-        let first = &seeds[..seeds.len().min(FIRST_SEEDS)];
-        for wave in 0..=WAVES_OF_VARIATIONS + 1 {
-            let scripts = match wave {
-                0 => [
-                    self.untried(first),
-                    self.vary(&inputs, &first[..first.len().min(6)], FIRST_VARIATIONS),
-                ]
-                .concat(),
-                1 => [self.untried(&seeds), self.vary(&inputs, first, WAVE)].concat(),
-                2 => self.vary(&inputs, &seeds[..seeds.len().min(3 * FIRST_SEEDS)], WAVE),
-                _ => {
-                    let parents = std::mem::take(&mut self.parents);
-                    let every = parents.len().div_ceil(2 * FIRST_SEEDS).max(1);
-                    self.vary(
-                        &inputs,
-                        &Vec::from_iter(parents.into_iter().step_by(every)),
-                        WAVE,
-                    )
-                }
-            };
-            if self.checks_left == 0 || (wave > 0 && self.subject.is_out_of_time()) {
+        for wave in WAVES {
+            seeds.retain(|seed| !self.failed.contains(&seed.text()));
+            if self.checks_left == 0 || (wave != Wave::First && self.subject.is_out_of_time()) {
                 break;
             }
+            let scripts = self.scripts_of(wave, &seeds, &inputs);
             let leads = self.compare(scripts).await?;
             self.leads.extend(leads);
             self.leads.sort_by_key(|lead| lead.cost);
-            let is_good_enough =
-                |lead: &Lead| wave > 0 || lead.cost <= LOW_COST || lead.script.oddness == 0;
+            let is_good_enough = |lead: &Lead| {
+                wave != Wave::First || lead.cost <= LOW_COST || lead.script.oddness == 0
+            };
             if self.leads.first().is_some_and(is_good_enough)
                 && let Some(draft) = self.follow_leads().await?
             {
@@ -125,6 +131,32 @@ impl<'a, S: Subject> Search<'a, S> {
             }
         }
         self.follow_leads().await
+    }
+
+    fn scripts_of(&mut self, wave: Wave, seeds: &[Script], inputs: &Inputs<'_>) -> Vec<Script> {
+        let first = |most: usize| &seeds[..seeds.len().min(most)];
+        match wave {
+            Wave::First => [
+                self.untried(first(FIRST_SEEDS)),
+                self.vary(inputs, first(FIRST_SEEDS / 4), FIRST_VARIATIONS),
+            ]
+            .concat(),
+            Wave::AllSeeds => [
+                self.untried(seeds),
+                self.vary(inputs, first(FIRST_SEEDS), WAVE / 2),
+            ]
+            .concat(),
+            Wave::Variations => self.vary(inputs, first(3 * FIRST_SEEDS), WAVE),
+            Wave::SecondChanges => {
+                let parents = std::mem::take(&mut self.parents);
+                let every = parents.len().div_ceil(2 * FIRST_SEEDS).max(1);
+                self.vary(
+                    inputs,
+                    &Vec::from_iter(parents.into_iter().step_by(every)),
+                    WAVE,
+                )
+            }
+        }
     }
 
     fn untried(&mut self, scripts: &[Script]) -> Vec<Script> {
@@ -178,17 +210,20 @@ impl<'a, S: Subject> Search<'a, S> {
         let is_usable = |(_, seen): &(Script, Seen)| {
             expectation::is_usable(seen, &|it| self.subject.is_code(it))
         };
-        let (scripts, on_control): (Vec<_>, Vec<_>) = scripts
-            .into_iter()
-            .zip(on_control)
-            .filter(is_usable)
-            .unzip();
+        let (usable, others): (Vec<_>, Vec<_>) =
+            scripts.into_iter().zip(on_control).partition(is_usable);
+        // A subject that raises by accident may still do something else with another input.
+        let failed = others
+            .iter()
+            .filter(|(_, seen)| seen.ending == Ending::SetUpFailed);
+        self.failed.extend(failed.map(|(script, _)| script.text()));
+        let (scripts, on_control): (Vec<_>, Vec<_>) = usable.into_iter().unzip();
         let on_variant = self.observe(Trial::Variant, &scripts).await?;
         let (mut leads, mut outcomes) = (Vec::new(), Vec::new());
         for ((script, control), variant) in scripts.into_iter().zip(&on_control).zip(on_variant) {
             if *control != variant {
                 leads.extend(self.leads_of(&script, control, &variant).into_iter().next());
-            } else if script.oddness > 0 && !outcomes.contains(&control) {
+            } else if (1..=3).contains(&script.oddness) && !outcomes.contains(&control) {
                 outcomes.push(control);
                 self.parents.push(script);
             }
@@ -200,7 +235,7 @@ impl<'a, S: Subject> Search<'a, S> {
     fn leads_of(&self, script: &Script, control: &Seen, on_variant: &Seen) -> Vec<Lead> {
         let of_script = 2 * script.oddness
             + 3 * script.set_up().len().min(6) as u32
-            + script.text().len() as u32 / 40;
+            + script.text().len() as u32 / 25;
         let lead = |expectation: Expectation| {
             Draft::new(script, &expectation, self.fault, self.file)?;
             Some(Lead {
@@ -227,9 +262,12 @@ impl<'a, S: Subject> Search<'a, S> {
             self.checks_left -= 1;
             let lead = self.shortened(lead).await?;
             let draft = Draft::new(&lead.script, &lead.expectation, self.fault, self.file);
-            if let Some(draft) = draft.map(|it| it.avoiding(&self.file.words))
+            if let Some(draft) = draft
                 && lead.script.statements.len() <= MOST_STATEMENTS
-                && self.subject.is_guard(&draft).await?
+                && self
+                    .subject
+                    .is_guard(&draft.clone().avoiding(&self.file.words))
+                    .await?
             {
                 return Ok(Some(draft));
             }
@@ -238,7 +276,7 @@ impl<'a, S: Subject> Search<'a, S> {
     }
 
     /// Ids, times and the order of a set differ between two runs of the same code. A value that comes
-    /// from a clock may not do so until tomorrow.
+    /// from a clock or the command line may not do so until later.
     async fn steady(&mut self, mut leads: Vec<Lead>) -> Result<Vec<Lead>> {
         let scripts: Vec<_> = leads.iter().map(|lead| lead.script.clone()).collect();
         let mut again = self
@@ -249,7 +287,7 @@ impl<'a, S: Subject> Search<'a, S> {
             let seen = again.next().unwrap_or_default();
             let found =
                 expectation::between(&seen, &lead.on_variant, &|it| self.subject.is_code(it));
-            !seen.reads_a_clock && found.contains(&lead.expectation)
+            !seen.reads_surroundings && found.contains(&lead.expectation)
         });
         Ok(leads)
     }

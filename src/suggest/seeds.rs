@@ -10,10 +10,9 @@ const LONGEST_SCRIPT: usize = 24;
 /// Of the statements after one that meets the fault, this many may still show its effect.
 const MOST_AFTERMATH: usize = 6;
 
-#[derive(Debug, Clone)]
-pub struct Seed {
-    pub script: Script,
-    pub closeness: Closeness,
+struct Seed {
+    script: Script,
+    closeness: Closeness,
 }
 
 /// Which earlier statements a script takes along.
@@ -27,7 +26,7 @@ enum Keep {
 }
 
 /// The closest and shortest first, and one of each kind before a second of any.
-pub fn choose(replays: &[&Replay], fault: &Fault, most: usize) -> Vec<Seed> {
+pub fn choose(replays: &[&Replay], fault: &Fault, most: usize) -> Vec<Script> {
     let mut seen = HashSet::new();
     let mut kinds: BTreeMap<_, Vec<Seed>> = BTreeMap::new();
     for replay in replays {
@@ -79,7 +78,7 @@ pub fn choose(replays: &[&Replay], fault: &Fault, most: usize) -> Vec<Seed> {
     ranked.sort_by_cached_key(|(place, seed)| (seed.closeness, *place, size(seed)));
     ranked
         .into_iter()
-        .map(|(_, seed)| seed)
+        .map(|(_, seed)| seed.script)
         .take(most)
         .collect()
 }
@@ -117,7 +116,7 @@ fn slice(moves: &[Move], keep: Keep, fixtures: &BTreeSet<String>) -> Vec<usize> 
     let mut kept = Vec::new();
     for (at, it) in moves.iter().enumerate().rev() {
         let statement = &it.statement;
-        let least = if it.is_from_an_assertion {
+        let least = if it.only_looks {
             Keep::Everything
         } else {
             Keep::Effects

@@ -1,8 +1,10 @@
 //! Small questions about Python's syntax trees.
 
 use ruff_python_ast::visitor::{self, Visitor};
-use ruff_python_ast::{Expr, Number, Stmt, UnaryOp};
-use ruff_text_size::TextRange;
+use ruff_python_ast::{Expr, ExprCall, Number, Stmt, UnaryOp};
+use ruff_text_size::{Ranged, TextRange};
+
+use crate::python::{self, Module};
 
 /// A literal that a search can vary.
 #[derive(Debug, Clone, PartialEq)]
@@ -79,7 +81,7 @@ pub fn expressions(body: &[Stmt]) -> Vec<&Expr> {
 /// Every statement in `body` at any depth, each before those within it.
 pub fn statements(body: &[Stmt]) -> Vec<&Stmt> {
     let mut found = Vec::new();
-    for statement in crate::python::statements_in_scope(body) {
+    for statement in python::statements_in_scope(body) {
         found.push(statement);
         match statement {
             Stmt::FunctionDef(it) => found.extend(statements(&it.body)),
@@ -102,6 +104,54 @@ pub fn replaced(text: &str, mut edits: Vec<(TextRange, String)>) -> String {
         }
     }
     result + &text[done..]
+}
+
+/// Writes `f(*(1, 2), **{"key": 3})` as `f(1, 2, key=3)`.
+pub fn without_splats(text: &str) -> String {
+    let edits = |module: &Module<'_>| {
+        let calls = expressions(module.body)
+            .into_iter()
+            .filter_map(Expr::as_call_expr);
+        let edit =
+            |call: &ExprCall| Some((call.arguments.range(), spread_arguments(call, module)?));
+        calls.filter_map(edit).collect()
+    };
+    match text.contains('*') {
+        true => replaced(text, python::with_module(text, edits).unwrap_or_default()),
+        false => text.to_owned(),
+    }
+}
+
+/// `None` if the call unpacks no literal.
+fn spread_arguments(call: &ExprCall, module: &Module<'_>) -> Option<String> {
+    let (mut given, mut has_spread) = (Vec::new(), false);
+    for argument in &call.arguments.args {
+        let items = match argument.as_starred_expr().map(|it| &*it.value) {
+            Some(Expr::Tuple(it)) => Some(&it.elts[..]),
+            Some(Expr::List(it)) => Some(&it.elts[..]),
+            _ => None,
+        };
+        has_spread |= items.is_some();
+        let items = items.unwrap_or(std::slice::from_ref(argument));
+        given.extend(items.iter().map(|it| module.slice(it).to_owned()));
+    }
+    for keyword in &call.arguments.keywords {
+        let Some(pairs) = keyword
+            .value
+            .as_dict_expr()
+            .filter(|_| keyword.arg.is_none())
+        else {
+            given.push(module.slice(keyword).to_owned());
+            continue;
+        };
+        has_spread = true;
+        for pair in &pairs.items {
+            let name = pair.key.as_ref()?.as_string_literal_expr()?.value.to_str();
+            let name = Some(name).filter(|name| words(name).eq([*name]))?;
+            given.push(format!("{name}={}", module.slice(&pair.value)));
+        }
+    }
+    has_spread.then(|| format!("({})", given.join(", ")))
 }
 
 /// `_name`, but not `__name__`.

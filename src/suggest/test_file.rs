@@ -26,6 +26,7 @@ pub struct TestFile {
     pub style: Style,
     /// Whether it is in an encoding that may lack a character.
     pub needs_ascii: bool,
+    /// Those that it binds, and those that it gets from elsewhere, as by `import *`.
     pub globals: BTreeSet<String>,
     /// Every identifier in it, whatever its scope.
     pub words: BTreeSet<String>,
@@ -45,7 +46,7 @@ impl TestFile {
             text: text.clone(),
             style,
             needs_ascii: false,
-            globals: Names::of(module).globals,
+            globals: globals(module),
             words: syntax::words(&text).map(str::to_owned).collect(),
             base_class: base_class(module),
             imports_end: imports_end(module),
@@ -94,6 +95,12 @@ fn end_line(text: &mut String, newline: &str) {
     if !text.is_empty() && !text.ends_with('\n') {
         text.push_str(newline);
     }
+}
+
+fn globals(module: &Module<'_>) -> BTreeSet<String> {
+    let names = Names::of(module);
+    let used = names.global_uses.into_iter().map(|(name, _)| name);
+    used.chain(names.globals).collect()
 }
 
 fn base_class(module: &Module<'_>) -> Option<String> {

@@ -105,11 +105,9 @@ impl Inputs<'_> {
                 function.strip_suffix(name).unwrap_or_default(),
                 faulty.name
             );
-            ideas.extend(
-                is_alike.then(|| {
-                    Idea::new(format!("{other}({})", given.join(", ")), Promise::Fair, "")
-                }),
-            );
+            ideas.extend(is_alike.then(|| {
+                Idea::new(format!("{other}({})", given.join(", ")), Promise::Fair, "").odd(4)
+            }));
         }
         ideas
     }
@@ -158,7 +156,7 @@ impl Inputs<'_> {
                     .odd(6)
                 }));
             }
-            Some(default) => ideas.extend(self.for_constant(default).into_iter().take(10)),
+            Some(default) => ideas.extend(self.for_constant(default).into_iter().take(20)),
         }
         ideas
     }

@@ -57,6 +57,8 @@ pub struct Inputs<'a> {
     strings: strings::Material,
     /// What the tests pass for each argument of each function.
     arguments: BTreeMap<Argument, Vec<String>>,
+    /// What the tests do with their objects: one statement for each function that they call.
+    actions: Vec<Arc<Statement>>,
 }
 
 /// A function's name, and a keyword or a position.
@@ -81,11 +83,16 @@ impl<'a> Inputs<'a> {
     pub fn new<'s>(fault: &'a Fault, seeds: impl Iterator<Item = &'s Script>) -> Self {
         const MOST_FOR_AN_ARGUMENT: usize = 12;
         let mut arguments: BTreeMap<_, Vec<String>> = BTreeMap::new();
-        let texts: BTreeSet<_> = seeds
+        let statements: BTreeMap<_, _> = seeds
             .flat_map(|it| &it.statements)
-            .map(|it| &it.text)
+            .map(|it| (&it.text, it))
             .collect();
-        for text in texts {
+        let mut kinds = BTreeSet::new();
+        let actions = statements.values().filter(|it| {
+            it.binds.is_empty() && kinds.insert((&it.uses, &it.callee, it.value.is_some()))
+        });
+        let actions = actions.map(|&it| it.clone()).collect();
+        for text in statements.keys() {
             let _ = python::with_module(text, |module| {
                 let calls = syntax::expressions(module.body)
                     .into_iter()
@@ -105,12 +112,13 @@ impl<'a> Inputs<'a> {
             fault,
             strings: strings::Material::of(fault),
             arguments,
+            actions,
         }
     }
 
     /// The most promising first, and within that, one for each place before a second for any.
     pub fn variations(&self, script: &Script) -> Vec<Variation> {
-        let mut by_place = vec![self.continuations(script)];
+        let mut by_place = vec![self.continuations(script), self.borrowings(script)];
         for (position, statement) in script.statements.iter().enumerate().rev() {
             let within =
                 python::with_module(&statement.text, |module| self.within(module, position));
@@ -168,10 +176,26 @@ impl<'a> Inputs<'a> {
         by_place
     }
 
+    /// What another test does to a variable of the same name is done here too: last, or just before the subject.
+    fn borrowings(&self, script: &Script) -> Vec<Variation> {
+        let fits = |action: &&Arc<Statement>| action.uses.iter().any(|name| script.binds(name));
+        let end = script.statements.len();
+        let mut found = Vec::new();
+        for action in self.actions.iter().filter(fits) {
+            for (at, promise) in [(end, Promise::Fair), (end - 1, Promise::Low)] {
+                found.push(Variation {
+                    idea: Idea::new(&action.text, promise, ""),
+                    change: Change::Insert(at),
+                });
+            }
+        }
+        found
+    }
+
     fn passed_elsewhere(&self, argument: &Argument) -> Vec<Idea> {
         let values = self.arguments.get(argument).into_iter().flatten();
         values
-            .map(|value| Idea::new(value, Promise::Low, "with_other_input"))
+            .map(|value| Idea::new(value, Promise::Low, "").odd(2))
             .collect()
     }
 }

@@ -8,8 +8,8 @@ const MOST_REPEATS: u32 = 12;
 /// Empty if `text` does not look like a pattern, or uses what only Python's patterns have.
 pub fn samples(text: &str) -> Vec<String> {
     let signs = [
-        "\\d", "\\w", "\\s", "\\b", "(?", "]+", "]*", "]?", ")$", ")?", ")+", ".*", ".+", "]{",
-        "])",
+        "\\d", "\\D", "\\W", "\\S", "\\w", "\\s", "\\b", "(?", "]+", "]*", "]?", ")$", ")?", ")+",
+        ".*", ".+", "]{", "])",
     ];
     let is_pattern =
         signs.iter().any(|sign| text.contains(sign)) || (text.len() > 2 && text.ends_with('$'));

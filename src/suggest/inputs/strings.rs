@@ -49,6 +49,12 @@ fn pieces_of(text: &str) -> Vec<(String, Promise)> {
     if !samples.is_empty() {
         return samples.into_iter().map(|it| (it, Promise::High)).collect();
     }
+    if let Some(members) = text.strip_prefix('[').and_then(|it| it.strip_suffix(']')) {
+        return members
+            .chars()
+            .map(|it| (it.to_string(), Promise::High))
+            .collect();
+    }
     let is_sentence = text.trim().contains(' ') && text.len() > 12;
     if text.len() > LONGEST_PIECE || is_sentence || text.contains("\\1") {
         return Vec::new();

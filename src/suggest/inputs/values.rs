@@ -75,6 +75,9 @@ impl Inputs<'_> {
             100,
             -2,
             1000,
+            4,
+            8,
+            16,
         ];
         ideas.extend(further.map(|it| int(it, Promise::Low)));
         ideas.extend(self.fault.nearest.iter().filter_map(|it| match it {

@@ -1,0 +1,52 @@
+//! Of a long text, a test should hold only the few words that matter.
+
+/// A text up to this long is asserted whole.
+const SHORT: usize = 70;
+/// An excerpt goes on for at least this far past the first difference.
+const BEYOND: usize = 24;
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Excerpt {
+    Whole(String),
+    Start(String),
+    Part(String),
+}
+
+impl Excerpt {
+    /// Something that holds for `text` and not for `other`, which must differ from it.
+    pub fn telling_apart(text: &str, other: &str) -> Self {
+        if text.len() <= SHORT {
+            return Self::Whole(text.into());
+        }
+        let same = text
+            .bytes()
+            .zip(other.bytes())
+            .take_while(|(a, b)| a == b)
+            .count();
+        let split = text.floor_char_boundary(same);
+        // It begins with the word before the difference, and ends with a whole word.
+        let before = text[..split]
+            .trim_end()
+            .rfind([' ', '\n'])
+            .map_or(0, |at| at + 1);
+        let start = text.ceil_char_boundary(before.max(split.saturating_sub(BEYOND)));
+        let least = text.ceil_char_boundary((split + BEYOND).min(text.len()));
+        let end = text[least..]
+            .find([' ', '\n'])
+            .map_or(text.len(), |at| least + at);
+        let end = text.floor_char_boundary(end.min(least + BEYOND));
+        let part = &text[start..end];
+        if !other.contains(part) {
+            Self::Part(part.into())
+        } else if start == 0 && !other.starts_with(part) {
+            Self::Start(part.into())
+        } else {
+            Self::Whole(text.into())
+        }
+    }
+
+    pub fn text(&self) -> &str {
+        let (Self::Whole(text) | Self::Start(text) | Self::Part(text)) = self;
+        text
+    }
+}

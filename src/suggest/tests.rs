@@ -1,0 +1,192 @@
+//! The decisions of a search, with no Python.
+
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use serde_json::json;
+
+use super::excerpt::Excerpt;
+use super::expectation::{self, Expectation};
+use super::inputs::Inputs;
+use super::literal::{self, Imports};
+use super::script::{Script, Statement};
+use super::syntax::{self, Constant};
+use super::*;
+use crate::python::with_module;
+use crate::sandbox::observing::{Seen, Value};
+
+fn script(lines: &[&str]) -> Script {
+    Script {
+        statements: lines
+            .iter()
+            .map(|it| Statement::parse(it).unwrap())
+            .collect(),
+        provisions: Default::default(),
+        twist: None,
+        oddness: 0,
+    }
+}
+
+fn file(text: &str) -> TestFile {
+    TestFile::new("test_a.py", text.into(), Style::Pytest).unwrap()
+}
+
+fn seen(ending: serde_json::Value) -> Seen {
+    serde_json::from_value(json!({ "ending": ending })).unwrap()
+}
+
+fn between(control: serde_json::Value, variant: serde_json::Value) -> Vec<Expectation> {
+    expectation::between(&seen(control), &seen(variant), &|file| file == "lib.py")
+}
+
+/// The first variations of `call`, for the mutant that turns `from` into `to`.
+fn first_inputs(code: &str, (from, to): (&str, &str), call: &str) -> Vec<String> {
+    let fault = Fault::between("lib.py", code, &code.replacen(from, to, 1)).unwrap();
+    let seed = script(&[call]);
+    let variations = Inputs::new(&fault, [&seed].into_iter()).variations(&seed);
+    let texts = variations
+        .iter()
+        .filter_map(|it| it.of(&seed))
+        .map(|it| it.text());
+    texts.take(6).collect()
+}
+
+#[test]
+fn the_faulty_statement_says_which_inputs_come_first() {
+    let cases = [
+        (
+            "def f(n):\n    return n >= 50\n",
+            (">=", ">"),
+            "f(3)",
+            "f(50)",
+        ),
+        (
+            "def f(n, k=7):\n    return n * k\n",
+            ("7", "8"),
+            "f(3, k=2)",
+            "f(3)",
+        ),
+        (
+            "def f(n, up=False):\n    return n if up else 0\n",
+            ("n if", "None if"),
+            "f(3)",
+            "f(3, up=True)",
+        ),
+        (
+            "M = {\n'Jan': 1,\n'Feb': 2,\n}\n",
+            ("2", "3"),
+            "f('1 Jan')",
+            "f(\"1 Feb\")",
+        ),
+        (
+            "def f(s):\n    return match(r'(t)hes[ie]s$', s)\n",
+            ("r'", "r'XX"),
+            "f('a')",
+            "f(\"theses\")",
+        ),
+    ];
+    for (code, edit, call, wanted) in cases {
+        let inputs = first_inputs(code, edit, call);
+        assert!(inputs.iter().any(|it| it == wanted), "{inputs:?}");
+        assert!(!inputs.concat().contains("XX"), "{inputs:?}");
+    }
+}
+
+#[test]
+fn only_an_error_that_the_code_raises_itself_is_expected() {
+    let raised = |kind: &str, file: Option<&str>| json!({"raised": {"class": {"path": kind}, "kinds": [kind], "message": "", "raised_in": file}});
+    let is_expected = |error| !between(error, json!({"returned": "none"})).is_empty();
+    assert!(is_expected(raised("ValueError", Some("lib.py"))));
+    assert!(!is_expected(raised("ValueError", None)));
+    assert!(!is_expected(raised("ValueError", Some("test_a.py"))));
+    assert!(!is_expected(raised("AssertionError", Some("lib.py"))));
+}
+
+#[test]
+fn what_python_finds_equal_or_never_finished_is_no_difference() {
+    let one = || json!({"returned": {"int": 1}});
+    assert_eq!(between(one(), json!({"returned": {"float": "1.0"}})), []);
+    assert_eq!(between(one(), json!("unknown")), []);
+    assert_eq!(between(one(), json!({"returned": {"int": 2}})).len(), 1);
+}
+
+#[test]
+fn a_report_cannot_bring_source_text_into_a_test() {
+    for forged in [
+        json!({"named": {"path": "print('x')"}}),
+        json!({"named": {"path": "a", "import": {"module": "os; print"}}}),
+        json!({"object": {"class": "A", "attributes": [["a or b", "none"]], "views": []}}),
+    ] {
+        assert!(serde_json::from_value::<Value>(forged).is_err());
+    }
+    assert_eq!(
+        literal::of(&Value::Float("print()".into()), &mut Imports::new()),
+        None
+    );
+}
+
+#[test]
+fn no_import_shadows_a_name_of_the_file() {
+    let class = json!({"path": "date", "import": {"module": "datetime"}});
+    let day = json!({"returned": {"made": {"class": class, "arguments": [{"int": 2020}, {"int": 1}, {"int": 2}]}}});
+    let expectation = &between(day, json!({"returned": "none"}))[0];
+    let draft = |text| {
+        Draft::new(
+            &script(&["due()"]),
+            expectation,
+            &Fault::default(),
+            &file(text),
+        )
+    };
+    assert_eq!(
+        draft("").unwrap().code(),
+        "from datetime import date\n\n\ndef test_due():\n    assert due() == date(2020, 1, 2)\n"
+    );
+    assert_eq!(draft("date = 3\n"), None);
+    assert_eq!(draft("from a import *\ndate()\n"), None);
+}
+
+#[test]
+fn imports_go_beside_the_files_own_and_tests_before_its_main_guard() {
+    let test = "import pytest\n\n\ndef test_b():\n    pass\n";
+    let text =
+        file("import a  # why\n\ndef test_a(): pass\n\nif __name__ == '__main__':\n    main()")
+            .with(&[test]);
+    assert_eq!(
+        text,
+        "import a  # why\nimport pytest\n\ndef test_a(): pass\n\n\ndef test_b():\n    pass\n\n\nif __name__ == '__main__':\n    main()"
+    );
+}
+
+#[test]
+fn a_shortening_keeps_the_definitions_that_it_needs() {
+    let shorter = script(&["a = A()", "a.add(1)", "b = B()", "a.total()"]).shortenings();
+    assert_eq!(shorter[0].text(), "a = A()\na.total()");
+    assert!(shorter.iter().all(|it| it.binds("a")));
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+    #[test]
+    fn any_text_or_bytes_read_back_as_the_one_literal(text in any::<String>(), data in any::<Vec<u8>>()) {
+        for constant in [Constant::Str(text), Constant::Bytes(data)] {
+            let source = format!("x = {}", constant.source());
+            let read = with_module(&source, |it| Vec::from_iter(syntax::expressions(it.body).into_iter().filter_map(Constant::of)));
+            prop_assert_eq!(read, Ok(vec![constant]));
+            prop_assert!(!source.contains(char::is_control));
+        }
+    }
+
+    #[test]
+    fn an_excerpt_holds_for_its_text_and_not_for_the_other(start in "[aé \n]{0,90}", own in "[ab ]{0,3}", other in "[ab ]{0,3}", end in "[aé ]{0,90}") {
+        prop_assume!(own != other);
+        let [text, other] = [own, other].map(|middle| format!("{start}{middle}{end}"));
+        let excerpt = Excerpt::telling_apart(&text, &other);
+        let holds = |text: &str| match &excerpt {
+            Excerpt::Whole(it) => text == it,
+            Excerpt::Start(it) => text.starts_with(it),
+            Excerpt::Part(it) => text.contains(it),
+        };
+        prop_assert!(holds(&text) && !holds(&other));
+    }
+}
