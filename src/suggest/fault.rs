@@ -39,7 +39,7 @@ pub struct Fault {
     pub parameter: Option<String>,
     /// The constants of its statement, the nearest first.
     pub nearest: Vec<Constant>,
-    /// Those of its function and of the globals that its statement uses.
+    /// Those of its function, of the calls of that, and of the globals that its statement uses.
     pub nearby: Vec<Constant>,
     /// All the strings of its file.
     pub vocabulary: BTreeSet<String>,
@@ -155,6 +155,9 @@ impl Fault {
                     .map(|it| (Closeness::Class, module.lines(it).collect())),
             );
             surroundings.extend(&whole);
+            let calls = all.iter().filter_map(|it| it.as_call_expr());
+            let calls = calls.filter(|it| python::last_name(&it.func) == Some(&function.node.name));
+            surroundings.extend(calls.flat_map(|it| module.lines(it)));
             lines.insert(Closeness::Function, whole);
         } else {
             // It acts on import. What it has made matters wherever that is used.

@@ -233,7 +233,9 @@ impl<'a, S: Subject> Search<'a, S> {
 
     /// The cheapest first.
     fn leads_of(&self, script: &Script, control: &Seen, on_variant: &Seen) -> Vec<Lead> {
-        let of_script = 2 * script.oddness
+        // A name that the file has already is the way in which its tests call the code.
+        let of_script = 3 * script.imports().count() as u32
+            + 2 * script.oddness
             + 3 * script.set_up().len().min(6) as u32
             + script.text().len() as u32 / 25;
         let lead = |expectation: Expectation| {

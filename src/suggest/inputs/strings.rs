@@ -161,6 +161,14 @@ impl Rewrites<'_> {
             &twist,
             if kind == Kind::Other { 5 } else { 1 },
         );
+        if kind == Kind::Letters && piece.len() > 1 {
+            self.add(
+                &piece.to_uppercase(),
+                lesser,
+                &format!("{twist}_in_upper_case"),
+                2,
+            );
+        }
         if promise == Promise::Low && piece.len() == 1 && kind != Kind::Other {
             return;
         }
