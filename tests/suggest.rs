@@ -133,6 +133,17 @@ fn fixtures_and_rows_lead_to_public_fields_and_the_projects_own_errors() {
 }
 
 #[test]
+fn an_input_that_a_test_sets_on_a_fixture_is_varied_too() {
+    let tests = "import pytest, types\nfrom shop import is_free\n\n@pytest.fixture\ndef order():\n    return types.SimpleNamespace(total=0)\n\n\
+        def test_free(order):\n    order.total = 90\n    assert is_free(order)\n";
+    let project = shop("def is_free(order):\n    return order.total >= 50\n", tests);
+    assert_mentions(
+        codes(&survivors(&project)),
+        "    order.total = 50\n    assert is_free(order) is True\n",
+    );
+}
+
+#[test]
 fn a_unittest_project_gets_a_test_case_with_the_set_up_in_it() {
     let tests = "import unittest\nfrom shop import Cart\n\nclass CartTest(unittest.TestCase):\n    def setUp(self):\n        self.cart = Cart()\n\n    \
         def test_add(self):\n        self.cart.add('tea', 3)\n        self.assertEqual(self.cart.items, ['tea'])\n\nif __name__ == '__main__':\n    unittest.main()\n";

@@ -246,10 +246,14 @@ impl<'a> Replayer<'a> {
                 }
                 Expr::Attribute(it) if syntax::is_private(&it.attr) => return None,
                 // To set something of a module or a class would outlast the test.
-                Expr::Attribute(it) if !it.ctx.is_load() && !self.is_own(&it.value, statement) => {
+                Expr::Attribute(it)
+                    if !it.ctx.is_load() && !self.is_own(&it.value, statement, scene) =>
+                {
                     return None;
                 }
-                Expr::Subscript(it) if !it.ctx.is_load() && !self.is_own(&it.value, statement) => {
+                Expr::Subscript(it)
+                    if !it.ctx.is_load() && !self.is_own(&it.value, statement, scene) =>
+                {
                     return None;
                 }
                 Expr::Name(it) if it.ctx.is_load() && statement.uses.contains(it.id.as_str()) => {
@@ -268,12 +272,13 @@ impl<'a> Replayer<'a> {
     }
 
     /// Whether `object` belongs to the script.
-    fn is_own(&self, object: &Expr, statement: &Statement) -> bool {
+    fn is_own(&self, object: &Expr, statement: &Statement, scene: &Scene<'_>) -> bool {
         match object {
-            Expr::Attribute(it) => self.is_own(&it.value, statement),
-            Expr::Subscript(it) => self.is_own(&it.value, statement),
+            Expr::Attribute(it) => self.is_own(&it.value, statement, scene),
+            Expr::Subscript(it) => self.is_own(&it.value, statement, scene),
             Expr::Name(it) => {
                 it.id == "self"
+                    || self.is_fixture(&it.id, scene)
                     || self.defined.contains(it.id.as_str())
                     || !statement.uses.contains(it.id.as_str())
             }
@@ -292,18 +297,20 @@ impl<'a> Replayer<'a> {
         if let Some(spelled) = self.spelled(value) {
             return Some(spelled);
         }
-        let visit = scene.visit;
-        let is_parameter_of_the_test = function_of(&visit.test).rsplit("::").next()
-            == Some(&visit.function)
-            && visit.steps[0].variables.contains_key(name);
-        let is_fixture = self.home.style == Style::Pytest
-            && is_parameter_of_the_test
-            && name != "self"
-            && !UNSHAREABLE.contains(&name);
+        let is_fixture = self.is_fixture(name, scene);
         if is_fixture {
             self.provisions.fixtures.insert(name.to_owned());
         }
-        (is_fixture || visit.function == TOP_LEVEL).then(|| name.to_owned())
+        (is_fixture || scene.visit.function == TOP_LEVEL).then(|| name.to_owned())
+    }
+
+    fn is_fixture(&self, name: &str, Scene { visit, .. }: &Scene<'_>) -> bool {
+        let is_the_test = function_of(&visit.test).rsplit("::").next() == Some(&visit.function);
+        self.home.style == Style::Pytest
+            && is_the_test
+            && visit.steps[0].variables.contains_key(name)
+            && name != "self"
+            && !UNSHAREABLE.contains(&name)
     }
 
     /// `self.cart` becomes the variable `cart` if the set-up that makes it is replayed too.
