@@ -68,9 +68,9 @@ pub async fn examine(
     });
     let mut checks = vec![Check::new("kernel", kernel, Status::Failed)];
     let listener = match sandbox::warden::can_mediate() {
-        true => Ok("a seccomp listener lets a project's tests change modes and times in their copy".into()),
+        true => Ok("a seccomp listener lets a project's tests run local servers, and change modes and times in their copy".into()),
         false => Err(Error::Failed(
-            "there is no seccomp listener here, so tests that use chmod or shutil.copy2 are rejected".into(),
+            "there is no seccomp listener here, so tests that use sockets, chmod or shutil.copy2 are rejected".into(),
         )),
     };
     checks.push(Check::new("listener", listener, Status::Warning));

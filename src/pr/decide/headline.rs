@@ -99,8 +99,8 @@ fn tests(facts: &Facts) -> Vec<String> {
         ),
         clause(
             &|test| test.verdict == Verdict::Rejected,
-            "could not be judged",
-            "could not be judged",
+            "was rejected",
+            "were rejected",
         ),
     ];
     let clauses: Vec<_> = clauses.into_iter().flatten().collect();

@@ -362,7 +362,7 @@ fn the_headline_puts_the_weakest_statement_first_and_owns_up_to_unfinished_work(
                 old(Decorative),
             ]),
             "1 of 6 judged tests is broken; 2 of 6 judged tests fail without the change; \
-             1 of 6 judged tests notices faults put into the code; 1 of 6 judged tests could not be judged.",
+             1 of 6 judged tests notices faults put into the code; 1 of 6 judged tests was rejected.",
         ),
         (
             with(&[hollow(old(Decorative))]),
