@@ -2,26 +2,24 @@
 
 use serde_json::Value;
 
+use crate::support::assert_mentions;
 use crate::support::project::Project;
-use crate::support::{assert_mentions, in_checkout};
 use crate::{AMPLE, DECORATIVE, FIX, GUARD, OLD_TEST, SHOP, shop};
 
 #[test]
-fn the_manuals_example_is_sent_back_once_and_passes_when_it_is_mended() {
-    let manual = std::fs::read_to_string(in_checkout("docs/hook.md")).unwrap();
+fn a_false_fix_is_sent_back_once_and_passes_when_it_is_mended() {
     let project = shop();
     project.begin("startup");
     assert_eq!(project.stop("I have read it."), Value::Null);
 
     project.write(&[FIX, DECORATIVE]);
-    let reason = project.reason("Done.");
-    assert_mentions(&manual, &format!("```text\n{reason}\n```"));
+    assert_mentions(project.reason("Done."), ">     assert fee(50) == 0");
 
     // With nothing new, no test runs, so `--verbose` has nothing to show.
     let event = project.stop_event("Done.").to_string();
     let again = project.feed(&mut project.hook(&["claude", AMPLE, "--verbose"]), event);
     assert_eq!(again.stderr, "");
-    assert_mentions(&manual, again.json()["systemMessage"].as_str().unwrap());
+    assert_mentions(&again.json()["systemMessage"], "with 1 problem left");
     assert_eq!(project.stop("Done."), Value::Null);
 
     project.write(&[GUARD]);

@@ -1,0 +1,1 @@
+# A fresh checkout, with nothing to prepare.

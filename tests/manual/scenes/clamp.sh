@@ -1,0 +1,2 @@
+# The three files of a snippet.
+cd examples/clamp

@@ -1,0 +1,2 @@
+# A folder that holds no project.
+cd ~/tmp
