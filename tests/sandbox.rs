@@ -242,7 +242,7 @@ fn ten_thousand_mixed_calls_leave_nothing_behind() {
     let server = client.process.id();
     let mix = [
         (GUARD, "KILLED"),
-        ("assert clamp(1) == 1", "DECORATIVE"),
+        ("assert 1 == 1", "DECORATIVE"),
         ("assert clamp(", "REJECTED"),
         ("print('x' * 99999); assert 0", "BROKEN_TEST"),
         ("import io; io.FileIO('left', 'w')", "NO_ASSERTIONS"),
@@ -262,6 +262,10 @@ fn ten_thousand_mixed_calls_leave_nothing_behind() {
                     .for_each(|it| signal(it.pid, SIGKILL));
             }
             assert_eq!(client.verify(test)["verdict"], *verdict);
+            // The search for a better test takes many runs, from a second template.
+            if index % 500 == 499 {
+                assert!(client.verify("assert clamp(1) == 1")["suggestion"].is_object());
+            }
         }
     };
     let count = |folder: std::path::PathBuf| folder.read_dir().unwrap().count();
@@ -286,14 +290,14 @@ fn ten_thousand_mixed_calls_leave_nothing_behind() {
             .unwrap()
     };
     calls(1000);
-    eventually("only a template and its four spares are left", || {
-        matches!(holdings(), (5, 5, _))
+    eventually("only two templates and their spares are left", || {
+        matches!(holdings(), (10, 9, _))
     });
     let (at_rest, memory) = (holdings(), memory_kib());
     calls(9000);
     eventually(
         "the server holds no more than before",
-        || matches!(holdings(), (5, 5, open) if open <= at_rest.2),
+        || matches!(holdings(), (10, 9, open) if open <= at_rest.2),
     );
     assert!(
         memory_kib() < memory + 2048,

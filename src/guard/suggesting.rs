@@ -56,7 +56,12 @@ impl Guard {
         named.into_iter().map(|it| it.map(without_file)).collect()
     }
 
+    /// Tests that never name the code have nothing to replay, and are spared the run.
     async fn follow(&self, snippet: &Snippet, file: &TestFile) -> Result<Vec<Replay>> {
+        let mut names = snippet.fixed.names.globals.iter();
+        if snippet.prepared.aliases.is_empty() && !names.any(|it| snippet.test.names.uses(it)) {
+            return Ok(Vec::new());
+        }
         let task = Task::Follow {
             home: TEST_FILE,
             test_files: &BTreeSet::from([TEST_FILE.into()]),

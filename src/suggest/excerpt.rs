@@ -24,25 +24,25 @@ impl Excerpt {
             .take_while(|(a, b)| a == b)
             .count();
         let split = text.floor_char_boundary(same);
-        // It begins with the word before the difference, and ends with a whole word.
-        let before = text[..split]
-            .trim_end()
-            .rfind([' ', '\n'])
-            .map_or(0, |at| at + 1);
-        let start = text.ceil_char_boundary(before.max(split.saturating_sub(BEYOND)));
+        // It begins as late as will do: with the word that differs, the space before that, or the word before.
+        let word_at = |text: &str| text.rfind([' ', '\n']).map_or(0, |at| at + 1);
+        let own = word_at(&text[..split]);
+        let starts = [own, own.saturating_sub(1), word_at(text[..own].trim_end())];
         let least = text.ceil_char_boundary((split + BEYOND).min(text.len()));
         let end = text[least..]
             .find([' ', '\n'])
             .map_or(text.len(), |at| least + at);
         let end = text.floor_char_boundary(end.min(least + BEYOND));
-        let part = &text[start..end];
-        if !other.contains(part) {
-            Self::Part(part.into())
-        } else if start == 0 && !other.starts_with(part) {
-            Self::Start(part.into())
-        } else {
-            Self::Whole(text.into())
+        for start in starts {
+            let start = text.ceil_char_boundary(start.max(split.saturating_sub(BEYOND)));
+            let part = &text[start..end];
+            if !other.contains(part) {
+                return Self::Part(part.into());
+            } else if start == 0 && !other.starts_with(part) {
+                return Self::Start(part.into());
+            }
         }
+        Self::Whole(text.into())
     }
 
     pub fn text(&self) -> &str {
