@@ -281,3 +281,24 @@ fn the_tools_suggest_tests_for_snippets() {
     let report = client.call("find_gaps", request).unwrap();
     assert_eq!(report["gaps"][0]["suggestion"]["code"], AT_50);
 }
+
+#[test]
+fn no_test_is_suggested_that_would_pin_what_a_weakened_test_objected_to() {
+    let loosened = FEE_TEST.replace("== 5", "> 0");
+    let deleted = "from shop import fee\ndef test_other():\n    assert fee(10) > 0\n";
+    for tests in [&loosened, deleted] {
+        let project = shop(FEE, FEE_TEST);
+        project.write(&[
+            ("shop.py", &FEE.replace("else 5", "else 6")),
+            ("test_shop.py", tests),
+        ]);
+        let finished = project.pr_with_mutants();
+        assert_mentions(findings(&finished), "weakened");
+        assert_mentions(findings(&finished), "part");
+        assert!(
+            !finished.stdout.contains("\"suggestion\""),
+            "{}",
+            finished.stdout
+        );
+    }
+}

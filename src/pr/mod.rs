@@ -226,6 +226,7 @@ fn run_stages<'s, 'w: 's>(
         recording,
         &selection,
         &described.ran,
+        &of_edited_tests,
         budget,
     )?;
 

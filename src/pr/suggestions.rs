@@ -1,15 +1,18 @@
 //! Looks for the test that each finding about a part or a gap asks for. It comes last, since no verdict depends on it.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::Context;
 use super::decide::{Facts, Shown};
 use super::intent::Intent;
 use super::mutants::Mutants;
+use super::old_tests::{Casualty, Fate};
 use super::parts::Part;
+use crate::judge::Evidence;
 use crate::mutation::site::Site;
 use crate::suggest::{self, Effort, Unnoticed};
-use crate::suite::record::Record;
+use crate::suite::record::{Record, TestId};
 use crate::suite::session::Session;
 
 /// Someone is waiting for `pr`, and reads only so many findings.
@@ -26,11 +29,29 @@ pub fn add(
     context: Context<'_, '_>,
     sessions: &mut [Session<'_>],
     record: &Record,
+    casualties: &[&Casualty],
     parts: &mut [Part],
     mutants: &mut Mutants,
 ) {
+    let Some(objectors) = objectors(context, casualties, record) else {
+        return;
+    };
+    let is_undisputed = |(wanting, _): &(Wanting, Unnoticed)| {
+        let tests = match *wanting {
+            Wanting::Part(at) => parts[at].reaching(record),
+            Wanting::Gap(at) => {
+                let site = mutants
+                    .unnoticed
+                    .iter()
+                    .find(|it| it.id == mutants.gaps[at].id);
+                site.map(|site| site.users(record)).unwrap_or_default()
+            }
+        };
+        tests.is_disjoint(&objectors)
+    };
     let (wanting, variants): (Vec<_>, Vec<_>) = shown(context, parts, mutants)
         .into_iter()
+        .filter(is_undisputed)
         .take(MOST_SEARCHES)
         .unzip();
     let effort = Effort {
@@ -44,6 +65,26 @@ pub fn add(
             Wanting::Gap(at) => mutants.gaps[at].suggestion = suggestion,
         }
     }
+}
+
+/// A weakened test said that the code is wrong, so a test of what that code does today would pin the mistake.
+/// `None` if such a test no longer runs, so that nobody can tell which code it was about.
+fn objectors(
+    context: Context<'_, '_>,
+    casualties: &[&Casualty],
+    record: &Record,
+) -> Option<BTreeSet<TestId>> {
+    let is_meant = Intent::of(&context.change.description).intended.is_some();
+    let is_weakened = |it: &&&Casualty| matches!(it.fate, Fate::Weakened(_)) && !is_meant;
+    let as_it_is_today = |it: &&Casualty| {
+        let test = record.find(&it.id);
+        test.filter(|&test| record[test].evidence == Evidence::Passed)
+    };
+    casualties
+        .iter()
+        .filter(is_weakened)
+        .map(as_it_is_today)
+        .collect()
 }
 
 /// The findings that a reader will see, each with the variant that a test would have to notice.

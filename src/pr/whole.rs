@@ -8,7 +8,7 @@ use super::blind_spots::BlindSpots;
 use super::compare::RanTest;
 use super::existing_guards::{self, Existing};
 use super::mutants::Mutants;
-use super::old_tests::Screening;
+use super::old_tests::{Casualty, Screening};
 use super::parts::{self, Part};
 use super::recording::{Recorded, Recording};
 use super::report::{Against, Finding};
@@ -38,6 +38,7 @@ pub fn judge<'w>(
     recording: Option<Recording<'w>>,
     selection: &Selection,
     tests: &[RanTest<'_>],
+    of_edited_tests: &[Casualty],
     budget: Duration,
 ) -> Result<Whole> {
     let parts = parts::split(context.change, context.workspace.listing);
@@ -51,6 +52,7 @@ pub fn judge<'w>(
         context,
         selection,
         tests,
+        of_edited_tests,
         found,
         has_judged_all: false,
     };
@@ -87,6 +89,7 @@ struct Work<'a, 'w> {
     context: Context<'a, 'w>,
     selection: &'a Selection,
     tests: &'a [RanTest<'a>],
+    of_edited_tests: &'a [Casualty],
     found: Whole,
     /// Only suggestions are left, which the check is whole without.
     has_judged_all: bool,
@@ -119,8 +122,14 @@ impl<'w> Work<'_, 'w> {
         sessions[1] = seats.first.exchange(idle)?;
         self.try_mutants(sessions, &record, &blind_spots)?;
         self.has_judged_all = !sessions[0].cancel.is_cancelled();
-        let Whole { parts, mutants, .. } = &mut self.found;
-        suggestions::add(context, sessions, &record, parts, mutants);
+        let Whole {
+            screening,
+            parts,
+            mutants,
+            ..
+        } = &mut self.found;
+        let casualties = Vec::from_iter(self.of_edited_tests.iter().chain(&screening.casualties));
+        suggestions::add(context, sessions, &record, &casualties, parts, mutants);
         Ok(())
     }
 
