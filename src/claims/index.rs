@@ -51,6 +51,11 @@ pub fn candidates(folded: &str) -> String {
         .join(" ")
 }
 
+/// Whether the index can find `folded` only as the start of its fragments.
+pub fn is_short(folded: &str) -> bool {
+    folded.chars().count() < FRAGMENT
+}
+
 /// Whether some text in this query from [`candidates`] is shorter than a fragment.
 pub fn is_by_prefix(candidates: &str) -> bool {
     candidates.contains('*')

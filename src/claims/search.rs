@@ -2,6 +2,9 @@
 //!
 //! Ranking every match would take as long as there are matches. So the index gives them in a rough order,
 //! the closest kind first and within it the newest, and they are ranked a [`BATCH`] at a time.
+//!
+//! The index is slow to start from the newest, and slow on a short word that is common. A search for
+//! something rare needs neither, so every search first tries to make a [`Shortlist`].
 
 use std::cmp::Reverse;
 
@@ -20,6 +23,8 @@ use super::{index, rows};
 const BATCH: usize = 200;
 /// How many of the latest claims are read before the index is asked for a short word.
 const RECENT: i64 = 2_000;
+/// A search with more candidates than this has no [`Shortlist`].
+const MOST_SHORTLISTED: i64 = 1_000;
 /// More words than this narrow a search by less than they cost.
 const MOST_WORDS_ASKED: usize = 8;
 
@@ -38,6 +43,34 @@ pub struct Criteria<'a> {
     pub scope: Option<&'a Scope>,
 }
 
+/// All the entries that may match a query, as a JSON array.
+#[derive(Debug, PartialEq)]
+struct Shortlist(String);
+
+impl Shortlist {
+    /// `None` unless the query's longer words narrow the claims to a few.
+    fn of(db: &Connection, query: &str) -> FileResult<Option<Self>> {
+        let words = query.split_whitespace();
+        let candidates = with_every_word(words.filter(|word| !index::is_short(word)));
+        if candidates.is_empty() {
+            return Ok(None);
+        }
+        let sql = "SELECT json_group_array(rowid), count(*) FROM (SELECT rowid FROM fragments(?1) LIMIT ?2 + 1)";
+        let (entries, count): (String, i64) = db
+            .prepare_cached(sql)?
+            .query_row((candidates, MOST_SHORTLISTED), |row| row.try_into())?;
+        Ok((count <= MOST_SHORTLISTED).then_some(Self(entries)))
+    }
+}
+
+/// A query for the index, which finds every claim that holds all of `words`, and perhaps a few more.
+fn with_every_word<'a>(words: impl Iterator<Item = &'a str>) -> String {
+    let mut words = Vec::from_iter(words);
+    words.sort_by_key(|word| Reverse(word.len()));
+    words.truncate(MOST_WORDS_ASKED);
+    Vec::from_iter(words.into_iter().map(index::candidates)).join(" ")
+}
+
 impl Closeness {
     /// All three are folded.
     fn of(query: &str, entity: &str, claim: &str) -> Option<Self> {
@@ -54,14 +87,11 @@ impl Closeness {
 
     /// A query for the index, which finds every claim that is this close or closer, and perhaps a few more.
     fn candidates(self, query: &str) -> String {
-        let mut words: Vec<_> = query.split_whitespace().collect();
         match self {
             // The index has a line end between the entity and the claim.
             Self::IsTheEntity => index::candidates(&format!("{query}\n")),
-            Self::EveryWord if !words.is_empty() => {
-                words.sort_by_key(|word| Reverse(word.len()));
-                words.truncate(MOST_WORDS_ASKED);
-                Vec::from_iter(words.into_iter().map(index::candidates)).join(" ")
+            Self::EveryWord if !query.trim().is_empty() => {
+                with_every_word(query.split_whitespace())
             }
             Self::AsTyped | Self::EveryWord => index::candidates(query),
         }
@@ -127,11 +157,20 @@ fn by_name(db: &Connection, criteria: &Criteria<'_>, window: Window) -> FileResu
         let sql = format!("SELECT * FROM whole_claims WHERE {rest}");
         return rows::all(db, &sql, (state, limit, offset));
     }
+    let (entries, candidates) = match Shortlist::of(db, query)? {
+        Some(Shortlist(entries)) => (
+            "json_each(?4) AS found CROSS JOIN entries ON entry = found.value",
+            entries,
+        ),
+        None => (
+            "fragments(?4) AS found CROSS JOIN entries ON entry = found.rowid",
+            Closeness::EveryWord.candidates(query),
+        ),
+    };
     let sql = format!(
-        "SELECT whole_claims.* FROM fragments(?4) CROSS JOIN entries ON entry = fragments.rowid
-        CROSS JOIN whole_claims USING (id) WHERE closeness(?5, entity, claim) NOT NULL AND {rest}"
+        "SELECT whole_claims.* FROM {entries} CROSS JOIN whole_claims ON whole_claims.id = entries.id
+        WHERE closeness(?5, entity, claim) NOT NULL AND {rest}"
     );
-    let candidates = Closeness::EveryWord.candidates(query);
     rows::all(db, &sql, (state, limit, offset, candidates, query))
 }
 
@@ -149,12 +188,20 @@ fn best(
     if query.contains(char::is_whitespace) {
         kinds.push(Closeness::EveryWord);
     }
+    let shortlist = Shortlist::of(db, query)?;
     let (mut claims, mut passed) = (Vec::new(), 0);
     for kind in kinds {
-        latest(db, criteria, kind, end - passed, |claim| {
-            claims.extend((passed >= first).then_some(claim));
-            passed += 1;
-        })?;
+        latest(
+            db,
+            criteria,
+            shortlist.as_ref(),
+            kind,
+            end - passed,
+            |claim| {
+                claims.extend((passed >= first).then_some(claim));
+                passed += 1;
+            },
+        )?;
     }
     for batch in claims.chunks_mut(BATCH) {
         rank(batch, query, now);
@@ -166,12 +213,16 @@ fn best(
 fn latest(
     db: &Connection,
     criteria: &Criteria<'_>,
+    shortlist: Option<&Shortlist>,
     closeness: Closeness,
     mut most: usize,
     mut take: impl FnMut(Claim),
 ) -> FileResult<()> {
     let Criteria { query, state, .. } = *criteria;
-    let candidates = closeness.candidates(query);
+    let candidates = match shortlist {
+        Some(Shortlist(entries)) => entries.clone(),
+        None => closeness.candidates(query),
+    };
     let mut read = |entries: &str, bound: i64| -> FileResult<()> {
         let sql = format!(
             "SELECT whole_claims.* FROM {entries} AND closeness(?3, entity, claim) = ?4
@@ -193,6 +244,11 @@ fn latest(
         }
         Ok(())
     };
+    if shortlist.is_some() {
+        let listed = "entries AS found CROSS JOIN whole_claims USING (id)
+            WHERE entry IN (SELECT value FROM json_each(?1)) AND entry <= ?2";
+        return read(listed, i64::MAX);
+    }
     // For a short word, the index gathers every match before it gives the first. If there are many, the
     // latest claims hold enough of them.
     let mut last_unread = i64::MAX;
@@ -231,4 +287,23 @@ fn has_whole_word(text: &str, word: &str) -> bool {
         !text[..at].ends_with(char::is_alphanumeric)
             && !text[at + word.len()..].starts_with(char::is_alphanumeric)
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::claims::format;
+
+    #[test]
+    fn a_rare_word_makes_a_shortlist_whatever_words_stand_beside_it() {
+        let db = Connection::open_in_memory().unwrap();
+        db.execute_batch(format::SCHEMA).unwrap();
+        let fill = "WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n <= ?)
+            INSERT INTO fragments (rowid, tokens) SELECT n, iif(n = 7, ?, ?) FROM numbers";
+        let [rare, common] = ["item rare", "item"].map(|it| with_every_word(it.split(' ')));
+        db.execute(fill, (MOST_SHORTLISTED, rare, common)).unwrap();
+        let shortlist = |query| Shortlist::of(&db, query).unwrap();
+        assert_eq!(shortlist("the rare item"), Some(Shortlist("[7]".into())));
+        assert_eq!([shortlist("the item"), shortlist("the")], [None, None]);
+    }
 }

@@ -129,12 +129,19 @@ fn following_the_offsets_gives_every_claim_once_in_replies_that_fit() {
 #[test]
 fn a_short_word_is_found_in_old_claims_as_in_the_latest() {
     let memory = Memory::new();
-    let lines = (0..2_100)
-        .map(|n| fact("e", &format!("{n}{}", ["", "q"][usize::from(n < 120)])).to_string());
-    memory.import(Vec::from_iter(lines).join("\n"));
-    let found = memory.claims(&["search", "q", "--limit=150"]).json();
-    let latest_first = (0..120).rev().map(|n| format!("{n}q"));
-    assert_eq!(column(&found, "claim"), Vec::from_iter(latest_first));
+    let line = |n: usize| match n {
+        ..120 => fact("early item", &format!("{n}q")).to_string(),
+        _ => fact("item", &n.to_string()).to_string(),
+    };
+    memory.import(Vec::from_iter((0..2_100).map(line)).join("\n"));
+    let latest_first = Vec::from_iter((0..120).rev().map(|n| format!("{n}q")));
+    // Alone, beside a common word, and beside a rare one.
+    for query in ["q", "q item", "q early"] {
+        let found = memory.claims(&["search", query, "--limit=150"]).json();
+        assert_eq!(column(&found, "claim"), latest_first, "{query}");
+        let unranked = memory.claims(&["search", query]).json();
+        assert_eq!(column(&unranked, "claim").len(), 120, "{query}");
+    }
 }
 
 #[test]
