@@ -1,6 +1,7 @@
 //! Reads what an assistant sends. One reader serves them all, because Cursor also runs the hooks that are
 //! set for Claude Code.
 
+use std::fs;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
@@ -9,6 +10,7 @@ use serde_json::{Map, Value};
 
 use crate::common::error::{Context, Error, Result};
 use crate::common::input::read_bounded;
+use crate::project::paths::{file_name, parent, repository_top};
 
 const MOST_BYTES: u64 = 8 << 20;
 /// Of an event that is too large, this much more is read and dropped, so that its sender meets no closed pipe.
@@ -87,13 +89,34 @@ impl Event {
         if self.moment == Moment::Other {
             return Vec::new();
         }
-        // Claude Code's folder follows its `cd` commands, which may have left the project.
-        let has_left = |folder: &Path| !folder.ancestors().any(|it| it.join(".git").exists());
         match (&self.workspace[..], std::env::var_os("CLAUDE_PROJECT_DIR")) {
-            ([only], Some(project)) if has_left(only) => vec![project.into()],
+            ([current], Some(project)) => folders_of_claude(current, project.into()),
             _ => self.workspace.clone(),
         }
     }
+}
+
+/// Claude Code's `current` folder follows its `cd` commands, which may have led out of the project, or into
+/// another repository such as a submodule. A worktree takes the project's place, since others may be at work there.
+fn folders_of_claude(current: &Path, project: PathBuf) -> Vec<PathBuf> {
+    let top = |folder: &Path| Some(repository_top(&folder.canonicalize().ok()?)?.to_owned());
+    match top(current) {
+        None => vec![project],
+        Some(here) if Some(&here) == top(&project).as_ref() || is_a_worktree(&here) => {
+            vec![current.to_owned()]
+        }
+        Some(_) => vec![project, current.to_owned()],
+    }
+}
+
+/// Its `.git` is a file that names a folder such as `.git/worktrees/fix`.
+fn is_a_worktree(top: &Path) -> bool {
+    let git = top.join(".git");
+    let link = git
+        .is_file()
+        .then(|| fs::read_to_string(git).ok())
+        .flatten();
+    link.is_some_and(|it| file_name(parent(it.trim_end())) == "worktrees")
 }
 
 impl Fields {

@@ -83,3 +83,8 @@ pub fn patterns<S: AsRef<str>>(
     }
     builder.build().or_refuse("not a valid pattern")
 }
+
+/// The nearest folder with a `.git`, from `folder` up. It does not ask git.
+pub fn repository_top(folder: &Path) -> Option<&Path> {
+    folder.ancestors().find(|it| it.join(".git").exists())
+}

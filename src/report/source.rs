@@ -12,6 +12,7 @@ use nix::fcntl::{OFlag, OpenHow, ResolveFlag, openat2};
 use serde::Serialize;
 
 use crate::judge::evidence::function_of;
+use crate::project::paths::repository_top;
 use crate::python::encoding::Encoding;
 use crate::python::source;
 
@@ -161,12 +162,6 @@ fn defined(line: &str) -> Option<&str> {
         .trim_start_matches("async ")
         .strip_prefix("def ")?;
     signature.split(['(', '[']).next().map(str::trim)
-}
-
-fn repository_top(folder: &Path) -> Option<&Path> {
-    folder
-        .ancestors()
-        .find(|folder| folder.join(".git").exists())
 }
 
 /// Only Python files: `.env` and `.git/config` are beneath the top too.

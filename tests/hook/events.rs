@@ -1,5 +1,7 @@
 //! Each assistant's formats, and all that must not keep one from stopping.
 
+use std::path::Path;
+
 use serde_json::{Value, json};
 
 use crate::support::assert_mentions;
@@ -106,12 +108,18 @@ fn it_is_silent_outside_a_python_repository() {
 }
 
 #[test]
-fn leaving_the_project_does_not_escape_the_check() {
+fn leaving_the_project_does_not_escape_the_check_but_a_worktree_takes_its_place() {
     let project = shop();
+    let worktree = project.home.path().join("worktree");
+    project.git(&["worktree", "add", "--detach", worktree.to_str().unwrap()]);
+    project.git(&["init", "vendored"]);
     project.write(&[FIX, DECORATIVE]);
-    let mut event = project.stop_event("Done.");
-    event["cwd"] = "/".into();
-    let mut hook = project.hook(&["claude", "--budget", "0"]);
-    let answer = project.send(hook.env("CLAUDE_PROJECT_DIR", &project.top), event);
-    assert_eq!(answer["decision"], "block");
+    let stop_in = |folder: &Path| {
+        let event = json!({"hook_event_name": "Stop", "session_id": folder, "cwd": folder});
+        let mut hook = project.hook(&["claude", "--budget", "0"]);
+        project.send(hook.env("CLAUDE_PROJECT_DIR", &project.top), event)
+    };
+    assert_eq!(stop_in(Path::new("/"))["decision"], "block");
+    assert_eq!(stop_in(&project.top.join("vendored"))["decision"], "block");
+    assert_eq!(stop_in(&worktree), Value::Null);
 }
