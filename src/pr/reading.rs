@@ -8,7 +8,8 @@ use super::report::{Finding, Kind, Level, TestReport};
 use super::select::Selection;
 use crate::judge::rows::function_of;
 use crate::mutation::site;
-use crate::project::layout::boilerplate::is_exempt_by_comment;
+use crate::project::layout::boilerplate::{is_exempt_by_comment, would_be_boilerplate};
+use crate::project::listing::Listing;
 use crate::project::paths::{file_name, join, parent};
 use crate::python::changes::changed_lines;
 use crate::python::mutants::accepted;
@@ -170,11 +171,9 @@ pub fn edits_to_our_settings(
             listing.read_text(file).unwrap_or_default(),
         );
         if file.ends_with(".py") {
-            let is_newly_generated =
-                is_exempt_by_comment(file, &new) && !is_exempt_by_comment(file, &old);
             let mut lines = BTreeSet::from_iter(new_marks(&old, &new));
             lines.extend(new_acceptances(&old, &new));
-            lines.extend(is_newly_generated.then_some(1));
+            lines.extend(now_passes_for_boilerplate(listing, file, &old, &new).then_some(1));
             for line in lines {
                 warn(
                     "The change adds a mark that exempts this from the check. Make sure that it deserves it.",
@@ -195,6 +194,17 @@ pub fn edits_to_our_settings(
         }
     }
     findings
+}
+
+/// Nobody is asked to test boilerplate, and one line can make a file look like it. A new file has no `old`
+/// text, and is mostly what it seems, such as a migration.
+fn now_passes_for_boilerplate(listing: &Listing, file: &str, old: &str, new: &str) -> bool {
+    if old.is_empty() {
+        return is_exempt_by_comment(file, new);
+    }
+    !new.is_empty()
+        && would_be_boilerplate(listing, file, new)
+        && !would_be_boilerplate(listing, file, old)
 }
 
 /// A note on each mark in the changed code that no longer accepts a mutant.

@@ -84,6 +84,18 @@ fn the_assistants_own_excuses_count_for_nothing() {
 }
 
 #[test]
+fn code_that_is_made_to_look_like_a_migration_is_no_excuse() {
+    let project = shop();
+    project.begin("startup");
+    let disguised = format!("{}down_revision = None\ndef upgrade(): pass\n", FIX.1);
+    project.write(&[("shop.py", &disguised)]);
+    assert_mentions(
+        project.reason("I fixed the bug."),
+        "The change exempts itself",
+    );
+}
+
+#[test]
 fn the_users_ignore_mark_still_holds() {
     let marked = OLD_TEST.replace("():", "():  # claimcheck: ignore");
     let project = Project::new(&[("shop.py", SHOP), ("tests/test_old.py", &marked)]);

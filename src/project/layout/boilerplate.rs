@@ -18,11 +18,15 @@ const GENERATED_PHRASES: [&str; 8] = [
 ];
 
 pub fn is_boilerplate(listing: &Listing, path: &str) -> bool {
-    let text = listing.read_text(path).unwrap_or_default();
+    would_be_boilerplate(listing, path, &listing.read_text(path).unwrap_or_default())
+}
+
+/// Whether the file at `path` is so when it holds `text`.
+pub fn would_be_boilerplate(listing: &Listing, path: &str, text: &str) -> bool {
     is_named_as_generated(path)
-        || says_it_is_generated(&text)
-        || is_migration(path, &text)
-        || is_scaffolding(listing, path, &text)
+        || says_it_is_generated(text)
+        || is_migration(path, text)
+        || is_scaffolding(listing, path, text)
 }
 
 fn is_named_as_generated(path: &str) -> bool {
@@ -66,7 +70,8 @@ fn is_scaffolding(listing: &Listing, path: &str, text: &str) -> bool {
         _ if file_name(parent(path)) == "settings" && has_no_function => listing
             .beneath(parent(path))
             .any(|it| listing.read_text(it).is_some_and(|it| lists_apps(&it))),
-        _ => lists_apps(text),
+        // Settings often have a helper that reads a variable.
+        _ => lists_apps(text) && (has_no_function || path.contains("settings")),
     }
 }
 
@@ -102,6 +107,7 @@ mod tests {
             ("b/migrations/runner.py", "def upgrade(): pass"),
             ("b/writer.py", "import os\n# Writes DO NOT EDIT on top.\n"),
             ("b/settings.py", "LIMIT = 3"),
+            ("b/shop.py", "def fee(): pass\nINSTALLED_APPS = []"),
             ("b/wsgi.py", "def get_host(): pass"),
             (
                 "b/apps.py",
