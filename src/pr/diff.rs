@@ -83,15 +83,22 @@ pub fn is_python(path: &str) -> bool {
     path.ends_with(".py") || path.ends_with(".pyi")
 }
 
-/// Reports get published. A CI job may leave credentials in the checkout, and a filter such as
-/// git-crypt's decrypts what the repository keeps secret.
+/// Reports get published. A CI job may leave credentials in the checkout, even in a tracked file such as
+/// `.npmrc`, and a filter such as git-crypt's decrypts what the repository keeps secret.
 fn private_files<'a>(listing: &Listing, paths: impl Iterator<Item = &'a str>) -> BTreeSet<&'a str> {
     let paths: Vec<_> = paths.collect();
+    // On a person's machine, an edit that is not yet committed is most likely the change itself.
+    let is_in_ci = std::env::var_os("CI").is_some_and(|it| !it.is_empty());
+    let strays = if is_in_ci {
+        &listing.uncommitted
+    } else {
+        &listing.untracked
+    };
     let mut private = BTreeSet::new();
     for some in paths.chunks(200) {
         let unfiltered = without_a_filter(listing, some);
         private.extend(some.iter().copied().filter(|&path| {
-            let is_stray = listing.untracked.contains(path) && !is_python(path);
+            let is_stray = strays.contains(path) && !is_python(path);
             is_stray || file_name(path).starts_with(".env") || !unfiltered.contains(path)
         }));
     }

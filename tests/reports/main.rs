@@ -44,7 +44,12 @@ impl Folder {
         command
             .current_dir(self.0.path())
             .env("CLAIMS_MCP_DB", self.0.path().join(".git/claims.db"));
-        for name in ["GITHUB_ACTIONS", "GITHUB_STEP_SUMMARY", "CLICOLOR_FORCE"] {
+        for name in [
+            "CI",
+            "GITHUB_ACTIONS",
+            "GITHUB_STEP_SUMMARY",
+            "CLICOLOR_FORCE",
+        ] {
             command.env_remove(name);
         }
         command

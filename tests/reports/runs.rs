@@ -92,4 +92,11 @@ fn the_diff_leaves_out_what_may_be_secret_or_is_not_text() {
         ])
     );
     assert!(!(shown.stdout + &folder.read("page.html")).contains("hunter2"));
+
+    // A job's earlier step may have written a token into a tracked file.
+    folder.write("notes.txt", "hunter2\n");
+    let mut in_ci = folder.command(&Vec::from_iter(flags.split(' ')));
+    let shown = run(in_ci.env("CI", "true"));
+    assert_eq!(shown.json()["diff"][4]["omitted"], "private");
+    assert!(!(shown.stdout + &folder.read("page.html")).contains("hunter2"));
 }
