@@ -14,14 +14,8 @@ pub struct Arguments {
     /// Keep no claims, and hide the memory's tools
     #[arg(long, env = "CLAIMCHECK_NO_CLAIMS", value_parser = clap::builder::BoolishValueParser::new())]
     no_claims: bool,
-    /// Which tools to offer. Fewer take less of a model's context
-    #[arg(
-        long,
-        env = "CLAIMCHECK_TOOLS",
-        value_name = "SET",
-        default_value = "all"
-    )]
-    tools: Toolset,
+    #[command(flatten)]
+    offered: serve::Offered,
     #[command(flatten)]
     settings: Settings,
 }
@@ -30,7 +24,7 @@ pub async fn run(
     Arguments {
         settings,
         no_claims,
-        tools,
+        offered,
     }: Arguments,
     options: &Options,
 ) -> Result<Exit> {
@@ -39,7 +33,7 @@ pub async fn run(
         Err(std::env::VarError::NotPresent) => None,
         Err(_) => return Err(Error::Refused("CLAIMCHECK_TOKEN is not valid UTF-8".into())),
     };
-    let tools = match (no_claims, tools) {
+    let tools = match (no_claims, offered.tools) {
         (false, tools) => tools,
         (true, Toolset::Checks | Toolset::All) => Toolset::Checks,
         (true, Toolset::Memory) => {

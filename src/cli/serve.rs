@@ -12,6 +12,16 @@ use crate::sandbox::Warmth;
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Arguments {
+    #[command(flatten)]
+    offered: Offered,
+    #[command(flatten)]
+    openings: Openings,
+    #[command(flatten)]
+    cache: CacheFlags,
+}
+
+#[derive(clap::Args)]
+pub struct Offered {
     /// Which tools to offer. Fewer take less of a model's context
     #[arg(
         long,
@@ -19,11 +29,7 @@ pub struct Arguments {
         value_name = "SET",
         default_value = "all"
     )]
-    tools: Toolset,
-    #[command(flatten)]
-    openings: Openings,
-    #[command(flatten)]
-    cache: CacheFlags,
+    pub tools: Toolset,
 }
 
 /// It runs no project's tests, and so has no cache that its callers could share.
@@ -52,7 +58,7 @@ fn server(offer: Offer, options: &Options, projects: workspace::Options) -> Resu
 /// A signal is the usual way to stop a server, so it is no error.
 pub async fn stdio(
     Arguments {
-        tools,
+        offered: Offered { tools },
         openings,
         cache,
     }: Arguments,

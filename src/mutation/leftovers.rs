@@ -190,35 +190,33 @@ impl Selection {
 
     /// Between two tests that meet the mutant, a few quick ones cost less to run than a look does to take.
     pub fn with_short_gaps_filled(&self, record: &Record, left_out: &BTreeSet<TestId>) -> Self {
-        let is_simple = |&(id, test): &(TestId, &Test)| {
-            let writers = || record.writers_of(&test.trace.reads, id);
-            !left_out.contains(&id)
-                && !test.leaves_state()
-                && test.trace.processes == Processes::None
-                && writers()
-                    .iter()
-                    .all(|it| self.tests.binary_search(it).is_ok())
-        };
-        let time = |gap: &[(TestId, &Test)]| -> Duration {
-            gap.iter().map(|(_, test)| test.usage.cpu + TRACING).sum()
-        };
-        let all = Vec::from_iter(record.iter());
-        let gaps = Vec::from_iter(all.split(|&(id, _)| self.meets_the_mutant(id)));
-        let inner = gaps.iter().take(gaps.len() - 1).skip(1);
-        let is_short = |gap: &&&[(TestId, &Test)]| {
-            time(gap) < LOOKING
-                && gap
-                    .iter()
-                    .all(|it| it.1.usage.wall < SLOW_WRITER && is_simple(it))
-        };
-        let added = inner
-            .filter(is_short)
-            .flat_map(|gap| gap.iter().map(|&(id, _)| id));
-        let tests: BTreeSet<_> = added.chain(self.tests.iter().copied()).collect();
+        let all = Vec::from_iter(record.iter().map(|(id, _)| id));
+        let mut gaps = all.split(|&id| self.meets_the_mutant(id));
+        // What comes before the first such test, or after the last, lies between none.
+        gaps.next();
+        gaps.next_back();
+        let mut tests = BTreeSet::from_iter(self.tests.iter().copied());
+        for gap in gaps {
+            let time: Duration = gap.iter().map(|&id| record[id].usage.cpu + TRACING).sum();
+            let may_join = |id: &TestId| !left_out.contains(id) && self.can_take_in(*id, record);
+            if time < LOOKING && gap.iter().all(may_join) {
+                tests.extend(gap);
+            }
+        }
         Self {
             tests: Vec::from_iter(tests),
             setting_up: self.setting_up.clone(),
         }
+    }
+
+    /// Whether the test is quick, leaves nothing, and needs no test that is not here already.
+    fn can_take_in(&self, id: TestId, record: &Record) -> bool {
+        let test = &record[id];
+        let is_here = |writer: &TestId| self.tests.binary_search(writer).is_ok();
+        test.usage.wall < SLOW_WRITER
+            && !test.leaves_state()
+            && test.trace.processes == Processes::None
+            && record.writers_of(&test.trace.reads, id).iter().all(is_here)
     }
 
     fn meets_the_mutant(&self, test: TestId) -> bool {
