@@ -250,6 +250,25 @@ fn pr_hands_over_the_test_that_a_fix_lacks() {
 }
 
 #[test]
+fn no_test_is_suggested_that_could_record_a_secret() {
+    let code = "import os\nKEY = os.environ['KEY']\ndef header():\n    return 'Basic ' + KEY\n";
+    let project = shop(
+        code,
+        "import shop\ndef test_header():\n    assert shop.header()\n",
+    );
+    project.write(&[("shop.py", &code.replace("Basic", "Bearer"))]);
+    for (command, said) in [
+        ("mutate", "No test is suggested"),
+        ("pr", "No test guards this part"),
+    ] {
+        let arguments = [command, &patch_flag(&project), "--env=KEY=hunter2"];
+        let shown = project.check(&mut project.command(&arguments)).stdout;
+        assert_mentions(&shown, said);
+        assert!(!shown.contains("hunter2"), "{shown}");
+    }
+}
+
+#[test]
 fn the_tools_suggest_tests_for_snippets() {
     let mut client = Client::start();
     let broken = FEE.replace(">=", ">");

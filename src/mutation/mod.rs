@@ -194,7 +194,11 @@ impl Run<'_> {
                 return Err(Error::Failed("a test fails beside linked folders".into()));
             }
             let judged = findings.insert(self.judge(sessions, &record, &cache)?);
-            if self.request.suggests {
+            if self.request.suggests && workspace.options.may_pass_secrets() {
+                judged.notes.push(
+                    "No test is suggested with `--env` or `--include`, since it could hold a secret that they pass.".into(),
+                );
+            } else if self.request.suggests {
                 self.suggest(sessions, &record, &mut judged.mutants);
             }
             Ok(())

@@ -33,6 +33,9 @@ pub fn add(
     parts: &mut [Part],
     mutants: &mut Mutants,
 ) {
+    if context.workspace.options.may_pass_secrets() {
+        return;
+    }
     let Some(objectors) = objectors(context, casualties, record) else {
         return;
     };

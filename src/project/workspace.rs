@@ -46,6 +46,12 @@ pub enum CacheChoice {
 }
 
 impl Options {
+    /// Whether the tests get variables or files that are kept out of the repository. A suggested test would
+    /// record what the code makes of them, in any encoding, and reports get published.
+    pub fn may_pass_secrets(&self) -> bool {
+        !self.variables.is_empty() || !self.include.is_empty()
+    }
+
     /// Adds to `listing` the ignored files that the tests need, and takes the claims file out of it. `folder` is where
     /// the patterns to include start from, and `is_new` is as for [`Listing::add_generated`].
     pub fn adjust(
