@@ -150,7 +150,7 @@ fn a_long_claim_is_shortened_in_a_reply_but_not_in_the_file() {
     let client = &mut memory.serve();
     let evidence = Vec::from_iter((0..900).map(|n| format!("{n:0100}")));
     let added = add(client, "a", "b", json!({"evidence": evidence}));
-    assert_mentions(manual("clients.md"), added["shortened"].as_str().unwrap());
+    assert_mentions(&added["shortened"], "`evidenceJson` is cut");
     let cut = reply(client, "claim_search", json!({"query": "a"}));
     assert!(cut["content"][0]["text"].as_str().unwrap().len() <= 20_000);
     assert_mentions(&cut["content"][1]["text"], "`whole: true`");
