@@ -321,3 +321,13 @@ fn no_test_is_suggested_that_would_pin_what_a_weakened_test_objected_to() {
         );
     }
 }
+
+#[test]
+fn a_warning_is_expected_only_if_the_code_itself_gives_it() {
+    let code = "import re, warnings\n\ndef old():\n    warnings.warn('gone', FutureWarning, stacklevel=2)\n\n\
+        def pattern():\n    re.purge()\n    re.compile('[[a]')\n";
+    let tests = "import shop\ndef test_all():\n    shop.old()\n    shop.pattern()\n";
+    let codes = codes(&survivors(&shop(code, tests)));
+    assert_mentions(&codes, "pytest.warns(FutureWarning)");
+    assert!(!codes.contains("pattern"), "{codes}");
+}

@@ -94,14 +94,16 @@ class Scripts:
         }
 
     def _run(self, script: dict[str, Any], space: dict[str, Any], values: Values) -> Any:
-        with warnings.catch_warnings(record=True) as caught:
+        warned: list[dict[str, Any]] = []
+        with warnings.catch_warnings():
             warnings.simplefilter("always")
+            warnings.showwarning = lambda message, *_: warned.append(self._warning(message, values))
             try:
                 for statement in script["set_up"]:
                     exec(_compiled(statement, "exec"), space)
             except Exception:
                 return {"ending": "set_up_failed"}
-            caught.clear()
+            warned.clear()
             mode = "eval" if script["is_expression"] else "exec"
             subject = _compiled(script["subject"], mode)
             try:
@@ -110,12 +112,21 @@ class Scripts:
                 raise
             except BaseException as error:
                 return {"ending": {"raised": self._error(error, values)}}
-            warned = [_complaint(it.message, values) for it in caught[:4]]
+            first_warnings = warned[:4]
             returned = values.in_full(result)
             # Reading an iterator would use it up, and the result may be one of the variables.
             names = [it for it in script["variables"] if space.get(it, result) is not result]
             variables = [[name, values.in_full(space[name])] for name in names]
-        return {"ending": {"returned": returned}, "variables": variables, "warnings": warned}
+        ending = {"returned": returned}
+        return {"ending": ending, "variables": variables, "warnings": first_warnings}
+
+    def _warning(self, message: object, values: Values) -> dict[str, Any]:
+        """A warning names its caller's place, so the frames must say who has issued it."""
+        issuer: FrameType | None = sys._getframe(2)
+        while issuer and str(issuer.f_globals.get("__name__")).endswith("warnings"):
+            issuer = issuer.f_back
+        file = self.name_of(issuer.f_code.co_filename) if issuer else None
+        return _complaint(message, values) | {"raised_in": file}
 
     def _error(self, error: BaseException, values: Values) -> Any:
         *_, last = steps(error)

@@ -252,6 +252,7 @@ fn run_stages<'s, 'w: 's>(
         unrun_tests: whole.screening.left,
         remarks: [remarks, whole.noticing_less].concat(),
         parts: whole.parts,
+        unloaded: whole.unloaded,
         gaps: whole.mutants.gaps,
         untried: whole.mutants.untried,
         notes: [whole.notes, whole.mutants.notes].concat(),

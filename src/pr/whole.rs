@@ -28,6 +28,7 @@ pub struct Whole {
     pub parts: Vec<Part>,
     pub mutants: Mutants,
     pub noticing_less: Vec<Finding>,
+    pub unloaded: BTreeSet<String>,
     pub notes: Vec<String>,
 }
 
@@ -185,6 +186,8 @@ impl<'w> Work<'_, 'w> {
     ) -> Result<()> {
         let (context, selection, found) = (self.context, self.selection, &mut self.found);
         parts::add_files_in_use(&mut found.parts, context, record);
+        let modules = context.change.code.iter().filter(|it| it.ends_with(".py"));
+        found.unloaded = modules.filter(|it| !record.has_run(it)).cloned().collect();
         found.existing = existing_guards::find(context, seats, selection, record, &found.parts)?;
         let mut places = found.parts.iter().flat_map(Part::places);
         found.existing.none_needs_the_change &=

@@ -79,7 +79,8 @@ pub fn between(control: &Seen, variant: &Seen, is_code: &dyn Fn(&str) -> bool) -
             }
             let warning = control
                 .warnings
-                .first()
+                .iter()
+                .find(|it| it.raised_in.as_deref().is_some_and(is_code))
                 .and_then(|it| trouble(it, &variant.warnings));
             found.extend(warning.map(Expectation::Warns));
             if control.printed != variant.printed && !control.printed.is_empty() {

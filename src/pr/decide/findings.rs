@@ -4,7 +4,7 @@
 
 use std::collections::BTreeSet;
 
-use super::shown::{Shown, is_worth_a_test};
+use super::shown::{Shown, is_unloaded, is_worth_a_test};
 use super::{Circumstances, Facts};
 use crate::common::text::{count, list};
 use crate::judge::rows::function_of;
@@ -35,7 +35,7 @@ pub fn all(facts: &Facts, shown: &Shown<'_>, circumstances: &Circumstances) -> V
     findings.extend(empty(facts, circumstances));
     findings.extend(untested(facts));
     findings.extend(facts.remarks.iter().cloned());
-    findings.extend(parts(shown));
+    findings.extend(parts(facts, shown));
     findings.extend(shown.gaps.iter().copied().map(gap));
     findings.extend(declarations(intent));
     findings.extend(incomplete(facts));
@@ -236,9 +236,9 @@ fn untested(facts: &Facts) -> Option<Finding> {
     Some(Finding::new(Level::Warning, Kind::Untested, message.into()).at(&place.file, place.line))
 }
 
-fn parts(Shown { parts, sweep, .. }: &Shown<'_>) -> Vec<Finding> {
+fn parts(facts: &Facts, Shown { parts, sweep, .. }: &Shown<'_>) -> Vec<Finding> {
     let sweep = (!sweep.is_empty()).then(|| about_many_rewrites(sweep));
-    let alone = parts.iter().copied().map(about_a_part);
+    let alone = parts.iter().map(|part| about_a_part(part, facts));
     alone.chain(sweep).collect()
 }
 
@@ -255,8 +255,11 @@ fn about_many_rewrites(parts: &[&Part]) -> Finding {
     Finding::new(Level::Warning, Kind::Part, message).at(&places[0].file, places[0].line)
 }
 
-fn about_a_part(part: &Part) -> Finding {
+fn about_a_part(part: &Part, facts: &Facts) -> Finding {
     let message = match (part.status, part.action()) {
+        _ if is_unloaded(part, facts) => {
+            "No test imports this file, so none runs anything that has changed in it. Add one that does."
+        }
         (PartStatus::Unrun, Action::Removes) => {
             "No test reaches the place where this code was removed. Add one that does."
         }

@@ -35,6 +35,8 @@ pub struct Facts {
     pub parts: Vec<Part>,
     pub gaps: Vec<MutantReport>,
     pub peripheral: Peripheral,
+    /// The changed modules that no test so much as imports.
+    pub unloaded: BTreeSet<String>,
     pub untried: usize,
     /// Warnings whose level depends on nothing else.
     pub remarks: Vec<Finding>,

@@ -33,6 +33,8 @@ impl<'a> Shown<'a> {
         parts.sort_by_key(|part| part.action() == Action::Rewrites);
         let mut said = HashSet::new();
         parts.retain(|part| said.insert(first_line(part)));
+        let mut files = HashSet::new();
+        parts.retain(|part| !is_unloaded(part, facts) || files.insert(first_line(part).0));
         let mut sweep = Vec::new();
         if parts
             .iter()
@@ -75,6 +77,11 @@ pub fn is_worth_a_test(part: &Part, facts: &Facts) -> bool {
     !part.places().iter().all(is_peripheral) && !is_cosmetic(part)
 }
 
+/// One warning says that of the whole file.
+pub fn is_unloaded(part: &Part, facts: &Facts) -> bool {
+    part.status == PartStatus::Unrun && facts.unloaded.contains(&first_line(part).0)
+}
+
 fn is_cosmetic(part: &Part) -> bool {
     matches!(&part.content, Content::Python(it) if it.is_cosmetic())
 }
@@ -111,6 +118,8 @@ fn gaps<'a>(facts: &'a Facts, parts: &[&Part]) -> Vec<&'a MutantReport> {
         .filter(|it| it.places().iter().any(has_a_gap) && is_cosmetic(it));
     said.extend(restyled.flat_map(Part::places).flat_map(lines_of));
 
+    let unloaded = parts.iter().filter(|it| is_unloaded(it, facts));
+    let unloaded: HashSet<_> = unloaded.map(|it| first_line(it).0).collect();
     let mut unrun = HashSet::new();
     let mut shown = Vec::new();
     for gap in &facts.gaps {
@@ -119,6 +128,7 @@ fn gaps<'a>(facts: &'a Facts, parts: &[&Part]) -> Vec<&'a MutantReport> {
         let follows_an_unrun_line = !is_run && unrun.contains(&(&gap.file, gap.line - 1));
         unrun.extend((!is_run).then_some((&gap.file, gap.line)));
         if !follows_an_unrun_line
+            && !unloaded.contains(&gap.file)
             && !facts.peripheral.contains(&gap.file, is_run)
             && said.insert((gap.file.clone(), gap.line))
         {

@@ -456,6 +456,27 @@ fn a_script_is_worth_a_test_only_if_tests_run_it() {
 }
 
 #[test]
+fn a_file_that_no_test_imports_gets_one_warning() {
+    let text = "def f():\n    return 1\ndef g():\n    return 1\n";
+    let parts = crate::python::parts::split(&[crate::python::parts::ChangedFile {
+        path: "a.py",
+        old: Some(text),
+        new: Some(&text.replace('1', "2")),
+    }]);
+    let unrun = |it| Part {
+        content: Content::Python(std::sync::Arc::new(it)),
+        ..part("", PartStatus::Unrun)
+    };
+    let mut facts = untested(&Vec::from_iter(parts.into_iter().map(unrun)));
+    assert_eq!(
+        found(facts.clone(), a_fix()),
+        "Warning Untested, Warning Part, Warning Part"
+    );
+    facts.unloaded.insert("a.py".into());
+    assert_eq!(found(facts, a_fix()), "Warning Untested, Warning Part");
+}
+
+#[test]
 fn a_removal_that_the_change_announces_needs_no_test_unless_it_is_a_fix() {
     let mut split = crate::python::parts::split(&[crate::python::parts::ChangedFile {
         path: "a.py",

@@ -131,6 +131,10 @@ impl Inputs<'_> {
             .take(4)
             .map(|it| Idea::new(it, Promise::Fair, ""))
             .collect();
+        // People write these by name, so a number that happens to work would mean nothing to a reader.
+        if parameter.name.ends_with("flags") {
+            return ideas;
+        }
         let pieces = self
             .strings
             .pieces()
