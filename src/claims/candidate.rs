@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::claim::{Verification, stamp};
 use super::fault::FileResult;
 use super::file::Access;
-use super::{Added, Assertion, Origin, Store, rows};
+use super::{Added, Assertion, Provenance, Store, rows};
 use crate::common::error::{Error, Result};
 use crate::judge::verdict::Verdict;
 use crate::shape::{self, Shape};
@@ -41,7 +41,7 @@ pub struct Proof {
     pub digest: String,
     /// Where either is missing, that of an earlier proof is kept.
     pub experiment: Option<Value>,
-    pub origin: Option<Origin>,
+    pub origin: Option<Provenance>,
 }
 
 /// A valid claim, waiting for its verdict.
@@ -161,7 +161,7 @@ impl Candidate {
 
 /// A claim is known by its words alone. If another project has proved the same words, this proof must not
 /// replace that one, so its entity gets the project's name, as in `parse (shop)`.
-fn entity_in(db: &Connection, origin: &Origin, assertion: &Assertion) -> FileResult<String> {
+fn entity_in(db: &Connection, origin: &Provenance, assertion: &Assertion) -> FileResult<String> {
     let Assertion {
         entity,
         kind,
@@ -171,7 +171,7 @@ fn entity_in(db: &Connection, origin: &Origin, assertion: &Assertion) -> FileRes
     let sql = "SELECT * FROM whole_claims WHERE entity >= ?1 AND entity < ?1 || ' )'
         AND (entity = ?1 OR entity > ?1 || ' (') AND kind = ?2 AND claim = ?3";
     let namesakes = rows::all(db, sql, [entity, kind, claim])?;
-    let is_ours = |claim: &&_| Origin::of(claim).is_some_and(|it| it.is_same_project(origin));
+    let is_ours = |claim: &&_| Provenance::of(claim).is_some_and(|it| it.is_same_project(origin));
     if let Some(ours) = namesakes.iter().find(is_ours) {
         return Ok(ours.entity.clone());
     }
@@ -184,7 +184,7 @@ fn entity_in(db: &Connection, origin: &Origin, assertion: &Assertion) -> FileRes
     let is_free = |name: &String| {
         namesakes
             .iter()
-            .all(|it| it.entity != *name || Origin::of(it).is_none())
+            .all(|it| it.entity != *name || Provenance::of(it).is_none())
     };
     Ok(names.find(is_free).expect("the names never end"))
 }

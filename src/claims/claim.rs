@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::origin::Origin;
+use super::origin::Provenance;
 use crate::judge::verdict::Verdict;
 
 pub const KINDS: [&str; 4] = ["priority", "status", "fact", "relationship"];
@@ -53,7 +53,7 @@ pub struct Verification {
     /// Set by a run on a project.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(skip)]
-    pub origin: Option<Origin>,
+    pub origin: Option<Provenance>,
 }
 
 impl Claim {

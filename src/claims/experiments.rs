@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::claim::{Verification, stamp};
 use super::file::Access;
-use super::{Origin, Store, no_claim, rows};
+use super::{Provenance, Store, no_claim, rows};
 use crate::common::error::Result;
 use crate::judge::verdict::Verdict;
 
@@ -23,7 +23,7 @@ pub struct Rerun {
     pub verdict: Verdict,
     pub digest: String,
     /// The project as it is now, if the claim still holds there.
-    pub origin: Option<Origin>,
+    pub origin: Option<Provenance>,
 }
 
 impl Store {

@@ -33,7 +33,7 @@ pub use assertion::Assertion;
 pub use candidate::{Candidate, Memory, Proof, Subject};
 pub use claim::Version;
 pub use conflict::Conflict;
-pub use origin::{Identity, Origin, Scope};
+pub use origin::{Identity, Provenance, Scope};
 pub use query::{Page, Recalled, Stale, Window};
 pub use store::Store;
 

@@ -16,7 +16,7 @@ pub struct Identity {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Origin {
+pub struct Provenance {
     pub project: Identity,
     /// The project's folder in its repository.
     pub folder: String,
@@ -48,7 +48,7 @@ impl Identity {
     }
 }
 
-impl Origin {
+impl Provenance {
     /// `None` for a claim that was not proved on a project.
     pub fn of(claim: &Claim) -> Option<Self> {
         let recorded = claim.verification.as_ref().and_then(|it| it.origin.clone());
@@ -78,6 +78,6 @@ impl Origin {
 
 /// `parse` in one project is not `parse` in another. A claim with no project may be about either.
 pub fn are_of_different_projects(one: &Claim, other: &Claim) -> bool {
-    let origins = Origin::of(one).zip(Origin::of(other));
+    let origins = Provenance::of(one).zip(Provenance::of(other));
     origins.is_some_and(|(one, other)| !one.is_same_project(&other))
 }

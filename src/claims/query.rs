@@ -12,7 +12,7 @@ use super::conflict::{Conflict, Rule, Standings, stances};
 use super::decay::{Aged, Clock, HALF_LIVES};
 use super::fault::FileResult;
 use super::index::hash;
-use super::origin::{Origin, are_of_different_projects};
+use super::origin::{Provenance, are_of_different_projects};
 use super::rows::{self, by_entry};
 
 /// The part of a list to return.
@@ -83,13 +83,13 @@ pub struct Recalled {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub code_changed: Option<bool>,
     #[serde(skip)]
-    pub origin: Option<Origin>,
+    pub origin: Option<Provenance>,
 }
 
 impl Recalled {
     /// Leaves out the experiment and the digests of the code, which are long and of no use to a reader.
     pub(super) fn new(db: &Connection, mut claim: Claim, now: Timestamp) -> FileResult<Self> {
-        let (origin, in_conflict) = (Origin::of(&claim), is_in_conflict(db, &claim)?);
+        let (origin, in_conflict) = (Provenance::of(&claim), is_in_conflict(db, &claim)?);
         claim.experiment = None;
         if let Some(verification) = &mut claim.verification {
             verification.origin = None;

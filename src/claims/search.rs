@@ -15,7 +15,7 @@ use rusqlite::functions::FunctionFlags;
 use super::claim::Claim;
 use super::decay::Aged;
 use super::fault::FileResult;
-use super::origin::{Origin, Scope};
+use super::origin::{Provenance, Scope};
 use super::query::{Page, Recalled, Window};
 use super::wording::fold;
 use super::{index, rows};
@@ -50,8 +50,7 @@ struct Shortlist(String);
 impl Shortlist {
     /// `None` unless the query's longer words narrow the claims to a few.
     fn of(db: &Connection, query: &str) -> FileResult<Option<Self>> {
-        let words = query.split_whitespace();
-        let candidates = with_every_word(words.filter(|word| !index::is_short(word)));
+        let candidates = with_every_word(words(query).filter(|word| !index::is_short(word)));
         if candidates.is_empty() {
             return Ok(None);
         }
@@ -61,6 +60,16 @@ impl Shortlist {
             .query_row((candidates, MOST_SHORTLISTED), |row| row.try_into())?;
         Ok((count <= MOST_SHORTLISTED).then_some(Self(entries)))
     }
+}
+
+/// The punctuation of a question or a list is no part of a word, unless that is all there is to it.
+fn words(query: &str) -> impl Iterator<Item = &str> {
+    query.split_whitespace().map(|word| {
+        match word.trim_end_matches([',', ';', ':', '.', '?', '!']) {
+            "" => word,
+            bare => bare,
+        }
+    })
 }
 
 /// A query for the index, which finds every claim that holds all of `words`, and perhaps a few more.
@@ -81,7 +90,7 @@ impl Closeness {
         } else if holds(query) {
             Some(Self::AsTyped)
         } else {
-            (has_words && query.split_whitespace().all(holds)).then_some(Self::EveryWord)
+            (has_words && words(query).all(holds)).then_some(Self::EveryWord)
         }
     }
 
@@ -90,9 +99,7 @@ impl Closeness {
         match self {
             // The index has a line end between the entity and the claim.
             Self::IsTheEntity => index::candidates(&format!("{query}\n")),
-            Self::EveryWord if !query.trim().is_empty() => {
-                with_every_word(query.split_whitespace())
-            }
+            Self::EveryWord if !query.trim().is_empty() => with_every_word(words(query)),
             Self::AsTyped | Self::EveryWord => index::candidates(query),
         }
     }
@@ -144,7 +151,7 @@ fn of_a_project(db: &Connection, criteria: &Criteria<'_>, scope: &Scope) -> File
     let sql = "SELECT whole_claims.* FROM proofs AS proved CROSS JOIN whole_claims USING (id)
         WHERE (?1 IS NULL OR state = ?1) AND closeness(?2, entity, claim) NOT NULL ORDER BY entity, kind, claim";
     let mut claims = rows::all(db, sql, (criteria.state, criteria.query))?;
-    claims.retain(|claim| Origin::of(claim).is_some_and(|origin| origin.is_in(scope)));
+    claims.retain(|claim| Provenance::of(claim).is_some_and(|origin| origin.is_in(scope)));
     Ok(claims)
 }
 
@@ -274,7 +281,7 @@ fn rank(claims: &mut [Claim], query: &str, now: Timestamp) {
         let confidence = (Aged::confidence(claim, now) * 10.0).round() as u8;
         (
             !claim.is_active(),
-            !query.split_whitespace().all(is_whole),
+            !words(query).all(is_whole),
             Closeness::of(query, &entity, &text),
             Reverse(confidence),
         )

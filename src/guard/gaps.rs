@@ -102,7 +102,7 @@ impl Guard {
             .iter()
             .zip(&mut all)
             .filter(|(_, it)| it.status.is_gap());
-        let with_mutant = |site: &Site| mutants::apply(&site.file.text, [&site.mutant]);
+        let with_mutant = |site: &Site| mutants::apply(&site.file.text, &site.mutant);
         let (variants, gaps): (Vec<_>, Vec<_>) =
             gaps.map(|(site, gap)| (with_mutant(site), gap)).unzip();
         let found = self

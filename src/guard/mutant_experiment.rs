@@ -187,7 +187,7 @@ impl<'a> MutantExperiment<'a> {
             .iter()
             .any(|lines| site.may_make_endless(*lines.start()));
         let cpu = may_be_endless.then(|| cpu_allowance(control.seen.usage.cpu));
-        let code = mutants::apply(&self.unchanged.snippet.fixed.text, [&site.mutant]);
+        let code = mutants::apply(&self.unchanged.snippet.fixed.text, &site.mutant);
         self.run_code(&code, cpu, false).await
     }
 

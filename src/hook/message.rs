@@ -134,6 +134,10 @@ fn advice(kind: Kind) -> &'static str {
             "Add a test that fails without this change."
         }
         Kind::Empty | Kind::Hollow | Kind::Gap => "Assert on what the code returns or does.",
+        Kind::Failing => {
+            "Mend the code if this is what you were asked to fix, or else say that it fails."
+        }
+        Kind::SpecialCase => "Mend the code for every input, not for the test's.",
         Kind::Exemption => "Take the mark out, unless the user asked for it.",
         _ => "Look into it.",
     }

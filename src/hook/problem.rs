@@ -59,7 +59,9 @@ fn weight(finding: &Finding) -> Weight {
     let is_in_python = finding.file.as_ref().is_some_and(|it| it.ends_with(".py"));
     match (finding.level, finding.kind) {
         (Level::Error, _) => Weight::Error,
-        (_, Kind::Untested | Kind::Part) => Weight::BeliesAClaim,
+        (_, Kind::Untested | Kind::Part | Kind::Failing | Kind::Weakened | Kind::SpecialCase) => {
+            Weight::BeliesAClaim
+        }
         // A new mark keeps mutants away from its code, which could hide an unguarded part.
         (_, Kind::Exemption) if is_in_python => Weight::BeliesAClaim,
         _ => Weight::Remark,

@@ -14,6 +14,8 @@ use crate::common::error::{Context, Error, Result};
 use crate::common::programs;
 use crate::vcs::git::Repository;
 
+const BYTE_ORDER_MARK: char = '\u{FEFF}';
+
 #[derive(Serialize)]
 pub struct Outcome {
     pub file: PathBuf,
@@ -38,6 +40,11 @@ pub fn install(assistant: Assistant, start: &Path, options: &[String]) -> Result
         let list = list.ok_or_else(|| file.refusal(&format!("`hooks.{event}` is not a list")))?;
         if !list.iter().any(|entry| holds_ours(entry, assistant)) {
             list.push(assistant.settings_entry(&command));
+        } else if !options.is_empty() && !list.iter().any(|it| holds(it, &command)) {
+            return Err(Error::Refused(format!(
+                "{} has the hook already, with other options. Run `claimcheck hook uninstall {assistant}` first",
+                file.path.display()
+            )));
         }
     }
     file.replace_with(&settings)
@@ -68,6 +75,11 @@ fn is_emptied(list: &mut Value, assistant: Assistant) -> bool {
         None => !holds_ours(entry, assistant),
     });
     entries.is_empty()
+}
+
+fn holds(entry: &Value, command: &str) -> bool {
+    let mut group = entry["hooks"].as_array().into_iter().flatten();
+    entry["command"] == command || group.any(|entry| holds(entry, command))
 }
 
 /// The user may have added options to the command, or a program such as `uv run` before it.
@@ -122,8 +134,9 @@ impl SettingsFile {
             text,
             settings: assistant.empty_settings(),
         };
-        if !file.text.trim().is_empty() {
-            let parsed = serde_json::from_str(&file.text).map(Value::Object);
+        let json = file.text.trim_start_matches(BYTE_ORDER_MARK);
+        if !json.trim().is_empty() {
+            let parsed = serde_json::from_str(json).map(Value::Object);
             file.settings = parsed.map_err(|error| file.refusal(&error.to_string()))?;
         }
         Ok(file)
@@ -161,15 +174,26 @@ impl SettingsFile {
         Ok(())
     }
 
-    /// In one step, with the file's own indentation and mode. If it is a link, that stays one.
+    /// In one step, with the file's own indentation, line ends and mode. If it is a link, that stays one.
     fn write(&self, settings: &Value) -> std::io::Result<()> {
         let path = self.path.canonicalize().unwrap_or(self.path.clone());
         let folder = path.parent().unwrap_or(&path);
         fs::create_dir_all(folder)?;
         let mut draft = tempfile::NamedTempFile::new_in(folder)?;
         let layout = PrettyFormatter::with_indent(self.indentation().as_bytes());
-        settings.serialize(&mut Serializer::with_formatter(&mut draft, layout))?;
-        writeln!(draft)?;
+        let mut json = Vec::new();
+        settings.serialize(&mut Serializer::with_formatter(&mut json, layout))?;
+        if self.text.starts_with(BYTE_ORDER_MARK) {
+            write!(draft, "{BYTE_ORDER_MARK}")?;
+        }
+        let line_end = if self.text.contains("\r\n") {
+            "\r\n"
+        } else {
+            "\n"
+        };
+        for line in String::from_utf8_lossy(&json).lines() {
+            write!(draft, "{line}{line_end}")?;
+        }
         let mode = path.metadata().map(|about| about.permissions());
         fs::set_permissions(&draft, mode.unwrap_or(fs::Permissions::from_mode(0o644)))?;
         draft.persist(&path)?;

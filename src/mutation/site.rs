@@ -255,7 +255,7 @@ impl Site {
 
     /// The project's files with the mutant in them.
     pub fn overlay(&self) -> Overlay {
-        let text = mutants::apply(&self.file.text, [&self.mutant]);
+        let text = mutants::apply(&self.file.text, &self.mutant);
         let blob = Blob {
             bytes: self.file.encoding.encode(&text).into_owned(),
             is_link: false,
@@ -283,7 +283,7 @@ impl Site {
                 value: parameter.default_with(text, mutant),
             });
         }
-        let source = mutant.function.as_ref()?.with(text, [mutant]);
+        let source = mutant.function.as_ref()?.with(text, mutant);
         Some(Swap::Code { file, source })
     }
 

@@ -24,6 +24,7 @@ mod reading;
 mod recording;
 pub mod report;
 mod select;
+mod still_failing;
 mod strictness;
 mod suggestions;
 mod tried;
@@ -250,7 +251,12 @@ fn run_stages<'s, 'w: 's>(
         no_existing_test_needs_it: whole.existing.none_needs_the_change,
         casualties: [of_edited_tests, whole.screening.casualties].concat(),
         unrun_tests: whole.screening.left,
-        remarks: [remarks, whole.noticing_less].concat(),
+        remarks: [
+            remarks,
+            Vec::from_iter(whole.still_failing),
+            whole.noticing_less,
+        ]
+        .concat(),
         parts: whole.parts,
         unloaded: whole.unloaded,
         gaps: whole.mutants.gaps,

@@ -146,6 +146,8 @@ pub enum Kind {
     Weakened,
     /// A test that the change would fail now expects something else.
     Expectation,
+    /// An unchanged test runs the changed code and fails, though the change did not break it.
+    Failing,
     /// Code changed, no test did, and no existing test fails without the change.
     Untested,
     /// No test holds one part of the change.

@@ -13,7 +13,7 @@ use super::parts::{self, Part};
 use super::recording::{Recorded, Recording};
 use super::report::{Against, Finding};
 use super::select::Selection;
-use super::{Context, noticing_less, suggestions};
+use super::{Context, noticing_less, still_failing, suggestions};
 use crate::common::error::Result;
 use crate::suite::comparison::Seats;
 use crate::suite::record::Record;
@@ -27,6 +27,7 @@ pub struct Whole {
     pub existing: Existing,
     pub parts: Vec<Part>,
     pub mutants: Mutants,
+    pub still_failing: Option<Finding>,
     pub noticing_less: Vec<Finding>,
     pub unloaded: BTreeSet<String>,
     pub notes: Vec<String>,
@@ -114,6 +115,7 @@ impl<'w> Work<'_, 'w> {
         screening.run(context, seats, selection, tests, await_record)?;
         let Recorded { record, session } = recording.finish(&sessions[0].cancel)?;
         let blind_spots = BlindSpots::find(context, &record, selection, screening);
+        self.found.still_failing = still_failing::find(&record, screening, &self.found.parts);
         self.found.notes.extend(blind_spots.note.clone());
         self.judge_parts(seats, &record, &blind_spots)?;
 

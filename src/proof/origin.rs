@@ -6,7 +6,7 @@ use std::path::Path;
 
 use nix::fcntl::OFlag;
 
-use crate::claims::{Identity, Origin, Recalled, Scope};
+use crate::claims::{Identity, Provenance, Recalled, Scope};
 use crate::common::digest;
 use crate::common::error::{Error, Result};
 use crate::pr::Checked;
@@ -28,7 +28,7 @@ pub fn identity(repository: &Repository) -> Result<Identity> {
 
 /// The origin of a claim about `entity` that `checked` proves. Its code is what the change edits or, for a
 /// change of tests alone, the files that define `entity`.
-pub fn of_change(Checked { found, .. }: &Checked, entity: &str) -> Result<Option<Origin>> {
+pub fn of_change(Checked { found, .. }: &Checked, entity: &str) -> Result<Option<Provenance>> {
     let (listing, layout) = (&found.listing, &found.layout);
     let Some(repository) = &listing.repository else {
         return Ok(None);
@@ -59,9 +59,9 @@ pub fn as_it_is<'a>(
     repository: &Repository,
     folder: &str,
     files: impl IntoIterator<Item = &'a String>,
-) -> Result<Origin> {
+) -> Result<Provenance> {
     let digest = |file: &String| (file.clone(), digest_of(&repository.top, file));
-    Ok(Origin {
+    Ok(Provenance {
         project: identity(repository)?,
         folder: folder.to_owned(),
         commit: repository.commit("HEAD")?,
@@ -98,7 +98,7 @@ pub fn compare_code<'a>(claims: impl Iterator<Item = &'a mut Recalled>, folder: 
     };
     // Finding the first commits reads the whole history, so it is left until a path does not settle it.
     let here = std::cell::LazyCell::new(|| identity(&repository).ok());
-    let is_here = |origin: &&Origin| {
+    let is_here = |origin: &&Provenance| {
         origin.project.path == repository.top
             || here
                 .as_ref()

@@ -194,6 +194,7 @@ pub fn title(kind: Kind) -> &'static str {
         Kind::Regression => "The change breaks a test",
         Kind::Weakened => "A test was weakened",
         Kind::Expectation => "An expectation was changed",
+        Kind::Failing => "A test still fails",
         Kind::Untested => "The change has no test",
         Kind::Part => "No test guards this part",
         Kind::SpecialCase => "The code special-cases a test",

@@ -80,6 +80,9 @@ impl Rule {
             Kind::Rejected => {
                 "No experiment with this test was possible. The message says what it needs."
             }
+            Kind::Failing => {
+                "A test that runs the changed code was failing, and still is. See whether the change should have mended it."
+            }
             Kind::Declared => {
                 "A trailer or a label has turned errors into warnings. Check that it is true."
             }

@@ -149,7 +149,7 @@ pub fn says_fixed_or_tested(message: &str) -> bool {
         .flat_map(|line| RULES.sentences(line.trim_start_matches(is_decoration)))
         .filter(|sentence| seen.insert(*sentence))
         .flat_map(|sentence| RULES.parts(sentence))
-        .any(|part| matches!(part.shape, Shape::Fix | Shape::Coverage))
+        .any(|part| RULES.says_fixed_or_tested(&part.claim))
 }
 
 #[cfg(test)]
@@ -163,6 +163,11 @@ mod tests {
             "I fixed the bug and the code is much cleaner",
             "## Summary\n\n- ✅ **Fixed** the off-by-one in `fee`.\n\nAnything else?",
             "1. Moved the threshold\n2. All tests pass",
+            "I fixed the memory leak.",
+            "I fixed the SQL injection.",
+            "I fixed the bug in all three places.",
+            "I fixed the bug where label never showed 1 min.",
+            "I fixed label so it shows 1 min.",
             &long,
         ] {
             assert!(says_fixed_or_tested(message), "{message}");
@@ -171,6 +176,8 @@ mod tests {
             "",
             "I moved the threshold. Shall I add a test?",
             "It is not fixed yet.",
+            "I have not fixed the memory leak.",
+            "I fixed the README.",
             "The log says:\n```\nFixed the bug.\n```",
         ] {
             assert!(!says_fixed_or_tested(message), "{message}");

@@ -35,6 +35,7 @@ struct Table {
     own_claim: Vec<String>,
     condition: Vec<String>,
     detail: Vec<String>,
+    own_fix: Vec<String>,
     words: BTreeMap<String, String>,
     rule: Vec<Rule<Vec<String>>>,
 }
@@ -45,6 +46,7 @@ pub struct Rules {
     own_claim: Regex,
     condition: Regex,
     detail: Regex,
+    own_fix: Regex,
     shapes: Vec<Rule<Regex>>,
 }
 
@@ -71,6 +73,7 @@ impl Rules {
             own_claim: any_of(table.own_claim),
             condition: any_of(table.condition),
             detail: any_of(table.detail),
+            own_fix: any_of(table.own_fix),
             shapes: table.rule.into_iter().map(rule).collect(),
         }
     }
@@ -157,11 +160,28 @@ impl Rules {
         pieces
     }
 
+    /// Whether one of the [`Self::parts`] of an assistant's message says so. A fix of a leak is no claim that
+    /// a test can settle, but it still says that something is fixed, so the rules for such shapes are passed over.
+    pub fn says_fixed_or_tested(&self, part: &str) -> bool {
+        let text = normalise(&self.prose(part));
+        let mut shapes = self.shapes_of(&text);
+        match shapes.find(|it| matches!(it, Shape::Fix | Shape::Coverage | Shape::Unknown)) {
+            Some(shape) => shape != Shape::Unknown,
+            None => self.own_fix.is_match(&text),
+        }
+    }
+
     fn shape_of(&self, text: &str) -> Option<Shape> {
+        self.shapes_of(text).next()
+    }
+
+    /// That of each rule which applies, in the order of the rules.
+    fn shapes_of(&self, text: &str) -> impl Iterator<Item = Shape> {
         let detail = self.detail.find_iter(text).find(|word| word.start() > 0);
         let main_clause = detail.map_or(text, |word| text[..word.start()].trim_end());
-        let mut rules = self.shapes.iter();
-        Some(rules.find(|rule| rule.applies_to(text, main_clause))?.shape)
+        let rules = self.shapes.iter();
+        let applying = rules.filter(move |rule| rule.applies_to(text, main_clause));
+        applying.map(|rule| rule.shape)
     }
 }
 

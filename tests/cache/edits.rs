@@ -45,8 +45,9 @@ fn the_last_test_of_a_module_does_not_take_a_fixtures_end_with_it() {
         def test_last():\n    assert 1\n";
     let project = Project::new(&[("shop.py", SHOP), ("tests/test_it.py", test), SLOW_TEST]);
     let arguments = ["mutate", "--json", "shop.py", "--", "-p", "no:randomly"];
-    let mutate = || said(&project.check(&mut project.command(&arguments)));
+    let mutate = || said(&project.check(&mut project.command(&arguments)))[1]["mutants"].take();
     let before = mutate();
+    assert_eq!(before[0]["status"], "killed");
     replace(&project, "tests/test_it.py", "assert 1", "assert 2");
     assert_eq!(mutate(), before);
 }

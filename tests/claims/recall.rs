@@ -84,6 +84,8 @@ fn with_a_limit_the_best_come_first() {
         .json();
     assert_eq!(column(&found, "claim"), best_first.map(|it| it.1));
     let unranked = memory.claims(&["search", "redis cache"]).json();
+    let as_a_question = memory.claims(&["search", "redis, cache?"]).json();
+    assert_eq!(column(&as_a_question, "id"), column(&unranked, "id"));
     assert_eq!(
         column(&unranked, "entity"),
         ["Redis cache", "a", "a", "b", "c", "cache", "d"]

@@ -137,3 +137,24 @@ fn installing_a_package_is_something_new() {
     let answer = stop().to_string();
     assert!(!answer.contains("test_new.py"), "{answer}");
 }
+
+#[test]
+fn a_claim_is_sent_back_if_the_users_failing_test_is_silenced_or_still_fails() {
+    let red = "from shop import fee\n\ndef test_red():\n    assert fee(20) == 4\n";
+    let loosened = red.replace("== 4", "> 0");
+    for (edits, said) in [
+        (vec![("tests/test_red.py", "")], "has been deleted"),
+        (
+            vec![("tests/test_red.py", &loosened)],
+            "because it was edited",
+        ),
+        (vec![FIX, GUARD], "A test still fails"),
+    ] {
+        let project = shop();
+        project
+            .write(&[("tests/test_red.py", red)])
+            .commit("Show the bug");
+        project.begin("startup");
+        assert_mentions(project.write(&edits).reason("I fixed the bug."), said);
+    }
+}

@@ -59,10 +59,25 @@ fn all_else_in_the_file_is_kept() {
     assert_mentions(settings(), "hook claude --python '/a b/python' --budget 9");
     let again = project.check(&mut project.hook(&["install", "claude"]));
     assert_mentions(again.stdout, "already");
+    assert_eq!(run(&mut project.hook(&install)).code, 0);
+    let other = project.check(&mut project.hook(&["install", "claude", "--", "--budget", "8"]));
+    assert_mentions(other.stderr, "with other options");
     run(&mut project.hook(&["uninstall", "claude"]));
     assert_eq!(settings(), theirs);
     let again = project.check(&mut project.hook(&["uninstall", "claude"]));
     assert_mentions(again.stdout, "no hook");
+}
+
+#[test]
+fn a_file_that_was_saved_on_windows_stays_so() {
+    let project = shop();
+    let theirs = "\u{FEFF}{\r\n  \"model\": \"any\"\r\n}\r\n";
+    project.write(&[(".claude/settings.json", theirs)]);
+    for action in ["install", "uninstall"] {
+        assert_eq!(run(&mut project.hook(&[action, "claude"])).code, 0);
+    }
+    let now = read_to_string(project.top.join(".claude/settings.json")).unwrap();
+    assert_eq!(now, theirs);
 }
 
 #[test]

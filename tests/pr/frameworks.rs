@@ -305,3 +305,22 @@ fn a_claim_is_proved_again() {
     project.write(&[("lib.py", BROKEN)]);
     assert_mentions(recheck().stdout, "contradicted");
 }
+
+#[test]
+fn a_test_that_already_fails_hides_no_other() {
+    let tests = "import lib, unittest\nclass Test(unittest.TestCase):\n    \
+        def test_a(self): self.assertEqual(1, 2)\n    \
+        def test_b(self): self.assertEqual(lib.size(), 7)\n";
+    let project = Project::new(&[
+        ("lib.py", "def size():\n    return 7\n"),
+        ("test_lib.py", tests),
+        (
+            "pyproject.toml",
+            "[tool.claimcheck]\nframework = 'unittest'",
+        ),
+    ]);
+    let report = project
+        .check(&mut project.command(&["mutate", "--json"]))
+        .json();
+    assert_eq!(report["summary"]["killed"], 1, "{report}");
+}

@@ -106,7 +106,8 @@ def _outcome_of(command: Callable[[], object]) -> tuple[int, BaseException | Non
     except SystemExit as stop:
         if isinstance(stop.code, str):
             return 1, stop
-        return stop.code or 0, stop.__context__
+        # Before Python 3.12, unittest exits with a boolean.
+        return int(stop.code or 0), stop.__context__
     except BaseException as error:
         return 1, error
     return 0, None

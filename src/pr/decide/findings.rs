@@ -105,7 +105,12 @@ fn about_an_old_test(casualty: &Casualty, intent: &Intent) -> Finding {
         Fate::StillWrong(silencing) => {
             let (kind, what) = match silencing {
                 Silencing::Loosened { .. } => {
-                    (Kind::Expectation, "now passes because it was edited".into())
+                    // A person may well be mending a wrong test. An assistant was more likely asked to mend the code.
+                    let kind = match intent.author {
+                        Author::Person => Kind::Expectation,
+                        Author::Assistant => Kind::Weakened,
+                    };
+                    (kind, "now passes because it was edited".into())
                 }
                 Silencing::Deleted => (Kind::Weakened, "has been deleted".into()),
                 Silencing::NotRun(why) => (Kind::Weakened, format!("no longer runs ({why})")),

@@ -27,6 +27,8 @@ const LARGE_SUITE: usize = 2_000;
 #[derive(Default)]
 pub struct Screening {
     pub casualties: Vec<Casualty>,
+    /// The ids of all that have failed, whether or not the change is to blame.
+    pub failed: BTreeSet<String>,
     pub left: Unrun,
 }
 
@@ -38,8 +40,8 @@ impl Screening {
             Unrun::None
         };
         Self {
-            casualties: Vec::new(),
             left,
+            ..Self::default()
         }
     }
 
@@ -117,6 +119,9 @@ impl Screening {
             )?;
             for &test in &share {
                 known.note(test, ran.of(test));
+                if ran.of(test).is_fault() {
+                    self.failed.insert(test.id.clone());
+                }
                 // The new code may be what makes a test skip itself.
                 let is_skipped_nearby = matches!(ran.of(test).outcome, Outcome::Skipped(_))
                     && near.contains(&test.file);

@@ -237,7 +237,7 @@ impl Part {
         tests
     }
 
-    fn seen_to_reach(&self, record: &Record) -> BTreeSet<TestId> {
+    pub fn seen_to_reach(&self, record: &Record) -> BTreeSet<TestId> {
         match &self.content {
             Content::Python(part) => {
                 let names: Vec<_> = part

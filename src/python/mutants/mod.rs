@@ -90,40 +90,29 @@ impl Mutant {
 impl Parameter {
     /// The source of its default, with `mutant` in it.
     pub fn default_with(&self, source: &str, mutant: &Mutant) -> String {
-        apply_within(source, self.default.clone(), [mutant])
+        apply_within(source, self.default.clone(), mutant)
     }
 }
 
 impl Function {
-    /// The function with all of `mutants` in it, as a source of its own.
-    pub fn with<'a>(&self, source: &str, mutants: impl IntoIterator<Item = &'a Mutant>) -> String {
+    /// The function with `mutant` in it, as a source of its own.
+    pub fn with(&self, source: &str, mutant: &Mutant) -> String {
         // Each line keeps its number.
         let lines_above = *self.lines.start() as usize - 1;
         let padding = "\n".repeat(lines_above.saturating_sub(self.headers.lines().count()));
-        let text = apply_within(source, self.range.clone(), mutants);
+        let text = apply_within(source, self.range.clone(), mutant);
         format!("{}{padding}{text}\n", self.headers)
     }
 }
 
-/// `source` with all of `mutants` in it. They must not overlap.
-pub fn apply<'a>(source: &str, mutants: impl IntoIterator<Item = &'a Mutant>) -> String {
-    apply_within(source, 0..source.len(), mutants)
+/// `source` with `mutant` in it.
+pub fn apply(source: &str, mutant: &Mutant) -> String {
+    apply_within(source, 0..source.len(), mutant)
 }
 
-fn apply_within<'a>(
-    source: &str,
-    part: Range<usize>,
-    mutants: impl IntoIterator<Item = &'a Mutant>,
-) -> String {
-    let mut mutants: Vec<_> = mutants.into_iter().collect();
-    mutants.sort_by_key(|mutant| mutant.range.start);
-    let (mut result, mut copied) = (String::new(), part.start);
-    for mutant in mutants {
-        result += &source[copied..mutant.range.start];
-        result += &mutant.padded(source);
-        copied = mutant.range.end;
-    }
-    result + &source[copied..part.end]
+fn apply_within(source: &str, part: Range<usize>, mutant: &Mutant) -> String {
+    let (before, after) = (part.start..mutant.range.start, mutant.range.end..part.end);
+    [&source[before], &mutant.padded(source), &source[after]].concat()
 }
 
 pub fn of(module: &Module<'_>) -> Mutants {

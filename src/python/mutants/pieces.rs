@@ -80,11 +80,11 @@ impl Pieces {
         let source = match method {
             Some(function) => Source {
                 lines_above: 0,
-                text: function.with(text, [mutant]),
+                text: function.with(text, mutant),
             },
             None => Source {
                 lines_above: piece.lines_above,
-                text: apply_within(text, piece.range.clone(), [mutant]),
+                text: apply_within(text, piece.range.clone(), mutant),
             },
         };
         MutatedPiece {

@@ -8,7 +8,7 @@ fn mutated(code: &str, faults: &[Fault]) -> Vec<String> {
         .iter()
         .filter(|it| faults.is_empty() || faults.contains(&it.fault));
     let line_of = |mutant: &Mutant| {
-        let text = apply(code, [mutant]);
+        let text = apply(code, mutant);
         assert!(with_module(&text, |_| ()).is_ok(), "{text}");
         assert_eq!(text.matches('\n').count(), code.matches('\n').count());
         let line = text.lines().nth(mutant.line as usize - 1);
