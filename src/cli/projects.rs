@@ -205,6 +205,7 @@ pub async fn pr(arguments: PrArguments, options: &Options) -> Result<Exit> {
         start: here()?,
         base: base.into(),
         author: pr::Author::Person,
+        suggest: pr::Suggest::Always,
         budget,
         options: cache.added_to(options.for_projects(openings, test_arguments)),
     };

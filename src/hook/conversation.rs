@@ -45,6 +45,8 @@ pub struct State {
 pub struct LastCheck {
     pub contents: String,
     pub conditions: String,
+    /// It followed no claim, so it may have left out the search for tests.
+    pub was_unclaimed: bool,
     pub findings: Findings,
 }
 

@@ -15,6 +15,7 @@ mod rules;
 pub mod settings;
 mod tree;
 
+use std::cell::LazyCell;
 use std::time::Duration;
 
 pub use assistant::{Answer, Assistant};
@@ -22,7 +23,7 @@ pub use event::Event;
 
 use crate::common::error::Result;
 use crate::common::monitor::Monitor;
-use crate::pr::{self, Author, Baseline};
+use crate::pr::{self, Author, Baseline, Suggest};
 use crate::project::workspace::Options;
 use crate::shape;
 use conversation::{Conversation, LastCheck};
@@ -101,16 +102,30 @@ impl Hook {
     ) -> Result<Answer> {
         let contents = tree.fingerprint(&mut conversation.state.digests);
         let conditions = tree.conditions(self.budget, &self.options);
-        let is_current = |it: &LastCheck| it.contents == contents && it.conditions == conditions;
+        // Reading the message takes a good part of the time allowed when nothing is new.
+        let has_claimed = LazyCell::new(|| shape::says_fixed_or_tested(said));
+        let is_current = |it: &LastCheck| {
+            let lacks_tests = || it.was_unclaimed && it.findings.belie_a_claim() && *has_claimed;
+            it.contents == contents && it.conditions == conditions && !lacks_tests()
+        };
         let last_check = conversation.state.last_check.take().filter(is_current);
         let note = conversation.state.note.as_ref();
-        let findings = match last_check {
-            Some(check) => check.findings,
-            None if note.is_some_and(|note| note.contents == contents) => Findings::default(),
-            None => self.check(conversation, tree, monitor)?,
+        let (findings, was_unclaimed) = match last_check {
+            Some(check) => (check.findings, check.was_unclaimed),
+            None if note.is_some_and(|note| note.contents == contents) => Default::default(),
+            None => {
+                let suggest = match *has_claimed {
+                    true => Suggest::Always,
+                    false => Suggest::IfTestsChanged,
+                };
+                (
+                    self.check(conversation, tree, suggest, monitor)?,
+                    !*has_claimed,
+                )
+            }
         };
         let history = &mut conversation.state.history;
-        let answer = match history.decide(&findings, || shape::says_fixed_or_tested(said)) {
+        let answer = match history.decide(&findings, || *has_claimed) {
             Decision::Silence => Answer::Nothing,
             Decision::SendBack(faults) => {
                 Answer::SendBack(message::for_assistant(&faults, &findings.problems))
@@ -122,6 +137,7 @@ impl Hook {
         conversation.state.last_check = Some(LastCheck {
             contents,
             conditions,
+            was_unclaimed,
             findings,
         });
         Ok(answer)
@@ -131,6 +147,7 @@ impl Hook {
         &self,
         conversation: &mut Conversation,
         tree: &Tree,
+        suggest: Suggest,
         monitor: &Monitor,
     ) -> Result<Findings> {
         let (start, base) = match conversation.beginning(tree)? {
@@ -142,6 +159,7 @@ impl Hook {
             base,
             author: Author::Assistant,
             budget: Some(self.budget),
+            suggest,
             options: self.options.clone(),
         };
         let patience = self.budget.saturating_add(OVERTIME);

@@ -71,6 +71,12 @@ impl Findings {
         }
     }
 
+    pub fn belie_a_claim(&self) -> bool {
+        self.problems
+            .iter()
+            .any(|it| it.weight == Weight::BeliesAClaim)
+    }
+
     fn key(&self, problem: &Problem) -> String {
         digest_of([&self.change, &problem.identity()])
     }
@@ -84,8 +90,7 @@ impl History {
         has_claimed: impl FnOnce() -> bool,
     ) -> Decision<'a> {
         let problems = &findings.problems;
-        let claim_matters = problems.iter().any(|it| it.weight == Weight::BeliesAClaim);
-        let lightest = match claim_matters && has_claimed() {
+        let lightest = match findings.belie_a_claim() && has_claimed() {
             true => Weight::BeliesAClaim,
             false => Weight::Error,
         };

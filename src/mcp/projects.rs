@@ -58,6 +58,7 @@ async fn verify_changes(call: Call, request: ChangesRequest) -> Result<ChangesRe
         start: roots::working_folder(&call, request.path).await?,
         base: request.base.into(),
         author: pr::Author::Person,
+        suggest: pr::Suggest::Always,
         budget: Some(BUDGET),
         options: call.services.projects.clone(),
     };

@@ -89,7 +89,9 @@ fn rank(record: &Record, site: &Site, earlier: &[TestId], tests: BTreeSet<TestId
 
 /// As many of `tests` as take a small part of the suite's time. With a quick suite, that is none.
 fn far_quicker_than_the_suite(record: &Record, mut tests: Vec<TestId>) -> Vec<TestId> {
-    let mut time_left = (record.time_busy() / 4).saturating_sub(record.loading / 2);
+    let worth_saving = (record.time() / 4).saturating_sub(record.loading / 2);
+    // A suite that sleeps takes long, but costs little.
+    let mut time_left = worth_saving.min(record.time_busy() / 3);
     tests.sort_by_key(|&test| record[test].usage.wall);
     tests.retain(|&test| {
         time_left = time_left.saturating_sub(record[test].usage.wall);

@@ -37,6 +37,7 @@ use std::time::Duration;
 pub use change::{Baseline, EarlierTree};
 pub use intent::Author;
 pub use report::Report;
+pub use suggestions::Suggest;
 
 use crate::cache::{Cache, Command};
 use crate::common::error::Result;
@@ -52,6 +53,7 @@ use decide::{Circumstances, Facts};
 use recording::Recording;
 use select::Versions;
 use strictness::Strictness;
+use whole::Effort;
 
 #[derive(Debug, Clone, Default)]
 pub struct Request {
@@ -61,6 +63,7 @@ pub struct Request {
     pub author: Author,
     /// For all that comes after the verdict on the changed tests. Zero leaves that out.
     pub budget: Option<Duration>,
+    pub suggest: Suggest,
     pub options: Options,
 }
 
@@ -150,7 +153,11 @@ fn gather_facts(
         listing,
         change.rest.keys().chain(&test_files),
     ));
-    let facts = run_in(&workspace, change, budget, monitor);
+    let effort = Effort {
+        budget,
+        suggest: request.suggest,
+    };
+    let facts = run_in(&workspace, change, effort, monitor);
 
     let has_trouble = |facts: &Facts| {
         facts
@@ -164,7 +171,7 @@ fn gather_facts(
     {
         tracing::debug!(target: RUN_EVENTS, "Starting again on whole copies, in case a test must write to a linked folder");
         let workspace = Workspace::new(listing, layout, &request.options, monitor)?;
-        return run_in(&workspace, change, budget, monitor);
+        return run_in(&workspace, change, effort, monitor);
     }
     facts
 }
@@ -172,15 +179,15 @@ fn gather_facts(
 fn run_in(
     workspace: &Workspace<'_>,
     change: &mut Change,
-    budget: Duration,
+    effort: Effort,
     monitor: &Monitor,
 ) -> Result<Facts> {
     // The changed tests never come from the cache, and with no budget there is nothing else.
-    let cache = match budget.is_zero() {
+    let cache = match effort.budget.is_zero() {
         true => Cache::default(),
         false => Cache::open(workspace, Command::Pr)?,
     };
-    scope(|threads| run_stages(threads, workspace, &cache, change, budget, monitor))
+    scope(|threads| run_stages(threads, workspace, &cache, change, effort, monitor))
 }
 
 fn run_stages<'s, 'w: 's>(
@@ -188,7 +195,7 @@ fn run_stages<'s, 'w: 's>(
     workspace: &'w Workspace<'w>,
     cache: &'s Cache<'w>,
     change: &mut Change,
-    budget: Duration,
+    effort: Effort,
     monitor: &Monitor,
 ) -> Result<Facts> {
     let mut seats = Seats::new(workspace)?;
@@ -207,7 +214,7 @@ fn run_stages<'s, 'w: 's>(
     }
     let selection = select::changed_tests(context, &mut seats, versions, record)?;
     let compared = compare::with_and_without(context, &mut seats, &selection)?;
-    if recording.is_none() && !budget.is_zero() {
+    if recording.is_none() && !effort.budget.is_zero() {
         recording = Some(Recording::start(threads, &mut seats.first, cache)?);
     }
 
@@ -228,7 +235,7 @@ fn run_stages<'s, 'w: 's>(
         &selection,
         &described.ran,
         &of_edited_tests,
-        budget,
+        effort,
     )?;
 
     let remarks = reading::remarks(context, &selection, &whole.existing.tests);

@@ -19,6 +19,15 @@ use crate::suite::session::Session;
 const MOST_SEARCHES: usize = 10;
 const PATIENCE: Duration = Duration::from_secs(2);
 
+/// When the search is worth its time.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub enum Suggest {
+    #[default]
+    Always,
+    /// The reader is shown a test only beside an error, and no error asks for one unless tests have changed.
+    IfTestsChanged,
+}
+
 /// A finding, by its position among the parts or the gaps.
 enum Wanting {
     Part(usize),

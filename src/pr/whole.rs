@@ -13,12 +13,19 @@ use super::parts::{self, Part};
 use super::recording::{Recorded, Recording};
 use super::report::{Against, Finding};
 use super::select::Selection;
-use super::{Context, noticing_less, still_failing, suggestions};
+use super::{Context, Suggest, noticing_less, still_failing, suggestions};
 use crate::common::error::Result;
 use crate::suite::comparison::Seats;
 use crate::suite::record::Record;
 use crate::suite::session::{Session, USUAL_SEED};
 use crate::suite::threads::{Completion, within_budget};
+
+/// How much to do after the verdict on the changed tests.
+#[derive(Clone, Copy)]
+pub struct Effort {
+    pub budget: Duration,
+    pub suggest: Suggest,
+}
 
 /// It is filled in as the work goes on, since the budget may end that at any point.
 #[derive(Default)]
@@ -41,7 +48,7 @@ pub fn judge<'w>(
     selection: &Selection,
     tests: &[RanTest<'_>],
     of_edited_tests: &[Casualty],
-    budget: Duration,
+    Effort { budget, suggest }: Effort,
 ) -> Result<Whole> {
     let parts = parts::split(context.change, context.workspace.listing);
     let found = Whole {
@@ -55,6 +62,7 @@ pub fn judge<'w>(
         selection,
         tests,
         of_edited_tests,
+        suggest,
         found,
         has_judged_all: false,
     };
@@ -92,6 +100,7 @@ struct Work<'a, 'w> {
     selection: &'a Selection,
     tests: &'a [RanTest<'a>],
     of_edited_tests: &'a [Casualty],
+    suggest: Suggest,
     found: Whole,
     /// Only suggestions are left, which the check is whole without.
     has_judged_all: bool,
@@ -125,6 +134,9 @@ impl<'w> Work<'_, 'w> {
         sessions[1] = seats.first.exchange(idle)?;
         self.try_mutants(sessions, &record, &blind_spots)?;
         self.has_judged_all = !sessions[0].cancel.is_cancelled();
+        if self.suggest == Suggest::IfTestsChanged && tests.is_empty() {
+            return Ok(());
+        }
         let Whole {
             screening,
             parts,

@@ -32,7 +32,9 @@ fn an_untested_change_is_sent_back_only_with_a_claim() {
     project.write(&[FIX]);
     let answer = project.stop("I moved the threshold. Shall I add a test?");
     assert_mentions(&answer["systemMessage"], "The change has no test");
-    assert_mentions(project.reason("I fixed the bug."), "> shop.py:2");
+    let reason = project.reason("I fixed the bug.");
+    assert_mentions(&reason, "> shop.py:2");
+    assert_mentions(&reason, "fee(50) == 0");
 }
 
 #[test]

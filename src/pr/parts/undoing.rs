@@ -122,11 +122,15 @@ impl Search<'_, '_> {
         let mut tests = part.reaching(record);
         if part.is_shared(record) {
             tests = record.iter().map(|(id, _)| id).collect();
-        } else if tests.iter().any(|&test| record[test].leaves_state()) {
+        } else {
             // What a test leaves behind can carry the part's effect to a test that never runs it.
-            tests = record.bound_up_with(&tests);
-        } else if self.is_only_part {
-            tests = &tests - passing_on_base;
+            let may_carry = |test: &TestId| record[*test].leaves_state();
+            if self.is_only_part {
+                tests.retain(|test| may_carry(test) || !passing_on_base.contains(test));
+            }
+            if tests.iter().any(may_carry) {
+                tests = record.bound_up_with(&tests);
+            }
         }
         tests.retain(|&test| record[test].evidence == Evidence::Passed);
         let changed: BTreeSet<_> = changed
