@@ -27,7 +27,7 @@ use crate::sandbox::snippet::protocol::TOP_LEVEL;
 /// After this long, the remaining mutants are left untried.
 const BUDGET: Duration = Duration::from_secs(20);
 /// Of the budget, this much at most goes to looking for the tests that the gaps lack.
-const PATIENCE: Duration = Duration::from_secs(5);
+const PATIENCE: Duration = Duration::from_millis(400);
 /// A test that involves chance must pass this often on the unchanged code.
 const STEADY_ROUNDS: u32 = 8;
 
