@@ -49,7 +49,8 @@ def compare(name: str, base: Path, head: Path, tests: str) -> None:
 def large_repository() -> None:
     """50,000 files in 500 folders, around the change in cachetools."""
     folder = environment("cachetools", ["pytest==8.3.5"])
-    sides = [fresh_copy(folder / version, f"large-{version}") for version in PAIRS[0][1:3]]
+    releases = [release(folder, "cachetools", version) for version in PAIRS[0][1:3]]
+    sides = [fresh_copy(tree, f"large-{tree.name}") for tree in releases]
     for side in sides:
         for number in range(50_000):
             file = side / "assets" / str(number % 500) / f"{number}.txt"
