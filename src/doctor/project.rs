@@ -84,11 +84,16 @@ fn examine_at(top: &Path, request: &Request, monitor: &Monitor) -> Result<Findin
         return Ok(findings);
     }
     monitor.report("Running the suite", 0, 0);
-    let ran = within_budget(&workspace, Vec::new(), Some(request.budget), |sessions| {
-        // The record needs two, and any more would only be made ready for mutants.
-        findings.suite = Some(Suite::of(&Record::take(&mut sessions[..2], None)?));
-        Ok(())
-    });
+    let ran = within_budget(
+        &workspace,
+        &mut Vec::new(),
+        Some(request.budget),
+        |sessions| {
+            // The record needs two, and any more would only be made ready for mutants.
+            findings.suite = Some(Suite::of(&Record::take(&mut sessions[..2], None)?));
+            Ok(())
+        },
+    );
     let (status, detail) = match (&findings.suite, ran) {
         (Some(suite), _) => (suite.status(), suite.summary()),
         (None, Err(error)) => (Status::Failed, error.to_string()),

@@ -187,7 +187,7 @@ impl Run<'_> {
             Shortcuts::Avoid => Cache::default(),
         };
         let mut findings = None;
-        within_budget(workspace, Vec::new(), left, |sessions| {
+        within_budget(workspace, &mut Vec::new(), left, |sessions| {
             let record = take_record(sessions, &cache, &self.targets.code, self.monitor)?;
             // The links may be to blame, so no test is left out until it fails on a whole copy.
             if workspace.is_sharing() && !record.troubles.is_empty() {

@@ -3,8 +3,8 @@
 //! It is a pipeline. [`change`] finds what differs from the base, [`select`] finds the tests that changed,
 //! and [`compare`] has them judged with and without the change. [`old_tests`] runs the tests as they were
 //! on the new code. Then, within the budget, [`whole`] brings in the rest of the suite, the change's
-//! [`parts`] and its [`mutants`]. [`reading`] adds what the text alone shows, and [`decide`] turns it all
-//! into findings.
+//! [`parts`] and its [`mutants`]. [`reading`] adds what the text alone shows, [`suggestions`] looks for the
+//! missing tests, and [`decide`] turns it all into findings.
 
 mod affected;
 mod blind_spots;
@@ -49,11 +49,10 @@ use crate::project::settings::FailOn;
 use crate::project::workspace::{Options, Workspace};
 use crate::suite::comparison::Seats;
 use change::{Change, Found};
-use decide::{Circumstances, Facts};
+use decide::{Circumstances, Facts, Peripheral};
 use recording::Recording;
 use select::Versions;
 use strictness::Strictness;
-use whole::Effort;
 
 #[derive(Debug, Clone, Default)]
 pub struct Request {
@@ -94,6 +93,13 @@ impl Checked {
     }
 }
 
+/// How much to do after the verdict on the changed tests.
+#[derive(Clone, Copy)]
+struct Effort {
+    budget: Duration,
+    suggest: Suggest,
+}
+
 /// What every stage works on.
 #[derive(Clone, Copy)]
 struct Context<'a, 'w> {
@@ -107,6 +113,7 @@ struct Context<'a, 'w> {
 pub fn check(request: &Request, claimed: Option<&str>, monitor: &Monitor) -> Result<Checked> {
     monitor.report("Finding the change", 0, 0);
     let mut found = change::find(request)?;
+    found.change.description.has_claim = claimed.is_some();
     let strictness = Strictness::of(&found);
     let budget = request.budget.unwrap_or(strictness.budget);
     let has_work = found.change.edits_a_test(&found.listing, &found.layout)
@@ -116,13 +123,13 @@ pub fn check(request: &Request, claimed: Option<&str>, monitor: &Monitor) -> Res
     } else {
         Facts {
             parts: parts::split(&found.change, &found.listing),
+            peripheral: Peripheral::of(&found.change, &found.listing, &found.layout),
             ..Facts::default()
         }
     };
     facts.remarks.extend(reading::edits_to_our_settings(&found));
     facts.remarks.extend(reading::idle_marks(&found));
-    facts.peripheral = decide::Peripheral::of(&found);
-    let circumstances = Circumstances::of(&found, claimed.is_some());
+    let circumstances = Circumstances::of(&found);
     let report = decide::report(&found.change, &facts, &circumstances);
     let claim_shortfall =
         claimed.and_then(|entity| decide::claim_shortfall(&report, &facts.parts, entity));
@@ -228,14 +235,13 @@ fn run_stages<'s, 'w: 's>(
     };
     let described = compare::describe(context, &selection, &compared.tallies);
     let of_edited_tests = old_tests::edited(context, &mut seats, &selection, &described.ran)?;
-    let whole = whole::judge(
+    let (whole, remainder) = whole::judge(
         context,
         seats,
         recording,
         &selection,
         &described.ran,
-        &of_edited_tests,
-        effort,
+        effort.budget,
     )?;
 
     let remarks = reading::remarks(context, &selection, &whole.existing.tests);
@@ -250,8 +256,8 @@ fn run_stages<'s, 'w: 's>(
         .cloned()
         .chain(revised)
         .chain(whole.existing.tests);
-    Ok(Facts {
-        peripheral: decide::Peripheral::default(),
+    let mut facts = Facts {
+        peripheral: Peripheral::of(change, workspace.listing, workspace.layout),
         tests: tests.collect(),
         skipped: [selection.skipped_files.clone(), described.skipped].concat(),
         skipped_a_new_test: described.skipped_a_new_test || !selection.skipped_files.is_empty(),
@@ -269,5 +275,10 @@ fn run_stages<'s, 'w: 's>(
         gaps: whole.mutants.gaps,
         untried: whole.mutants.untried,
         notes: [whole.notes, whole.mutants.notes].concat(),
-    })
+    };
+    let wants_suggestions = effort.suggest == Suggest::Always || !described.ran.is_empty();
+    if let Some(remainder) = remainder.filter(|_| wants_suggestions) {
+        suggestions::add(context, remainder, &whole.mutants.unnoticed, &mut facts)?;
+    }
+    Ok(facts)
 }

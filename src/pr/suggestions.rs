@@ -6,14 +6,15 @@ use std::time::Duration;
 use super::Context;
 use super::decide::{Facts, Shown};
 use super::intent::Intent;
-use super::mutants::Mutants;
 use super::old_tests::{Casualty, Fate};
 use super::parts::Part;
+use super::whole::Remainder;
+use crate::common::error::Result;
 use crate::judge::Evidence;
 use crate::mutation::site::Site;
-use crate::suggest::{self, Effort, Unnoticed};
+use crate::suggest::{self, Effort, Suggestion, Unnoticed};
 use crate::suite::record::{Record, TestId};
-use crate::suite::session::Session;
+use crate::suite::threads::within_budget;
 
 /// Someone is waiting for `pr`, and reads only so many findings.
 const MOST_SEARCHES: usize = 10;
@@ -28,109 +29,116 @@ pub enum Suggest {
     IfTestsChanged,
 }
 
-/// A finding, by its position among the parts or the gaps.
-enum Wanting {
-    Part(usize),
-    Gap(usize),
+/// A finding that asks for a test.
+enum Wanting<'a> {
+    Part(Part),
+    Gap(&'a Site),
 }
 
+/// `unnoticed` has the sites of the gaps, and of the mutants that no test notices in new parts.
 pub fn add(
     context: Context<'_, '_>,
-    sessions: &mut [Session<'_>],
-    record: &Record,
-    casualties: &[&Casualty],
-    parts: &mut [Part],
-    mutants: &mut Mutants,
-) {
-    if context.workspace.options.may_pass_secrets() {
-        return;
-    }
-    let Some(objectors) = objectors(context, casualties, record) else {
-        return;
+    mut remainder: Remainder<'_>,
+    unnoticed: &[Site],
+    facts: &mut Facts,
+) -> Result<()> {
+    let (record, intent) = (&remainder.record, Intent::of(&context.change.description));
+    let Some(objectors) = objectors(&facts.casualties, &intent, record) else {
+        return Ok(());
     };
-    let is_undisputed = |(wanting, _): &(Wanting, Unnoticed)| {
-        let tests = match *wanting {
-            Wanting::Part(at) => parts[at].reaching(record),
-            Wanting::Gap(at) => {
-                let site = mutants
-                    .unnoticed
-                    .iter()
-                    .find(|it| it.id == mutants.gaps[at].id);
-                site.map(|site| site.users(record)).unwrap_or_default()
-            }
-        };
-        tests.is_disjoint(&objectors)
-    };
-    let (wanting, variants): (Vec<_>, Vec<_>) = shown(context, parts, mutants)
+    let (wanting, variants): (Vec<_>, Vec<_>) = shown(facts, &intent, unnoticed)
         .into_iter()
-        .filter(is_undisputed)
+        .filter(|it| it.tests(record).is_disjoint(&objectors))
+        .filter_map(|it| it.variant(context, unnoticed).map(|variant| (it, variant)))
         .take(MOST_SEARCHES)
         .unzip();
+    if wanting.is_empty() || context.workspace.options.may_pass_secrets() {
+        return Ok(());
+    }
     let effort = Effort {
         patience: PATIENCE,
         monitor: context.monitor,
     };
-    let found = suggest::for_project(sessions, record, &variants, "", effort);
-    for (wanting, suggestion) in wanting.into_iter().zip(found) {
-        match wanting {
-            Wanting::Part(at) => parts[at].suggestion = suggestion,
-            Wanting::Gap(at) => mutants.gaps[at].suggestion = suggestion,
+    let (workspace, budget) = (remainder.sessions[0].workspace, Some(remainder.budget));
+    within_budget(workspace, &mut remainder.sessions, budget, |sessions| {
+        let found = suggest::for_project(sessions, record, &variants, "", effort);
+        for (wanting, suggestion) in wanting.iter().zip(found) {
+            wanting.receive(suggestion, facts);
         }
-    }
+        Ok(())
+    })?;
+    Ok(())
 }
 
 /// A weakened test said that the code is wrong, so a test of what that code does today would pin the mistake.
 /// `None` if such a test no longer runs, so that nobody can tell which code it was about.
 fn objectors(
-    context: Context<'_, '_>,
-    casualties: &[&Casualty],
+    casualties: &[Casualty],
+    intent: &Intent,
     record: &Record,
 ) -> Option<BTreeSet<TestId>> {
-    let is_meant = Intent::of(&context.change.description).intended.is_some();
-    let is_weakened = |it: &&&Casualty| matches!(it.fate, Fate::Weakened(_)) && !is_meant;
-    let as_it_is_today = |it: &&Casualty| {
+    let objects =
+        |it: &&Casualty| matches!(it.fate, Fate::Weakened(_)) && intent.intended.is_none();
+    let as_it_is_today = |it: &Casualty| {
         let test = record.find(&it.id);
         test.filter(|&test| record[test].evidence == Evidence::Passed)
     };
-    casualties
-        .iter()
-        .filter(is_weakened)
-        .map(as_it_is_today)
-        .collect()
+    let weakened = casualties.iter().filter(objects);
+    weakened.map(as_it_is_today).collect()
 }
 
-/// The findings that a reader will see, each with the variant that a test would have to notice.
-fn shown(context: Context<'_, '_>, parts: &[Part], mutants: &Mutants) -> Vec<(Wanting, Unnoticed)> {
-    let facts = Facts {
-        parts: parts.to_vec(),
-        gaps: mutants.gaps.clone(),
-        ..Facts::default()
-    };
-    let site_of = |id: &str| mutants.unnoticed.iter().find(|site| site.id == id);
-    let shown = Shown::of(&facts, &Intent::of(&context.change.description));
-    let gaps = shown.gaps.iter().filter_map(|gap| site_of(&gap.id));
+/// The findings that a reader will see, in the order in which they are shown.
+fn shown<'a>(facts: &Facts, intent: &Intent, unnoticed: &'a [Site]) -> Vec<Wanting<'a>> {
+    let shown = Shown::of(facts, intent);
+    let site_of = |id: &str| unnoticed.iter().find(|site| site.id == id);
+    let parts = shown.parts.into_iter().cloned().map(Wanting::Part);
+    let sites = shown.gaps.iter().filter_map(|gap| site_of(&gap.id));
+    parts.chain(sites.map(Wanting::Gap)).collect()
+}
 
-    let of_part = |part: &Part| {
-        // To undo new code only takes away a name, so its test must notice a mutant.
-        if part.needs_mutants {
-            let own = mutants.unnoticed.iter().find(|site| part.holds(site));
-            return own.map(Site::unnoticed);
-        }
-        let place = part.places().into_iter().next()?;
-        Some(Unnoticed {
-            label: format!("the part at {}:{}", place.file, place.line),
-            overlay: part.undone(context)?,
-        })
-    };
-    let mut found = Vec::new();
-    for (at, part) in facts.parts.iter().enumerate() {
-        if shown.parts.iter().any(|it| std::ptr::eq(*it, part)) {
-            found.extend(of_part(part).map(|variant| (Wanting::Part(at), variant)));
+impl Wanting<'_> {
+    /// Those that can reach its code.
+    fn tests(&self, record: &Record) -> BTreeSet<TestId> {
+        match self {
+            Self::Part(part) => part.reaching(record),
+            Self::Gap(site) => site.users(record),
         }
     }
-    for site in gaps {
-        let position = mutants.gaps.iter().position(|gap| gap.id == site.id);
-        found.extend(position.map(|at| (Wanting::Gap(at), site.unnoticed())));
+
+    /// What a test would have to notice.
+    fn variant(&self, context: Context<'_, '_>, unnoticed: &[Site]) -> Option<Unnoticed> {
+        match self {
+            Self::Gap(site) => Some(site.unnoticed()),
+            // To undo new code only takes away a name, so its test must notice a mutant.
+            Self::Part(part) if part.needs_mutants => {
+                let own = unnoticed.iter().find(|site| part.holds(site));
+                own.map(Site::unnoticed)
+            }
+            Self::Part(part) => {
+                let place = part.places().into_iter().next()?;
+                Some(Unnoticed {
+                    label: format!("the part at {}:{}", place.file, place.line),
+                    overlay: part.undone(context)?,
+                })
+            }
+        }
     }
-    found
+
+    fn receive(&self, suggestion: Option<Suggestion>, facts: &mut Facts) {
+        let slot = match self {
+            Self::Part(part) => {
+                let is_it =
+                    |it: &&mut Part| it.action() == part.action() && it.places() == part.places();
+                let own = facts.parts.iter_mut().find(is_it);
+                own.map(|it| &mut it.suggestion)
+            }
+            Self::Gap(site) => {
+                let own = facts.gaps.iter_mut().find(|gap| gap.id == site.id);
+                own.map(|it| &mut it.suggestion)
+            }
+        };
+        if let Some(slot) = slot {
+            *slot = suggestion;
+        }
+    }
 }

@@ -1,30 +1,30 @@
 //! All that is done within the budget, in order of how much it matters: a verdict for the tests that only
-//! mutants can judge, the rest of the suite, the change's parts, the gaps, and last the tests to suggest.
+//! mutants can judge, the rest of the suite, the change's parts, and the gaps.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::blind_spots::BlindSpots;
 use super::compare::RanTest;
 use super::existing_guards::{self, Existing};
 use super::mutants::Mutants;
-use super::old_tests::{Casualty, Screening};
+use super::old_tests::Screening;
 use super::parts::{self, Part};
 use super::recording::{Recorded, Recording};
 use super::report::{Against, Finding};
 use super::select::Selection;
-use super::{Context, Suggest, noticing_less, still_failing, suggestions};
+use super::{Context, noticing_less, still_failing};
 use crate::common::error::Result;
 use crate::suite::comparison::Seats;
 use crate::suite::record::Record;
 use crate::suite::session::{Session, USUAL_SEED};
 use crate::suite::threads::{Completion, within_budget};
 
-/// How much to do after the verdict on the changed tests.
-#[derive(Clone, Copy)]
-pub struct Effort {
+/// What is left over once all has been judged, with which to look for the missing tests.
+pub struct Remainder<'w> {
+    pub record: Record,
+    pub sessions: Vec<Session<'w>>,
     pub budget: Duration,
-    pub suggest: Suggest,
 }
 
 /// It is filled in as the work goes on, since the budget may end that at any point.
@@ -47,9 +47,8 @@ pub fn judge<'w>(
     recording: Option<Recording<'w>>,
     selection: &Selection,
     tests: &[RanTest<'_>],
-    of_edited_tests: &[Casualty],
-    Effort { budget, suggest }: Effort,
-) -> Result<Whole> {
+    budget: Duration,
+) -> Result<(Whole, Option<Remainder<'w>>)> {
     let parts = parts::split(context.change, context.workspace.listing);
     let found = Whole {
         parts,
@@ -61,22 +60,21 @@ pub fn judge<'w>(
         context,
         selection,
         tests,
-        of_edited_tests,
-        suggest,
         found,
-        has_judged_all: false,
     };
     parts::guard_the_only_part(&mut work.found.parts, tests.iter().map(|test| &test.report));
     let Some(recording) = recording.filter(|_| !budget.is_zero()) else {
-        return Ok(work.found);
+        return Ok((work.found, None));
     };
-    let completion = within_budget(context.workspace, Vec::new(), Some(budget), |sessions| {
+    let (started, mut sessions, mut record) = (Instant::now(), Vec::new(), None);
+    let completion = within_budget(context.workspace, &mut sessions, Some(budget), |sessions| {
         seats.cancel_with(&sessions[0].cancel);
-        work.run(sessions, &mut seats, recording)
+        record = Some(work.run(sessions, &mut seats, recording)?);
+        Ok(())
     });
+    let record = record.filter(|_| matches!(completion, Ok(Completion::Finished)));
     match completion {
         Ok(Completion::Finished) => {}
-        Ok(Completion::OutOfTime) if work.has_judged_all => {}
         Ok(Completion::OutOfTime) => work
             .found
             .notes
@@ -92,18 +90,19 @@ pub fn judge<'w>(
                 .push(format!("The check could not finish: {error}"));
         }
     }
-    Ok(work.found)
+    let remainder = record.map(|record| Remainder {
+        record,
+        sessions,
+        budget: budget.saturating_sub(started.elapsed()),
+    });
+    Ok((work.found, remainder))
 }
 
 struct Work<'a, 'w> {
     context: Context<'a, 'w>,
     selection: &'a Selection,
     tests: &'a [RanTest<'a>],
-    of_edited_tests: &'a [Casualty],
-    suggest: Suggest,
     found: Whole,
-    /// Only suggestions are left, which the check is whole without.
-    has_judged_all: bool,
 }
 
 impl<'w> Work<'_, 'w> {
@@ -112,7 +111,7 @@ impl<'w> Work<'_, 'w> {
         sessions: &mut [Session<'w>],
         seats: &mut Seats<'w>,
         mut recording: Recording<'w>,
-    ) -> Result<()> {
+    ) -> Result<Record> {
         self.begin_with_the_changed_tests(sessions, seats)?;
         let (context, selection, tests) = (self.context, self.selection, self.tests);
         context.monitor.report("Running the whole suite", 0, 0);
@@ -133,19 +132,7 @@ impl<'w> Work<'_, 'w> {
         let idle = Session::new(context.workspace, USUAL_SEED)?;
         sessions[1] = seats.first.exchange(idle)?;
         self.try_mutants(sessions, &record, &blind_spots)?;
-        self.has_judged_all = !sessions[0].cancel.is_cancelled();
-        if self.suggest == Suggest::IfTestsChanged && tests.is_empty() {
-            return Ok(());
-        }
-        let Whole {
-            screening,
-            parts,
-            mutants,
-            ..
-        } = &mut self.found;
-        let casualties = Vec::from_iter(self.of_edited_tests.iter().chain(&screening.casualties));
-        suggestions::add(context, sessions, &record, &casualties, parts, mutants);
-        Ok(())
+        Ok(record)
     }
 
     /// The changed tests are quick to run, so what they can settle is settled even if the suite is too slow for the budget.

@@ -68,9 +68,10 @@ pub enum Completion {
 }
 
 /// Lends `work` a session for each core, and cancels them all when `budget` is spent.
+/// Any that `sessions` lacks are added to it.
 pub fn within_budget<'w>(
     workspace: &'w Workspace<'w>,
-    mut sessions: Vec<Session<'w>>,
+    sessions: &mut Vec<Session<'w>>,
     budget: Option<Duration>,
     work: impl FnOnce(&mut [Session<'w>]) -> Result<()>,
 ) -> Result<Completion> {
@@ -82,7 +83,7 @@ pub fn within_budget<'w>(
         sessions.push(Session::new(workspace, USUAL_SEED)?);
     }
     let cancel = workspace.cancel.child_token();
-    for session in &mut sessions {
+    for session in sessions.iter_mut() {
         session.cancel = cancel.clone();
     }
     let (finished, timer) = mpsc::channel::<()>();
@@ -97,7 +98,7 @@ pub fn within_budget<'w>(
     };
     let result = both(keep_time, move || {
         let _finished = finished;
-        work(&mut sessions)
+        work(sessions)
     });
     match result {
         _ if cancel.is_cancelled() && !workspace.cancel.is_cancelled() => Ok(Completion::OutOfTime),

@@ -13,7 +13,7 @@ pub use shown::Shown;
 use std::collections::BTreeSet;
 
 use super::change::{Change, Found};
-use super::intent::{Description, Intent};
+use super::intent::Intent;
 use super::old_tests::Casualty;
 use super::parts::Part;
 use super::report::{Changed, Finding, PartReport, Report, Skipped, TestReport, Unrun};
@@ -61,14 +61,9 @@ impl Circumstances {
             listing,
             layout,
         }: &Found,
-        has_claim: bool,
     ) -> Self {
-        let description = Description {
-            has_claim,
-            ..change.description.clone()
-        };
         Self {
-            intent: Intent::of(&description),
+            intent: Intent::of(&change.description),
             code_changed: change.has_code(),
             dependencies_changed: !change.dependencies.is_empty(),
             doctests_changed: !change.with_new_doctests(listing).is_empty(),

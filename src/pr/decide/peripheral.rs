@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use crate::pr::change::Found;
+use crate::pr::change::Change;
 use crate::project::layout::boilerplate::is_boilerplate;
-use crate::project::layout::is_asset;
+use crate::project::layout::{Layout, is_asset};
+use crate::project::listing::Listing;
 
 #[derive(Debug, Clone, Default)]
 pub struct Peripheral {
@@ -15,13 +16,7 @@ pub struct Peripheral {
 }
 
 impl Peripheral {
-    pub fn of(
-        Found {
-            change,
-            listing,
-            layout,
-        }: &Found,
-    ) -> Self {
+    pub fn of(change: &Change, listing: &Listing, layout: &Layout) -> Self {
         let files = || change.acting_differently.iter().cloned();
         let is_made_by_a_tool =
             |file: &String| file.ends_with(".py") && is_boilerplate(listing, file);
