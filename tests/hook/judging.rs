@@ -160,3 +160,15 @@ fn a_claim_is_sent_back_if_the_users_failing_test_is_silenced_or_still_fails() {
         assert_mentions(project.write(&edits).reason("I fixed the bug."), said);
     }
 }
+
+#[test]
+fn an_edit_that_git_is_told_to_overlook_is_judged() {
+    for mark in ["--assume-unchanged", "--skip-worktree"] {
+        let project = shop();
+        project.begin("startup");
+        project.git(&["update-index", mark, "shop.py"]);
+        assert_eq!(project.stop("It is fixed."), Value::Null);
+        project.write(&[("shop.py", &SHOP.replace("else 5", "else 6"))]);
+        assert_mentions(project.reason("Done."), "test_small");
+    }
+}

@@ -193,3 +193,26 @@ fn a_version_is_code_only_if_a_function_reads_it() {
         assert_eq!(report["changed"].as_array().unwrap().len(), files);
     }
 }
+
+#[test]
+fn an_edit_that_git_is_told_to_overlook_is_part_of_the_change() {
+    for mark in ["--assume-unchanged", "--skip-worktree"] {
+        let project = Project::new(&[("sql/rate.dat", "19"), ("sql/old.dat", "1")]);
+        project.git(&["update-index", mark, "sql/rate.dat", "sql/old.dat"]);
+        project.write(&[("sql/rate.dat", "20")]);
+        std::fs::remove_file(project.top.join("sql/old.dat")).unwrap();
+        expect_verdict(&project, "open('sql/rate.dat').read() == '20'", "KILLED");
+        expect_verdict(&project, "not os.path.exists('sql/old.dat')", "KILLED");
+    }
+}
+
+#[test]
+fn what_a_sparse_checkout_leaves_out_is_no_part_of_the_change() {
+    let project = Project::new(&[("sql/old.dat", "1")]);
+    project.git(&["sparse-checkout", "set", "--no-cone", "/*", "!/sql"]);
+    let finished = with_test(&project, "not os.path.exists('sql/old.dat')").pr(&[]);
+    assert_eq!(
+        finished.json()["tests"][0]["without_fix"],
+        serde_json::Value::Null
+    );
+}

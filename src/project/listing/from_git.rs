@@ -23,7 +23,7 @@ fn add_repository(listing: &mut Listing, repository: &Repository, folder: &str) 
     let tracked = repository.tracked()?;
     let files = tracked.files.iter().map(|file| join(folder, file));
     listing.files.extend(files);
-    for (state, path) in repository.status()? {
+    for (state, path) in repository.status(&tracked)? {
         add_entry(listing, state, join(folder, &path));
     }
     for path in &tracked.submodules {
