@@ -4,20 +4,23 @@
 //! A [`snapshot`] of the project is stored with its record. The next run finds the [`edits`] since then,
 //! and records only the tests that those outdate. The [`results`] of mutants and the passes of the
 //! [`old_suite`] name the *edition* of the record that they hold for, and are carried over to the next
-//! edition unless the edits concern them.
+//! edition unless the edits concern them. The [`passes`] on other versions of the code need no such step.
 
 pub mod contents;
 mod edits;
 mod old_suite;
+mod passes;
 pub mod place;
 mod records;
 mod results;
 mod snapshot;
 mod store;
 
+use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant, SystemTime};
 
+pub use passes::{Passes, is_a_lasting_pass};
 pub use results::{Basis, Standing, Stored};
 
 use crate::common::error::{Error, Result};
@@ -37,7 +40,7 @@ const DIGESTS: &str = "digests";
 const WRITE_INTERVAL: Duration = Duration::from_secs(1);
 
 /// Each has a record of its own, because `pr` takes its outcomes from the traced run.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Command {
     Mutate,
     Pr,
@@ -51,6 +54,7 @@ pub struct Cache<'w>(Option<Shelf<'w>>);
 struct Shelf<'w> {
     workspace: &'w Workspace<'w>,
     built_in_policy: Policy,
+    command: Command,
     store: Store,
     name: String,
     digests: Known,
@@ -60,13 +64,15 @@ struct Shelf<'w> {
     is_warm: bool,
     /// That of this run's record, once that is stored.
     edition: OnceLock<String>,
+    /// Those that this run has used, by the names of their entries.
+    passes: Mutex<HashMap<String, Passes>>,
     unwritten: Mutex<Unwritten>,
 }
 
 struct Unwritten {
     entries: Vec<Entry>,
     due: Instant,
-    passes: Option<old_suite::Passes>,
+    old_suite: Option<old_suite::OldPasses>,
 }
 
 impl<'w> Cache<'w> {
@@ -155,6 +161,7 @@ impl<'w> Shelf<'w> {
         let mut shelf = Self {
             workspace,
             built_in_policy,
+            command,
             store,
             name,
             digests: reader.learnt,
@@ -162,10 +169,11 @@ impl<'w> Shelf<'w> {
             past: Mutex::default(),
             is_warm: false,
             edition: OnceLock::new(),
+            passes: Mutex::default(),
             unwritten: Mutex::new(Unwritten {
                 entries: Vec::new(),
                 due: Instant::now(),
-                passes: None,
+                old_suite: None,
             }),
         };
         let past = shelf.usable_past();
@@ -202,10 +210,13 @@ impl Drop for Shelf<'_> {
     fn drop(&mut self) {
         let mut unwritten = lock(&self.unwritten);
         let mut entries = std::mem::take(&mut unwritten.entries);
-        let passes = unwritten.passes.take().zip(self.edition.get());
-        entries.extend(passes.map(|(passes, edition)| passes.entry(edition)));
-        if !entries.is_empty() {
-            self.write(&entries);
+        let old_suite = unwritten.old_suite.take().zip(self.edition.get());
+        entries.extend(old_suite.map(|(passes, edition)| passes.entry(edition)));
+        let passes = lock(&self.passes);
+        entries.extend(passes.iter().map(|(name, it)| Entry::new(name, it)));
+        if !entries.is_empty() && self.write(&entries) {
+            self.store
+                .trim(&self.name, passes::PASSES, passes::MOST_VERSIONS);
         }
     }
 }

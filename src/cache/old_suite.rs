@@ -3,19 +3,18 @@
 //! That run is not traced. But a test that the base and the branch have in common runs the same code in
 //! both, so the record says whether an edit concerns it.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashSet};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use super::contents::digest_of;
+use super::passes::{files_with, is_a_lasting_pass, lasting_passes};
 use super::results::Step;
-use super::snapshot::FileState;
 use super::store::Entry;
 use super::{Cache, Shelf, lock};
 use crate::common::monitor::RUN_EVENTS;
 use crate::common::text::count;
-use crate::judge::Evidence;
 use crate::judge::facts::Observation;
 use crate::project::copy::Overlay;
 use crate::sandbox::project::protocol::{Item, Load};
@@ -24,7 +23,7 @@ use crate::suite::record::Record;
 const PASSES: &str = "old suite";
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Passes {
+pub struct OldPasses {
     /// A digest of the old tests' files and arguments.
     version: String,
     /// The files in which they differ from today's.
@@ -35,17 +34,17 @@ pub struct Passes {
 /// One version of the tests. What it has learnt is kept when it is dropped.
 pub struct OldSuite<'a> {
     shelf: Option<&'a Shelf<'a>>,
-    passes: Passes,
+    passes: OldPasses,
 }
 
-impl<'w> Cache<'w> {
+impl Cache<'_> {
     /// The tests that `overlay` gives. Nothing is known of them before [`Self::record`] has returned.
     pub fn old_suite(&self, overlay: &Overlay, load: &Load) -> OldSuite<'_> {
         let version = self.0.as_ref().map(|it| it.version_of_tests(overlay, load));
         let version = version.unwrap_or_default();
         let known = self.with_record().and_then(|(it, now)| it.passes_for(now));
         let known = known.filter(|it| it.version == version);
-        let passes = Passes {
+        let passes = OldPasses {
             version,
             differing: overlay.keys().cloned().collect(),
             tests: known.map(|it| it.tests).unwrap_or_default(),
@@ -53,25 +52,41 @@ impl<'w> Cache<'w> {
         let shelf = self.0.as_ref();
         OldSuite { shelf, passes }
     }
+
+    /// A guess at what [`OldSuite::still_to_run`] will say once the record is up to date, so that those
+    /// tests can run meanwhile.
+    pub fn likely_to_run<'t>(
+        &self,
+        overlay: &Overlay,
+        load: &Load,
+        tests: &[&'t Item],
+    ) -> Option<Vec<&'t Item>> {
+        let shelf = self.0.as_ref()?;
+        let version = shelf.version_of_tests(overlay, load);
+        shelf.foresee(|step, record| {
+            let known = shelf.passes_after(step).filter(|it| it.version == version);
+            beyond(&known.map(|it| it.tests).unwrap_or_default(), tests, record)
+        })
+    }
+}
+
+/// Those of `tests` that are not known to be `passing`, and the earlier ones that they may need.
+fn beyond<'t>(passing: &HashSet<String>, tests: &[&'t Item], record: &Record) -> Vec<&'t Item> {
+    let unknown = tests.iter().map(|test| &test.id);
+    let unknown: HashSet<_> = unknown.filter(|id| !passing.contains(*id)).collect();
+    // The record cannot say what a test needs that only the base has.
+    let has_strangers = unknown.iter().any(|id| record.find(id).is_none());
+    let needed = record.with_what_they_need(|test| {
+        unknown.contains(&test.item.id) || (has_strangers && test.leaves().next().is_some())
+    });
+    let is_needed = |test: &&Item| unknown.contains(&test.id) || needed.contains(&test.id);
+    tests.iter().copied().filter(is_needed).collect()
 }
 
 impl OldSuite<'_> {
-    /// Those of `tests` that must be run: any that is not known to pass, and the earlier ones that it may need.
-    pub fn still_to_run<'t>(&self, tests: Vec<&'t Item>, record: Option<&Record>) -> Vec<&'t Item> {
-        let Some(record) = record else {
-            return tests;
-        };
-        let unknown = tests.iter().map(|test| &test.id);
-        let unknown: HashSet<_> = unknown
-            .filter(|id| !self.passes.tests.contains(*id))
-            .collect();
-        // The record cannot say what a test needs that only the base has.
-        let has_strangers = unknown.iter().any(|id| record.find(id).is_none());
-        let needed = record.with_what_they_need(|test| {
-            unknown.contains(&test.item.id) || (has_strangers && test.leaves().next().is_some())
-        });
-        let is_needed = |test: &&Item| unknown.contains(&test.id) || needed.contains(&test.id);
-        let needed: Vec<_> = tests.iter().copied().filter(is_needed).collect();
+    /// Those of `tests` that must be run. `record` is today's.
+    pub fn still_to_run<'t>(&self, tests: &[&'t Item], record: &Record) -> Vec<&'t Item> {
+        let needed = beyond(&self.passes.tests, tests, record);
         let (known, all) = (tests.len() - needed.len(), count(tests.len(), "old test"));
         tracing::debug!(target: RUN_EVENTS, "Cache: {known} of {all} need not be run on the new code again");
         needed
@@ -79,16 +94,11 @@ impl OldSuite<'_> {
 
     /// Notes the tests that have passed in `record`, each within `limit`.
     pub fn take_over(&mut self, record: &Record, limit: Duration) {
-        let passed = record.iter().map(|(_, test)| test).filter(|test| {
-            test.evidence == Evidence::Passed && !test.was_denied && test.usage.wall < limit
-        });
-        self.passes
-            .tests
-            .extend(passed.map(|it| it.item.id.clone()));
+        self.passes.tests.extend(lasting_passes(record, limit));
     }
 
-    pub fn note(&mut self, test: &Item, seen: &Observation) {
-        if seen.has_passed() && !seen.hindrances.has_met_a_shortage() {
+    pub fn note(&mut self, test: &Item, seen: &Observation, limit: Duration) {
+        if is_a_lasting_pass(seen, limit) {
             self.passes.tests.insert(test.id.clone());
         } else {
             self.passes.tests.remove(&test.id);
@@ -99,12 +109,12 @@ impl OldSuite<'_> {
 impl Drop for OldSuite<'_> {
     fn drop(&mut self) {
         if let Some(shelf) = self.shelf {
-            lock(&shelf.unwritten).passes = Some(self.passes.clone());
+            lock(&shelf.unwritten).old_suite = Some(self.passes.clone());
         }
     }
 }
 
-impl Passes {
+impl OldPasses {
     pub fn entry(&self, edition: &str) -> Entry {
         Entry::new(PASSES, &(edition, self))
     }
@@ -114,27 +124,21 @@ impl Shelf<'_> {
     /// It goes by what the test files hold once `overlay` is laid over them. So it stays the same when a
     /// test is edited, though the overlay then gains that file.
     fn version_of_tests(&self, overlay: &Overlay, load: &Load) -> String {
-        let of_today = self.snapshot.files.iter();
-        let mut files: BTreeMap<_, _> = of_today
-            .filter(|(file, _)| self.workspace.layout.is_test_module(file))
-            .map(|(file, state)| (file, state.clone()))
-            .collect();
-        for (file, blob) in overlay {
-            match blob {
-                Some(blob) => files.insert(file, FileState::of_blob(blob)),
-                None => files.remove(file),
-            };
-        }
+        let is_test_module = |file: &str| self.workspace.layout.is_test_module(file);
+        let files = files_with(&self.snapshot, overlay, is_test_module);
         digest_of([format!("{files:?} {load:?}")])
     }
 
-    fn passes_for(&self, edition: &str) -> Option<Passes> {
+    fn passes_for(&self, edition: &str) -> Option<OldPasses> {
         let (its_edition, passes): (String, _) = self.store.get(&self.name, PASSES)?;
         (its_edition == edition).then_some(passes)
     }
 
     pub(super) fn carried_passes(&self, step: Option<&Step<'_>>, edition: &str) -> Option<Entry> {
-        let step = step?;
+        Some(self.passes_after(step?)?.entry(edition))
+    }
+
+    fn passes_after(&self, step: &Step<'_>) -> Option<OldPasses> {
         let mut passes = self.passes_for(step.old_edition)?;
         // With other fixtures, data or settings, any old test may run code that today's does not.
         let is_test_module = |file: &String| self.workspace.layout.is_test_module(file);
@@ -147,6 +151,6 @@ impl Shelf<'_> {
             let mut used = used.chain([&test.item.file]);
             is_comparable && !used.any(|file| passes.differing.contains(file))
         });
-        Some(passes.entry(edition))
+        Some(passes)
     }
 }

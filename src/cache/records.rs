@@ -9,7 +9,7 @@ use super::edits::{Edits, Skeletons};
 use super::results::Step;
 use super::snapshot::Snapshot;
 use super::store::Entry;
-use super::{Shelf, lock};
+use super::{Command, Shelf, lock};
 use crate::common::error::Result;
 use crate::common::monitor::RUN_EVENTS;
 use crate::common::text::count;
@@ -106,6 +106,20 @@ impl Shelf<'_> {
         }))
     }
 
+    /// Lets `work` see the step that the renewal of the last record is likely to be, before that has ended.
+    /// Its new record is only the old one.
+    pub(super) fn foresee<T>(&self, work: impl FnOnce(&Step<'_>, &Record) -> T) -> Option<T> {
+        let past = self.store.get::<Past>(&self.name, RECORD)?;
+        let edits = self.edits_since(&past.snapshot, &past.skeletons).ok()?;
+        let record = past.record.indexed();
+        let tests = record.iter().map(|(_, test)| test);
+        let outdated = tests.filter(|test| edits.outdate_test(test).is_some());
+        let mut changed = outdated.map(|test| test.item.id.clone()).collect();
+        record.add_those_affected(&mut changed);
+        let step = Step::new(&past.edition, &edits, (&record, &record), &changed);
+        Some(work(&step, &record))
+    }
+
     fn edits_since<'a>(
         &self,
         snapshot: &Snapshot,
@@ -146,6 +160,9 @@ impl Shelf<'_> {
         let mut entries = vec![Entry::new(RECORD, &past)];
         entries.extend(self.carried_results(step, &edition));
         entries.extend(self.carried_passes(step, &edition));
+        if self.command == Command::Pr {
+            entries.push(self.passes_of_today(record));
+        }
         if self.write(&entries) {
             self.edition.get_or_init(|| edition);
         }

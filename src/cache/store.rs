@@ -72,7 +72,7 @@ impl Store {
 
     /// The values whose names start with `prefix`, each with the rest of its name.
     pub fn all<T: DeserializeOwned>(&self, shelf: &str, prefix: &str) -> Vec<(String, T)> {
-        let mut found = self.between(shelf, prefix, &format!("{prefix}{}", char::MAX));
+        let mut found = self.between(shelf, prefix, &last_name_with(prefix));
         for (name, _) in &mut found {
             name.drain(..prefix.len());
         }
@@ -116,6 +116,19 @@ impl Store {
         });
     }
 
+    /// Of the values whose names start with `prefix`, keeps only the `most` that were written last.
+    pub fn trim(&self, shelf: &str, prefix: &str, most: usize) {
+        self.with_connection(|connection| {
+            connection.execute(
+                "DELETE FROM entries WHERE rowid IN (
+                    SELECT rowid FROM entries WHERE shelf = ? AND name BETWEEN ? AND ?
+                    ORDER BY rowid DESC LIMIT -1 OFFSET ?
+                )",
+                params![shelf, prefix, last_name_with(prefix), most as i64],
+            )
+        });
+    }
+
     fn with_connection<T>(
         &self,
         work: impl FnOnce(&mut Connection) -> rusqlite::Result<T>,
@@ -134,6 +147,10 @@ impl Store {
         }
         None
     }
+}
+
+fn last_name_with(prefix: &str) -> String {
+    format!("{prefix}{}", char::MAX)
 }
 
 fn connect(path: &Path) -> rusqlite::Result<Connection> {
@@ -200,6 +217,18 @@ mod tests {
         store.put("huge", &[Entry::new("value", &"x".repeat(400_000))]);
         assert!(!is_kept("huge"));
         assert!(store.path.metadata().unwrap().len() <= 300_000);
+    }
+
+    #[test]
+    fn trimming_keeps_the_latest_of_one_kind() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::open(folder.path(), MOST_BYTES).unwrap();
+        for name in ["other", "kind a", "kind b", "kind c", "kind a"] {
+            store.put("shelf", &[Entry::new(name, &0)]);
+        }
+        store.trim("shelf", "kind ", 2);
+        let names = store.all::<u8>("shelf", "").into_iter().map(|it| it.0);
+        assert_eq!(Vec::from_iter(names), ["kind a", "kind c", "other"]);
     }
 
     #[test]

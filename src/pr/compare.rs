@@ -1,6 +1,6 @@
 //! The second stage: has the changed tests judged with and without the change.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use super::Context;
 use super::change::text_of;
@@ -30,6 +30,8 @@ pub struct Described<'a> {
     pub skipped: Vec<Skipped>,
     /// A new test was skipped on either side, and may be the guard.
     pub skipped_a_new_test: bool,
+    /// Of every changed test, by its id.
+    pub tallies: HashMap<&'a str, (&'a Selected, &'a Tally)>,
 }
 
 pub fn with_and_without(
@@ -133,10 +135,13 @@ fn chance_at(module: &Module<'_>, lines: &BTreeSet<u32>, luck: &Luck) -> Chance 
 pub fn describe<'a>(
     context: Context<'_, '_>,
     selection: &'a Selection,
-    tallies: &[Tally],
+    tallies: &'a [Tally],
 ) -> Described<'a> {
     let mut described = Described::default();
     for (selected, tally) in selection.changed.iter().zip(tallies) {
+        described
+            .tallies
+            .insert(&selected.item.id, (selected, tally));
         // A shared fixture has changed, and makes no difference to this test.
         if selected.is_changed_by_fixture && tally.verdict().passes_both_ways() {
             continue;

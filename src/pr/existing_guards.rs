@@ -2,20 +2,23 @@
 //! guard like any other.
 
 use std::collections::{BTreeSet, HashSet};
-use std::time::Duration;
 
 use super::parts::Part;
 use super::report::TestReport;
+use super::reruns::{self, Reruns};
 use super::select::{Selection, Versions};
 use super::{Context, compare};
+use crate::cache::Passes;
 use crate::common::error::Result;
+use crate::common::monitor::RUN_EVENTS;
+use crate::common::text::count;
 use crate::judge::Evidence;
 use crate::judge::verdict::{Cause, Verdict};
 use crate::project::copy::Overlay;
 use crate::python::chance::Chance;
-use crate::sandbox::project::protocol::Item;
-use crate::suite::batch::{Batch, Observations};
-use crate::suite::comparison::{Comparison, Seats, Version};
+use crate::sandbox::project::protocol::{Item, OnFailure};
+use crate::suite::batch::Batch;
+use crate::suite::comparison::{Comparison, Seat, Seats, Version};
 use crate::suite::record::{Record, TestId};
 use crate::suite::threads::on_each;
 
@@ -24,62 +27,58 @@ const MOST_JUDGED: usize = 50;
 
 #[derive(Default)]
 pub struct Existing {
-    /// The guards, and any test that a changed fixture has broken.
-    pub tests: Vec<TestReport>,
+    pub guards: Vec<TestReport>,
     /// Every test that can run, and that reaches the change, has passed without it.
     pub none_needs_the_change: bool,
     pub passing_on_base: BTreeSet<TestId>,
 }
 
-pub fn find(
+/// It looks among the tests that reach any of `parts`.
+pub fn find<'p>(
     context: Context<'_, '_>,
     seats: &mut Seats<'_>,
     selection: &Selection,
     record: &Record,
-    parts: &[Part],
+    parts: impl Iterator<Item = &'p Part>,
 ) -> Result<Existing> {
+    context
+        .monitor
+        .report("Running the tests that reach the change without it", 0, 0);
     let changed: HashSet<_> = selection.changed.iter().map(|test| &test.item.id).collect();
-    let mut reaching: BTreeSet<_> = parts
-        .iter()
-        .flat_map(|part| part.reaching(record))
-        .collect();
+    let mut reaching: BTreeSet<_> = parts.flat_map(|part| part.reaching(record)).collect();
     reaching.retain(|&test| {
         record[test].evidence == Evidence::Passed && !changed.contains(&record[test].item.id)
     });
-    let passing_on_base = run_on_base(context, seats, selection, record, &reaching)?;
-
-    let mut leads: Vec<_> = reaching
-        .difference(&passing_on_base)
-        .take(MOST_JUDGED)
-        .map(|&test| &record[test].item)
-        .collect();
-    leads.extend(broken_by_a_fixture(context, seats, selection, record)?);
+    let on_base = OnBase {
+        context,
+        record,
+        reruns: Reruns::new(record, selection.versions.new_tests(context)),
+        undone: context.change.code_undone(context.workspace.listing),
+    };
+    let failing = on_base.failing_among(seats, &reaching)?;
+    let leads = failing.iter().take(MOST_JUDGED);
+    let leads: Vec<_> = leads.map(|&test| &record[test].item).collect();
     let mut tests = judge(context, seats, &leads)?;
     let none_needs_the_change = tests.len() == leads.len()
         && tests
             .iter()
             .all(|test| test.verdict.passes_both_ways() || test.verdict == Verdict::BrokenTest);
-    tests.retain(|test| match test.verdict {
-        Verdict::Killed => test.killed_by != Some(Cause::MissingName),
-        Verdict::BrokenTest => {
-            selection.deferred.contains(&test.id) && test.with_fix == Some(false)
-        }
-        _ => false,
-    });
+    tests.retain(|it| it.verdict == Verdict::Killed && it.killed_by != Some(Cause::MissingName));
+    reaching.retain(|test| failing.binary_search(test).is_err());
     Ok(Existing {
-        tests,
+        guards: tests,
         none_needs_the_change,
-        passing_on_base,
+        passing_on_base: reaching,
     })
 }
 
 /// The tests that passed before a fixture of theirs was edited, and do not today.
-fn broken_by_a_fixture<'r>(
+pub fn broken_by_a_fixture(
     context: Context<'_, '_>,
     seats: &mut Seats<'_>,
     selection: &Selection,
-    record: &'r Record,
-) -> Result<Vec<&'r Item>> {
+    record: &Record,
+) -> Result<Vec<TestReport>> {
     let failing = record.unsound().iter().map(|&test| &record[test].item);
     let mut failing: Vec<_> = failing
         .filter(|test| selection.deferred.contains(&test.id))
@@ -98,65 +97,71 @@ fn broken_by_a_fixture<'r>(
             .run(&mut seats.first.session, batch, None)?;
     failing.retain(|test| on_base.of(test).has_passed());
     failing.truncate(MOST_JUDGED);
-    Ok(failing)
+    let mut tests = judge(context, seats, &failing)?;
+    tests.retain(|test| test.verdict == Verdict::BrokenTest && test.with_fix == Some(false));
+    Ok(tests)
 }
 
-/// Returns those of `tests` that pass there. Each seat takes a share of about the same time.
-fn run_on_base(
-    context: Context<'_, '_>,
-    seats: &mut Seats<'_>,
-    selection: &Selection,
-    record: &Record,
-    tests: &BTreeSet<TestId>,
-) -> Result<BTreeSet<TestId>> {
-    context
-        .monitor
-        .report("Running the tests that reach the change without it", 0, 0);
-    let tests: Vec<_> = tests.iter().copied().collect();
-    let (first, second) = tests.split_at(halfway(&tests, record));
-    let (control, undone) = (
-        Observations::from_record(record),
-        context.change.code_undone(context.workspace.listing),
-    );
-    let passing = on_each(
-        seats.both().into_iter().zip([first, second]),
-        |(seat, half)| {
-            let items: Vec<_> = half.iter().map(|&test| record[test].item.clone()).collect();
-            let files = items.iter().map(|item| item.file.clone()).collect();
-            let tests: Vec<_> = items.iter().collect();
-            let batch = Batch {
-                control: Some(&control),
-                ..Batch::new(
-                    "without the change, though unchanged",
-                    &undone,
-                    &tests,
-                    &items,
-                )
-            };
-            let ran = selection.versions.new_tests(context).in_files(&files).run(
-                &mut seat.session,
-                batch,
-                None,
-            )?;
-            Ok(half
-                .iter()
-                .copied()
-                .filter(|&test| !ran.of(&record[test].item).is_fault())
-                .collect::<Vec<_>>())
-        },
-    )?;
-    Ok(passing.into_iter().flatten().collect())
+/// Runs today's tests with the whole change undone.
+struct OnBase<'a, 'w> {
+    context: Context<'a, 'w>,
+    record: &'a Record,
+    reruns: Reruns<'a>,
+    undone: Overlay,
 }
 
-fn halfway(tests: &[TestId], record: &Record) -> usize {
-    let times = || tests.iter().map(|&test| record[test].usage.wall);
-    let mut left = times().sum::<Duration>() / 2;
-    let is_beyond = |time: Duration| {
-        let is_beyond = time / 2 > left;
-        left = left.saturating_sub(time);
-        is_beyond
-    };
-    times().position(is_beyond).unwrap_or(tests.len())
+impl OnBase<'_, '_> {
+    /// In the order of the suite.
+    fn failing_among(
+        &self,
+        seats: &mut Seats<'_>,
+        tests: &BTreeSet<TestId>,
+    ) -> Result<Vec<TestId>> {
+        let known = self.context.cache.passes_on(&self.undone);
+        let is_unknown = |test: &TestId| {
+            let id = &self.record[*test].item.id;
+            !known.as_in_the_suite.contains(id) && !known.out_of_context.contains(id)
+        };
+        let unknown: Vec<_> = tests.iter().copied().filter(is_unknown).collect();
+        if unknown.len() < tests.len() {
+            let (known, all) = (tests.len() - unknown.len(), count(tests.len(), "test"));
+            tracing::debug!(target: RUN_EVENTS, "Cache: {known} of {all} need not be run without the change again");
+        }
+        let team = seats.all();
+        let shares = reruns::shares(self.record, &unknown, team.len());
+        let failing = on_each(team.into_iter().zip(shares), |(seat, share)| {
+            let failing = self.run(seat, share)?;
+            self.failing_in_the_suite_too(seat, failing)
+        })?;
+        Ok(failing.concat())
+    }
+
+    /// A test that fails on the base only for want of an earlier one does not need the change.
+    fn failing_in_the_suite_too(
+        &self,
+        seat: &mut Seat<'_>,
+        mut failing: Vec<TestId>,
+    ) -> Result<Vec<TestId>> {
+        let in_context = reruns::with_what_they_need(self.record, &failing);
+        if in_context != failing {
+            let still_failing = self.run(seat, &in_context)?;
+            failing.retain(|test| still_failing.binary_search(test).is_ok());
+        }
+        Ok(failing)
+    }
+
+    /// Returns those that fail.
+    fn run(&self, seat: &mut Seat<'_>, tests: &[TestId]) -> Result<Vec<TestId>> {
+        let variant = Version::other("without the change, though unchanged", &self.undone);
+        let ran = self.reruns.run(seat, variant, tests, OnFailure::GoOn)?;
+        let passes = Passes {
+            out_of_context: self.reruns.lasting_passes(tests, &ran),
+            ..Passes::default()
+        };
+        self.context.cache.keep_passes(&self.undone, passes);
+        let fails = |test: &TestId| ran.of(&self.record[*test].item).is_fault();
+        Ok(tests.iter().copied().filter(fails).collect())
+    }
 }
 
 fn judge(

@@ -14,6 +14,7 @@ mod data;
 mod decide;
 pub mod diff;
 mod existing_guards;
+mod head_start;
 mod intent;
 mod matching;
 mod mutants;
@@ -23,6 +24,7 @@ mod parts;
 mod reading;
 mod recording;
 pub mod report;
+mod reruns;
 mod select;
 mod still_failing;
 mod strictness;
@@ -95,7 +97,7 @@ impl Checked {
 
 /// How much to do after the verdict on the changed tests.
 #[derive(Clone, Copy)]
-struct Effort {
+struct Extent {
     budget: Duration,
     suggest: Suggest,
 }
@@ -160,11 +162,11 @@ fn gather_facts(
         listing,
         change.rest.keys().chain(&test_files),
     ));
-    let effort = Effort {
+    let extent = Extent {
         budget,
         suggest: request.suggest,
     };
-    let facts = run_in(&workspace, change, effort, monitor);
+    let facts = run_in(&workspace, change, extent, monitor);
 
     let has_trouble = |facts: &Facts| {
         facts
@@ -178,7 +180,7 @@ fn gather_facts(
     {
         tracing::debug!(target: RUN_EVENTS, "Starting again on whole copies, in case a test must write to a linked folder");
         let workspace = Workspace::new(listing, layout, &request.options, monitor)?;
-        return run_in(&workspace, change, effort, monitor);
+        return run_in(&workspace, change, extent, monitor);
     }
     facts
 }
@@ -186,15 +188,15 @@ fn gather_facts(
 fn run_in(
     workspace: &Workspace<'_>,
     change: &mut Change,
-    effort: Effort,
+    extent: Extent,
     monitor: &Monitor,
 ) -> Result<Facts> {
     // The changed tests never come from the cache, and with no budget there is nothing else.
-    let cache = match effort.budget.is_zero() {
+    let cache = match extent.budget.is_zero() {
         true => Cache::default(),
         false => Cache::open(workspace, Command::Pr)?,
     };
-    scope(|threads| run_stages(threads, workspace, &cache, change, effort, monitor))
+    scope(|threads| run_stages(threads, workspace, &cache, change, extent, monitor))
 }
 
 fn run_stages<'s, 'w: 's>(
@@ -202,7 +204,7 @@ fn run_stages<'s, 'w: 's>(
     workspace: &'w Workspace<'w>,
     cache: &'s Cache<'w>,
     change: &mut Change,
-    effort: Effort,
+    extent: Extent,
     monitor: &Monitor,
 ) -> Result<Facts> {
     let mut seats = Seats::new(workspace)?;
@@ -213,17 +215,17 @@ fn run_stages<'s, 'w: 's>(
         monitor,
     };
     let versions = Versions::of_the_change(context);
+    let has_data_changed = !data::changed(context, &versions.new).is_empty();
     let (mut recording, mut record) = (None, None);
-    if !data::changed(context, &versions.new).is_empty() {
-        monitor.report("Finding the tests that use the changed data", 0, 0);
-        let started = recording.insert(Recording::start(threads, &mut seats.first, cache)?);
-        record = Some(started.wait(&monitor.cancel)?);
+    if has_data_changed || !extent.budget.is_zero() {
+        let started = recording.insert(Recording::start(threads, workspace, cache)?);
+        if has_data_changed {
+            monitor.report("Finding the tests that use the changed data", 0, 0);
+            record = Some(started.wait(&monitor.cancel)?);
+        }
     }
     let selection = select::changed_tests(context, &mut seats, versions, record)?;
     let compared = compare::with_and_without(context, &mut seats, &selection)?;
-    if recording.is_none() && !effort.budget.is_zero() {
-        recording = Some(Recording::start(threads, &mut seats.first, cache)?);
-    }
 
     // Whatever the tests import or read is code, whatever its name.
     change.count_as_code(workspace.listing, |path| compared.files_used.contains(path));
@@ -234,17 +236,17 @@ fn run_stages<'s, 'w: 's>(
         monitor,
     };
     let described = compare::describe(context, &selection, &compared.tallies);
-    let of_edited_tests = old_tests::edited(context, &mut seats, &selection, &described.ran)?;
+    let of_edited_tests = old_tests::edited(context, &mut seats, &selection, &described)?;
     let (whole, remainder) = whole::judge(
         context,
         seats,
         recording,
         &selection,
-        &described.ran,
-        effort.budget,
+        &described,
+        extent.budget,
     )?;
 
-    let remarks = reading::remarks(context, &selection, &whole.existing.tests);
+    let remarks = reading::remarks(context, &selection, &whole.existing.guards);
     let revised = described
         .ran
         .iter()
@@ -255,7 +257,8 @@ fn run_stages<'s, 'w: 's>(
         .iter()
         .cloned()
         .chain(revised)
-        .chain(whole.existing.tests);
+        .chain(whole.existing.guards)
+        .chain(whole.broken_by_a_fixture);
     let mut facts = Facts {
         peripheral: Peripheral::of(change, workspace.listing, workspace.layout),
         tests: tests.collect(),
@@ -276,7 +279,7 @@ fn run_stages<'s, 'w: 's>(
         untried: whole.mutants.untried,
         notes: [whole.notes, whole.mutants.notes].concat(),
     };
-    let wants_suggestions = effort.suggest == Suggest::Always || !described.ran.is_empty();
+    let wants_suggestions = extent.suggest == Suggest::Always || !described.ran.is_empty();
     if let Some(remainder) = remainder.filter(|_| wants_suggestions) {
         suggestions::add(context, remainder, &whole.mutants.unnoticed, &mut facts)?;
     }

@@ -1,5 +1,5 @@
 //! Takes the record of the whole suite on a thread of its own. It is the longest run that `pr` makes, so
-//! the other stages work beside it.
+//! it starts first, and the other stages work beside it.
 
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread::{Builder, Scope};
@@ -10,7 +10,7 @@ use tokio_util::sync::DropGuard;
 use crate::cache::Cache;
 use crate::common::error::{Context, Error, Result};
 use crate::common::monitor::Cancel;
-use crate::suite::comparison::Seat;
+use crate::project::workspace::Workspace;
 use crate::suite::record::Record;
 use crate::suite::session::{Session, USUAL_SEED};
 
@@ -30,17 +30,15 @@ pub struct Recording<'w> {
 }
 
 impl<'w> Recording<'w> {
-    /// It takes over the seat's interpreter, which has started already. The seat gets a new one.
     pub fn start<'s>(
         scope: &'s Scope<'s, '_>,
-        seat: &mut Seat<'w>,
+        workspace: &'w Workspace<'w>,
         cache: &'s Cache<'_>,
     ) -> Result<Self>
     where
         'w: 's,
     {
-        let workspace = seat.session.workspace;
-        let mut session = seat.exchange(Session::new(workspace, USUAL_SEED)?)?;
+        let mut session = Session::new(workspace, USUAL_SEED)?;
         session.cancel = workspace.cancel.child_token();
         let stop = session.cancel.clone().drop_guard();
         let (sender, result) = mpsc::channel();

@@ -5,20 +5,21 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use super::blind_spots::BlindSpots;
-use super::compare::RanTest;
+use super::compare::Described;
 use super::existing_guards::{self, Existing};
+use super::head_start::HeadStart;
 use super::mutants::Mutants;
 use super::old_tests::Screening;
 use super::parts::{self, Part};
 use super::recording::{Recorded, Recording};
-use super::report::{Against, Finding};
+use super::report::{Against, Finding, PartStatus, TestReport};
 use super::select::Selection;
 use super::{Context, noticing_less, still_failing};
 use crate::common::error::Result;
 use crate::suite::comparison::Seats;
 use crate::suite::record::Record;
 use crate::suite::session::{Session, USUAL_SEED};
-use crate::suite::threads::{Completion, within_budget};
+use crate::suite::threads::{Completion, both, within_budget};
 
 /// What is left over once all has been judged, with which to look for the missing tests.
 pub struct Remainder<'w> {
@@ -31,6 +32,7 @@ pub struct Remainder<'w> {
 #[derive(Default)]
 pub struct Whole {
     pub screening: Screening,
+    pub broken_by_a_fixture: Vec<TestReport>,
     pub existing: Existing,
     pub parts: Vec<Part>,
     pub mutants: Mutants,
@@ -46,9 +48,10 @@ pub fn judge<'w>(
     mut seats: Seats<'w>,
     recording: Option<Recording<'w>>,
     selection: &Selection,
-    tests: &[RanTest<'_>],
+    changed: &Described<'_>,
     budget: Duration,
 ) -> Result<(Whole, Option<Remainder<'w>>)> {
+    let tests = &changed.ran;
     let parts = parts::split(context.change, context.workspace.listing);
     let found = Whole {
         parts,
@@ -59,7 +62,7 @@ pub fn judge<'w>(
     let mut work = Work {
         context,
         selection,
-        tests,
+        changed,
         found,
     };
     parts::guard_the_only_part(&mut work.found.parts, tests.iter().map(|test| &test.report));
@@ -69,6 +72,7 @@ pub fn judge<'w>(
     let (started, mut sessions, mut record) = (Instant::now(), Vec::new(), None);
     let completion = within_budget(context.workspace, &mut sessions, Some(budget), |sessions| {
         seats.cancel_with(&sessions[0].cancel);
+        seats.add_spares()?;
         record = Some(work.run(sessions, &mut seats, recording)?);
         Ok(())
     });
@@ -101,7 +105,7 @@ pub fn judge<'w>(
 struct Work<'a, 'w> {
     context: Context<'a, 'w>,
     selection: &'a Selection,
-    tests: &'a [RanTest<'a>],
+    changed: &'a Described<'a>,
     found: Whole,
 }
 
@@ -112,15 +116,9 @@ impl<'w> Work<'_, 'w> {
         seats: &mut Seats<'w>,
         mut recording: Recording<'w>,
     ) -> Result<Record> {
-        self.begin_with_the_changed_tests(sessions, seats)?;
-        let (context, selection, tests) = (self.context, self.selection, self.tests);
-        context.monitor.report("Running the whole suite", 0, 0);
-        let screening = &mut self.found.screening;
-        // A record that is only brought up to date comes soon, and then spares most of the old suite.
-        let cancel = &sessions[0].cancel;
-        let awaited = context.cache.is_warm().then_some(&mut recording);
-        let await_record = || awaited.map(|it| it.wait(cancel)).transpose();
-        screening.run(context, seats, selection, tests, await_record)?;
+        self.run_the_old_suite(sessions, seats, &mut recording)?;
+        let (context, selection) = (self.context, self.selection);
+        let screening = &self.found.screening;
         let Recorded { record, session } = recording.finish(&sessions[0].cancel)?;
         let blind_spots = BlindSpots::find(context, &record, selection, screening);
         self.found.still_failing = still_failing::find(&record, screening, &self.found.parts);
@@ -135,48 +133,33 @@ impl<'w> Work<'_, 'w> {
         Ok(record)
     }
 
-    /// The changed tests are quick to run, so what they can settle is settled even if the suite is too slow for the budget.
-    fn begin_with_the_changed_tests(
+    /// Beside it, the changed tests get their head start.
+    fn run_the_old_suite(
         &mut self,
         sessions: &mut [Session<'w>],
         seats: &mut Seats<'w>,
+        recording: &mut Recording<'w>,
     ) -> Result<()> {
-        let Self {
-            context,
-            selection,
-            tests,
-            found,
+        let (context, selection, changed) = (self.context, self.selection, self.changed);
+        let Whole {
+            screening,
+            mutants,
+            parts,
             ..
-        } = self;
-        let has_open_parts = found.parts.iter().any(Part::is_open);
-        let needs_mutants = |test: &RanTest<'_>| test.report.against == Against::Mutants;
-        let files: BTreeSet<_> = tests
-            .iter()
-            .filter(|test| needs_mutants(test) || (has_open_parts && test.report.is_guard()))
-            .map(|test| test.report.file.clone())
-            .collect();
-        if files.is_empty() {
-            return Ok(());
-        }
-        context.monitor.report("Tracing the changed tests", 0, 0);
-        let record = if tests.iter().any(needs_mutants) {
-            let record = Record::take(sessions, Some(&files))?;
-            found
-                .mutants
-                .give_verdicts(*context, sessions, &record, tests)?;
-            found.mutants.guard_new_parts(tests, &mut found.parts);
-            sessions.iter_mut().try_for_each(Session::start_over)?;
-            record
-        } else {
-            Record::take(std::slice::from_mut(&mut seats.first.session), Some(&files))?
+        } = &mut self.found;
+        context.monitor.report("Running the whole suite", 0, 0);
+        let Some(head_start) = HeadStart::plan(context, selection, &changed.ran, parts) else {
+            return screening.run(context, seats, selection, changed, recording);
         };
-        let known = parts::Known {
-            record: &record,
-            blind_spots: &BlindSpots::EVERYWHERE,
-            changed: tests,
-            passing_on_base: &BTreeSet::new(),
+        let mut other_seats = Seats::new(context.workspace)?;
+        other_seats.cancel_with(&sessions[0].cancel);
+        let run_head_start = || {
+            head_start.run(sessions, seats, mutants, parts)?;
+            context.monitor.report("Running the whole suite", 0, 0);
+            Ok(())
         };
-        parts::try_undoing(*context, seats, selection, &known, &mut found.parts)
+        let screen = || screening.run(context, &mut other_seats, selection, changed, recording);
+        both(run_head_start, screen).map(drop)
     }
 
     fn judge_parts(
@@ -189,18 +172,52 @@ impl<'w> Work<'_, 'w> {
         parts::add_files_in_use(&mut found.parts, context, record);
         let modules = context.change.code.iter().filter(|it| it.ends_with(".py"));
         found.unloaded = modules.filter(|it| !record.has_run(it)).cloned().collect();
-        found.existing = existing_guards::find(context, seats, selection, record, &found.parts)?;
+        found.broken_by_a_fixture =
+            existing_guards::broken_by_a_fixture(context, seats, selection, record)?;
+        // Whether the change has a guard at all matters more than its parts. Where that is known, the parts
+        // go first, since the tests of an unguarded one then need no run on the base as well.
+        let mut reports = self.changed.ran.iter().map(|test| &test.report);
+        if reports.any(|test| test.is_guard() && test.against == Against::Change) {
+            self.undo_parts(seats, record, blind_spots)?;
+            self.find_existing_guards(seats, record, blind_spots)
+        } else {
+            self.find_existing_guards(seats, record, blind_spots)?;
+            self.undo_parts(seats, record, blind_spots)
+        }
+    }
+
+    fn find_existing_guards(
+        &mut self,
+        seats: &mut Seats<'w>,
+        record: &Record,
+        blind_spots: &BlindSpots,
+    ) -> Result<()> {
+        let (context, selection, found) = (self.context, self.selection, &mut self.found);
+        let parts = found.parts.iter();
+        let may_have_a_guard = parts.filter(|part| part.status != PartStatus::Unguarded);
+        found.existing =
+            existing_guards::find(context, seats, selection, record, may_have_a_guard)?;
         let mut places = found.parts.iter().flat_map(Part::places);
         found.existing.none_needs_the_change &=
             !places.any(|place| blind_spots.hides_the_tests_of(&place.file));
-        parts::guard_the_only_part(&mut found.parts, &found.existing.tests);
+        parts::guard_the_only_part(&mut found.parts, &found.existing.guards);
+        Ok(())
+    }
+
+    fn undo_parts(
+        &mut self,
+        seats: &mut Seats<'w>,
+        record: &Record,
+        blind_spots: &BlindSpots,
+    ) -> Result<()> {
         let known = parts::Known {
             record,
             blind_spots,
-            changed: self.tests,
-            passing_on_base: &found.existing.passing_on_base,
+            changed: &self.changed.ran,
+            passing_on_base: &self.found.existing.passing_on_base,
         };
-        parts::try_undoing(context, seats, selection, &known, &mut found.parts)
+        let parts = &mut self.found.parts;
+        parts::try_undoing(self.context, seats, self.selection, &known, parts)
     }
 
     fn try_mutants(
@@ -209,7 +226,7 @@ impl<'w> Work<'_, 'w> {
         record: &Record,
         blind_spots: &BlindSpots,
     ) -> Result<()> {
-        let (context, tests, found) = (self.context, self.tests, &mut self.found);
+        let (context, tests, found) = (self.context, &self.changed.ran, &mut self.found);
         let mutants = &mut found.mutants;
         mutants.find_gaps(context, sessions, record, blind_spots, &mut found.parts)?;
         mutants.try_changed_tests(context, sessions, record, tests)?;

@@ -26,6 +26,8 @@ use crate::sandbox::results::Trace;
 /// On the variant, a test gets ten times what it took on the control, and this much besides.
 const SPARE_CPU: Duration = Duration::from_secs(5);
 const SPARE_WALL: Duration = Duration::from_secs(10);
+/// So a test that takes less than this is in time, whatever the control takes.
+pub const LEAST_LIMIT: Duration = SPARE_CPU;
 const MOST_RESUMPTIONS: usize = 50;
 /// Loading is tried this often if something from outside disturbs it.
 const LOAD_ATTEMPTS: usize = 4;

@@ -7,7 +7,7 @@ use super::batch::{Batch, Loader, Observations};
 use super::provenance;
 use super::session::{Session, USUAL_SEED};
 use super::sources::ProjectSources;
-use super::threads::on_each;
+use super::threads::{cores, on_each};
 use super::transcript::Transcript;
 use crate::common::error::Result;
 use crate::common::monitor::Cancel;
@@ -33,34 +33,54 @@ pub struct Seats<'w> {
     /// It has the usual hash seed until a test needs others.
     pub first: Seat<'w>,
     pub second: Seat<'w>,
+    /// For work that can be spread further.
+    spares: Vec<Seat<'w>>,
 }
 
 impl<'w> Seats<'w> {
     pub fn new(workspace: &'w Workspace<'w>) -> Result<Self> {
-        let seat = |seed| {
-            Ok(Seat {
-                session: Session::new(workspace, seed)?,
-                held: None,
-            })
-        };
         Ok(Self {
-            first: seat(USUAL_SEED)?,
-            second: seat(USUAL_SEED + 1)?,
+            first: Seat::new(workspace, USUAL_SEED)?,
+            second: Seat::new(workspace, USUAL_SEED + 1)?,
+            spares: Vec::new(),
         })
+    }
+
+    /// Makes it two seats to a core, for tests that wait. A seat costs nothing until it is used.
+    pub fn add_spares(&mut self) -> Result<()> {
+        while self.all().len() < cores() * 2 {
+            let mut spare = Seat::new(self.first.session.workspace, USUAL_SEED)?;
+            spare.session.cancel = self.first.session.cancel.clone();
+            self.spares.push(spare);
+        }
+        Ok(())
     }
 
     pub fn both(&mut self) -> [&mut Seat<'w>; 2] {
         [&mut self.first, &mut self.second]
     }
 
+    /// The spares come last.
+    pub fn all(&mut self) -> Vec<&mut Seat<'w>> {
+        let both = [&mut self.first, &mut self.second];
+        both.into_iter().chain(&mut self.spares).collect()
+    }
+
     pub fn cancel_with(&mut self, cancel: &Cancel) {
-        for seat in self.both() {
+        for seat in self.all() {
             seat.session.cancel = cancel.clone();
         }
     }
 }
 
 impl<'w> Seat<'w> {
+    fn new(workspace: &'w Workspace<'w>, hash_seed: u32) -> Result<Self> {
+        Ok(Self {
+            session: Session::new(workspace, hash_seed)?,
+            held: None,
+        })
+    }
+
     /// Hands over the seat's session, with the usual hash seed and holding no tests.
     pub fn exchange(&mut self, replacement: Session<'w>) -> Result<Session<'w>> {
         self.held = None;

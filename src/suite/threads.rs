@@ -10,6 +10,11 @@ use crate::project::workspace::Workspace;
 
 const NO_THREAD: &str = "cannot start a thread";
 
+/// How many sessions can be busy at once. It is at least two, since a comparison has two sides.
+pub fn cores() -> usize {
+    std::thread::available_parallelism().map_or(2, |cores| cores.get().max(2))
+}
+
 /// Runs `work` on every one of `items` at once.
 pub fn on_each<Item: Send, T: Send>(
     items: impl IntoIterator<Item = Item>,
@@ -75,11 +80,7 @@ pub fn within_budget<'w>(
     budget: Option<Duration>,
     work: impl FnOnce(&mut [Session<'w>]) -> Result<()>,
 ) -> Result<Completion> {
-    while sessions.len()
-        < std::thread::available_parallelism()
-            .map_or(2, usize::from)
-            .max(2)
-    {
+    while sessions.len() < cores() {
         sessions.push(Session::new(workspace, USUAL_SEED)?);
     }
     let cancel = workspace.cancel.child_token();

@@ -117,7 +117,10 @@ impl Choices {
     }
 
     fn edit(&mut self, dice: &mut Dice) {
-        let place = dice.below(self.0.len());
+        self.edit_at(dice.below(self.0.len()), dice);
+    }
+
+    fn edit_at(&mut self, place: usize, dice: &mut Dice) {
         let count = places().nth(place).unwrap().len();
         self.0[place] = (self.0[place] + 1 + dice.below(count - 1)) % count;
     }
@@ -149,4 +152,36 @@ fn for_mutate() {
 #[test]
 fn for_pr() {
     stays_the_same_as_cold("pr", 1_000);
+}
+
+/// Edits pile up in the code and are taken back, so the versions that undoing a part gives come round again.
+#[test]
+fn for_pr_on_versions_that_come_back() {
+    let places_in_code = TEMPLATES[..2].iter().map(|it| it.1.matches('«').count());
+    let places_in_code = places_in_code.sum();
+    for seed in seeds(1) {
+        let (mut dice, project) = (Dice(2_000 + seed), Project::new(&[]));
+        let mut choices = Choices(places().map(|_| 0).collect());
+        for _ in 0..EDITS {
+            choices.edit(&mut dice);
+        }
+        choices.write_to(&project);
+        project.commit("The base").git(&["branch", "-f", "main"]);
+        let (mut earlier, mut has_spared_a_run) = (Vec::new(), false);
+        for edit in 0..EDITS {
+            match earlier.pop_if(|_| edit % 3 == 2) {
+                Some(before) => choices.0 = before,
+                None => {
+                    earlier.push(choices.0.clone());
+                    choices.edit_at(dice.below(places_in_code), &mut dice);
+                }
+            }
+            choices.write_to(&project);
+            replace(&project, "shop.py", ">= 18", "> 17");
+            println!("seed {seed}, edit {edit}: {:?}", choices.0);
+            let warm = same_as_cold(&project, "pr");
+            has_spared_a_run |= warm.stderr.contains("need not be run with");
+        }
+        assert!(has_spared_a_run || seed > 0);
+    }
 }

@@ -111,6 +111,50 @@ fn pr_runs_only_the_tests_that_an_edit_concerns() {
 }
 
 #[test]
+fn undoing_the_latest_edit_gives_a_version_whose_passes_are_known() {
+    let project = shop();
+    replace(&project, "shop.py", ">= 50", "> 49");
+    verbosely(&project, "pr");
+    replace(&project, "shop.py", ">= 18", "> 17");
+    let warm = same_as_cold(&project, "pr").stderr;
+    assert_mentions(
+        &warm,
+        "1 of 1 test need not be run with the part at shop.py:5 undone",
+    );
+    assert!(!warm.contains("Running 1 test with the part at shop.py:5"));
+    assert_mentions(&warm, "1 of 2 tests need not be run without the change");
+}
+
+#[test]
+fn a_test_that_failed_on_a_known_version_is_found_to_guard_its_fix() {
+    let project = shop();
+    replace(&project, "shop.py", ">= 50", "> 90");
+    verbosely(&project, "pr");
+    project.commit("Break it").git(&["branch", "-f", "main"]);
+    replace(&project, "shop.py", ">= 18", "> 17");
+    verbosely(&project, "pr");
+    replace(&project, "shop.py", "> 90", ">= 50");
+    let warm = same_as_cold(&project, "pr").json();
+    assert_eq!(warm["parts"][0]["test"], "tests/test_shop.py::test_fee");
+}
+
+#[test]
+fn the_old_tests_that_an_edit_concerns_run_while_the_record_is_renewed() {
+    let slow = "import shop, time\ndef test_slow():\n    time.sleep(1)\n    shop.is_adult(1)\n";
+    let project = shop();
+    project.write(&[("tests/test_slow.py", slow)]);
+    project.commit("Add a test").git(&["branch", "-f", "main"]);
+    replace(&project, "shop.py", ">= 50", "> 49");
+    project.write(&[("tests/test_new.py", "def test_new():\n    pass\n")]);
+    verbosely(&project, "pr");
+    replace(&project, "shop.py", ">= 18", "> 17");
+    let warm = verbosely(&project, "pr").stderr;
+    let (before, after) = warm.split_once("1 of 3 old tests need not be run").unwrap();
+    assert_mentions(before, "Running 2 tests of the old suite");
+    assert!(!after.contains("of the old suite"));
+}
+
+#[test]
 fn verify_changes_shares_the_cache_of_pr() {
     let project = shop();
     replace(&project, "shop.py", ">= 50", "> 49");

@@ -513,3 +513,62 @@ fn a_part_that_is_not_worth_a_test_is_counted_but_gets_no_warning() {
     project.write(&[("rules.py", &check.replace("Value", "Type"))]);
     assert_eq!(findings(&project.pr_with_mutants()), "warning:part");
 }
+
+#[test]
+fn a_long_run_is_shared_out_and_each_test_still_follows_those_that_it_needs() {
+    let code = "SEEN = []\ndef note(total):\n    SEEN.append(total > 50)\n";
+    let tests = "\
+import pytest, shop, time
+def test_writes():
+    shop.note(50)
+@pytest.mark.parametrize('turn', range(4))
+def test_waits(turn):
+    time.sleep(0.3)
+    shop.SEEN.count(True)
+def test_reads():
+    assert shop.SEEN[-1] if shop.SEEN else True
+";
+    let project = Project::new(&[("shop.py", code), ("tests/test_shop.py", tests)]);
+    project.write(&[("shop.py", &code.replace('>', ">="))]);
+    let finished = project.check(&mut project.command(&["pr", "--json", "--verbose"]));
+    assert_eq!(parts(&finished), "shop.py:3=guarded");
+    assert_eq!(
+        finished.json()["parts"][0]["test"],
+        "tests/test_shop.py::test_reads"
+    );
+    let mut runs = finished.stderr.lines();
+    let first = runs.find(|it| it.contains("tests with the part")).unwrap();
+    assert!(!first.contains("Running 6 tests"), "{first}");
+}
+
+#[test]
+fn a_test_that_fails_on_the_base_only_when_it_runs_alone_is_no_guard() {
+    let code =
+        "RATES = {}\ndef load():\n    RATES['fee'] = 5\ndef fee():\n    return RATES['fee']\n";
+    let tests = "import shop\ndef test_load():\n    shop.load()\ndef test_fee():\n    assert shop.fee() == 5\n";
+    let project = Project::new(&[("shop.py", code), ("tests/test_shop.py", tests)]);
+    let fixed = code.replace("return RATES['fee']", "return RATES.get('fee', 5)");
+    let finished = project.write(&[("shop.py", &fixed)]).pr_with_mutants();
+    assert_eq!(verdicts(&finished), "");
+    assert_eq!(parts(&finished), "shop.py:5=unguarded");
+}
+
+#[test]
+fn beside_a_guard_the_tests_of_an_unguarded_part_are_not_run_on_the_base_too() {
+    let email_test = "from shop import email\ndef test_email(): assert email('a') == 'a'";
+    let project = Project::new(&[("shop.py", TWO_BUGS), ("tests/test_email.py", email_test)]);
+    project.write(&[("shop.py", TWO_FIXES), ("tests/test_new.py", FEE_GUARD)]);
+    let run = || project.check(&mut project.command(&["pr", "--json", "--verbose"]));
+    assert!(!run().stderr.contains("though unchanged"));
+
+    // An unchanged test that guards the other part is still listed.
+    let project = Project::new(&[
+        ("shop.py", TWO_BUGS),
+        ("tests/test_email.py", &email_test.replace("('a')", "('A')")),
+    ]);
+    project.write(&[("shop.py", TWO_FIXES), ("tests/test_new.py", FEE_GUARD)]);
+    assert_eq!(
+        verdicts(&project.pr_with_mutants()),
+        "test_edge=KILLED test_email=KILLED"
+    );
+}

@@ -8,7 +8,7 @@ use crate::common::error::Result;
 use crate::judge::{Conclusion, Tally};
 use crate::pr::Context;
 use crate::pr::change::Stranded;
-use crate::pr::compare::RanTest;
+use crate::pr::compare::Described;
 use crate::pr::select::{Selection, Versions};
 use crate::project::paths::{file_name, is_beneath, parent};
 use crate::sandbox::project::protocol::Item;
@@ -18,7 +18,7 @@ pub(super) fn find(
     context: Context<'_, '_>,
     seats: &mut Seats<'_>,
     selection: &Selection,
-    tests: &[RanTest<'_>],
+    changed: &Described<'_>,
     suspects: &Suspects,
 ) -> Result<Vec<Casualty>> {
     if suspects.files.is_empty() {
@@ -47,7 +47,7 @@ pub(super) fn find(
                 .filter_map(|(test, tally)| fates.of_obstructed(test, tally)),
         )
         .collect();
-    let successors = successors::find(context, seats, selection, &edited)?;
+    let successors = successors::find(context, seats, selection, changed, &edited)?;
     let mut excuses = Excuses::new(context, &versions, &old_items, selection);
     for old in &edited {
         let successor = successors.get(&old.test.id);
@@ -59,7 +59,7 @@ pub(super) fn find(
         }
         casualties.push(casualty);
     }
-    let mut excused = excuses.find(seats, tests)?;
+    let mut excused = excuses.find(seats, &changed.ran)?;
     for casualty in &mut casualties {
         if let Some(revision) = excused.remove(&casualty.id) {
             casualty.fate = Fate::Expectation(revision);

@@ -21,7 +21,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::Context;
 use super::change::Stranded;
-use super::compare::RanTest;
+use super::compare::Described;
 use super::select::Selection;
 use crate::common::error::Result;
 use crate::judge::facts::Observation;
@@ -84,6 +84,14 @@ struct Suspects {
 }
 
 impl Suspects {
+    fn in_files(unloadable: BTreeSet<String>) -> Self {
+        Self {
+            files: unloadable.clone(),
+            unloadable,
+            ..Self::default()
+        }
+    }
+
     fn add(&mut self, test: &Item, ran: &Observations) {
         self.seen.insert(test.id.clone(), ran.of(test).clone());
         self.files.insert(test.file.clone());
@@ -95,7 +103,7 @@ pub fn edited(
     context: Context<'_, '_>,
     seats: &mut Seats<'_>,
     selection: &Selection,
-    tests: &[RanTest<'_>],
+    changed: &Described<'_>,
 ) -> Result<Vec<Casualty>> {
     if selection.replaced.is_empty() {
         return Ok(Vec::new());
@@ -120,5 +128,5 @@ pub fn edited(
     for test in replaced.into_iter().filter(|test| ran.of(test).is_fault()) {
         suspects.add(test, &ran);
     }
-    fates::find(context, seats, selection, tests, &suspects)
+    fates::find(context, seats, selection, changed, &suspects)
 }

@@ -6,6 +6,7 @@ use super::fallen::Fallen;
 use crate::common::error::Result;
 use crate::judge::Tally;
 use crate::pr::Context;
+use crate::pr::compare::Described;
 use crate::pr::select::{Selection, Versions};
 use crate::project::copy::Overlay;
 use crate::python::chance::Chance;
@@ -19,17 +20,41 @@ pub struct Successor {
     pub tally: Tally,
 }
 
-/// By the old test's id. Each is run with and without the change, as a changed test is.
+/// By the old test's id. A changed test has been judged already.
 pub fn find(
     context: Context<'_, '_>,
     seats: &mut Seats<'_>,
     selection: &Selection,
+    changed: &Described<'_>,
     fallen: &[Fallen<'_>],
 ) -> Result<HashMap<String, Successor>> {
-    let pairs: Vec<_> = fallen
-        .iter()
-        .filter_map(|it| Some((it.test, selection.successor_of(it.test)?)))
-        .collect();
+    let (mut found, mut unjudged) = (HashMap::new(), Vec::new());
+    for old in fallen.iter().map(|it| it.test) {
+        let Some(new) = selection.successor_of(old) else {
+            continue;
+        };
+        match changed.tallies.get(new.id.as_str()) {
+            Some(&(selected, tally)) => {
+                let successor = Successor {
+                    test: new.clone(),
+                    line: selected.line(),
+                    tally: tally.clone(),
+                };
+                found.insert(old.id.clone(), successor);
+            }
+            None => unjudged.push((old, new)),
+        }
+    }
+    found.extend(judge(context, seats, &unjudged)?);
+    Ok(found)
+}
+
+/// The second test of each pair is run with and without the change, as a changed test is.
+fn judge(
+    context: Context<'_, '_>,
+    seats: &mut Seats<'_>,
+    pairs: &[(&Item, &Item)],
+) -> Result<HashMap<String, Successor>> {
     let old_ids: HashMap<_, _> = pairs.iter().map(|(old, new)| (&new.id, &old.id)).collect();
     let files = pairs
         .iter()
@@ -66,11 +91,7 @@ pub fn find(
     let comparison = Comparison {
         judged: tests.iter().map(|&test| (test, Chance::None)).collect(),
         // An unedited test has just been seen to fail in the suite, after its predecessors.
-        retry: if tests.iter().any(|test| selection.judges(&test.id)) {
-            Retry::IfItFailsAlone
-        } else {
-            Retry::Never
-        },
+        retry: Retry::Never,
         ..Comparison::new(
             &loader,
             Version::as_it_is("of today, with the change"),

@@ -133,7 +133,7 @@ impl Record {
     }
 
     /// Adds the later tests that read what the `changed` ones write, and so on from those.
-    fn add_those_affected(&self, changed: &mut HashSet<String>) {
+    pub fn add_those_affected(&self, changed: &mut HashSet<String>) {
         let (mut written, seen_by) = (BTreeSet::new(), self.state_seen_by());
         for test in &self.tests {
             let is_affected =
