@@ -25,7 +25,7 @@ const TYPE_MAKERS: [&str; 7] = [
     "ForwardRef",
     "getLogger",
 ];
-const TYPE_FORMS: [&str; 12] = [
+const TYPE_FORMS: [&str; 9] = [
     "Literal",
     "Union",
     "Optional",
@@ -35,12 +35,9 @@ const TYPE_FORMS: [&str; 12] = [
     "Dict",
     "Tuple",
     "Type",
-    "list",
-    "dict",
-    "tuple",
 ];
 /// Module attributes that describe and do not act.
-const METADATA: [&str; 12] = [
+const METADATA: [&str; 17] = [
     "__all__",
     "__slots__",
     "__version__",
@@ -52,6 +49,11 @@ const METADATA: [&str; 12] = [
     "__description__",
     "__url__",
     "__maintainer__",
+    "__authors__",
+    "__author_email__",
+    "__credits__",
+    "__status__",
+    "__title__",
     "TYPE_CHECKING",
 ];
 
@@ -201,10 +203,16 @@ pub fn is_opaque(expression: &Expr) -> bool {
 
 /// Such as `Optional[int]`.
 pub fn is_type(expression: &Expr) -> bool {
-    let form = expression
-        .as_subscript_expr()
-        .and_then(|it| last_name(&it.value));
-    form.is_some_and(|name| TYPE_FORMS.contains(&name))
+    let Expr::Subscript(it) = expression else {
+        return false;
+    };
+    match last_name(&it.value) {
+        // `self.list[0]` and `dict["key"]` look something up.
+        Some("list" | "dict" | "tuple") => {
+            it.value.is_name_expr() && !it.slice.is_literal_expr() && !it.slice.is_slice_expr()
+        }
+        form => form.is_some_and(|name| TYPE_FORMS.contains(&name)),
+    }
 }
 
 /// A call whose strings are for people to read.

@@ -3,6 +3,7 @@
 pub mod accepted;
 mod dead_stores;
 mod definitions;
+mod equivalents;
 pub mod exempt;
 mod fault;
 mod omissions;
@@ -124,6 +125,7 @@ pub fn of(module: &Module<'_>) -> Mutants {
         at: Surroundings::default(),
         bound: HashSet::new(),
         dead_stores: HashSet::new(),
+        equivalents: HashSet::new(),
         definitions: Definitions::of(module.body),
     };
     walk.found.acceptances = accepted::of(module);
@@ -168,6 +170,8 @@ struct Walk<'a> {
     bound: HashSet<&'a str>,
     /// Where the assignments start whose value is never read.
     dead_stores: HashSet<TextSize>,
+    /// The expressions whose own mutant would change nothing.
+    equivalents: HashSet<TextRange>,
     definitions: Definitions<'a>,
 }
 
@@ -345,6 +349,7 @@ impl<'a> Walk<'a> {
             Stmt::FunctionDef(function) => return self.function(function),
             Stmt::ClassDef(class) => return self.class(class),
             Stmt::If(branch) => {
+                self.equivalents.extend(equivalents::boundaries(branch));
                 self.clause(Some(&branch.test), &branch.body);
                 for clause in &branch.elif_else_clauses {
                     self.clause(clause.test.as_ref(), &clause.body);
@@ -406,7 +411,10 @@ impl<'a> Visitor<'a> for Walk<'a> {
         if exempt::is_opaque(expression) {
             return;
         }
-        self.mutate_expression(expression);
+        self.equivalents.extend(equivalents::within(expression));
+        if !self.equivalents.contains(&expression.range()) {
+            self.mutate_expression(expression);
+        }
         let outer = self.at.in_message;
         match expression {
             Expr::Call(call) => self.call(call),

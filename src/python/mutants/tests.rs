@@ -139,3 +139,33 @@ fn of_a_web_applications_declarations_only_the_rules_are_mutated() {
         ]
     );
 }
+
+#[test]
+fn a_boundary_or_a_limit_that_cannot_matter_has_no_mutant() {
+    let count = |body, fault| mutated(&in_function(body), &[fault]).len();
+    for (body, mutants) in [
+        ("if len(a) == 1: g()\nelif len(a) > 1: h()", 0),
+        ("if a > len(b): a = len(b)", 0),
+        ("return a if a > 0 else 0", 0),
+        // Of two objects that rank alike, it may matter which one is kept.
+        ("if a > b: a = b", 1),
+        ("return a if a > b else b", 1),
+        ("if a == b: g()\nelif a > b: h()", 1),
+        ("if a == 2: g()\nelif a > 1: h()", 1),
+        ("if a.pop() == 1: g()\nelif a.pop() > 1: h()", 1),
+        (
+            "if len(a) == 1: g()\nelif a.pop(): g()\nelif len(a) > 1: h()",
+            1,
+        ),
+        ("if a > 1: a = 0", 1),
+        ("if a > 1: a = 1\nelse: g()", 1),
+        ("return a if a > 1 else b", 1),
+    ] {
+        assert_eq!(count(body, Fault::WrongBoundary), mutants, "{body}");
+    }
+    assert_eq!(count("return a.split(None, 1)[0]", Fault::WrongValue), 1);
+    assert_eq!(count("return a.split(None, 1)[1]", Fault::WrongValue), 2);
+    assert_eq!(count("return numpy.split(a, 2)[0]", Fault::WrongValue), 2);
+    assert_eq!(count("return split(None, 1)[0]", Fault::WrongValue), 2);
+    assert_eq!(count("return a.rsplit(None, 1)[0]", Fault::WrongValue), 2);
+}
