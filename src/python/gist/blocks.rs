@@ -1,8 +1,8 @@
 //! Takes the idle statements out of a block, and flattens what need not be nested.
 
-use ruff_python_ast::helpers::any_over_expr;
 use ruff_python_ast::{Alias, CmpOp, ExceptHandler, Expr, Stmt, StmtIf, UnaryOp};
 
+use super::{conditions, may_act};
 use crate::python::last_name;
 use crate::python::mutants::exempt;
 
@@ -41,9 +41,23 @@ fn push(block: &mut Vec<Stmt>, statement: Stmt) {
         Stmt::If(branch) => push_branch(block, branch),
         // All that it tried was to import something.
         Stmt::Try(it) if it.body.is_empty() => block.extend([it.orelse, it.finalbody].concat()),
+        Stmt::Return(_) => push_return(block, statement),
         other if is_idle(&other) => {}
         other => block.push(other),
     }
+}
+
+/// It joins any `if` before it that only returns something else.
+fn push_return(block: &mut Vec<Stmt>, mut last: Stmt) {
+    while let Some(Stmt::If(branch)) = block.last()
+        && branch.elif_else_clauses.is_empty()
+        && let Some(both) =
+            conditions::as_one_statement(&branch.test, &branch.body, std::slice::from_ref(&last))
+    {
+        block.pop();
+        last = both;
+    }
+    block.push(last);
 }
 
 /// `elif` becomes an `if` inside `else`, and an `else` after `return` or the like becomes what follows.
@@ -71,14 +85,17 @@ fn push_branch(block: &mut Vec<Stmt>, mut branch: StmtIf) {
     match holds_on_the_newest_python(&branch.test) {
         Some(true) => block.extend(branch.body),
         Some(false) => block.extend(otherwise),
-        None if branch.body.is_empty()
-            && otherwise.is_empty()
-            && !any_over_expr(&branch.test, &Expr::is_call_expr) => {}
+        None if branch.body.is_empty() && otherwise.is_empty() && !may_act(&branch.test) => {}
         None if otherwise.is_empty() || branch.body.last().is_some_and(jumps) => {
+            conditions::merge_nested(&mut branch);
             block.push(branch.into());
-            block.extend(otherwise);
+            otherwise.into_iter().for_each(|it| push(block, it));
         }
         None => {
+            if let Some(both) = conditions::as_one_statement(&branch.test, &branch.body, &otherwise)
+            {
+                return block.push(both);
+            }
             if let Some(clause) = &mut next {
                 clause.body = otherwise;
             }
@@ -123,20 +140,8 @@ fn is_idle(statement: &Stmt) -> bool {
     match statement {
         Stmt::Import(it) => it.names.iter().all(keeps_its_name),
         Stmt::ImportFrom(it) => it.names.iter().all(keeps_its_name),
-        Stmt::Assign(it) if exempt::is_type(&it.value) => true,
-        Stmt::Assert(it) => is_for_a_type_checker(&it.test),
         Stmt::Pass(_) => true,
         Stmt::Raise(_) => false,
         other => exempt::is_idle(other),
     }
-}
-
-/// `assert value is not None`.
-fn is_for_a_type_checker(condition: &Expr) -> bool {
-    condition.as_compare_expr().is_some_and(|it| {
-        matches!(
-            (&it.ops[..], &it.comparators[..]),
-            ([CmpOp::IsNot], [Expr::NoneLiteral(_)])
-        )
-    })
 }

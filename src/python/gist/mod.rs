@@ -4,14 +4,18 @@
 //! whether something is a part, only whether it is worth asking for a test of it.
 
 mod blocks;
+mod conditions;
 mod spellings;
 mod strings;
+mod temporaries;
 #[cfg(test)]
 mod tests;
+mod typing;
 mod variables;
 
 use std::cell::Cell;
 
+use ruff_python_ast::helpers::any_over_expr;
 use ruff_python_ast::visitor::transformer::{self, Transformer};
 use ruff_python_ast::{Expr, Keyword, Stmt};
 
@@ -22,6 +26,7 @@ pub fn fingerprint(module: &Module<'_>) -> u64 {
     let mut body = module.body.to_vec();
     Simplify::default().visit_body(&mut body);
     blocks::simplify(&mut body);
+    temporaries::inline(&mut body);
     variables::Number::default().visit_body(&mut body);
     meaning::fingerprint(&body)
 }
@@ -45,6 +50,13 @@ impl Transformer for Simplify {
     fn visit_stmt(&self, statement: &mut Stmt) {
         // Its block drops it, but only as long as it can be recognised.
         if statement.is_expr_stmt() && exempt::is_idle(statement) {
+            return;
+        }
+        if typing::only_describes(statement) {
+            *statement = Stmt::Pass(ruff_python_ast::StmtPass {
+                node_index: Default::default(),
+                range: Default::default(),
+            });
             return;
         }
         spellings::of_statement(statement);
@@ -74,6 +86,16 @@ impl Transformer for Simplify {
     }
 }
 
+/// Whether working it out may do more than give a value.
+fn may_act(expression: &Expr) -> bool {
+    any_over_expr(expression, &|it| {
+        matches!(
+            it,
+            Expr::Call(_) | Expr::Named(_) | Expr::Await(_) | Expr::Yield(_) | Expr::YieldFrom(_)
+        )
+    })
+}
+
 /// Stands for anything that is known by a text alone.
 fn token(text: &str) -> Expr {
     Expr::Name(ruff_python_ast::ExprName {
@@ -93,4 +115,9 @@ fn made_of(kind: &str, items: impl IntoIterator<Item = Expr>) -> Expr {
         ctx: ruff_python_ast::ExprContext::Load,
         parenthesized: true,
     })
+}
+
+/// Whether [`made_of`] gave it, so that it is not in the source.
+fn is_made_up(tuple: &ruff_python_ast::ExprTuple) -> bool {
+    tuple.range.is_empty()
 }

@@ -2,22 +2,12 @@
 
 use ruff_python_ast::{CmpOp, Expr, ExprCall, ExprGenerator, Stmt, UnaryOp};
 
-use super::{made_of, token};
+use super::{conditions, made_of, may_act, token};
 use crate::python::last_name;
 
 const TYPING_DECORATORS: [&str; 3] = ["final", "override", "no_type_check"];
 /// They use all that they are given at once, so a list and a generator are alike to them.
-const CONSUMERS: [&str; 9] = [
-    "join",
-    "sum",
-    "min",
-    "max",
-    "sorted",
-    "tuple",
-    "frozenset",
-    "any",
-    "all",
-];
+const CONSUMERS: [&str; 6] = ["sum", "min", "max", "sorted", "tuple", "frozenset"];
 
 pub fn of_statement(statement: &mut Stmt) {
     let acts = |it: &ruff_python_ast::Decorator| {
@@ -30,7 +20,13 @@ pub fn of_statement(statement: &mut Stmt) {
         Stmt::FunctionDef(it) => {
             it.type_params = None;
             it.decorator_list.retain(acts);
+            let gives_nothing = |it: &ruff_python_ast::StmtReturn| {
+                it.value.as_deref().is_none_or(Expr::is_none_literal_expr)
+            };
+            it.body
+                .pop_if(|last| last.as_return_stmt().is_some_and(gives_nothing));
         }
+        Stmt::For(it) => as_items(&mut it.iter),
         Stmt::ClassDef(class) => {
             class.type_params = None;
             class.decorator_list.retain(acts);
@@ -61,11 +57,31 @@ pub fn of_expression(expression: &mut Expr) {
         Expr::Set(it) => Some(made_of("{,}", it.elts.clone())),
         Expr::Dict(it) if it.is_empty() => Some(token("{}")),
         Expr::List(it) if it.is_empty() => Some(token("[]")),
-        Expr::Call(call) => of_call(call),
+        Expr::BoolOp(it) => Some(conditions::joined(it.op, std::mem::take(&mut it.values))),
+        Expr::If(it) => Some(conditions::choice(&it.test, &it.body, &it.orelse)),
+        Expr::Compare(it) if matches!(it.ops[..], [CmpOp::In | CmpOp::NotIn]) => {
+            as_items(&mut it.comparators[0]);
+            None
+        }
+        Expr::Call(call) => conditions::alternatives(call).or_else(|| of_call(call)),
         _ => None,
     };
     if let Some(plain) = plain {
         *expression = plain;
+    }
+}
+
+/// To a loop or to `in`, a list is as good as a tuple. `row.keys()` is not as good as `row`, which may give
+/// its values.
+fn as_items(collection: &mut Expr) {
+    if let Expr::List(it) = collection {
+        *collection = Expr::Tuple(ruff_python_ast::ExprTuple {
+            node_index: Default::default(),
+            range: it.range,
+            elts: std::mem::take(&mut it.elts),
+            ctx: it.ctx,
+            parenthesized: true,
+        });
     }
 }
 
@@ -99,17 +115,28 @@ fn as_generator(argument: &Expr) -> Option<&Expr> {
     }
 }
 
+fn takes_a_generator_for_a_list(function: &Expr, items: &Expr) -> bool {
+    match function {
+        // These stop early, and so leave out the calls for the remaining items.
+        Expr::Name(it) if ["any", "all"].contains(&it.id.as_str()) => !may_act(items),
+        Expr::Name(it) => CONSUMERS.contains(&it.id.as_str()),
+        // Not `numpy.max`, to which a generator is a single object.
+        other => last_name(other) == Some("join"),
+    }
+}
+
 fn of_call(call: &mut ExprCall) -> Option<Expr> {
     let keywords = call.arguments.keywords.iter();
     let acting = keywords.filter(|it| !crate::python::mutants::exempt::is_tuning(call, it));
     call.arguments.keywords = acting.cloned().collect();
-    let name = last_name(&call.func)?;
-    if CONSUMERS.contains(&name) {
-        let first = call.arguments.args.first_mut()?;
-        *first = as_generator(first)?.clone();
+    if let Some(items) = call.arguments.args.first().and_then(as_generator)
+        && takes_a_generator_for_a_list(&call.func, items)
+    {
+        call.arguments.args[0] = items.clone();
         return None;
     }
-    if !call.func.is_name_expr() || !call.arguments.keywords.is_empty() {
+    let name = call.func.as_name_expr()?.id.as_str();
+    if !call.arguments.keywords.is_empty() {
         return None;
     }
     match (name, &call.arguments.args[..]) {

@@ -48,6 +48,27 @@ fn style_wording_and_imports_do_not_count() {
             "class B(object): pass",
             "@final\nclass B(Generic[T]):\n    'Docs.'",
         ),
+        ("g(any([x > 1 for x in a]))", "g(any(x > 1 for x in a))"),
+        ("return h()", "x = h()\nreturn x"),
+        (
+            "if a: raise E('no a')\nraise F('no b')",
+            "if a:\n    msg = 'no a'\n    raise E(msg)\nmsg = 'no b'\nraise F(msg)",
+        ),
+        (
+            "if a: self.x = 1\nelse: self.x = 2",
+            "self.x = 2 if not a else 1",
+        ),
+        ("if a: return a\nreturn b", "return a or b"),
+        ("if a:\n    if b: g()", "if a and b: g()"),
+        (
+            "g(isinstance(a, B) or isinstance(a, C) or b)",
+            "g(isinstance(a, (B, C)) or b)",
+        ),
+        (
+            "for x in [a, b]: g(x in [1, 2])\nreturn None",
+            "for x in (a, b): g(x in (1, 2))",
+        ),
+        ("pass", "class B(Protocol[T]):\n    def g(self, c): ..."),
     ] {
         assert!(have_one_gist(old, new), "{old}");
     }
@@ -72,11 +93,54 @@ fn what_a_caller_can_tell_counts() {
         ("if a: g()\nelse: h()", "if a: g()\nh()"),
         ("if a: g()\nelif b: h()", "if a: g()\nif b: h()"),
         ("if g(): pass", "pass"),
+        ("if x := a: pass\ng(x)", "if x := b: pass\ng(x)"),
+        ("all([g(x) for x in a])", "all(g(x) for x in a)"),
+        ("numpy.max([x for x in a])", "numpy.max(x for x in a)"),
         ("super(B, self).f()", "super().f()"),
         ("return [x for x in a]", "return (x for x in a)"),
         ("class B:\n    x = 1", "class B:\n    y = 1"),
         ("try: g()\nexcept E: pass", "g()"),
         ("assert a > 0", "pass"),
+        ("x = h()\ny = k()\ng(x, y)", "y = k()\nx = h()\ng(x, y)"),
+        ("x = h()\nreturn a or x", "return a or h()"),
+        ("x = h()\nreturn self.size, x", "return self.size, h()"),
+        ("x = h()\ng()\nreturn x", "g()\nreturn h()"),
+        ("x = h()\nwhile x: g()", "while h(): g()"),
+        (
+            "if a: self.x = 1\nelse: self.y = 2",
+            "self.x = 1 if a else 2",
+        ),
+        (
+            "if a:\n    if b: g()\nelse: h()",
+            "if a and b: g()\nelse: h()",
+        ),
+        ("a.startswith('x')", "a.startswith(('x', 'y'))"),
+        ("x = h()\ng(x.name)", "g(h().name)"),
+        ("a.get(b, None)", "a.get(b)"),
+        ("g(b in a.keys())", "g(b in a)"),
+        ("x = h()\nreturn a.queue.put(x)", "return a.queue.put(h())"),
+        ("x = h()\nb = x.fileno()\ng(b)", "b = h().fileno()\ng(b)"),
+        (
+            "x = 0\ntry:\n    x = h()\n    return x\nfinally: g(x)",
+            "x = 0\ntry: return h()\nfinally: g(x)",
+        ),
+        (
+            "g(a.pop().startswith(('x', 'y')))",
+            "g(a.pop().startswith('x') or a.pop().startswith('y'))",
+        ),
+        ("x = a.list[0]\ng(x)", "x = a.list[1]\ng(x)"),
+        ("x = dict['a']\ng(x)", "x = dict['b']\ng(x)"),
+        ("pass", "class B(TypedDict):\n    size: int"),
+        (
+            "pass",
+            "class B(Protocol):\n    @abstractmethod\n    def g(self): ...",
+        ),
+        (
+            "def __repr__(self): return f'A({a}, {b})'",
+            "def __repr__(self): return f'B({a}, {b})'",
+        ),
+        ("class B(C): pass", "class B(C):\n    def close(self): ..."),
+        ("pass", "class B(Protocol):\n    def g(self): return 1"),
     ] {
         assert!(!have_one_gist(old, new), "{old}");
     }

@@ -23,7 +23,7 @@ impl Transformer for Number {
     fn visit_stmt(&self, statement: &mut Stmt) {
         let inner = match &*statement {
             Stmt::FunctionDef(_) if self.variables.is_none() => Self {
-                variables: Some(Bindings::variables_of(statement)),
+                variables: Some(variables_of(statement)),
                 class: self.class.clone(),
                 ..Self::default()
             },
@@ -75,12 +75,10 @@ struct Bindings {
     public: HashSet<Name>,
 }
 
-impl Bindings {
-    fn variables_of(function: &Stmt) -> HashSet<Name> {
-        let mut bindings = Self::default();
-        bindings.visit_stmt(function);
-        &bindings.assigned - &bindings.public
-    }
+pub fn variables_of(function: &Stmt) -> HashSet<Name> {
+    let mut bindings = Bindings::default();
+    bindings.visit_stmt(function);
+    &bindings.assigned - &bindings.public
 }
 
 impl Visitor<'_> for Bindings {
