@@ -5,6 +5,7 @@ mod findings;
 mod headline;
 mod peripheral;
 mod shown;
+mod shown_gaps;
 
 pub use claim::claim_shortfall;
 pub use peripheral::Peripheral;

@@ -4,7 +4,7 @@
 use std::collections::HashSet;
 
 use super::Facts;
-use crate::mutation::{MutantReport, Status};
+use crate::mutation::MutantReport;
 use crate::pr::intent::{Intent, Purpose};
 use crate::pr::parts::{Content, Part};
 use crate::pr::report::PartStatus;
@@ -21,8 +21,6 @@ pub struct Shown<'a> {
     pub sweep: Vec<&'a Part>,
     pub gaps: Vec<&'a MutantReport>,
 }
-
-type Line = (String, u32);
 
 impl<'a> Shown<'a> {
     pub fn of(facts: &'a Facts, intent: &Intent) -> Self {
@@ -46,7 +44,7 @@ impl<'a> Shown<'a> {
                 .into_iter()
                 .partition(|part| is_unguarded_rewrite(part));
         }
-        let gaps = gaps(facts, &parts);
+        let gaps = super::shown_gaps::of(facts, &parts);
         Self { parts, sweep, gaps }
     }
 }
@@ -58,7 +56,8 @@ fn deserves_a_warning(part: &Part, facts: &Facts, intent: &Intent) -> bool {
         (PartStatus::Unguarded, Purpose::Harmless) => false,
         // Nobody tests that what was retired on purpose stays away.
         (PartStatus::Unguarded, Purpose::Unstated) if part.action() == Action::Removes => {
-            !intent.retires_something
+            let is_tidying = facts.has_no_test() && has_a_replacement(part, facts);
+            !intent.retires_something && !is_tidying
         }
         // With no test and no word of a fix, a rewrite is most likely tidying, and `untested` says enough.
         (PartStatus::Unguarded, Purpose::Unstated) => {
@@ -66,6 +65,18 @@ fn deserves_a_warning(part: &Part, facts: &Facts, intent: &Intent) -> bool {
         }
     };
     lacks_a_test && is_worth_a_test(part, facts)
+}
+
+/// Whether its function also gains or rewrites code, so that the removal is half of a rewrite.
+fn has_a_replacement(removal: &Part, facts: &Facts) -> bool {
+    let Content::Python(removed) = &removal.content else {
+        return false;
+    };
+    let replaces_it = |other: &Part| {
+        matches!(&other.content, Content::Python(it)
+            if it.action != Action::Removes && !it.entities.is_disjoint(&removed.entities) && !it.is_cosmetic())
+    };
+    facts.parts.iter().any(replaces_it)
 }
 
 pub fn is_worth_a_test(part: &Part, facts: &Facts) -> bool {
@@ -82,7 +93,7 @@ pub fn is_unloaded(part: &Part, facts: &Facts) -> bool {
     part.status == PartStatus::Unrun && facts.unloaded.contains(&first_line(part).0)
 }
 
-fn is_cosmetic(part: &Part) -> bool {
+pub fn is_cosmetic(part: &Part) -> bool {
     matches!(&part.content, Content::Python(it) if it.is_cosmetic())
 }
 
@@ -90,50 +101,7 @@ fn is_unguarded_rewrite(part: &Part) -> bool {
     part.status == PartStatus::Unguarded && part.action() == Action::Rewrites
 }
 
-fn first_line(part: &Part) -> Line {
+pub fn first_line(part: &Part) -> (String, u32) {
     let place = part.places().swap_remove(0);
     (place.file, place.line)
-}
-
-/// The first gap of each line about which no warning on one of `parts` speaks.
-fn gaps<'a>(facts: &'a Facts, parts: &[&Part]) -> Vec<&'a MutantReport> {
-    let lines_of =
-        |place: Place| (place.line..=place.end_line).map(move |line| (place.file.clone(), line));
-    let mut said: HashSet<Line> = parts.iter().map(|part| first_line(part)).collect();
-    // Such a warning already says that every mutant in the part is missed.
-    let whole = parts
-        .iter()
-        .filter(|it| it.status == PartStatus::Unrun || it.needs_mutants);
-    said.extend(whole.flat_map(|it| it.places()).flat_map(lines_of));
-    // What is missed in a line that was only restyled is no fault of this change's.
-    let has_a_gap = |place: &Place| {
-        facts
-            .gaps
-            .iter()
-            .any(|gap| gap.file == place.file && (place.line..=place.end_line).contains(&gap.line))
-    };
-    let restyled = facts
-        .parts
-        .iter()
-        .filter(|it| it.places().iter().any(has_a_gap) && is_cosmetic(it));
-    said.extend(restyled.flat_map(Part::places).flat_map(lines_of));
-
-    let unloaded = parts.iter().filter(|it| is_unloaded(it, facts));
-    let unloaded: HashSet<_> = unloaded.map(|it| first_line(it).0).collect();
-    let mut unrun = HashSet::new();
-    let mut shown = Vec::new();
-    for gap in &facts.gaps {
-        let is_run = gap.status != Status::Uncovered;
-        // The test that reaches one line will most likely reach the next.
-        let follows_an_unrun_line = !is_run && unrun.contains(&(&gap.file, gap.line - 1));
-        unrun.extend((!is_run).then_some((&gap.file, gap.line)));
-        if !follows_an_unrun_line
-            && !unloaded.contains(&gap.file)
-            && !facts.peripheral.contains(&gap.file, is_run)
-            && said.insert((gap.file.clone(), gap.line))
-        {
-            shown.push(gap);
-        }
-    }
-    shown
 }

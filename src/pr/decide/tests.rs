@@ -1,4 +1,5 @@
 use super::*;
+use crate::mutation::Status;
 use crate::pr::intent::{Declaration, Purpose};
 use crate::pr::old_tests::{Fate, Revision, Silencing};
 use crate::pr::parts::Content;
@@ -458,16 +459,7 @@ fn a_script_is_worth_a_test_only_if_tests_run_it() {
 #[test]
 fn a_file_that_no_test_imports_gets_one_warning() {
     let text = "def f():\n    return 1\ndef g():\n    return 1\n";
-    let parts = crate::python::parts::split(&[crate::python::parts::ChangedFile {
-        path: "a.py",
-        old: Some(text),
-        new: Some(&text.replace('1', "2")),
-    }]);
-    let unrun = |it| Part {
-        content: Content::Python(std::sync::Arc::new(it)),
-        ..part("", PartStatus::Unrun)
-    };
-    let mut facts = untested(&Vec::from_iter(parts.into_iter().map(unrun)));
+    let mut facts = untested(&parts_of(text, &text.replace('1', "2"), PartStatus::Unrun));
     assert_eq!(
         found(facts.clone(), a_fix()),
         "Warning Untested, Warning Part, Warning Part"
@@ -478,19 +470,11 @@ fn a_file_that_no_test_imports_gets_one_warning() {
 
 #[test]
 fn a_removal_that_the_change_announces_needs_no_test_unless_it_is_a_fix() {
-    let mut split = crate::python::parts::split(&[crate::python::parts::ChangedFile {
-        path: "a.py",
-        old: Some("def f():\n    g()\n    h()\n"),
-        new: Some("def f():\n    h()\n"),
-    }]);
-    let removal = Part {
-        content: Content::Python(split.remove(0).into()),
-        ..part("a.py", PartStatus::Unguarded)
-    };
+    let (old, new) = ("def f():\n    g()\n    h()\n", "def f():\n    h()\n");
     let when = |purpose, retires_something| {
         let mut circumstances = meant_as(purpose);
         circumstances.intent.retires_something = retires_something;
-        let parts = vec![removal.clone()];
+        let parts = parts_of(old, new, PartStatus::Unguarded);
         found(
             Facts {
                 parts,
@@ -502,4 +486,95 @@ fn a_removal_that_the_change_announces_needs_no_test_unless_it_is_a_fix() {
     assert_eq!(when(Purpose::Unstated, true), "");
     assert_eq!(when(Purpose::Unstated, false), "Warning Part");
     assert_eq!(when(Purpose::Fix, true), "Warning Part");
+}
+
+/// The parts of a change to `a.py`.
+fn parts_of(old: &str, new: &str, status: PartStatus) -> Vec<Part> {
+    let parts = crate::python::parts::split(&[crate::python::parts::ChangedFile {
+        path: "a.py",
+        old: Some(old),
+        new: Some(new),
+    }]);
+    let with_status = |it| Part {
+        content: Content::Python(std::sync::Arc::new(it)),
+        ..part("", status)
+    };
+    parts.into_iter().map(with_status).collect()
+}
+
+#[test]
+fn a_removal_is_half_of_a_rewrite_if_its_function_gains_other_code() {
+    let old = "def f():\n    g()\n    h()\n    h()\n";
+    let new = "def f():\n    h()\n    h()\n    k()\n";
+    let facts = || untested(&parts_of(old, new, PartStatus::Unguarded));
+    assert_eq!(
+        found(facts(), meant_as(Purpose::Unstated)),
+        "Warning Untested, Warning Part"
+    );
+    assert_eq!(
+        found(facts(), a_fix()),
+        "Warning Untested, Warning Part, Warning Part"
+    );
+}
+
+/// The lines of the gaps that are shown. Each of `gaps` is a line of `new`, a text to drop from it, and a status.
+fn shown_lines(old: &str, new: &str, status: PartStatus, gaps: &[(u32, &str, Status)]) -> Vec<u32> {
+    let gap = |&(line, from, status): &(u32, &str, Status)| {
+        let before = new.lines().nth(line as usize - 1).unwrap();
+        MutantReport {
+            id: line.to_string(),
+            file: "a.py".into(),
+            line,
+            start: 0,
+            end: 0,
+            from: from.into(),
+            to: String::new(),
+            status,
+            test: None,
+            before: before.into(),
+            after: before.replace(from, ""),
+            reason: None,
+            suggestion: None,
+        }
+    };
+    let facts = Facts {
+        parts: parts_of(old, new, status),
+        gaps: gaps.iter().map(gap).collect(),
+        ..Facts::default()
+    };
+    let shown = Shown::of(&facts, &a_fix().intent);
+    shown.gaps.iter().map(|gap| gap.line).collect()
+}
+
+#[test]
+fn a_gap_in_a_statement_that_was_only_reformatted_is_quiet() {
+    let old = "def f(a):\n    g(a,b=a)\n    h(a)\n";
+    let new = "def f(a):\n    g(a, b=a)\n    h(a, c=a)\n";
+    let gaps = [
+        (2, ", b=a", Status::Survived),
+        (3, ", c=a", Status::Survived),
+    ];
+    assert_eq!(shown_lines(old, new, PartStatus::Guarded, &gaps), [3]);
+}
+
+#[test]
+fn an_argument_that_no_test_needs_is_shown_once_for_a_file() {
+    let old = "def f(a):\n    g(a)\n    h(a)\n    k(a)\n";
+    let new = "def f(a):\n    g(a, b=a)\n    h(b=a, c=1)\n    k(a, c=a)\n";
+    let gaps = [(2, ", b=a"), (3, "b=a, "), (4, ", c=a")];
+    let gaps = gaps.map(|(line, from)| (line, from, Status::Survived));
+    assert_eq!(shown_lines(old, new, PartStatus::Guarded, &gaps), [2, 4]);
+}
+
+#[test]
+fn a_branch_that_no_test_takes_gets_one_warning() {
+    let old = "def f(a):\n    h(a)\n";
+    let new = "def f(a):\n    if a.strip():\n        g(a.lower())\n    h(a)\n";
+    let gaps = [
+        (2, ".strip()", Status::Survived),
+        (3, ".lower()", Status::Uncovered),
+    ];
+    assert_eq!(shown_lines(old, new, PartStatus::Guarded, &gaps), [3]);
+    // The part has that warning.
+    assert_eq!(shown_lines(old, new, PartStatus::Unguarded, &gaps), [0; 0]);
 }
