@@ -116,7 +116,7 @@ fn fixtures_and_rows_lead_to_public_fields_and_the_projects_own_errors() {
     let codes = codes(&found);
     assert_mentions(
         &codes,
-        "(cart):\n    cart.add(\"tea\", 3)\n    assert cart.total == 3\n",
+        "(cart):\n    cart.add('tea', 3)\n    assert cart.total == 3\n",
     );
     assert!(!codes.contains("_visits"), "{codes}");
     assert_the_patch_kills(&project, &found, "pytest");
@@ -343,4 +343,114 @@ fn a_warning_is_expected_only_if_the_code_itself_gives_it() {
     let codes = codes(&survivors(&shop(code, tests)));
     assert_mentions(&codes, "pytest.warns(FutureWarning)");
     assert!(!codes.contains("pattern"), "{codes}");
+}
+
+const SIGNER: &str = "
+class Signer:
+    def __init__(self, key, salt='pepper'):
+        self._key, self._salt, self._seen = key, salt, []
+
+    def remember(self, text):
+        self._seen.append(text)  # pragma: no mutate
+
+    def sign(self, text):
+        return f'{self._key}{self._salt}{text}' * (len(self._seen) + 1)
+";
+
+#[test]
+fn a_fixture_that_a_new_test_cannot_ask_for_is_written_out() {
+    let tests = "import pytest\nfrom shop import Signer\n\nclass TestSigner:\n    @pytest.fixture(params=['k'])\n    def signer(self, request):\n        \
+        made = Signer(request.param)\n        made.remember('a')\n        yield made\n\n    def test_sign(self, signer):\n        assert signer.sign('b')\n";
+    let code = SIGNER.replace("len(self._seen) + 1", "len(self._seen) * 2");
+    let project = shop(&code, tests);
+    let found = survivors(&project);
+    assert_mentions(
+        codes(&found),
+        "():\n    signer = Signer('k')\n    signer.remember('a')\n    assert signer.sign('b') == 'kpepperbkpepperb'\n",
+    );
+    assert_the_patch_kills(&project, &found, "pytest");
+}
+
+#[test]
+fn a_test_that_cannot_be_replayed_still_shows_how_the_code_is_called() {
+    let tests = "import asyncio\nimport shop\n\nasync def check():\n    assert shop.Signer('k', salt='s').sign('b')\n\n\
+        def test_sign():\n    asyncio.run(check())\n";
+    assert_mentions(
+        codes(&survivors(&shop(SIGNER, tests))),
+        "    assert shop.Signer('k', salt='s').sign('b') == 'ksb'\n",
+    );
+}
+
+#[test]
+fn a_row_that_is_an_object_is_written_as_the_call_that_makes_it() {
+    let code = "class Box:\n    def __init__(self, size):\n        self._size = size\n\ndef _fits(box):\n    return box._size <= 10\n";
+    let tests = "import pytest\nimport shop\n\n@pytest.mark.parametrize('box', [shop.Box(3)])\ndef test_fits(box):\n    assert shop._fits(box)\n";
+    assert_mentions(
+        codes(&survivors(&shop(code, tests))),
+        "    box = shop.Box(10)\n    assert shop._fits(box) is True\n",
+    );
+}
+
+#[test]
+fn a_call_that_only_has_to_succeed_gets_no_assertion_about_something_else() {
+    let code = "import warnings\n\nclass Limit:\n    def __init__(self, most):\n        self.most = most\n\n    def check(self, n):\n        \
+        if n > self.most:\n            raise ValueError(n)\n        if n < 0:\n            warnings.warn('low')\n";
+    let tests = "from shop import Limit\n\ndef test_check():\n    limit = Limit(7)\n    limit.check(3)\n    assert limit.most == 7\n";
+    let project = shop(code, tests);
+    let found = survivors(&project);
+    assert_mentions(
+        codes(&found),
+        "    # This must not raise.\n    limit.check(",
+    );
+    assert_mentions(
+        codes(&found),
+        "warnings.simplefilter(\"error\")\n        limit.check(0)\n",
+    );
+    assert!(!codes(&found).contains(".most"), "{}", codes(&found));
+    assert_the_patch_kills(&project, &found, "pytest");
+}
+
+#[test]
+fn the_fields_of_an_error_and_of_an_inner_result_are_compared() {
+    let code = "class Refused(Exception):\n    status = None\n\nclass Job:\n    def at(self, hour):\n        self.hour = hour\n        return self\n\n    \
+        def daily(self):\n        self.minutes = self.hour * 60\n        return self\n\n    def name(self):\n        return 'job'\n\n\
+        def refuse():\n    error = Refused()\n    error.status = 403\n    raise error\n";
+    let tests = "import pytest\nfrom shop import Job, Refused, refuse\n\ndef test_all():\n    assert Job().at(2).daily().name() == 'job'\n    \
+        with pytest.raises(Refused):\n        refuse()\n";
+    let codes = codes(&survivors(&shop(code, tests)));
+    assert_mentions(&codes, "assert Job().at(2).daily().minutes == 120\n");
+    assert_mentions(&codes, "assert caught.value.status == 403\n");
+}
+
+#[test]
+fn no_script_sees_the_files_of_another_and_none_rests_on_luck() {
+    let code = "import random\n\ndef log(path):\n    with open(path, 'a') as file:  # pragma: no mutate\n        file.write('x')  # pragma: no mutate\n    \
+        return path.stat().st_size + 1\n\ndef roll():\n    return 1 + (random.random() < 0.001)  # Nearly always 1.\n";
+    let tests =
+        "import shop\n\ndef test_all(tmp_path):\n    shop.roll()\n    shop.log(tmp_path / 'log')\n";
+    let codes = codes(&survivors(&shop(code, tests)));
+    assert_mentions(&codes, "assert shop.log(tmp_path / 'log') == 2\n");
+    assert!(!codes.contains("roll"), "{codes}");
+}
+
+#[test]
+fn a_patch_is_written_as_its_file_is_with_one_class_for_each_topic() {
+    let tests = "import unittest\r\nfrom shop import fee\r\n\r\n\r\nclass ShopTests(unittest.TestCase):\r\n\tdef test_fee(self):\r\n\t\t\
+        self.assertEqual(fee(10), 5, 'low')\r\n\t\tself.assertIsNotNone(fee(90))";
+    let project = Project::new(&[
+        ("shop.py", FEE),
+        ("test.py", tests),
+        (
+            "pyproject.toml",
+            "[tool.claimcheck]\nframework = 'unittest'\n",
+        ),
+    ]);
+    let found = survivors(&project);
+    assert_the_patch_kills(&project, &found, "unittest");
+    let added = "\n\n\nclass FeeTests(unittest.TestCase):\n\tdef test_fee_2(self):\n\t\tself.assertEqual(fee(90), 0)\n\n\t\
+        def test_fee_at_50(self):\n\t\tself.assertEqual(fee(50), 0)\n";
+    assert_eq!(
+        std::fs::read_to_string(project.top.join("test.py")).unwrap(),
+        tests.to_owned() + &added.replace('\n', "\r\n")
+    );
 }

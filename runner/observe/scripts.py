@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import copy
+import contextlib
 import functools
 import io
 import signal
@@ -14,6 +14,8 @@ from typing import Any
 
 from ..common.channel import Channel
 from ..common.errors import is_deliberate, steps, text
+from .calls import Origins
+from .fixtures import Fixtures
 from .values import Values
 
 SCRIPT_FILE = "<script>"
@@ -51,28 +53,28 @@ class Scripts:
         self, task: dict[str, Any], channel: Channel, name_of: Callable[[str], str | None]
     ) -> None:
         self.task, self.channel, self.name_of = task, channel, name_of
-        self.has_read_surroundings = False
+        self.has_read_surroundings = self.has_seeded = False
         self.arguments = [*sys.argv]
 
     def run_all(self, home: dict[str, Any], fixture: Callable[[str], object]) -> None:
-        values, fixture = Values(home), functools.cache(fixture)
+        values, fixtures = Values(home, Origins()), Fixtures(fixture)
         signal.signal(signal.SIGPROF, signal.SIG_DFL)
         for number in signal.SIGVTALRM, signal.SIGALRM:
             signal.signal(number, _interrupt)
         for script in self.task["scripts"]:
             signal.setitimer(signal.ITIMER_PROF, 0)
-            try:
-                given = {name: _fresh(fixture(name)) for name in script["fixtures"]}
-                seen = self._run_in_time(script, home | given, values)
-            except BaseException:
+            seen = {"ending": "set_up_failed"}
+            with contextlib.suppress(BaseException):
+                given = {name: fixtures.fresh(name) for name in script["fixtures"]}
                 seen = {"ending": "unknown"}
+                seen = self._run_in_time(script, home | given, values)
             # At once, so that a script that ends the process is known by its place.
             self.channel.send("observed", {"script": seen})
         signal.setitimer(signal.ITIMER_PROF, 0)
 
     def _run_in_time(self, script: dict[str, Any], space: dict[str, Any], values: Values) -> Any:
         streams, printed = (sys.stdout, sys.stderr), io.StringIO()
-        self.has_read_surroundings = False
+        self.has_read_surroundings = self.has_seeded = False
         sys.argv = arguments = _Arguments(self.arguments)
         signal.setitimer(signal.ITIMER_PROF, FATAL_CPU_SECONDS)
         try:
@@ -132,15 +134,25 @@ class Scripts:
         *_, last = steps(error)
         file = self.name_of(last.tb_frame.f_code.co_filename)
         raised_in = file if is_deliberate(error, last) else None
-        return _complaint(error, values) | {"raised_in": raised_in}
+        # Only the code's own errors are ever asserted on.
+        fields = {"object": values.in_full(error)} if raised_in else {}
+        return _complaint(error, values) | {"raised_in": raised_in} | fields
 
     def _on_call(self, frame: FrameType, event: str, function: Any) -> None:
-        if event == "c_call" and function.__name__ in SURROUNDINGS:
+        if event == "c_call" and _is_shared_generator(function.__self__):
+            self.has_seeded |= function.__name__ == "seed"
+            self.has_read_surroundings |= not self.has_seeded
+        elif event == "c_call" and function.__name__ in SURROUNDINGS:
             owner, file = function.__self__, frame.f_code.co_filename
             # Not `moment.time()`, which is a method of a value.
             is_function = isinstance(owner, (type, type(sys)))
             is_users = file == SCRIPT_FILE or self.name_of(file) is not None
             self.has_read_surroundings |= is_function and is_users
+
+
+def _is_shared_generator(owner: object) -> bool:
+    """Whether it is the one behind `random.choice` and the like. Two runs may agree by luck."""
+    return owner is not None and owner is getattr(sys.modules.get("random"), "_inst", None)
 
 
 def _complaint(error: object, values: Values) -> dict[str, Any]:
@@ -153,14 +165,6 @@ def _complaint(error: object, values: Values) -> dict[str, Any]:
 def _compiled(source: str, mode: str) -> CodeType:
     code: CodeType = compile(source, SCRIPT_FILE, mode, dont_inherit=True)
     return code
-
-
-def _fresh(value: object) -> object:
-    """No script should see what another has done to a fixture."""
-    try:
-        return value if hasattr(value, "assertEqual") else copy.deepcopy(value)
-    except Exception:
-        return value
 
 
 def _interrupt(*_: object) -> None:

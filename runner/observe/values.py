@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import builtins
 import itertools
+import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any
+
+from .calls import Arguments, Origins
 
 OPAQUE, FAILED = "opaque", "failed"
 MOST_ITEMS, MOST_CHARACTERS, MOST_ATTRIBUTES = 40, 2000, 24
@@ -23,27 +26,37 @@ MADE_FROM = {
     ("datetime", "timedelta"): ("days", "seconds", "microseconds"),
     ("fractions", "Fraction"): ("numerator", "denominator"),
 }
+# Those that are made again from their text.
+MADE_FROM_TEXT = {("decimal", "Decimal"), ("uuid", "UUID"), ("pathlib", "PurePosixPath")}
 
 
 class Values:
-    def __init__(self, home: Mapping[str, object]) -> None:
+    def __init__(self, home: Mapping[str, object], origins: Origins) -> None:
         """`home` holds the globals of the test file, by whose names things are called."""
-        self.home = home
+        self.home, self.origins = home, origins
+        # A path within these would mean nothing in another run.
+        self.own_folders = [it for it in (os.getcwd(), os.environ.get("TMPDIR", "")) if it[1:]]
         self.names: dict[int, tuple[object, Any]] = {}
         self.fields: dict[type, list[str]] = {}
         self.nodes_left = 0
 
     def plain(self, value: object) -> Any:
-        """Runs none of the value's own code, so any other object is opaque."""
+        """Describes an object by the call that made it, and runs none of its code."""
         self.nodes_left = MOST_NODES
-        return self._describe(value, DEEPEST, 0)
+        return self._describe(value, DEEPEST, None)
+
+    def arguments(self, given: Arguments) -> Any:
+        """Each as `plain` has it. None if one of them is opaque."""
+        self.nodes_left = MOST_NODES
+        return self._arguments(given, DEEPEST)
 
     def in_full(self, value: object) -> Any:
         """Reads objects too, which may change them and uses up iterators."""
         self.nodes_left = MOST_NODES
         return self._describe(value, DEEPEST, DEEPEST_OBJECT)
 
-    def _describe(self, value: Any, depth: int, objects: int) -> Any:
+    def _describe(self, value: Any, depth: int, objects: int | None) -> Any:
+        """`objects` says how many levels of objects to read. With None, their origins are given."""
         kind = type(value)
         self.nodes_left -= 1
         if value is None:
@@ -55,7 +68,8 @@ class Values:
         if kind is float:
             return {"float": repr(value)}
         if kind is str:
-            return {"str": value} if _is_sendable(value) else OPAQUE
+            is_local = any(folder in value for folder in self.own_folders)
+            return {"str": value} if _is_sendable(value) and not is_local else OPAQUE
         if kind is bytes:
             return {"bytes": [*value]} if len(value) <= MOST_CHARACTERS else OPAQUE
         if depth == 0 or self.nodes_left < 0:
@@ -71,20 +85,47 @@ class Values:
                 return {"dict": [[inner(key), inner(item)] for key, item in [*value.items()]]}
             items = [*map(inner, [*value])]
             return {kind.__name__: items if kind in (list, tuple) else sorted(items, key=repr)}
-        known = self._made(value) or self._named(value)
-        return known or (self._object(value, depth, objects) if objects else OPAQUE)
+        if known := self._made(value) or self._named(value):
+            return known
+        if objects is None:
+            return self._built(value, depth)
+        return self._object(value, depth, objects) if objects else OPAQUE
 
     def _made(self, value: Any) -> Any:
         kind = type(value)
         key = kind.__module__, kind.__name__
-        if key == ("decimal", "Decimal"):
-            arguments = [{"str": str(value)}]
-        elif key in MADE_FROM and getattr(value, "tzinfo", None) is None:
-            arguments = [self._describe(getattr(value, it), 0, 0) for it in MADE_FROM[key]]
+        keywords = []
+        if key in MADE_FROM_TEXT:
+            positional = [self._describe(str(value), 0, 0)]
+        elif key in MADE_FROM:
+            positional = [self._describe(getattr(value, it), 0, 0) for it in MADE_FROM[key]]
+            if (zone := getattr(value, "tzinfo", None)) is not None:
+                keywords = [["tzinfo", self._named(zone) or OPAQUE]]
         else:
             return None
-        name = self.name_of(kind)
-        return name and {"made": {"class": name, "arguments": arguments}}
+        name, arguments = self.name_of(kind), {"positional": positional, "keywords": keywords}
+        return name and {"made": {"callee": name, "arguments": arguments}}
+
+    def _built(self, value: object, depth: int) -> Any:
+        try:
+            callee, given = self.origins.of(value) or (None, None)
+            name = given and self.name_of(callee)
+            arguments = given and name and self._arguments(given, depth - 1)
+        except Exception:
+            # It may be half made, or of a class that answers nothing in the usual way.
+            return OPAQUE
+        return {"built": {"callee": name, "arguments": arguments}} if arguments else OPAQUE
+
+    def _arguments(self, given: Arguments, depth: int) -> Any:
+        if not all(name.isidentifier() for name in given.keywords):
+            return None
+        values = [*given.positional, *given.keywords.values()][: MOST_ITEMS + 1]
+        described = [self._describe(it, depth, None) for it in values]
+        if OPAQUE in described or len(values) > MOST_ITEMS:
+            return None
+        count = len(given.positional)
+        keywords = [[*pair] for pair in zip(given.keywords, described[count:])]
+        return {"positional": described[:count], "keywords": keywords}
 
     def _named(self, value: Any) -> Any:
         kind = type(value)
@@ -93,6 +134,9 @@ class Values:
         elif "enum" in sys.modules and issubclass(kind, sys.modules["enum"].Enum):
             name = self.name_of(kind) if str(value._name_).isidentifier() else None
             name = name and name | {"path": f"{name['path']}.{value._name_}"}
+        elif "datetime" in sys.modules and value is sys.modules["datetime"].timezone.utc:
+            name = self.name_of(kind)
+            name = name and name | {"path": f"{name['path']}.utc"}
         else:
             return None
         return name and {"named": name}
@@ -152,7 +196,7 @@ class Values:
             views.append(["dict", read_items(_as_dict)])
         elif hasattr(kind, "__iter__") and (objects == DEEPEST_OBJECT or _is_reusable(value)):
             views.append(["list", read_items(_as_list)])
-        return {"object": {"class": kind.__name__, "attributes": attributes, "views": views}}
+        return {"object": {"class": self.name_of(kind), "attributes": attributes, "views": views}}
 
     def _attributes(self, value: object) -> list[str]:
         """The public ones that hold data."""

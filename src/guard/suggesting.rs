@@ -70,7 +70,7 @@ impl Guard {
         let observed = self
             .observe(snippet, &snippet.fixed, &task, Flavour::USUAL_SEED)
             .await?;
-        let replays = replay::of(&Observed::visits(observed), file, |_| {
+        let replays = replay::of(&Observed::followed(observed), file, |_| {
             Some(file.text.clone())
         });
         Ok(replays.into_values().flatten().collect())

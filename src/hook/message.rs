@@ -128,7 +128,7 @@ fn finding(problem: &Problem) -> String {
     format!("{title}. {advice}\n{facts}")
 }
 
-fn test(Suggestion { code, file }: &Suggestion) -> String {
+fn test(Suggestion { code, file, .. }: &Suggestion) -> String {
     let file = file
         .iter()
         .map(|it| format!("# {}\n", brief(it, MOST_PLACE_CHARACTERS)));
@@ -182,6 +182,7 @@ mod tests {
             suggestion: Some(Suggestion {
                 code: text.into(),
                 file: Some(text.into()),
+                topic: String::new(),
             }),
         }
     }

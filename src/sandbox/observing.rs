@@ -10,7 +10,7 @@ use super::results::Lines;
 #[derive(Debug, Clone, Serialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Task<'a> {
-    /// Report a [`Visit`] for each call of a function in a test file.
+    /// Report a [`Visit`] for each call of a function in a test file, and a [`Use`] for some of the code's.
     Follow {
         /// The test file by whose globals values are named.
         home: &'a str,
@@ -41,7 +41,29 @@ pub struct Program {
 #[serde(rename_all = "snake_case")]
 pub enum Observed {
     Visit(Visit),
-    Script(Seen),
+    Use(Use),
+    Script(Box<Seen>),
+}
+
+/// All that was seen in following some tests.
+#[derive(Debug, Default)]
+pub struct Followed {
+    pub visits: Vec<Visit>,
+    pub uses: Vec<Use>,
+}
+
+/// One call of a public function of the code, at any depth beneath a test: `receiver.attribute(arguments)`.
+#[derive(Debug, Clone, Deserialize)]
+pub struct Use {
+    pub test: String,
+    /// The function itself, or the object or the class whose method it is. For a constructor, what it makes.
+    pub receiver: Value,
+    pub attribute: Option<Dotted>,
+    /// `None` for a property or a constructor.
+    pub arguments: Option<Arguments>,
+    pub is_async: bool,
+    /// The lines of the code that it ran.
+    pub lines: Lines,
 }
 
 /// One call of a test, of its set-up or of a helper. It is reported as it returns.
@@ -75,7 +97,7 @@ pub struct Seen {
     /// Those of the subject alone.
     pub warnings: Vec<Complaint>,
     pub printed: String,
-    /// It read a clock, the working folder or the command line.
+    /// It read a clock, the working folder or the command line, or drew a random number.
     pub reads_surroundings: bool,
 }
 
@@ -100,6 +122,9 @@ pub struct Complaint {
     /// The user's file with the `raise` statement that it came from, if it came from one.
     #[serde(default)]
     pub raised_in: Option<String>,
+    /// The exception itself, if `raised_in` is set.
+    #[serde(default)]
+    pub object: Option<Box<Value>>,
 }
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]
@@ -120,12 +145,12 @@ pub enum Value {
     /// A class, a function, a module or a member of an enum.
     Named(Name),
     /// A date, a decimal or the like.
-    Made {
-        class: Name,
-        arguments: Vec<Value>,
-    },
+    Made(Call),
+    /// An object that a test has used, as the call that made it.
+    Built(Call),
+    /// An object that a script has come to, as it reads from outside.
     Object {
-        class: String,
+        class: Option<Name>,
         attributes: Vec<(Dotted, Value)>,
         views: Vec<(View, Value)>,
     },
@@ -133,6 +158,19 @@ pub enum Value {
     Opaque,
     /// Reading it raised an error.
     Failed,
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+pub struct Call {
+    pub callee: Name,
+    pub arguments: Arguments,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Arguments {
+    pub positional: Vec<Value>,
+    pub keywords: Vec<(Dotted, Value)>,
 }
 
 /// A built-in function through which an object was read.
@@ -189,17 +227,21 @@ impl TryFrom<String> for Dotted {
 impl Observed {
     pub fn scripts(all: impl IntoIterator<Item = Self>) -> Vec<Seen> {
         let script = |it| match it {
-            Self::Script(seen) => Some(seen),
-            Self::Visit(_) => None,
+            Self::Script(seen) => Some(*seen),
+            Self::Visit(_) | Self::Use(_) => None,
         };
         all.into_iter().filter_map(script).collect()
     }
 
-    pub fn visits(all: impl IntoIterator<Item = Self>) -> Vec<Visit> {
-        let visit = |it| match it {
-            Self::Visit(visit) => Some(visit),
-            Self::Script(_) => None,
-        };
-        all.into_iter().filter_map(visit).collect()
+    pub fn followed(all: impl IntoIterator<Item = Self>) -> Followed {
+        let mut followed = Followed::default();
+        for observed in all {
+            match observed {
+                Self::Visit(visit) => followed.visits.push(visit),
+                Self::Use(it) => followed.uses.push(it),
+                Self::Script(_) => {}
+            }
+        }
+        followed
     }
 }

@@ -45,6 +45,14 @@ impl Excerpt {
         Self::Whole(text.into())
     }
 
+    /// The whole of a short text, and the first words of a long one.
+    pub fn opening(text: &str) -> Self {
+        match Self::telling_apart(text, "") {
+            Self::Part(start) => Self::Start(start),
+            excerpt => excerpt,
+        }
+    }
+
     pub fn text(&self) -> &str {
         let (Self::Whole(text) | Self::Start(text) | Self::Part(text)) = self;
         text

@@ -1,12 +1,8 @@
 //! Compares what a script came to on the two versions, and says what a test could assert.
 
 use super::excerpt::Excerpt;
-use super::literal::{self, Imports};
-use super::test_file::{Style, TestFile};
 use crate::sandbox::observing::{Complaint, Ending, Name, Seen, Value, View};
 
-/// A longer expected value is too much to check by eye.
-const LONGEST_LITERAL: usize = 160;
 /// Nobody expects these of the code, even where it raises them itself.
 const NEVER_EXPECTED: [&str; 4] = [
     "AssertionError",
@@ -20,9 +16,14 @@ const NEVER_EXPECTED: [&str; 4] = [
 pub enum Expectation {
     Equals(Place, Value),
     Says(Place, Excerpt),
+    /// It is an instance of this class.
+    IsA(Place, Name),
     Raises(Trouble),
     Warns(Trouble),
+    DoesNotWarn,
     Prints(Excerpt),
+    /// The subject raises nothing.
+    Succeeds,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -33,11 +34,20 @@ pub struct Trouble {
 }
 
 /// The way to a value.
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Place {
-    /// `None` for the value of the script's subject.
-    pub variable: Option<String>,
+    pub root: Root,
     pub steps: Vec<Access>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Root {
+    /// The value of the script's subject.
+    Result,
+    /// A variable, once the subject has run.
+    Variable(String),
+    /// The exception that the subject raises, which is of this class.
+    Error(Name),
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -47,50 +57,109 @@ pub enum Access {
     View(View),
 }
 
-/// `is_code` says whether a file is the project's own code.
-pub fn between(control: &Seen, variant: &Seen, is_code: &dyn Fn(&str) -> bool) -> Vec<Expectation> {
-    let mut found = Vec::new();
-    match (&control.ending, &variant.ending) {
-        (_, Ending::Unknown) | (Ending::Unknown | Ending::SetUpFailed, _) => {}
-        (Ending::Raised(error), other) if is_meant(error, is_code) => {
-            let others = match other {
-                Ending::Raised(other) => std::slice::from_ref(other),
-                _ => &[],
-            };
-            found.extend(trouble(error, others).map(Expectation::Raises));
-        }
-        (Ending::Raised(_), _) => {}
-        (Ending::Returned(value), other) => {
-            let other = match other {
-                Ending::Returned(other) => other,
-                _ => &Value::Failed,
-            };
-            compare(value, other, Place::default(), &mut found);
-            for (name, value) in &control.variables {
-                let place = Place {
-                    variable: Some(name.clone()),
-                    steps: Vec::new(),
-                };
-                match variant.variables.iter().find(|(other, _)| other == name) {
-                    Some((_, other)) => compare(value, other, place, &mut found),
-                    None if *other == Value::Failed => compare(value, other, place, &mut found),
-                    None => {}
-                }
-            }
-            let warning = control
-                .warnings
-                .iter()
-                .find(|it| it.raised_in.as_deref().is_some_and(is_code))
-                .and_then(|it| trouble(it, &variant.warnings));
-            found.extend(warning.map(Expectation::Warns));
-            if control.printed != variant.printed && !control.printed.is_empty() {
-                found.push(Expectation::Prints(Excerpt::telling_apart(
-                    &control.printed,
-                    &variant.printed,
-                )));
-            }
+impl Expectation {
+    pub fn place(&self) -> Option<&Place> {
+        match self {
+            Self::Equals(place, _) | Self::Says(place, _) | Self::IsA(place, _) => Some(place),
+            _ => None,
         }
     }
+
+    /// Whether a bare `assert` cannot say it.
+    pub fn needs_a_framework(&self) -> bool {
+        let is_about_an_error = |place: &Place| matches!(place.root, Root::Error(_));
+        matches!(self, Self::Raises(_) | Self::Warns(_))
+            || self.place().is_some_and(is_about_an_error)
+    }
+}
+
+impl Place {
+    fn at(root: Root) -> Self {
+        let steps = Vec::new();
+        Self { root, steps }
+    }
+
+    /// The names of the attributes on the way.
+    pub fn attributes(&self) -> impl Iterator<Item = &str> {
+        self.steps.iter().filter_map(|step| match step {
+            Access::Attribute(name) => Some(name.as_str()),
+            _ => None,
+        })
+    }
+}
+
+/// `is_code` says whether a file is the project's own code.
+pub fn between(control: &Seen, variant: &Seen, is_code: &dyn Fn(&str) -> bool) -> Vec<Expectation> {
+    if !is_usable(control, is_code) || variant.ending == Ending::Unknown {
+        return Vec::new();
+    }
+    let mut found = Vec::new();
+    match (&control.ending, &variant.ending) {
+        (Ending::Raised(error), Ending::Raised(other)) => {
+            found.extend(trouble(error, std::slice::from_ref(other)).map(Expectation::Raises));
+            found.extend(in_fields(error, other));
+        }
+        (Ending::Raised(error), _) => found.extend(trouble(error, &[]).map(Expectation::Raises)),
+        (Ending::Returned(value), Ending::Returned(other)) => {
+            compare(value, other, Place::at(Root::Result), &mut found);
+            found.extend(in_effects(control, variant, is_code));
+        }
+        (Ending::Returned(value), failure) => {
+            compare(value, &Value::Failed, Place::at(Root::Result), &mut found);
+            found.extend(in_effects(control, variant, is_code));
+            found.extend(matches!(failure, Ending::Raised(_)).then_some(Expectation::Succeeds));
+        }
+        (Ending::Unknown | Ending::SetUpFailed, _) => {}
+    }
+    found
+}
+
+/// The differences in what a subject has done beside returning: to its variables, and in warnings and output.
+fn in_effects(control: &Seen, variant: &Seen, is_code: &dyn Fn(&str) -> bool) -> Vec<Expectation> {
+    let mut found = Vec::new();
+    let has_failed = !matches!(variant.ending, Ending::Returned(_));
+    for (name, value) in &control.variables {
+        let other = entry(&variant.variables, name).or(has_failed.then_some(&Value::Failed));
+        if let Some(other) = other {
+            compare(
+                value,
+                other,
+                Place::at(Root::Variable(name.clone())),
+                &mut found,
+            );
+        }
+    }
+    let is_own = |it: &&Complaint| it.raised_in.as_deref().is_some_and(is_code);
+    let warning = control.warnings.iter().find(is_own);
+    found.extend(
+        warning
+            .and_then(|it| trouble(it, &variant.warnings))
+            .map(Expectation::Warns),
+    );
+    if control.warnings.is_empty() && variant.warnings.iter().any(|it| is_own(&it)) {
+        found.push(Expectation::DoesNotWarn);
+    }
+    if control.printed != variant.printed {
+        let excerpt = Excerpt::telling_apart(&control.printed, &variant.printed);
+        found.push(Expectation::Prints(excerpt));
+    }
+    found
+}
+
+/// The differences in the attributes of two exceptions, such as a status or a position.
+fn in_fields(error: &Complaint, other: &Complaint) -> Vec<Expectation> {
+    let mut found = Vec::new();
+    if let (Some(class), Some(own), Some(other)) = (&error.class, &error.object, &other.object) {
+        compare(
+            own,
+            other,
+            Place::at(Root::Error(class.clone())),
+            &mut found,
+        );
+    }
+    // Its class and its message are a `Trouble`.
+    let is_field = |place: &Place| matches!(place.steps[..], [Access::Attribute(_), ..]);
+    found.retain(|it| it.place().is_some_and(is_field));
     found
 }
 
@@ -138,26 +207,29 @@ fn compare(value: &Value, other: &Value, place: Place, found: &mut Vec<Expectati
     match (value, other) {
         (
             Value::Object {
-                attributes, views, ..
+                class,
+                attributes,
+                views,
             },
             _,
         ) => {
-            let (other_attributes, other_views) = match other {
+            let (other_class, other_attributes, other_views) = match other {
                 Value::Object {
-                    attributes, views, ..
-                } => (&attributes[..], &views[..]),
-                _ => (&[][..], &[][..]),
+                    class,
+                    attributes,
+                    views,
+                } => (class, &attributes[..], &views[..]),
+                _ => (&None, &[][..], &[][..]),
             };
             for (name, value) in attributes {
-                within(
-                    Access::Attribute(name.as_str().into()),
-                    value,
-                    entry(other_attributes, name),
-                );
+                let access = Access::Attribute(name.as_str().into());
+                within(access, value, entry(other_attributes, name));
             }
             for (view, value) in views {
                 within(Access::View(*view), value, entry(other_views, view));
             }
+            let own_class = class.clone().filter(|_| class != other_class);
+            return found.extend(own_class.map(|it| Expectation::IsA(place, it)));
         }
         (Value::List(items), Value::List(others)) | (Value::Tuple(items), Value::Tuple(others)) => {
             let mut pairs = items.iter().zip(others).enumerate();
@@ -191,6 +263,10 @@ fn compare(value: &Value, other: &Value, place: Place, found: &mut Vec<Expectati
                 Excerpt::telling_apart(text, other),
             ));
         }
+        // It may be too long to be asserted whole.
+        (Value::Str(text), Value::None | Value::Failed) => {
+            return found.push(Expectation::Says(place, Excerpt::opening(text)));
+        }
         _ => {}
     }
     found.push(Expectation::Equals(place, value.clone()));
@@ -216,67 +292,5 @@ fn are_equal(first: &Value, second: &Value) -> bool {
             a.len() == b.len() && a.iter().all(is_in_both)
         }
         _ => first == second,
-    }
-}
-
-impl Expectation {
-    /// How much less a reader would like it than the plainest assertion. `None` if it cannot be written.
-    pub fn awkwardness(&self, file: &TestFile) -> Option<u32> {
-        let of_literal = |value: &Value| {
-            let text = literal::of(value, &mut Imports::new())?;
-            let is_an_address = text.contains(" at 0x");
-            let length = text.len() as u32;
-            (text.len() <= LONGEST_LITERAL && !is_an_address)
-                .then_some(length / 20 + length.saturating_sub(60) / 5)
-        };
-        let of_text = |it: &Excerpt| {
-            let is_partial = !matches!(it, Excerpt::Whole(_));
-            Some(of_literal(&Value::Str(it.text().into()))? + 4 * u32::from(is_partial))
-        };
-        let of_trouble = |trouble: &Trouble| {
-            literal::name(&trouble.class, &mut Imports::new())?;
-            trouble
-                .message
-                .as_ref()
-                .map_or(Some(2), |it| Some(8 + of_text(it)? / 2))
-        };
-        match self {
-            Self::Equals(place, value) => {
-                // Where a call only has to succeed, an empty field of its result says least.
-                let is_nothing = match value {
-                    Value::None | Value::Named(_) => true,
-                    Value::List(items) | Value::Tuple(items) => {
-                        items.is_empty() && !place.steps.is_empty()
-                    }
-                    Value::Dict(pairs) => pairs.is_empty() && !place.steps.is_empty(),
-                    _ => false,
-                };
-                Some(place.awkwardness(file)? + of_literal(value)? + 5 * u32::from(is_nothing))
-            }
-            Self::Says(place, text) => Some(place.awkwardness(file)? + of_text(text)?),
-            Self::Raises(trouble) => of_trouble(trouble),
-            Self::Warns(trouble) => Some(of_trouble(trouble)? + 4),
-            Self::Prints(text) if file.style == Style::Pytest => Some(of_text(text)? + 6),
-            Self::Prints(_) => None,
-        }
-    }
-}
-
-impl Place {
-    fn awkwardness(&self, file: &TestFile) -> Option<u32> {
-        let mut sum = u32::from(self.variable.is_some()) * 2;
-        for step in &self.steps {
-            sum += match step {
-                // What the tests already read is known to be meant for callers.
-                Access::Attribute(name) if file.words.contains(name) => 2,
-                Access::Attribute(_) => 10,
-                Access::Item(key) => literal::of(key, &mut Imports::new()).map(|_| 3)?,
-                Access::View(View::List | View::Dict) => 1,
-                Access::View(View::Str) => 2,
-                Access::View(View::Len) => 5,
-                Access::View(View::Repr) => 16,
-            };
-        }
-        Some(sum)
     }
 }

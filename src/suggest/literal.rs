@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
+use super::syntax;
 use crate::python::top_package;
-use crate::sandbox::observing::{Name, Value};
+use crate::sandbox::observing::{Arguments, Call, Name, Value};
 
 /// An import that a suggested test may need.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -24,12 +25,40 @@ impl Import {
         }
     }
 
-    pub fn statement(&self) -> String {
-        match &self.from {
-            Some(module) => format!("from {module} import {}", self.name),
-            None => format!("import {}", self.name),
-        }
+    /// `None` unless `statement` is an import that gives each thing its own name.
+    pub fn all_of(statement: &str) -> Option<Vec<Self>> {
+        let (from, names) = match statement.strip_prefix("from ") {
+            Some(rest) => rest
+                .split_once(" import ")
+                .map(|(from, names)| (Some(from), names))?,
+            None => (None, statement.strip_prefix("import ")?),
+        };
+        let import = |name: &str| {
+            syntax::words(name).eq([name]).then(|| Self {
+                from: from.map(str::to_owned),
+                name: name.to_owned(),
+            })
+        };
+        names
+            .trim_matches(['(', ')'])
+            .split(", ")
+            .map(import)
+            .collect()
     }
+}
+
+/// One for each module: first those that are imported whole.
+pub fn import_statements<'a>(imports: impl IntoIterator<Item = &'a Import>) -> Vec<String> {
+    let imports = Vec::from_iter(BTreeSet::from_iter(imports));
+    let groups = imports.chunk_by(|a, b| a.from.is_some() && a.from == b.from);
+    let statement = |group: &[&Import]| {
+        let names = Vec::from_iter(group.iter().map(|it| it.name.as_str())).join(", ");
+        match &group[0].from {
+            Some(module) => format!("from {module} import {names}"),
+            None => format!("import {names}"),
+        }
+    };
+    groups.map(statement).collect()
 }
 
 /// `None` if the value has no spelling. Adds what the spelling needs to `imports`.
@@ -57,8 +86,13 @@ pub fn of(value: &Value, imports: &mut Imports) -> Option<String> {
             format!("{{{}}}", entries.join(", "))
         }
         Value::Named(it) => name(it, imports)?,
-        Value::Made { class, arguments } => {
-            format!("{}({})", name(class, imports)?, fields(class, arguments)?)
+        Value::Made(it) => format!("{}({})", name(&it.callee, imports)?, fields(it, imports)?),
+        Value::Built(it) => {
+            format!(
+                "{}({})",
+                name(&it.callee, imports)?,
+                arguments(&it.arguments, imports)?
+            )
         }
         Value::Object { .. } | Value::Opaque | Value::Failed => return None,
     })
@@ -84,22 +118,37 @@ fn items(all: &[Value], imports: &mut Imports) -> Option<String> {
     Some(spelled?.join(", "))
 }
 
-/// The arguments of a date or the like, without the zeros that a person would leave out.
-fn fields(class: &Name, arguments: &[Value]) -> Option<String> {
-    let is_zero = |value: &Value| *value == Value::Int(0);
-    let mut imports = Imports::new();
-    if class.path.as_str().ends_with("timedelta") {
-        let mut given = Vec::new();
-        for (unit, value) in ["days", "seconds", "microseconds"].iter().zip(arguments) {
-            if !is_zero(value) {
-                given.push(format!("{unit}={}", of(value, &mut imports)?));
-            }
-        }
-        return Some(given.join(", "));
+/// What goes between the brackets of a call.
+pub fn arguments(arguments: &Arguments, imports: &mut Imports) -> Option<String> {
+    let mut given = Vec::new();
+    for value in &arguments.positional {
+        given.push(of(value, imports)?);
     }
-    let zeros = arguments.iter().rev().take_while(|it| is_zero(it)).count();
-    let kept = (arguments.len() - zeros).max(arguments.len().min(2));
-    items(&arguments[..kept], &mut imports)
+    for (keyword, value) in &arguments.keywords {
+        given.push(format!("{}={}", keyword.as_str(), of(value, imports)?));
+    }
+    Some(given.join(", "))
+}
+
+/// The arguments of a date or the like, without the zeros that a person would leave out.
+fn fields(call: &Call, imports: &mut Imports) -> Option<String> {
+    let is_zero = |value: &Value| *value == Value::Int(0);
+    let mut shorter = call.arguments.clone();
+    if call.callee.path.as_str().ends_with("timedelta") {
+        let units = ["days", "seconds", "microseconds"].into_iter();
+        for (unit, value) in units
+            .zip(shorter.positional.drain(..))
+            .filter(|it| !is_zero(&it.1))
+        {
+            shorter
+                .keywords
+                .push((unit.to_owned().try_into().ok()?, value));
+        }
+    }
+    while shorter.positional.len() > 2 && shorter.positional.last().is_some_and(is_zero) {
+        shorter.positional.pop();
+    }
+    arguments(&shorter, imports)
 }
 
 /// `None` for NaN, which equals nothing.
@@ -112,16 +161,17 @@ pub fn float(number: f64) -> Option<String> {
     }
 }
 
-/// Letters of any script stay as they are. Anything else that is not plain ASCII is escaped.
+/// Letters of any script and common signs stay as they are. Anything else that is not plain ASCII is escaped.
 pub fn string(text: &str) -> String {
-    quoted(text.chars(), char::is_alphanumeric)
+    let is_sign = |it| matches!(it, '¡'..='¬' | '®'..='÷' | '–'..='…' | '€' | '🌀'..='🫿');
+    quoted(text.chars(), |it| it.is_alphanumeric() || is_sign(it))
 }
 
 pub fn bytes(data: &[u8]) -> String {
     format!("b{}", quoted(data.iter().map(|&it| it.into()), |_| false))
 }
 
-fn quoted(text: impl Iterator<Item = char> + Clone, stays: fn(char) -> bool) -> String {
+fn quoted(text: impl Iterator<Item = char> + Clone, stays: impl Fn(char) -> bool) -> String {
     let has = |wanted| text.clone().any(|it| it == wanted);
     let quote = if has('"') && !has('\'') { '\'' } else { '"' };
     let mut written = String::from(quote);

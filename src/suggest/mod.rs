@@ -1,20 +1,22 @@
 //! Finds, by experiment, a test that passes on the code and fails on a variant of it.
 //!
 //! ```text
-//! tests --follow--> Replay --cut--> Script --vary--> Script --run on both--> Expectation --> Draft --judge--> Suggestion
-//!                   replay          seeds            inputs                  expectation     draft
+//! tests --follow--> Replay --cut--> Script --vary--> Script --run on both--> Lead --simplify--> Draft --judge--> Suggestion
+//!                   replay          seeds            inputs                  lead    simpler    draft
 //! ```
 //!
 //! [`search`] is that path, for snippets and projects alike. The runner only reports what it sees.
 
+mod conventions;
 mod draft;
-mod examples;
 mod excerpt;
 mod expectation;
 mod fault;
+mod imports;
 mod inputs;
+mod layout;
+mod lead;
 mod literal;
-mod outline;
 mod patch;
 mod project;
 pub mod replay;
@@ -22,6 +24,7 @@ mod runs;
 mod script;
 mod search;
 mod seeds;
+mod simpler;
 mod suggestion;
 mod syntax;
 mod test_file;
@@ -59,6 +62,7 @@ pub fn with_distinct_names<'a>(
         Suggestion {
             code: known[same].code(),
             file: Some(file.path.clone()),
+            topic: known[same].topic.clone(),
         }
     };
     drafts.map(|it| it.map(&mut suggestion)).collect()

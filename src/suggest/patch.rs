@@ -1,11 +1,11 @@
 //! Writes suggested tests as a patch for `git apply`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Suggestion, project};
 use crate::project::listing::Listing;
 use crate::project::paths::join;
-use crate::suggest::test_file::Style;
+use crate::suggest::test_file::{Style, TestFile, imports_and_definition};
 
 /// The files of `suggestions` are relative to `folder`. A test that several findings share is added once.
 pub fn patch<'a>(
@@ -13,20 +13,61 @@ pub fn patch<'a>(
     folder: &str,
     suggestions: impl IntoIterator<Item = &'a Suggestion>,
 ) -> Vec<u8> {
-    let mut by_file: BTreeMap<String, Vec<&str>> = BTreeMap::new();
-    for Suggestion { code, file } in suggestions {
-        let Some(file) = file else { continue };
+    let mut by_file: BTreeMap<String, Vec<&Suggestion>> = BTreeMap::new();
+    for suggestion in suggestions {
+        let Some(file) = &suggestion.file else {
+            continue;
+        };
         let tests = by_file.entry(join(folder, file)).or_default();
-        if !tests.contains(&code.as_str()) {
-            tests.push(code);
+        if !tests.contains(&suggestion) {
+            tests.push(suggestion);
         }
     }
-    let of_file = |(path, tests): (String, Vec<&str>)| {
+    let of_file = |(path, tests): (String, Vec<&Suggestion>)| {
         let (file, encoding) = project::read_test_file(listing, &path, Style::Pytest)?;
-        let (old, new) = (encoding.encode(&file.text), file.with(&tests));
-        Some(diff(&path, &old, &encoding.encode(&new)))
+        let tests = with_shared_classes(&tests, &file);
+        let new = file.with(&Vec::from_iter(tests.iter().map(String::as_str)));
+        Some(diff(&path, &listing.read(&path)?, &encoding.encode(&new)))
     };
     by_file.into_iter().filter_map(of_file).flatten().collect()
+}
+
+/// The code of `tests`. A suggestion must stand alone, so each method comes in a class of its own. Here
+/// those of one topic share a class.
+fn with_shared_classes(tests: &[&Suggestion], file: &TestFile) -> Vec<String> {
+    let mut found: Vec<String> = Vec::new();
+    let (mut positions, mut taken) = (BTreeMap::new(), file.words.clone());
+    for Suggestion { code, topic, .. } in tests {
+        let (imports, definition) = imports_and_definition(code);
+        let Some((base, method)) = base_and_method(definition) else {
+            found.push(code.clone());
+            continue;
+        };
+        if let Some(&at) = positions.get(&(topic, base)) {
+            found[at] = format!("{imports}{}\n{method}", found[at]);
+        } else {
+            positions.insert((topic, base), found.len());
+            let name = unused_class_name(topic, file, &taken);
+            found.push(format!("{imports}class {name}({base}):\n{method}"));
+            taken.insert(name);
+        }
+    }
+    found
+}
+
+/// `None` unless `definition` is a class.
+fn base_and_method(definition: &str) -> Option<(&str, &str)> {
+    let (header, method) = definition.strip_prefix("class ")?.split_once("):\n")?;
+    Some((header.split_once('(')?.1, method))
+}
+
+fn unused_class_name(topic: &str, file: &TestFile, taken: &BTreeSet<String>) -> String {
+    let numbered = (2..).map(|number| format!("{topic}_details_{number}"));
+    let wanted = [topic.to_owned(), format!("{topic}_details")]
+        .into_iter()
+        .chain(numbered);
+    let mut names = wanted.map(|it| file.conventions.class_name(&it));
+    names.find(|it| !taken.contains(it)).unwrap_or_default()
 }
 
 /// With git's own header, which makes the path relative to the top of the repository.

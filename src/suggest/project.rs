@@ -52,18 +52,11 @@ pub fn for_project(
     Effort { patience, monitor }: Effort<'_>,
 ) -> Vec<Option<Suggestion>> {
     let workspace = sessions[0].workspace;
-    let is_test_file = |it: &&String| it.ends_with(".py") && workspace.layout.is_test_file(it);
     let project = Project {
         workspace,
         record,
         patience,
-        test_files: workspace
-            .listing
-            .files
-            .iter()
-            .filter(is_test_file)
-            .cloned()
-            .collect(),
+        test_files: test_files(workspace, record),
         code_files: variants
             .iter()
             .flat_map(|it| it.overlay.keys())
@@ -111,14 +104,26 @@ pub fn for_project(
     suggestions
 }
 
+/// Those that are named as test files, and any other in which the framework has found a test, such as `test.py`.
+fn test_files(workspace: &Workspace<'_>, record: &Record) -> BTreeSet<String> {
+    let by_name = workspace.listing.files.iter();
+    let by_name = by_name.filter(|it| workspace.layout.is_test_file(it));
+    let items = record.iter().map(|(_, test)| &test.item);
+    let with_tests = items
+        .filter(|it| it.doctest_line.is_none())
+        .map(|it| &it.file);
+    let all = by_name.chain(with_tests).filter(|it| it.ends_with(".py"));
+    all.cloned().collect()
+}
+
 /// `None` unless it can be written back exactly as it is.
 pub fn read_test_file(listing: &Listing, path: &str, style: Style) -> Option<(TestFile, Encoding)> {
     let bytes = listing.read(path)?;
     let encoding = Encoding::of(&bytes).ok()?;
     let text = encoding.decode(&bytes).ok()?.into_owned();
-    let mut file =
-        TestFile::new(path, text, style).filter(|it| encoding.encode(&it.text) == bytes)?;
-    file.needs_ascii = encoding != Encoding::UTF_8;
+    let text = Some(text).filter(|it| encoding.encode(it) == bytes)?;
+    let mut file = TestFile::new(path, text, style)?;
+    file.conventions.needs_ascii = encoding != Encoding::UTF_8;
     Some((file, encoding))
 }
 
@@ -176,6 +181,7 @@ impl Project<'_> {
                 file: &file,
                 encoding,
                 variant,
+                test_files: &self.test_files,
                 neighbour: &self.record[tests[0]].item.id,
                 deadline,
             };
@@ -200,7 +206,7 @@ impl Project<'_> {
                 && test.item.doctest_line.is_none()
         };
         let (mut files, mut seen): (Vec<(&str, Vec<TestId>)>, _) = (Vec::new(), BTreeSet::new());
-        for lines in fault.circles() {
+        for lines in fault.circles.iter() {
             let running: BTreeSet<_> = lines
                 .iter()
                 .flat_map(|&line| record.running(&fault.file, line..=line))
@@ -283,8 +289,8 @@ impl Project<'_> {
                 .iter()
                 .map(|&it| self.record[it].item.id.as_str())
                 .collect();
-            let visits = subject.follow(&ids, &task)?;
-            let mut replays = replay::of(&visits, subject.file, |path| {
+            let followed = subject.follow(&ids, &task)?;
+            let mut replays = replay::of(&followed, subject.file, |path| {
                 self.workspace.listing.read_text(path)
             });
             for (test, id) in new.into_iter().zip(ids) {

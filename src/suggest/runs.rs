@@ -17,7 +17,7 @@ use crate::project::copy::Overlay;
 use crate::python::chance::{self, Chance};
 use crate::python::encoding::Encoding;
 use crate::python::with_module;
-use crate::sandbox::observing::{Observed, Program, Seen, Task, Visit};
+use crate::sandbox::observing::{Followed, Observed, Program, Seen, Task};
 use crate::sandbox::project::protocol::{
     Collect, Extent, Hold, Load, OnFailure, Planned, Process, Protocol, Run, Step, SummaryKind,
     Watch,
@@ -138,13 +138,14 @@ pub struct FileUnderTest<'s, 'a, 'w> {
     pub file: &'s TestFile,
     pub encoding: Encoding,
     pub variant: &'s Overlay,
+    pub test_files: &'s BTreeSet<String>,
     /// The id of any test of the file.
     pub neighbour: &'s str,
     pub deadline: Instant,
 }
 
 impl FileUnderTest<'_, '_, '_> {
-    pub fn follow(&mut self, tests: &[&str], task: &Task<'_>) -> Result<Vec<Visit>> {
+    pub fn follow(&mut self, tests: &[&str], task: &Task<'_>) -> Result<Followed> {
         let order = Order {
             file: &self.file.path,
             tests,
@@ -153,7 +154,7 @@ impl FileUnderTest<'_, '_, '_> {
         };
         let ran = self.sessions.run(HashSeed::Usual, order)?;
         tracing::debug!(target: RUN_EVENTS, "Following {} of {}: {ran}", count(tests.len(), "test"), self.file.path);
-        Ok(Observed::visits(ran.observed))
+        Ok(Observed::followed(ran.observed))
     }
 
     fn id_of(&self, test: &Draft) -> String {
@@ -251,7 +252,7 @@ impl Subject for FileUnderTest<'_, '_, '_> {
     }
 
     fn is_code(&self, file: &str) -> bool {
-        !self.sessions.usual.workspace.layout.is_test_file(file)
+        !self.test_files.contains(file)
     }
 
     fn is_out_of_time(&self) -> bool {

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use ruff_python_ast::{Expr, Stmt};
-use ruff_text_size::Ranged;
+use ruff_python_ast::{CmpOp, Expr, Stmt};
+use ruff_text_size::{Ranged, TextRange};
 
-use super::literal::{Import, Imports};
-use super::syntax;
+use super::literal::{self, Import, Imports};
+use super::{layout, syntax};
 use crate::python::names::Names;
 use crate::python::{self, Module, last_name};
 use crate::sandbox::observing::Program;
@@ -33,9 +33,26 @@ pub struct Expression {
 }
 
 impl Statement {
-    /// `None` unless `text` is one statement.
+    /// `None` unless `text` is one statement. A simple one is put on one line.
     pub fn parse(text: &str) -> Option<Arc<Self>> {
-        python::with_module(text, Self::of).ok()?.map(Arc::new)
+        let of_module = |module: &Module<'_>| match module.body {
+            [Stmt::FunctionDef(_) | Stmt::ClassDef(_)] => Self::of(module),
+            [only] if text.contains(['\n', '#']) && python::blocks(only).is_empty() => {
+                python::with_module(&layout::on_one_line(module), Self::of).ok()?
+            }
+            _ => Self::of(module),
+        };
+        python::with_module(text, of_module).ok()?.map(Arc::new)
+    }
+
+    /// Whether it defines a function or a class.
+    pub fn is_definition(&self) -> bool {
+        self.text.contains('\n') && self.value.is_none()
+    }
+
+    /// `f(1)` for `x = f(1)`. Any other statement is as it is.
+    pub fn without_target(&self) -> &str {
+        self.value.as_ref().map_or(&self.text, |it| &it.text)
     }
 
     fn of(module: &Module<'_>) -> Option<Self> {
@@ -67,7 +84,32 @@ impl Statement {
     }
 }
 
+/// `a.b()` for `len(a.b().c)`, say: what `outer` reads from or passes to a built-in function.
+fn inner(outer: &Expr) -> Option<&Expr> {
+    match outer {
+        Expr::Attribute(it) => Some(&it.value),
+        Expr::Subscript(it) => Some(&it.value),
+        Expr::Call(it) => match &*it.func {
+            Expr::Name(name) if syntax::is_builtin(&name.id) => it.arguments.args.first(),
+            callee => Some(callee),
+        },
+        _ => None,
+    }
+}
+
 impl Expression {
+    /// The calls that it builds on, from the outermost: `a().b()` and `a()` for `len(a().b().c)`.
+    pub fn inner_calls(&self) -> Vec<String> {
+        let find = |module: &Module<'_>| {
+            let whole = module.body.first().and_then(Stmt::as_expr_stmt);
+            let chain =
+                std::iter::successors(whole.and_then(|it| inner(&it.value)), |it| inner(it));
+            let calls = chain.filter(|it| it.is_call_expr());
+            calls.map(|it| module.slice(it).to_owned()).collect()
+        };
+        python::with_module(&self.text, find).unwrap_or_default()
+    }
+
     fn of(expression: &Expr, module: &Module<'_>) -> Self {
         let is_atom = matches!(
             expression,
@@ -82,19 +124,44 @@ impl Expression {
         let is_bare_tuple = expression
             .as_tuple_expr()
             .is_some_and(|it| !it.parenthesized);
-        // Its own brackets are not part of it, and a line may have been broken within them.
-        if is_bare_tuple
-            || (text.contains('\n') && python::with_module(text, |it| it.body.len()) != Ok(1))
-        {
-            return Self {
-                text: format!("({text})"),
-                is_atom: true,
-            };
+        if is_bare_tuple {
+            return Self::atom(format!("({text})"));
         }
         Self {
             text: text.to_owned(),
             is_atom,
         }
+    }
+
+    pub fn atom(text: impl Into<String>) -> Self {
+        Self {
+            text: text.into(),
+            is_atom: true,
+        }
+    }
+
+    /// The source of its opposite. Any comparison but `in` keeps its operator, which may be what is tested.
+    pub fn negated(&self) -> String {
+        let turned = python::with_module(&self.text, |module| {
+            let comparison = module
+                .body
+                .first()?
+                .as_expr_stmt()?
+                .value
+                .as_compare_expr()?;
+            let [operator @ (CmpOp::In | CmpOp::NotIn)] = comparison.ops[..] else {
+                return None;
+            };
+            let between = TextRange::new(comparison.left.end(), comparison.comparators[0].start());
+            let new = module
+                .slice(between)
+                .replace(operator.as_str(), operator.negate().as_str());
+            Some(syntax::replaced(&self.text, vec![(between, new)]))
+        });
+        turned
+            .ok()
+            .flatten()
+            .unwrap_or_else(|| format!("not {}", self.as_atom()))
     }
 
     pub fn as_atom(&self) -> String {
@@ -146,6 +213,14 @@ impl Script {
         }
     }
 
+    /// With `new` in place of one part of the statement at `position`. `None` if that does not parse.
+    pub fn edited(&self, position: usize, part: TextRange, new: &str) -> Option<Self> {
+        let mut statements = self.statements.clone();
+        let text = syntax::replaced(&statements[position].text, vec![(part, new.to_owned())]);
+        statements[position] = Statement::parse(&text)?;
+        Some(self.with(statements))
+    }
+
     pub fn uses(&self, name: &str) -> bool {
         self.statements.iter().any(|it| it.uses.contains(name))
     }
@@ -186,40 +261,14 @@ impl Script {
     }
 
     pub fn program(&self) -> Program {
-        let (subject, imports) = (self.subject(), self.imports().map(Import::statement));
+        let (subject, imports) = (self.subject(), literal::import_statements(self.imports()));
         let set_up = self.set_up().iter().map(|it| it.text.clone());
         Program {
             fixtures: self.fixtures(),
-            set_up: imports.chain(set_up).collect(),
-            subject: subject
-                .value
-                .as_ref()
-                .map_or(&subject.text, |it| &it.text)
-                .clone(),
+            set_up: imports.into_iter().chain(set_up).collect(),
+            subject: subject.without_target().to_owned(),
             is_expression: subject.value.is_some(),
             variables: self.variables(),
         }
-    }
-
-    /// The script without each run of its set-up statements, the shortest first.
-    pub fn shortenings(&self) -> Vec<Self> {
-        let length = self.set_up().len();
-        let mut shorter = Vec::new();
-        for dropped in (1..=length).rev() {
-            for first in 0..=length - dropped {
-                let mut statements = self.statements.clone();
-                statements.drain(first..first + dropped);
-                let script = self.with(statements);
-                let is_lost = |name: &String| self.binds(name) && !script.binds(name);
-                if !script
-                    .statements
-                    .iter()
-                    .any(|it| it.uses.iter().any(is_lost))
-                {
-                    shorter.push(script);
-                }
-            }
-        }
-        shorter
     }
 }

@@ -3,14 +3,14 @@
 use std::collections::HashSet;
 
 use super::draft::Draft;
-use super::examples;
-use super::expectation::{self, Expectation};
+use super::expectation;
 use super::fault::Fault;
 use super::inputs::{Inputs, Promise};
-use super::replay::Replay;
+use super::lead::Lead;
+use super::replay::{Replay, examples};
 use super::script::Script;
-use super::seeds;
 use super::test_file::TestFile;
+use super::{seeds, simpler};
 use crate::common::error::Result;
 use crate::sandbox::observing::{Ending, Program, Seen};
 
@@ -22,10 +22,12 @@ const WAVE: usize = 600;
 /// So many of the scripts that differ are run again, to see that they do so steadily.
 const MOST_LEADS: usize = 12;
 const MOST_CHECKS: usize = 3;
-const MOST_SHORTENINGS: usize = 4;
+const MOST_SIMPLIFICATIONS: usize = 6;
 /// A test with more statements, or a higher cost, is not one that a person would keep.
 const MOST_STATEMENTS: usize = 10;
 const MOST_COST: u32 = 42;
+/// Nor is one whose inputs are further than this from any that a person wrote.
+const MOST_ODDNESS: u32 = 6;
 /// A lead this cheap is taken without looking for a better one.
 const LOW_COST: u32 = 16;
 
@@ -70,15 +72,6 @@ pub trait Subject {
     fn is_out_of_time(&self) -> bool;
 }
 
-/// A script that tells the versions apart.
-#[derive(Clone)]
-struct Lead {
-    script: Script,
-    on_variant: Seen,
-    expectation: Expectation,
-    cost: u32,
-}
-
 pub struct Search<'a, S> {
     subject: &'a mut S,
     fault: &'a Fault,
@@ -111,7 +104,7 @@ impl<'a, S: Subject> Search<'a, S> {
         let examples = examples::of(self.fault, self.file);
         let replays: Vec<_> = replays.iter().copied().chain(&examples).collect();
         let mut seeds = seeds::choose(&replays, self.fault, MOST_SEEDS);
-        let inputs = Inputs::new(self.fault, seeds.iter());
+        let inputs = Inputs::new(self.fault, self.file, &seeds);
         for wave in WAVES {
             seeds.retain(|seed| !self.failed.contains(&seed.text()));
             if self.checks_left == 0 || (wave != Wave::First && self.subject.is_out_of_time()) {
@@ -185,7 +178,7 @@ impl<'a, S: Subject> Search<'a, S> {
             .iter()
             .filter_map(|(_, script, variation)| variation.of(script));
         varied
-            .filter(|it| self.tried.insert(it.text()))
+            .filter(|it| it.oddness <= MOST_ODDNESS && self.tried.insert(it.text()))
             .take(most)
             .collect()
     }
@@ -222,7 +215,8 @@ impl<'a, S: Subject> Search<'a, S> {
         let (mut leads, mut outcomes) = (Vec::new(), Vec::new());
         for ((script, control), variant) in scripts.into_iter().zip(&on_control).zip(on_variant) {
             if *control != variant {
-                leads.extend(self.leads_of(&script, control, &variant).into_iter().next());
+                let found = expectation::between(control, &variant, &|it| self.subject.is_code(it));
+                leads.extend(Lead::best(script, found, variant, self.fault, self.file));
             } else if (1..=3).contains(&script.oddness) && !outcomes.contains(&control) {
                 outcomes.push(control);
                 self.parents.push(script);
@@ -231,41 +225,16 @@ impl<'a, S: Subject> Search<'a, S> {
         Ok(leads)
     }
 
-    /// The cheapest first.
-    fn leads_of(&self, script: &Script, control: &Seen, on_variant: &Seen) -> Vec<Lead> {
-        // A name that the file has already is the way in which its tests call the code.
-        let of_script = 3 * script.imports().count() as u32
-            + 2 * script.oddness
-            + 3 * script.set_up().len().min(6) as u32
-            + script.text().len() as u32 / 25;
-        let lead = |expectation: Expectation| {
-            Draft::new(script, &expectation, self.fault, self.file)?;
-            Some(Lead {
-                script: script.clone(),
-                on_variant: on_variant.clone(),
-                cost: of_script + expectation.awkwardness(self.file)?,
-                expectation,
-            })
-        };
-        let found = expectation::between(control, on_variant, &|it| self.subject.is_code(it));
-        let mut leads: Vec<_> = found
-            .into_iter()
-            .filter_map(lead)
-            .filter(|it| it.cost <= MOST_COST)
-            .collect();
-        leads.sort_by_key(|lead| lead.cost);
-        leads
-    }
-
     async fn follow_leads(&mut self) -> Result<Option<Draft>> {
         let mut leads = std::mem::take(&mut self.leads);
         leads.truncate(MOST_LEADS);
         for lead in self.steady(leads).await?.into_iter().take(self.checks_left) {
             self.checks_left -= 1;
-            let lead = self.shortened(lead).await?;
+            let lead = self.simplified(lead).await?;
             let draft = Draft::new(&lead.script, &lead.expectation, self.fault, self.file);
             if let Some(draft) = draft
                 && lead.script.statements.len() <= MOST_STATEMENTS
+                && lead.cost <= MOST_COST
                 && self
                     .subject
                     .is_guard(&draft.clone().avoiding(&self.file.words))
@@ -294,18 +263,17 @@ impl<'a, S: Subject> Search<'a, S> {
         Ok(leads)
     }
 
-    /// Leaves out the statements that the difference does not need.
-    async fn shortened(&mut self, mut lead: Lead) -> Result<Lead> {
-        for _ in 0..MOST_SHORTENINGS {
-            let shorter = self.compare(lead.script.shortenings()).await?;
-            let size = |it: &Lead| (it.script.statements.len(), it.cost);
-            match shorter
-                .into_iter()
-                .filter(|it| it.cost <= lead.cost + 3)
-                .min_by_key(size)
-            {
-                Some(shortest) => lead = shortest,
-                None => break,
+    /// Leaves out what the difference does not need.
+    async fn simplified(&mut self, mut lead: Lead) -> Result<Lead> {
+        for _ in 0..MOST_SIMPLIFICATIONS {
+            let mut simpler = self.compare(simpler::versions_of(&lead.script)).await?;
+            simpler.retain(|it| it.cost <= lead.cost + 2);
+            // If only one thing could be left out, nothing more can.
+            let is_last_round = simpler.len() <= 1;
+            let size = |it: &Lead| (it.cost, it.script.text().len());
+            lead = simpler.into_iter().min_by_key(size).unwrap_or(lead);
+            if is_last_round {
+                break;
             }
         }
         Ok(lead)

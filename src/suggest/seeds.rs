@@ -1,9 +1,10 @@
-//! Cuts scripts out of replayed tests: each ends at a statement that comes close to the fault.
+//! Cuts scripts out of replays: each ends at a statement that comes close to the fault. They are the
+//! seeds from which all other scripts are varied.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::fault::{Closeness, Fault};
-use super::replay::{Move, Replay};
+use super::replay::{Author, Move, Replay};
 use super::script::Script;
 
 const LONGEST_SCRIPT: usize = 24;
@@ -13,6 +14,16 @@ const MOST_AFTERMATH: usize = 6;
 struct Seed {
     script: Script,
     closeness: Closeness,
+    kind: Kind,
+}
+
+/// Seeds of one kind are likely to find the same, so a search tries one of each kind first.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Kind {
+    /// The lines of the faulty file that it runs.
+    lines: BTreeSet<u32>,
+    callee: Option<String>,
+    has_effects: bool,
 }
 
 /// Which earlier statements a script takes along.
@@ -27,94 +38,94 @@ enum Keep {
 
 /// The closest and shortest first, and one of each kind before a second of any.
 pub fn choose(replays: &[&Replay], fault: &Fault, most: usize) -> Vec<Script> {
-    let mut seen = HashSet::new();
-    let mut kinds: BTreeMap<_, Vec<Seed>> = BTreeMap::new();
-    for replay in replays {
-        let closeness: Vec<_> = replay
-            .moves
-            .iter()
-            .map(|it| fault.closeness(&it.lines))
-            .collect();
-        for last in subjects(&closeness) {
-            for keep in [Keep::Definitions, Keep::Effects, Keep::Everything] {
-                let kept = slice(&replay.moves[..=last], keep, &replay.provisions.fixtures);
-                let Some(closest) = kept.iter().filter_map(|&at| closeness[at]).min() else {
-                    continue;
-                };
-                let script = Script {
-                    statements: kept
-                        .iter()
-                        .map(|&at| replay.moves[at].statement.clone())
-                        .collect(),
-                    provisions: replay.provisions.clone(),
-                    twist: None,
-                    oddness: 0,
-                };
-                if kept.len() <= LONGEST_SCRIPT && seen.insert(script.text()) {
-                    // Scripts that take the same way through the code are of one kind.
-                    let ways = kept
-                        .iter()
-                        .filter_map(|&at| replay.moves[at].lines.get(&fault.file));
-                    let way: BTreeSet<_> = ways.flatten().copied().collect();
-                    let kind = (
-                        way,
-                        script.subject().callee.clone(),
-                        keep > Keep::Definitions,
-                    );
-                    kinds.entry(kind).or_default().push(Seed {
-                        script,
-                        closeness: closest,
-                    });
-                }
-            }
-        }
-    }
-    let size = |seed: &Seed| (seed.script.statements.len(), seed.script.text().len());
+    // What a person wrote comes first, so that it is kept where a machine has made the same call.
+    let mut seeds: Vec<_> = replays.iter().flat_map(|it| seeds_of(it, fault)).collect();
+    seeds.sort_by_cached_key(|it| (it.script.oddness, size(&it.script)));
+    let mut texts = HashSet::new();
+    seeds.retain(|it| texts.insert(it.script.text()));
+
+    let mut times_met = BTreeMap::new();
     let mut ranked = Vec::new();
-    for mut of_kind in kinds.into_values() {
-        of_kind.sort_by_cached_key(size);
-        ranked.extend(of_kind.into_iter().enumerate());
+    for seed in seeds {
+        let times = times_met.entry(seed.kind).or_insert(0);
+        *times += 1;
+        ranked.push(((seed.closeness, *times, size(&seed.script)), seed.script));
     }
-    ranked.sort_by_cached_key(|(place, seed)| (seed.closeness, *place, size(seed)));
-    ranked
-        .into_iter()
-        .map(|(_, seed)| seed.script)
-        .take(most)
-        .collect()
+    ranked.sort_by_key(|(rank, _)| *rank);
+    ranked.into_iter().map(|(_, it)| it).take(most).collect()
 }
 
-/// The positions of the moves that a script may end at.
-fn subjects(closeness: &[Option<Closeness>]) -> Vec<usize> {
-    let closest = closeness.iter().flatten().min().copied();
-    let mut since_the_fault = MOST_AFTERMATH;
-    let mut found = Vec::new();
-    for (at, own) in closeness
-        .iter()
-        .enumerate()
-        .filter(|(_, own)| own.is_some())
-    {
-        since_the_fault = if *own == closest {
-            0
-        } else {
-            since_the_fault + 1
+fn size(script: &Script) -> (usize, usize) {
+    (script.statements.len(), script.text().len())
+}
+
+fn seeds_of(replay: &Replay, fault: &Fault) -> Vec<Seed> {
+    let mut seeds = Vec::new();
+    for last in subjects(&replay.moves, fault) {
+        for keep in [Keep::Definitions, Keep::Effects, Keep::Everything] {
+            let moves = slice(&replay.moves[..=last], keep, &replay.provisions.fixtures);
+            seeds.extend(Seed::of(&moves, keep, replay, fault));
+        }
+    }
+    seeds
+}
+
+impl Seed {
+    /// `None` if it is too long, or has nothing to do with the fault.
+    fn of(moves: &[&Move], keep: Keep, replay: &Replay, fault: &Fault) -> Option<Self> {
+        let closeness = moves
+            .iter()
+            .filter_map(|it| fault.closeness(&it.lines))
+            .min()?;
+        let is_unchosen = replay.author == Author::Machine;
+        if moves.len() > LONGEST_SCRIPT || (is_unchosen && closeness == Closeness::File) {
+            return None;
+        }
+        let script = Script {
+            statements: moves.iter().map(|it| it.statement.clone()).collect(),
+            provisions: replay.provisions.clone(),
+            twist: None,
+            oddness: u32::from(is_unchosen),
         };
-        if since_the_fault < MOST_AFTERMATH {
+        let lines = moves.iter().filter_map(|it| it.lines.get(&fault.file));
+        let kind = Kind {
+            lines: lines.flatten().copied().collect(),
+            callee: script.subject().callee.clone(),
+            has_effects: keep > Keep::Definitions,
+        };
+        Some(Self {
+            script,
+            closeness,
+            kind,
+        })
+    }
+}
+
+/// The positions of the moves that a script may end at: those that come closest, and a few after each.
+fn subjects(moves: &[Move], fault: &Fault) -> Vec<usize> {
+    let closeness: Vec<_> = moves.iter().map(|it| fault.closeness(&it.lines)).collect();
+    let closest = closeness.iter().flatten().min();
+    let (mut found, mut left) = (Vec::new(), 0);
+    for (at, own) in closeness.iter().enumerate() {
+        // The effect may show in what another module does with the result.
+        let is_worth_a_look = own.is_some() || moves[at].statement.callee.is_some();
+        if own.is_some() && own.as_ref() == closest {
+            left = MOST_AFTERMATH;
+        }
+        if is_worth_a_look && left > 0 {
             found.push(at);
+            left -= 1;
         }
     }
     found
 }
 
-/// The positions of the last move and of those that it depends on.
-fn slice(moves: &[Move], keep: Keep, fixtures: &BTreeSet<String>) -> Vec<usize> {
-    let variables: BTreeSet<_> = moves
-        .iter()
-        .flat_map(|it| &it.statement.binds)
-        .chain(fixtures)
-        .collect();
-    let mut needed = BTreeSet::new();
-    let mut kept = Vec::new();
-    for (at, it) in moves.iter().enumerate().rev() {
+/// The last move, after those that it depends on.
+fn slice<'a>(moves: &'a [Move], keep: Keep, fixtures: &BTreeSet<String>) -> Vec<&'a Move> {
+    let bound = moves.iter().flat_map(|it| &it.statement.binds);
+    let variables: BTreeSet<_> = bound.chain(fixtures).collect();
+    let (mut needed, mut kept) = (BTreeSet::new(), Vec::new());
+    for it in moves.iter().rev() {
         let statement = &it.statement;
         let least = if it.only_looks {
             Keep::Everything
@@ -127,13 +138,8 @@ fn slice(moves: &[Move], keep: Keep, fixtures: &BTreeSet<String>) -> Vec<usize> 
             && statement.uses.iter().any(|name| needed.contains(name));
         if kept.is_empty() || (!it.has_raised && (defines || affects)) {
             needed.retain(|name: &&String| !statement.binds.contains(*name));
-            needed.extend(
-                statement
-                    .uses
-                    .iter()
-                    .filter(|name| variables.contains(name)),
-            );
-            kept.push(at);
+            needed.extend(statement.uses.iter().filter(|it| variables.contains(it)));
+            kept.push(it);
         }
     }
     kept.reverse();

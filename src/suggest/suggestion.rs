@@ -10,6 +10,9 @@ pub struct Suggestion {
     pub code: String,
     /// The test file to append it to. Null for a snippet.
     pub file: Option<String>,
+    /// The class or function that it is about, in snake case. A patch has one `TestCase` for each.
+    #[serde(skip)]
+    pub topic: String,
 }
 
 impl Suggestion {

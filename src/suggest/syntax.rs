@@ -78,6 +78,29 @@ pub fn expressions(body: &[Stmt]) -> Vec<&Expr> {
     walk.0
 }
 
+pub fn calls(body: &[Stmt]) -> Vec<&ExprCall> {
+    let all = expressions(body).into_iter();
+    all.filter_map(Expr::as_call_expr).collect()
+}
+
+/// Each assignment in `body` or in its classes, with the name that it binds.
+pub fn assignments(body: &[Stmt]) -> Vec<(&str, &Stmt)> {
+    let mut found = Vec::new();
+    for statement in python::statements_in_scope(body) {
+        let target = match statement {
+            Stmt::Assign(it) => it.targets.first(),
+            Stmt::AnnAssign(it) => Some(&*it.target),
+            Stmt::ClassDef(it) => {
+                found.extend(assignments(&it.body));
+                None
+            }
+            _ => None,
+        };
+        found.extend(target.and_then(python::last_name).map(|it| (it, statement)));
+    }
+    found
+}
+
 /// Every statement in `body` at any depth, each before those within it.
 pub fn statements(body: &[Stmt]) -> Vec<&Stmt> {
     let mut found = Vec::new();
@@ -106,52 +129,67 @@ pub fn replaced(text: &str, mut edits: Vec<(TextRange, String)>) -> String {
     result + &text[done..]
 }
 
-/// Writes `f(*(1, 2), **{"key": 3})` as `f(1, 2, key=3)`.
-pub fn without_splats(text: &str) -> String {
-    let edits = |module: &Module<'_>| {
-        let calls = expressions(module.body)
-            .into_iter()
-            .filter_map(Expr::as_call_expr);
-        let edit =
-            |call: &ExprCall| Some((call.arguments.range(), spread_arguments(call, module)?));
-        calls.filter_map(edit).collect()
-    };
-    match text.contains('*') {
-        true => replaced(text, python::with_module(text, edits).unwrap_or_default()),
-        false => text.to_owned(),
+/// Whether it is a constant, or a collection of nothing but such data.
+pub fn is_plain_data(expression: &Expr) -> bool {
+    match expression {
+        Expr::List(it) => it.elts.iter().all(is_plain_data),
+        Expr::Tuple(it) => it.elts.iter().all(is_plain_data),
+        Expr::Set(it) => it.elts.iter().all(is_plain_data),
+        Expr::Dict(it) => it.iter_values().all(is_plain_data),
+        _ => Constant::of(expression).is_some(),
     }
 }
 
-/// `None` if the call unpacks no literal.
-fn spread_arguments(call: &ExprCall, module: &Module<'_>) -> Option<String> {
-    let (mut given, mut has_spread) = (Vec::new(), false);
-    for argument in &call.arguments.args {
-        let items = match argument.as_starred_expr().map(|it| &*it.value) {
-            Some(Expr::Tuple(it)) => Some(&it.elts[..]),
-            Some(Expr::List(it)) => Some(&it.elts[..]),
-            _ => None,
-        };
-        has_spread |= items.is_some();
-        let items = items.unwrap_or(std::slice::from_ref(argument));
-        given.extend(items.iter().map(|it| module.slice(it).to_owned()));
+/// The source of each item of a collection, or of each argument of a call. Anything else has none.
+pub fn items<'a>(expression: &Expr, module: &'a Module<'_>) -> Vec<&'a str> {
+    let of_all = |all: &[Expr]| all.iter().map(|it| module.slice(it)).collect();
+    match expression {
+        Expr::List(it) => of_all(&it.elts),
+        Expr::Tuple(it) => of_all(&it.elts),
+        Expr::Set(it) => of_all(&it.elts),
+        Expr::Dict(it) => it.items.iter().map(|it| module.slice(it)).collect(),
+        Expr::Call(it) => arguments(it, module),
+        _ => Vec::new(),
     }
-    for keyword in &call.arguments.keywords {
-        let Some(pairs) = keyword
-            .value
-            .as_dict_expr()
-            .filter(|_| keyword.arg.is_none())
-        else {
-            given.push(module.slice(keyword).to_owned());
-            continue;
-        };
-        has_spread = true;
-        for pair in &pairs.items {
-            let name = pair.key.as_ref()?.as_string_literal_expr()?.value.to_str();
-            let name = Some(name).filter(|name| words(name).eq([*name]))?;
-            given.push(format!("{name}={}", module.slice(&pair.value)));
+}
+
+/// The source of each, with the keywords last.
+pub fn arguments<'a>(call: &ExprCall, module: &'a Module<'_>) -> Vec<&'a str> {
+    let positional = call.arguments.args.iter().map(|it| module.slice(it));
+    let keywords = call.arguments.keywords.iter().map(|it| module.slice(it));
+    positional.chain(keywords).collect()
+}
+
+/// The source of a collection or a call like `expression`, with other [`items`].
+pub fn with_items(expression: &Expr, items: &[&str], module: &Module<'_>) -> String {
+    let joined = items.join(", ");
+    match expression {
+        Expr::Call(it) => {
+            let callee = TextRange::new(it.start(), it.arguments.start());
+            format!("{}({joined})", module.slice(callee))
         }
+        Expr::Tuple(_) => tuple_of(items),
+        Expr::Set(_) if items.is_empty() => "set()".into(),
+        Expr::Set(_) | Expr::Dict(_) => format!("{{{joined}}}"),
+        _ => format!("[{joined}]"),
     }
-    has_spread.then(|| format!("({})", given.join(", ")))
+}
+
+pub fn tuple_of(items: &[&str]) -> String {
+    match items {
+        [only] => format!("({only},)"),
+        _ => format!("({})", items.join(", ")),
+    }
+}
+
+pub fn without<'a>(items: &[&'a str], position: usize) -> Vec<&'a str> {
+    [&items[..position], &items[position + 1..]].concat()
+}
+
+/// Whether it is one of the built-in functions through which tests look at a result.
+pub fn is_builtin(name: &str) -> bool {
+    let builtins = "bool bytes dict float hash int iter len list next range repr set sorted str sum tuple type";
+    builtins.split(' ').any(|it| it == name)
 }
 
 /// `_name`, but not `__name__`.

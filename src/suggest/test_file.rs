@@ -3,8 +3,11 @@
 use std::collections::BTreeSet;
 
 use ruff_python_ast::Stmt;
-use ruff_text_size::Ranged;
+use ruff_text_size::{Ranged, TextRange, TextSize};
 
+use super::conventions::Conventions;
+use super::imports::Opening;
+use super::literal::Import;
 use super::syntax;
 use crate::python::names::Names;
 use crate::python::{self, Module};
@@ -22,64 +25,59 @@ pub enum Style {
 #[derive(Debug)]
 pub struct TestFile {
     pub path: String,
+    /// It ends with a line end, unless it is empty.
     pub text: String,
     pub style: Style,
-    /// Whether it is in an encoding that may lack a character.
-    pub needs_ascii: bool,
+    pub conventions: Conventions,
     /// Those that it binds, and those that it gets from elsewhere, as by `import *`.
     pub globals: BTreeSet<String>,
     /// Every identifier in it, whatever its scope.
     pub words: BTreeSet<String>,
     /// The `TestCase` that its first class derives from, as it is written there.
     pub base_class: Option<String>,
-    /// Where the line after its opening imports starts, if it has any.
-    imports_end: Option<usize>,
+    opening: Opening,
     /// Where its closing `if __name__ == "__main__"` starts, or its end.
-    tests_end: usize,
+    tests_end: TextSize,
 }
 
 impl TestFile {
     /// `None` if it does not parse.
-    pub fn new(path: &str, text: String, style: Style) -> Option<Self> {
+    pub fn new(path: &str, mut text: String, style: Style) -> Option<Self> {
+        if !text.is_empty() && !text.ends_with('\n') {
+            text += python::with_module(&text, Conventions::of).ok()?.newline;
+        }
         let of_module = |module: &Module<'_>| Self {
             path: path.to_owned(),
             text: text.clone(),
             style,
-            needs_ascii: false,
+            conventions: Conventions::of(module),
             globals: globals(module),
             words: syntax::words(&text).map(str::to_owned).collect(),
             base_class: base_class(module),
-            imports_end: imports_end(module),
+            opening: Opening::of(module, tests_end(module)),
             tests_end: tests_end(module),
         };
         python::with_module(&text, of_module).ok()
     }
 
+    /// What it calls `module`, if it has imported that whole.
+    pub fn name_for(&self, module: &str) -> Option<&str> {
+        self.opening.modules.get(module).map(String::as_str)
+    }
+
     /// Its text with each of `tests`, which may begin with imports. Those go beside the file's own.
     pub fn with(&self, tests: &[&str]) -> String {
-        let (mut imports, mut definitions) = (Vec::new(), String::new());
+        let newline = self.conventions.newline;
+        let (mut imports, mut definitions) = (BTreeSet::new(), String::new());
         for test in tests {
-            let is_import = |line: &&str| line.starts_with("import ") || line.starts_with("from ");
-            let (own, rest): (Vec<_>, Vec<_>) = test.lines().partition(is_import);
-            imports.extend(own);
-            definitions += &format!("\n\n{}\n", rest.join("\n").trim());
+            let (own, definition) = imports_and_definition(test);
+            imports.extend(own.lines().filter_map(Import::all_of).flatten());
+            definitions += &format!("\n\n{definition}");
         }
-        imports.sort_by_key(|line| (line.starts_with("from "), *line));
-        imports.dedup();
-        let imports: String = imports.iter().map(|line| format!("{line}\n")).collect();
-
-        let (before, closing) = self.text.split_at(self.tests_end);
-        let (opening, middle) = before.split_at(self.imports_end.unwrap_or(before.len()));
-        let newline = if self.text.contains("\r\n") {
-            "\r\n"
-        } else {
-            "\n"
-        };
-        let mut text = opening.to_owned();
-        end_line(&mut text, newline);
-        text += &imports.replace('\n', newline);
-        text += middle;
-        end_line(&mut text, newline);
+        let (before, closing) = self.text.split_at(self.tests_end.into());
+        let additions = (self.opening).additions(&imports, self.tests_end, &self.conventions);
+        let edit = |(at, new): (_, String)| (TextRange::empty(at), new.replace('\n', newline));
+        let mut text = syntax::replaced(before, additions.into_iter().map(edit).collect());
         while text.ends_with(&newline.repeat(2)) {
             text.truncate(text.len() - newline.len());
         }
@@ -91,10 +89,15 @@ impl TestFile {
     }
 }
 
-fn end_line(text: &mut String, newline: &str) {
-    if !text.is_empty() && !text.ends_with('\n') {
-        text.push_str(newline);
-    }
+/// The two parts of a suggested test.
+pub fn imports_and_definition(test: &str) -> (&str, &str) {
+    let is_opening = |line: &&str| {
+        ["import ", "from ", "\n"]
+            .iter()
+            .any(|it| line.starts_with(it))
+    };
+    let opening = test.split_inclusive('\n').take_while(is_opening);
+    test.split_at(opening.map(str::len).sum())
 }
 
 fn globals(module: &Module<'_>) -> BTreeSet<String> {
@@ -112,18 +115,9 @@ fn base_class(module: &Module<'_>) -> Option<String> {
     Some(base.join("."))
 }
 
-fn imports_end(module: &Module<'_>) -> Option<usize> {
-    let is_import = |it: &&Stmt| it.is_import_stmt() || it.is_import_from_stmt();
-    let is_definition = |it: &&Stmt| it.is_function_def_stmt() || it.is_class_def_stmt();
-    let opening = module.body.iter().take_while(|it| !is_definition(it));
-    let end = opening.filter(is_import).last()?.end().to_usize();
-    let rest_of_line = module.text[end..].split_inclusive('\n').next();
-    Some(end + rest_of_line.map_or(0, str::len)).filter(|&end| end <= tests_end(module))
-}
-
-fn tests_end(module: &Module<'_>) -> usize {
+fn tests_end(module: &Module<'_>) -> TextSize {
     match module.body.last() {
-        Some(Stmt::If(it)) if python::is_main_guard(&it.test) => it.start().to_usize(),
-        _ => module.text.len(),
+        Some(Stmt::If(it)) if python::is_main_guard(&it.test) => it.start(),
+        _ => TextSize::of(module.text),
     }
 }

@@ -42,7 +42,7 @@ fn between(control: serde_json::Value, variant: serde_json::Value) -> Vec<Expect
 fn first_inputs(code: &str, (from, to): (&str, &str), call: &str) -> Vec<String> {
     let fault = Fault::between("lib.py", code, &code.replacen(from, to, 1)).unwrap();
     let seed = script(&[call]);
-    let variations = Inputs::new(&fault, [&seed].into_iter()).variations(&seed);
+    let variations = Inputs::new(&fault, &file(""), std::slice::from_ref(&seed)).variations(&seed);
     let texts = variations
         .iter()
         .filter_map(|it| it.of(&seed))
@@ -70,6 +70,24 @@ fn the_faulty_statement_says_which_inputs_come_first() {
             ("n if", "None if"),
             "f(3)",
             "f(3, up=True)",
+        ),
+        (
+            "def f(n, most):\n    return n <= most\n",
+            ("<=", "<"),
+            "f(3, 70)",
+            "f(70, 70)",
+        ),
+        (
+            "def f(s):\n    return len(s) > 63\n",
+            (">", ">="),
+            "f('abc')",
+            "f(\"a\" * 63)",
+        ),
+        (
+            "def f(**options):\n    return options.pop('strict', False)\n",
+            ("'strict'", "'XXstrict'"),
+            "f()",
+            "f(strict=True)",
         ),
         (
             "M = {\n'Jan': 1,\n'Feb': 2,\n}\n",
@@ -114,7 +132,7 @@ fn a_report_cannot_bring_source_text_into_a_test() {
     for forged in [
         json!({"named": {"path": "print('x')"}}),
         json!({"named": {"path": "a", "import": {"module": "os; print"}}}),
-        json!({"object": {"class": "A", "attributes": [["a or b", "none"]], "views": []}}),
+        json!({"object": {"class": null, "attributes": [["a or b", "none"]], "views": []}}),
     ] {
         assert!(serde_json::from_value::<Value>(forged).is_err());
     }
@@ -127,7 +145,7 @@ fn a_report_cannot_bring_source_text_into_a_test() {
 #[test]
 fn no_import_shadows_a_name_of_the_file() {
     let class = json!({"path": "date", "import": {"module": "datetime"}});
-    let day = json!({"returned": {"made": {"class": class, "arguments": [{"int": 2020}, {"int": 1}, {"int": 2}]}}});
+    let day = json!({"returned": {"made": {"callee": class, "arguments": {"positional": [{"int": 2020}, {"int": 1}, {"int": 2}]}}}});
     let expectation = &between(day, json!({"returned": "none"}))[0];
     let draft = |text| {
         Draft::new(
@@ -153,15 +171,87 @@ fn imports_go_beside_the_files_own_and_tests_before_its_main_guard() {
             .with(&[test]);
     assert_eq!(
         text,
-        "import a  # why\nimport pytest\n\ndef test_a(): pass\n\n\ndef test_b():\n    pass\n\n\nif __name__ == '__main__':\n    main()"
+        "import a  # why\nimport pytest\n\ndef test_a(): pass\n\n\ndef test_b():\n    pass\n\n\nif __name__ == '__main__':\n    main()\n"
     );
 }
 
 #[test]
 fn a_shortening_keeps_the_definitions_that_it_needs() {
-    let shorter = script(&["a = A()", "a.add(1)", "b = B()", "a.total()"]).shortenings();
+    let shorter = simpler::versions_of(&script(&["a = A()", "a.add(1)", "b = B()", "a.total()"]));
     assert_eq!(shorter[0].text(), "a = A()\na.total()");
     assert!(shorter.iter().all(|it| it.binds("a")));
+}
+
+#[test]
+fn an_import_joins_those_of_its_kind() {
+    let test = "import pytest\nfrom shop import tax\n\n\ndef test_b():\n    pass\n";
+    let opening = |text| {
+        file(text)
+            .with(&[test])
+            .replace("\n\ndef test_b():\n    pass\n", "")
+    };
+    assert_eq!(
+        opening("from shop import fee  # why\n"),
+        "import pytest\nfrom shop import fee, tax  # why\n"
+    );
+    assert_eq!(
+        opening("import os\n\nfrom shop import (fee)\nfrom z import y"),
+        "import os\nimport pytest\n\nfrom shop import (fee)\nfrom shop import tax\nfrom z import y\n"
+    );
+}
+
+#[test]
+fn a_statement_is_held_on_one_line_and_broken_again_only_if_it_is_long() {
+    let one_line = |text| Statement::parse(text).unwrap().text.clone();
+    assert_eq!(
+        one_line("f(  # why\n    (1,\n),\n    [2,\n    ],\n    '#',\n)"),
+        "f((1,), [2], '#')"
+    );
+    let text = "x = make(1).run({'alpha': f'{a}, {b}', 'beta': [1, 2]}, lambda p, q: p)".into();
+    let lines = layout::broken(&layout::Line { depth: 0, text }, 36);
+    let lines = Vec::from_iter(lines.iter().map(|it| (it.depth, it.text.as_str())));
+    let wanted = [
+        (0, "x = make(1).run("),
+        (1, "{"),
+        (2, "'alpha': f'{a}, {b}',"),
+        (2, "'beta': [1, 2],"),
+        (1, "},"),
+        (1, "lambda p, q: p,"),
+        (0, ")"),
+    ];
+    assert_eq!(lines, wanted);
+}
+
+#[test]
+fn a_long_input_is_offered_with_each_part_alone() {
+    let long = script(&[
+        "check({'name': 'a long enough name', 'age': 3, 'town': 'somewhere'}, strict=True)",
+    ]);
+    let texts = Vec::from_iter(simpler::versions_of(&long).iter().map(Script::text));
+    assert!(
+        texts.contains(&"check({'age': 3}, strict=True)".into()),
+        "{texts:?}"
+    );
+    assert!(simpler::versions_of(&script(&["check([1, 2], strict=True)"])).is_empty());
+}
+
+#[test]
+fn no_input_is_of_the_wrong_kind_for_its_parameter() {
+    let code = "def f(s, separator='-', until=None):\n    return sub('%s{2,}' % separator, 'ab', s, until)\n";
+    let fault = Fault::between("lib.py", code, &code.replace("sub(", "add(")).unwrap();
+    let seed = script(&["f({1: 1, 2: 2}, until=None)"]);
+    let inputs = Inputs::new(&fault, &file(""), std::slice::from_ref(&seed));
+    let texts = Vec::from_iter(
+        inputs
+            .variations(&seed)
+            .iter()
+            .map(|it| it.of(&seed).unwrap().text()),
+    );
+    let has = |part: &str| texts.iter().any(|it| it.contains(part));
+    assert!(has("separator=\"_\""), "{texts:?}");
+    for nonsense in ["separator=\"s", "separator=\"a", "until=1", "{2: 1, 2: 2}"] {
+        assert!(!has(nonsense), "{nonsense}");
+    }
 }
 
 proptest! {

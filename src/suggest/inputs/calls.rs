@@ -1,251 +1,219 @@
-//! Other calls: with an argument more or less, of the faulty function, or of a further method.
+//! Other calls: with an argument more or less, or of the faulty function.
 
-use ruff_python_ast::{Expr, ExprCall};
-use ruff_text_size::Ranged;
+use ruff_python_ast::ExprCall;
 
-use super::{Change, Idea, Inputs, Promise, Variation};
+use super::{Idea, Promise, Varier, guesses};
 use crate::python::{Module, last_name};
 use crate::suggest::fault::{Parameter, Signature};
-use crate::suggest::script::Script;
-use crate::suggest::syntax::Constant;
-use ruff_text_size::{TextRange, TextSize};
+use crate::suggest::literal::Import;
+use crate::suggest::syntax::{self, Constant};
 
-const MOST_METHODS: usize = 12;
+const MOST_PRECEDENTS: usize = 4;
+const MOST_PIECES: usize = 4;
+const MOST_NEIGHBOURS: usize = 20;
+const REGEX_FLAGS: [&str; 6] = [
+    "re.IGNORECASE",
+    "re.MULTILINE",
+    "re.DOTALL",
+    "re.VERBOSE",
+    "re.ASCII",
+    "re.IGNORECASE | re.MULTILINE",
+];
 
-impl Inputs<'_> {
-    pub(super) fn for_call(&self, call: &ExprCall, module: &Module<'_>) -> Vec<Idea> {
-        let Some(name) = last_name(&call.func) else {
+/// A call in a script.
+struct Call<'a> {
+    node: &'a ExprCall,
+    /// What it calls, as it is written: `shop.Cart`.
+    callee: &'a str,
+    /// The last part of that.
+    name: &'a str,
+    /// The source of each argument.
+    given: Vec<&'a str>,
+    /// Those of the faulty file's functions that have its name.
+    signatures: Vec<&'a Signature>,
+}
+
+impl Call<'_> {
+    fn with(&self, arguments: &[&str]) -> String {
+        format!("{}({})", self.callee, arguments.join(", "))
+    }
+
+    fn positions(&self) -> usize {
+        self.node.arguments.args.len()
+    }
+
+    fn keyword_at(&self, at: usize) -> Option<&str> {
+        let keyword = at.checked_sub(self.positions())?;
+        self.node.arguments.keywords[keyword].arg.as_deref()
+    }
+
+    fn parameter_at(&self, at: usize) -> Option<&Parameter> {
+        let mut all = self.signatures.iter().map(|it| &it.parameters);
+        match self.keyword_at(at) {
+            Some(keyword) => all.flatten().find(|it| it.name == keyword),
+            None => all.find_map(|it| it.get(at)),
+        }
+    }
+
+    fn passes(&self, name: &str) -> bool {
+        let is_it = |at| {
+            self.keyword_at(at)
+                .or(self.parameter_at(at).map(|it| &*it.name))
+                == Some(name)
+        };
+        (0..self.given.len()).any(is_it)
+    }
+}
+
+impl Varier<'_> {
+    pub(super) fn for_call(&self, node: &ExprCall, module: &Module<'_>) -> Vec<Idea> {
+        let Some(name) = last_name(&node.func) else {
             return Vec::new();
         };
-        let keywords = call.arguments.keywords.iter();
-        let given = call
-            .arguments
-            .args
-            .iter()
-            .map(Ranged::range)
-            .chain(keywords.clone().map(Ranged::range));
-        let given: Vec<_> = given.map(|it| module.slice(it)).collect();
-        let function = module.slice(&*call.func);
-        let calling = |arguments: &[&str]| format!("{function}({})", arguments.join(", "));
-        let signatures: Vec<_> = self
-            .fault
-            .signatures
-            .iter()
-            .filter(|it| it.name == name)
-            .collect();
-        let positions = call.arguments.args.len();
+        let signatures = self.fault.signatures.iter();
+        let call = Call {
+            node,
+            callee: module.slice(&*node.func),
+            name,
+            given: syntax::arguments(node, module),
+            signatures: signatures.filter(|it| it.name == name).collect(),
+        };
+        let mut ideas = self.with_an_argument_less(&call);
+        ideas.extend(self.with_an_argument_more(&call));
+        ideas.extend(self.of_the_faulty_function(&call));
+        ideas
+    }
 
+    /// Without a keyword, or without the last positional argument.
+    fn with_an_argument_less(&self, call: &Call<'_>) -> Vec<Idea> {
         let mut ideas = Vec::new();
-        for at in positions.saturating_sub(1)..given.len() {
-            let parameter = match at.checked_sub(positions) {
-                Some(keyword) => call.arguments.keywords[keyword].arg.as_deref(),
-                None => signatures
-                    .iter()
-                    .find_map(|it| it.parameters.get(at))
-                    .map(|it| it.name.as_str()),
+        let faulty = self.fault.parameter.as_deref();
+        for at in call.positions().saturating_sub(1)..call.given.len() {
+            let parameter = call.parameter_at(at);
+            let name = call.keyword_at(at).or(parameter.map(|it| &*it.name));
+            let (promise, oddness) = match (name, parameter) {
+                (_, Some(it)) if !it.is_optional => continue,
+                (Some(_), _) if name == faulty => (Promise::High, 0),
+                (Some(_), _) => (Promise::Fair, 1),
+                // `Decimal()` works, but says less than `Decimal(0)`.
+                (None, _) => (Promise::Fair, 4),
             };
-            let is_faulty = parameter.is_some() && parameter == self.fault.parameter.as_deref();
-            let promise = if is_faulty {
-                Promise::High
-            } else {
-                Promise::Fair
-            };
-            let rest = [&given[..at], &given[at + 1..]].concat();
-            ideas.push(
-                Idea::new(
-                    calling(&rest),
-                    promise,
-                    format!("without_{}", parameter.unwrap_or("argument")),
-                )
-                .odd(0),
-            );
+            let text = call.with(&syntax::without(&call.given, at));
+            let twist = format!("without_{}", name.unwrap_or("argument"));
+            ideas.push(Idea::new(text, promise, twist).odd(oddness));
         }
-        if self.fault.parameter.is_some() && given.len() > 1 {
-            ideas.push(Idea::new(calling(&[]), Promise::Fair, "by_default").odd(0));
-        }
-
-        // A wrapper often hands its keywords on to the faulty function.
-        let handed_on = self.fault.function.iter().flat_map(|it| &it.parameters);
-        let handed_on = handed_on.filter(|it| self.fault.words.contains(&it.name));
-        let own = signatures
-            .iter()
-            .flat_map(|it| it.parameters.iter().skip(positions));
-        for parameter in own
-            .chain(handed_on)
-            .filter(|it| it.is_optional && !it.name.starts_with('_'))
-        {
-            if keywords
-                .clone()
-                .all(|it| it.arg.as_deref() != Some(&parameter.name))
-            {
-                let is_named = self.fault.words.contains(&parameter.name);
-                for value in self.for_parameter(parameter) {
-                    let keyword = format!("{}={}", parameter.name, value.text);
-                    let promise = if is_named {
-                        value.promise.min(Promise::Fair)
-                    } else {
-                        value.promise.max(Promise::Fair)
-                    };
-                    let text = calling(&[&given[..], &[&keyword]].concat());
-                    ideas.push(
-                        Idea::new(text, promise, format!("with_{}", parameter.name))
-                            .odd(value.oddness + 1),
-                    );
-                }
-            }
-        }
-
-        if let Some(faulty) = self
-            .public_function()
-            .filter(|it| it.name != name && !signatures.is_empty())
-        {
-            let is_alike = faulty.class.is_none() || matches!(*call.func, Expr::Attribute(_));
-            let other = format!(
-                "{}{}",
-                function.strip_suffix(name).unwrap_or_default(),
-                faulty.name
-            );
-            ideas.extend(is_alike.then(|| {
-                Idea::new(format!("{other}({})", given.join(", ")), Promise::Fair, "").odd(4)
-            }));
+        if let Some(signature) = call.signatures.first().filter(|_| faulty.is_some()) {
+            let required = &call.given[..signature.required().count().min(call.positions())];
+            ideas.push(Idea::new(call.with(required), Promise::High, "by_default").odd(0));
         }
         ideas
     }
 
-    /// The faulty function, if a test may call it by its name.
-    fn public_function(&self) -> Option<&Signature> {
-        self.fault
-            .function
-            .as_ref()
-            .filter(|it| !it.name.starts_with('_'))
+    fn with_an_argument_more(&self, call: &Call<'_>) -> Vec<Idea> {
+        let mut keywords = Vec::new();
+        // A wrapper or a subclass often hands its keywords on to the faulty function.
+        let at_stake = self.fault.parameters_at_stake();
+        for parameter in at_stake.filter(|_| !syntax::is_builtin(call.callee)) {
+            let values = self.for_parameter(parameter).into_iter();
+            let is_own = call.signatures.is_empty()
+                || call.signatures.iter().any(|it| it.takes(&parameter.name));
+            let ranked = |it: Idea| Idea {
+                promise: it.promise.min(Promise::Fair).only_if(is_own),
+                ..it
+            };
+            keywords.extend(values.map(|it| (&*parameter.name, ranked(it))));
+        }
+        let own = call.signatures.iter().flat_map(|it| &it.parameters);
+        for parameter in own.filter(|it| it.is_optional) {
+            let values = self.for_parameter(parameter).into_iter();
+            let ranked = |it: Idea| Idea {
+                promise: it.promise.lower(),
+                ..it
+            };
+            keywords.extend(values.map(|it| (&*parameter.name, ranked(it))));
+        }
+        for (name, values) in self.precedents.keywords_of(call.name) {
+            let promise = Promise::Fair.only_if(self.fault.clues.mentions(name));
+            keywords.extend(
+                values
+                    .iter()
+                    .take(2)
+                    .map(|it| (name, Idea::new(it, promise, ""))),
+            );
+        }
+        keywords.retain(|(name, _)| !name.starts_with('_') && !call.passes(name));
+        let with_keyword = |(name, value): (&str, Idea)| Idea {
+            text: call.with(&[&call.given[..], &[&format!("{name}={}", value.text)]].concat()),
+            twist: format!("with_{name}"),
+            ..value
+        };
+        keywords.into_iter().map(with_keyword).collect()
     }
 
+    /// The same arguments go to the faulty function, in place of another of its file.
+    fn of_the_faulty_function(&self, call: &Call<'_>) -> Option<Idea> {
+        let faulty = self.fault.public_function()?;
+        let is_alike = faulty.class.is_none() || call.node.func.is_attribute_expr();
+        let owner = call.callee.strip_suffix(call.name)?;
+        let text = format!("{owner}{}({})", faulty.name, call.given.join(", "));
+        (is_alike && faulty.name != call.name && !call.signatures.is_empty())
+            .then(|| Idea::new(text, Promise::Fair, "").odd(4))
+    }
+
+    /// Values for an optional parameter that a call does not pass.
     fn for_parameter(&self, parameter: &Parameter) -> Vec<Idea> {
-        let idea = |constant: Constant, promise| Idea::new(constant.source(), promise, "");
-        let elsewhere = self
-            .arguments
-            .iter()
-            .filter(|((_, key), _)| *key == parameter.name);
-        let mut ideas: Vec<_> = elsewhere
-            .flat_map(|it| it.1)
-            .take(4)
-            .map(|it| Idea::new(it, Promise::Fair, ""))
+        let precedents = self.precedents.values_of_keyword(&parameter.name);
+        let precedents = precedents.take(MOST_PRECEDENTS);
+        let mut ideas: Vec<_> = precedents
+            .map(|it| Idea::new(it, Promise::High, ""))
             .collect();
         // People write these by name, so a number that happens to work would mean nothing to a reader.
         if parameter.name.ends_with("flags") {
+            let by_name = REGEX_FLAGS.map(|it| Idea {
+                import: Some(Import::of_module("re")),
+                ..Idea::new(it, Promise::High, "")
+            });
+            ideas.extend(
+                by_name
+                    .into_iter()
+                    .filter(|_| self.fault.code.contains("import re\n")),
+            );
             return ideas;
         }
-        let pieces = self
-            .strings
-            .pieces()
-            .take(4)
-            .map(|(piece, promise)| idea(Constant::Str(piece.into()), promise));
+        let guesses = guesses::values(parameter).into_iter();
+        let guesses: Vec<_> = guesses
+            .map(|it| Idea::new(it, Promise::High, "").odd(2))
+            .collect();
+        let constant = |it: Constant, promise| Idea::new(it.source(), promise, "");
         match &parameter.default {
-            Some(Constant::Bool(value)) => ideas.push(idea(Constant::Bool(!value), Promise::High)),
-            Some(Constant::Str(_)) => {
-                ideas.extend(pieces);
-                ideas.extend(["", "x"].map(|it| idea(Constant::Str(it.into()), Promise::Fair)));
-                if self.fault.nearby.contains(&Constant::None) {
-                    ideas.push(idea(Constant::None, Promise::Fair).odd(3));
+            Some(Constant::Bool(value)) => {
+                ideas.push(constant(Constant::Bool(!value), Promise::High))
+            }
+            Some(Constant::Str(default)) => {
+                let alike = self.pieces.like(default).take(MOST_PIECES);
+                ideas.extend(
+                    alike.map(|it| constant(Constant::Str(it.text.clone()), it.promise).odd(2)),
+                );
+                ideas.extend(guesses.into_iter().filter(|it| it.text.starts_with('"')));
+                ideas.push(constant(Constant::Str(String::new()), Promise::Fair).odd(2));
+                if self.fault.clues.nearby.contains(&Constant::None) {
+                    ideas.push(constant(Constant::None, Promise::Fair).odd(4));
                 }
             }
-            // Nothing says what it takes, so a value that happens to work may be of the wrong kind.
-            Some(Constant::None) | None => {
-                ideas.extend([1, 0, 2].map(|it| idea(Constant::Int(it), Promise::Low).odd(6)));
-                ideas.extend(pieces.map(|it| {
-                    Idea {
-                        promise: Promise::Low,
-                        ..it
-                    }
-                    .odd(6)
-                }));
+            Some(Constant::None) | None if guesses.is_empty() => {
+                let words = self.pieces.like("word");
+                let words = words
+                    .filter(|it| it.text != parameter.name)
+                    .take(MOST_PIECES);
+                ideas.extend(
+                    words.map(|it| constant(Constant::Str(it.text.clone()), Promise::Low).odd(5)),
+                );
             }
-            Some(default) => ideas.extend(self.for_constant(default).into_iter().take(20)),
+            Some(Constant::None) | None => ideas.extend(guesses),
+            Some(default) => {
+                ideas.extend(self.for_constant(default).into_iter().take(MOST_NEIGHBOURS))
+            }
         }
         ideas
-    }
-
-    /// The script goes on to call a method of one of its objects: the faulty one, or one that may show its effect.
-    pub(super) fn continuations(&self, script: &Script) -> Vec<Variation> {
-        let class = self
-            .fault
-            .function
-            .as_ref()
-            .map(|it| it.class.as_ref().unwrap_or(&it.name));
-        let is_sibling = |it: &&Signature| {
-            it.class.is_some() && it.class.as_ref() == class && !it.name.starts_with('_')
-        };
-        let siblings = self
-            .fault
-            .signatures
-            .iter()
-            .filter(is_sibling)
-            .take(MOST_METHODS);
-        let faulty = self.public_function().filter(|it| it.class.is_some());
-        let methods = faulty
-            .map(|it| (it, Promise::High))
-            .into_iter()
-            .chain(siblings.map(|it| (it, Promise::Low)));
-
-        let (subject, end) = (script.subject(), script.statements.len());
-        let mut found = Vec::new();
-        for (method, promise) in methods {
-            for access in self.accesses(method) {
-                for variable in script.variables() {
-                    let idea = Idea::new(format!("{variable}.{access}"), promise, "");
-                    found.push(Variation {
-                        idea,
-                        change: Change::Insert(end),
-                    });
-                }
-                if let Some(value) = &subject.value {
-                    let idea = Idea::new(format!("{}.{access}", value.as_atom()), promise, "");
-                    let whole = TextRange::up_to(TextSize::of(&subject.text));
-                    found.push(Variation {
-                        idea,
-                        change: Change::Replace(end - 1, whole),
-                    });
-                }
-            }
-        }
-        // What a statement such as `cache[1] = 2` has done may show only when it is read back.
-        for earlier in script
-            .set_up()
-            .iter()
-            .filter(|it| it.has_effects && it.binds.is_empty())
-        {
-            let idea = Idea::new(&earlier.text, Promise::Fair, "again");
-            found.push(Variation {
-                idea,
-                change: Change::Insert(end),
-            });
-        }
-        found
-    }
-
-    /// The ways to call `method`, with what the tests pass to it where it needs arguments.
-    fn accesses(&self, method: &Signature) -> Vec<String> {
-        let name = &method.name;
-        match method
-            .parameters
-            .iter()
-            .filter(|it| !it.is_optional)
-            .count()
-        {
-            0 if method.is_property => vec![name.clone()],
-            0 => vec![format!("{name}()")],
-            1 => {
-                let known = self
-                    .arguments
-                    .get(&(name.clone(), "0".into()))
-                    .into_iter()
-                    .flatten();
-                known
-                    .take(3)
-                    .map(|value| format!("{name}({value})"))
-                    .collect()
-            }
-            _ => Vec::new(),
-        }
     }
 }

@@ -1,20 +1,32 @@
 //! Which inputs to try: each variation is a script with one thing changed.
+//!
+//! Each file here has the ideas for one kind of thing. An idea says how likely it is to show the fault,
+//! which orders the search, and how odd it would look, which decides between the tests that are found.
 
 mod calls;
+mod collections;
+pub mod guesses;
+mod numbers;
 mod patterns;
+mod pieces;
+mod precedents;
+mod statements;
 mod strings;
-mod values;
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use ruff_python_ast::{Expr, ExprCall};
+use ruff_python_ast::Expr;
 use ruff_text_size::{Ranged, TextRange};
 
+use self::numbers::Boundaries;
+use self::pieces::Pieces;
+use self::precedents::Precedents;
 use super::fault::Fault;
+use super::literal::Import;
 use super::script::{Script, Statement};
 use super::syntax::{self, Constant};
-use crate::python::{self, Module, last_name};
+use super::test_file::TestFile;
+use crate::python::{self, Module};
 
 /// How likely an idea is to show the fault, from the most.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,44 +37,33 @@ pub enum Promise {
     Low,
 }
 
-/// Another text for one part of a statement.
+impl Promise {
+    /// One step less likely.
+    fn lower(self) -> Self {
+        match self {
+            Self::High => Self::Fair,
+            Self::Fair | Self::Low => Self::Low,
+        }
+    }
+
+    /// `self` if the code around the fault gives a reason for the idea, and otherwise one step less.
+    fn only_if(self, has_reason: bool) -> Self {
+        if has_reason { self } else { self.lower() }
+    }
+}
+
+/// Another text for a statement, or for one part of it.
 #[derive(Debug, Clone)]
 pub struct Idea {
     text: String,
     pub promise: Promise,
     /// For the test's name.
     twist: String,
-    /// How unlikely a person is to write it.
+    /// How unlikely a person is to write it: 1 for an everyday value, 3 for an edge case, and 5 or more for
+    /// one that may make no sense.
     oddness: u32,
+    import: Option<Import>,
 }
-
-#[derive(Debug, Clone)]
-pub struct Variation {
-    pub idea: Idea,
-    change: Change,
-}
-
-#[derive(Debug, Clone)]
-enum Change {
-    /// The idea replaces this part of the statement at this position.
-    Replace(usize, TextRange),
-    /// The idea is a statement that goes before the one at this position, or at the end.
-    Insert(usize),
-    Remove(usize),
-}
-
-/// What the variations are made from.
-pub struct Inputs<'a> {
-    fault: &'a Fault,
-    strings: strings::Material,
-    /// What the tests pass for each argument of each function.
-    arguments: BTreeMap<Argument, Vec<String>>,
-    /// What the tests do with their objects: one statement for each function that they call.
-    actions: Vec<Arc<Statement>>,
-}
-
-/// A function's name, and a keyword or a position.
-type Argument = (String, String);
 
 impl Idea {
     fn new(text: impl Into<String>, promise: Promise, twist: impl Into<String>) -> Self {
@@ -71,191 +72,188 @@ impl Idea {
             promise,
             twist: twist.into(),
             oddness: 1,
+            import: None,
         }
     }
 
     fn odd(self, oddness: u32) -> Self {
         Self { oddness, ..self }
     }
+
+    fn applied_as(self, change: Change) -> Variation {
+        Variation { idea: self, change }
+    }
 }
 
-impl<'a> Inputs<'a> {
-    pub fn new<'s>(fault: &'a Fault, seeds: impl Iterator<Item = &'s Script>) -> Self {
-        const MOST_FOR_AN_ARGUMENT: usize = 12;
-        let mut arguments: BTreeMap<_, Vec<String>> = BTreeMap::new();
-        let statements: BTreeMap<_, _> = seeds
-            .flat_map(|it| &it.statements)
-            .map(|it| (&it.text, it))
-            .collect();
-        let mut kinds = BTreeSet::new();
-        let actions = statements.values().filter(|it| {
-            it.binds.is_empty() && kinds.insert((&it.uses, &it.callee, it.value.is_some()))
-        });
-        let actions = actions.map(|&it| it.clone()).collect();
-        for text in statements.keys() {
-            let _ = python::with_module(text, |module| {
-                let calls = syntax::expressions(module.body)
-                    .into_iter()
-                    .filter_map(Expr::as_call_expr);
-                for (argument, value) in calls.flat_map(arguments_of) {
-                    let (known, value) = (
-                        arguments.entry(argument).or_default(),
-                        module.slice(value).to_owned(),
-                    );
-                    if known.len() < MOST_FOR_AN_ARGUMENT && !known.contains(&value) {
-                        known.push(value);
-                    }
-                }
-            });
-        }
-        Self {
-            fault,
-            strings: strings::Material::of(fault),
-            arguments,
-            actions,
-        }
-    }
+#[derive(Debug, Clone)]
+pub struct Variation {
+    pub idea: Idea,
+    change: Change,
+}
 
-    /// The most promising first, and within that, one for each place before a second for any.
-    pub fn variations(&self, script: &Script) -> Vec<Variation> {
-        let mut by_place = vec![self.continuations(script), self.borrowings(script)];
-        for (position, statement) in script.statements.iter().enumerate().rev() {
-            let within =
-                python::with_module(&statement.text, |module| self.within(module, position));
-            by_place.extend(within.into_iter().flatten());
-        }
-        by_place.push(reorderings(script));
-        let mut ranked = Vec::new();
-        for mut of_place in by_place {
-            of_place.sort_by_key(|it| it.idea.promise);
-            for alike in of_place.chunk_by(|a, b| a.idea.promise == b.idea.promise) {
-                ranked.extend(alike.iter().cloned().enumerate());
-            }
-        }
-        ranked.sort_by_key(|(place, it)| (it.idea.promise, *place));
-        ranked.into_iter().map(|(_, it)| it).collect()
-    }
-
-    /// The variations of each part of one statement.
-    fn within(&self, module: &Module<'_>, position: usize) -> Vec<Vec<Variation>> {
-        let mut by_place = Vec::new();
-        let mut add = |range: TextRange, ideas: Vec<Idea>| {
-            let new = ideas
-                .into_iter()
-                .filter(|idea| idea.text != module.slice(range));
-            let change = Change::Replace(position, range);
-            by_place.push(
-                new.map(|idea| Variation {
-                    idea,
-                    change: change.clone(),
-                })
-                .collect(),
-            );
-        };
-        for expression in syntax::expressions(module.body) {
-            match expression {
-                _ if let Some(constant) = Constant::of(expression) => {
-                    add(expression.range(), self.for_constant(&constant))
-                }
-                Expr::List(it) if it.ctx.is_load() => {
-                    add(it.range, self.for_items(&it.elts, ["[", "]"], module))
-                }
-                Expr::Tuple(it) if it.ctx.is_load() => {
-                    add(it.range, self.for_items(&it.elts, ["(", ")"], module))
-                }
-                Expr::Compare(it) => add(it.range, values::for_comparison(it, module)),
-                Expr::Call(call) => {
-                    add(call.range, self.for_call(call, module));
-                    for (argument, value) in arguments_of(call) {
-                        add(value.range(), self.passed_elsewhere(&argument));
-                    }
-                }
-                _ => {}
-            }
-        }
-        by_place
-    }
-
-    /// What another test does to a variable of the same name is done here too: last, or just before the subject.
-    fn borrowings(&self, script: &Script) -> Vec<Variation> {
-        let fits = |action: &&Arc<Statement>| action.uses.iter().any(|name| script.binds(name));
-        let end = script.statements.len();
-        let mut found = Vec::new();
-        for action in self.actions.iter().filter(fits) {
-            for (at, promise) in [(end, Promise::Fair), (end - 1, Promise::Low)] {
-                found.push(Variation {
-                    idea: Idea::new(&action.text, promise, ""),
-                    change: Change::Insert(at),
-                });
-            }
-        }
-        found
-    }
-
-    fn passed_elsewhere(&self, argument: &Argument) -> Vec<Idea> {
-        let values = self.arguments.get(argument).into_iter().flatten();
-        values
-            .map(|value| Idea::new(value, Promise::Low, "").odd(2))
-            .collect()
-    }
+/// What is done with an idea. A statement is given by its position in the script.
+#[derive(Debug, Clone, Copy)]
+enum Change {
+    Replace {
+        statement: usize,
+        part: TextRange,
+    },
+    /// The idea is a statement of its own.
+    Insert {
+        before: usize,
+    },
+    Remove {
+        statement: usize,
+    },
 }
 
 impl Variation {
     /// `None` if the result does not parse.
     pub fn of(&self, script: &Script) -> Option<Script> {
-        let (mut statements, text) = (script.statements.clone(), &self.idea.text);
-        match self.change {
-            Change::Replace(at, range) => {
-                let edited = syntax::replaced(&statements[at].text, vec![(range, text.clone())]);
-                statements[at] = Statement::parse(&edited)?;
+        let (idea, mut statements) = (&self.idea, script.statements.clone());
+        let mut varied = match self.change {
+            Change::Replace { statement, part } => script.edited(statement, part, &idea.text)?,
+            Change::Insert { before } => {
+                statements.insert(before, Statement::parse(&idea.text)?);
+                script.with(statements)
             }
-            Change::Insert(at) => statements.insert(at, Statement::parse(text)?),
-            Change::Remove(at) => drop(statements.remove(at)),
+            Change::Remove { statement } => {
+                statements.remove(statement);
+                script.with(statements)
+            }
+        };
+        if let Some(import) = idea.import.clone() {
+            Arc::make_mut(&mut varied.provisions).imports.insert(import);
         }
-        let twist = Some(self.idea.twist.clone()).filter(|it| !it.is_empty());
-        Some(Script {
-            twist: twist.or(script.twist.clone()),
-            oddness: script.oddness + self.idea.oddness,
-            ..script.with(statements)
-        })
+        if !idea.twist.is_empty() {
+            varied.twist = Some(idea.twist.clone());
+        }
+        varied.oddness += idea.oddness;
+        Some(varied)
     }
 }
 
-fn arguments_of(call: &ExprCall) -> Vec<(Argument, &Expr)> {
-    let Some(function) = last_name(&call.func) else {
-        return Vec::new();
-    };
-    let positional = call
-        .arguments
-        .args
-        .iter()
-        .enumerate()
-        .map(|(at, value)| (at.to_string(), value));
-    let keywords = call.arguments.keywords.iter();
-    let keywords = keywords.filter_map(|it| Some((it.arg.as_ref()?.to_string(), &it.value)));
-    let all = positional.chain(keywords);
-    all.map(|(key, value)| ((function.to_owned(), key), value))
-        .collect()
+/// What the variations of all the scripts of one search are made from.
+pub struct Inputs<'a> {
+    fault: &'a Fault,
+    pieces: Pieces,
+    precedents: Precedents,
 }
 
-/// A statement that changes an object is left out, or done twice.
-fn reorderings(script: &Script) -> Vec<Variation> {
-    let acts = |(_, it): &(usize, &Arc<Statement>)| it.has_effects && it.binds.is_empty();
-    let mut found = Vec::new();
-    for (at, statement) in script.statements.iter().enumerate().filter(acts) {
-        let idea = |twist| Idea::new(&statement.text, Promise::Fair, twist);
-        if !script.variables().is_empty() {
-            found.push(Variation {
-                idea: idea("twice"),
-                change: Change::Insert(at),
-            });
-        }
-        if at < script.set_up().len() {
-            found.push(Variation {
-                idea: idea(""),
-                change: Change::Remove(at),
-            });
+/// What those of one script are made from.
+struct Varier<'a> {
+    script: &'a Script,
+    fault: &'a Fault,
+    pieces: &'a Pieces,
+    precedents: &'a Precedents,
+    boundaries: Boundaries,
+}
+
+impl<'a> Inputs<'a> {
+    pub fn new(fault: &'a Fault, file: &TestFile, seeds: &[Script]) -> Self {
+        Self {
+            fault,
+            pieces: Pieces::of(&fault.clues),
+            precedents: Precedents::of(seeds, file),
         }
     }
-    found
+
+    /// The most promising first, and within that, one for each place before a second for any.
+    pub fn variations(&self, script: &Script) -> Vec<Variation> {
+        let varier = Varier {
+            script,
+            fault: self.fault,
+            pieces: &self.pieces,
+            precedents: &self.precedents,
+            boundaries: Boundaries::of(&self.fault.clues, script),
+        };
+        let mut ranked = Vec::new();
+        for mut of_place in varier.by_place() {
+            of_place.sort_by_key(|it| it.idea.promise);
+            let mut times_met = [0; 3];
+            for variation in of_place {
+                let times = &mut times_met[variation.idea.promise as usize];
+                ranked.push((*times, variation));
+                *times += 1;
+            }
+        }
+        ranked.sort_by_key(|(rank, it)| (it.idea.promise, *rank));
+        ranked.into_iter().map(|(_, it)| it).collect()
+    }
+}
+
+impl Varier<'_> {
+    /// The variations of each thing that can change, from the end of the script.
+    fn by_place(&self) -> Vec<Vec<Variation>> {
+        let mut found = vec![self.beginnings(), self.continuations(), self.borrowings()];
+        for (position, statement) in self.script.statements.iter().enumerate().rev() {
+            let within = python::with_module(&statement.text, |it| self.within(it, position));
+            found.extend(within.into_iter().flatten());
+        }
+        found.push(self.repeats_and_omissions());
+        found
+    }
+
+    /// The variations of each part of one statement.
+    fn within(&self, module: &Module<'_>, statement: usize) -> Vec<Vec<Variation>> {
+        let mut found = Vec::new();
+        let mut add = |part: TextRange, mut ideas: Vec<Idea>| {
+            ideas.retain(|idea| idea.text != module.slice(part));
+            let change = Change::Replace { statement, part };
+            found.push(ideas.into_iter().map(|it| it.applied_as(change)).collect());
+        };
+        let all = syntax::expressions(module.body);
+        for expression in &all {
+            let mut ideas = self.for_expression(expression, module);
+            // `{1: "a", 1: "b"}` runs, but nobody writes it.
+            let rivals = collections::other_keys(expression, &all);
+            ideas.retain(|idea| !rivals.contains(&idea.text));
+            add(expression.range(), ideas);
+            for (argument, value) in expression
+                .as_call_expr()
+                .iter()
+                .flat_map(|it| precedents::arguments_of(it))
+            {
+                let elsewhere = self.precedents.values_of(&argument);
+                let ideas = elsewhere.map(|text| Idea::new(text, Promise::Low, "").odd(2));
+                add(value.range(), ideas.collect());
+            }
+        }
+        found
+    }
+
+    fn for_expression(&self, expression: &Expr, module: &Module<'_>) -> Vec<Idea> {
+        match expression {
+            _ if let Some(constant) = Constant::of(expression) => self.for_constant(&constant),
+            Expr::List(it) if it.ctx.is_load() => self.for_sequence(expression, module),
+            Expr::Tuple(it) if it.ctx.is_load() => self.for_sequence(expression, module),
+            Expr::Dict(_) => self.for_dict(expression, module),
+            Expr::Set(_) => collections::with_fewer_items(expression, module),
+            Expr::Compare(it) => numbers::for_comparison(it, module),
+            Expr::Call(call) => self.for_call(call, module),
+            _ => Vec::new(),
+        }
+    }
+
+    fn for_constant(&self, constant: &Constant) -> Vec<Idea> {
+        let mut ideas = match constant {
+            Constant::Bool(value) => {
+                let other = Constant::Bool(!value).source();
+                return vec![Idea::new(&other, Promise::Fair, format!("with_{other}"))];
+            }
+            // Nothing says what else it could be. What other tests pass in its place is tried anyway.
+            Constant::None => return Vec::new(),
+            Constant::Int(number) => self.for_int(*number),
+            Constant::Float(number) => self.for_float(*number),
+            Constant::Str(text) => self.for_string(text, strings::Spelling::Text),
+            Constant::Bytes(data) => match std::str::from_utf8(data) {
+                Ok(text) => self.for_string(text, strings::Spelling::Bytes),
+                Err(_) => Vec::new(),
+            },
+        };
+        if self.fault.clues.nearest.contains(&Constant::None) {
+            ideas.push(Idea::new("None", Promise::Fair, "with_none").odd(4));
+        }
+        ideas
+    }
 }

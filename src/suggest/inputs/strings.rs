@@ -2,333 +2,256 @@
 
 use std::ops::Range;
 
-use super::values::LONGEST_STRETCH;
-use super::{Idea, Inputs, Promise, patterns};
-use crate::suggest::fault::Fault;
+use super::numbers::Boundaries;
+use super::pieces::{Kind, Piece, twist_for};
+use super::{Idea, Promise, Varier};
+use crate::suggest::fault::Clues;
 use crate::suggest::syntax::Constant;
 
-const LONGEST_PIECE: usize = 24;
+/// Of a long string, only this many at each end are changed.
 const MOST_TOKENS: usize = 12;
+/// A string of a chosen length is written out up to this, and as `"a" * 64` beyond it.
+const LONGEST_WRITTEN_OUT: usize = 12;
+const LONGEST: usize = 10_000;
 
-/// The pieces of text that the code around a fault looks for.
-pub struct Material(Vec<(String, Promise)>);
-
-impl Material {
-    pub fn of(fault: &Fault) -> Self {
-        let mut pieces: Vec<(String, Promise)> = Vec::new();
-        for (constants, promise) in [
-            (&fault.nearest, Promise::High),
-            (&fault.nearby, Promise::Low),
-        ] {
-            for constant in constants {
-                let text = match constant {
-                    Constant::Str(text) => text.clone(),
-                    Constant::Bytes(data) => String::from_utf8_lossy(data).into_owned(),
-                    _ => continue,
-                };
-                for (piece, own) in pieces_of(&text) {
-                    if !piece.is_empty() && pieces.iter().all(|(known, _)| *known != piece) {
-                        pieces.push((piece, promise.max(own)));
-                    }
-                }
-            }
-        }
-        Self(pieces)
-    }
-
-    pub fn pieces(&self) -> impl Iterator<Item = (&str, Promise)> {
-        self.0
-            .iter()
-            .map(|(piece, promise)| (piece.as_str(), *promise))
-    }
+/// Which kind of literal a string is.
+#[derive(Clone, Copy)]
+pub enum Spelling {
+    Text,
+    Bytes,
 }
 
-/// A string of the code may be a word, a pattern, or a set of characters. A sentence is no input.
-fn pieces_of(text: &str) -> Vec<(String, Promise)> {
-    let samples = patterns::samples(text);
-    if !samples.is_empty() {
-        return samples.into_iter().map(|it| (it, Promise::High)).collect();
-    }
-    if let Some(members) = text.strip_prefix('[').and_then(|it| it.strip_suffix(']')) {
-        return members
-            .chars()
-            .map(|it| (it.to_string(), Promise::High))
-            .collect();
-    }
-    let is_sentence = text.trim().contains(' ') && text.len() > 12;
-    if text.len() > LONGEST_PIECE || is_sentence || text.contains("\\1") {
-        return Vec::new();
-    }
-    let mut pieces = vec![(text.to_owned(), Promise::High)];
-    let is_word = text.len() > 2
-        && text
-            .chars()
-            .skip(1)
-            .all(|it| it.is_lowercase() || it == '_');
-    if !is_word {
-        pieces.extend(text.chars().map(|it| (it.to_string(), Promise::Fair)));
-    }
-    pieces
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Kind {
-    Letters,
-    Digits,
-    Other,
-}
-
-impl Kind {
-    fn of(character: char) -> Self {
-        match character {
-            _ if character.is_alphabetic() => Self::Letters,
-            _ if character.is_ascii_digit() => Self::Digits,
-            _ => Self::Other,
+impl Spelling {
+    fn of(self, text: &str) -> String {
+        match self {
+            Self::Text => Constant::Str(text.into()).source(),
+            Self::Bytes => Constant::Bytes(text.into()).source(),
         }
     }
 }
 
-/// The words, the numbers and the single other characters of `text`.
-fn tokens(text: &str) -> Vec<(Range<usize>, Kind)> {
-    let mut found: Vec<(Range<usize>, Kind)> = Vec::new();
+/// A word, a number, or any single other character.
+#[derive(Clone)]
+struct Token {
+    range: Range<usize>,
+    kind: Kind,
+}
+
+fn tokens(text: &str) -> Vec<Token> {
+    let mut found: Vec<Token> = Vec::new();
     for (at, character) in text.char_indices() {
-        let (end, kind) = (at + character.len_utf8(), Kind::of(character));
+        let (range, kind) = (at..at + character.len_utf8(), Kind::of(character));
         match found.last_mut() {
-            Some((range, last)) if *last == kind && kind != Kind::Other => range.end = end,
-            _ => found.push((at..end, kind)),
+            Some(last) if last.kind == kind && kind != Kind::Other => last.range.end = range.end,
+            _ => found.push(Token { range, kind }),
         }
+    }
+    if found.len() > 2 * MOST_TOKENS {
+        found.drain(MOST_TOKENS..found.len() - MOST_TOKENS);
     }
     found
 }
 
-/// Collects the other values for one string.
-struct Rewrites<'a> {
-    text: &'a str,
-    tokens: Vec<(Range<usize>, Kind)>,
-    constant: fn(&str) -> Constant,
-    ideas: Vec<Idea>,
-}
-
-impl Inputs<'_> {
-    /// `constant` makes a literal of the kind that `text` came from.
-    pub(super) fn for_string(&self, text: &str, constant: fn(&str) -> Constant) -> Vec<Idea> {
-        let mut tokens = tokens(text);
-        if tokens.len() > 2 * MOST_TOKENS {
-            tokens.drain(MOST_TOKENS..tokens.len() - MOST_TOKENS);
-        }
-        let mut rewrites = Rewrites {
+impl Varier<'_> {
+    pub(super) fn for_string(&self, text: &str, spelling: Spelling) -> Vec<Idea> {
+        let string = Rewriter {
             text,
-            tokens,
-            constant,
-            ideas: Vec::new(),
+            tokens: tokens(text),
+            spelling,
+            clues: &self.fault.clues,
         };
-        for (piece, promise) in self.strings.pieces() {
-            rewrites.work_in(piece, promise, self.fault);
-        }
-        rewrites.edges();
-        rewrites.numbers(&self.boundaries());
-        rewrites.lengths(&self.boundaries());
-        rewrites.ideas
+        let with_pieces = self.pieces.iter().flat_map(|it| string.with_piece(it));
+        with_pieces
+            .chain(string.as_a_whole())
+            .chain(string.tokens.iter().flat_map(|it| string.at_token(it)))
+            .chain(string.with_other_numbers(&self.boundaries))
+            .chain(string.of_other_lengths(&self.boundaries))
+            .collect()
     }
 }
 
-impl Rewrites<'_> {
-    fn add(&mut self, text: &str, promise: Promise, twist: &str, oddness: u32) {
-        let source = (self.constant)(text).source();
-        self.ideas
-            .push(Idea::new(source, promise, twist).odd(oddness));
+/// Makes the other values for one string.
+struct Rewriter<'a> {
+    text: &'a str,
+    tokens: Vec<Token>,
+    spelling: Spelling,
+    clues: &'a Clues,
+}
+
+impl Rewriter<'_> {
+    fn idea(&self, text: &str, promise: Promise, twist: &str) -> Idea {
+        Idea::new(self.spelling.of(text), promise, twist)
     }
 
-    fn with(&self, range: &Range<usize>, new: &str) -> String {
-        format!(
-            "{}{new}{}",
-            &self.text[..range.start],
-            &self.text[range.end..]
-        )
+    fn replacing(&self, range: &Range<usize>, new: &str) -> String {
+        [&self.text[..range.start], new, &self.text[range.end..]].concat()
     }
 
-    fn work_in(&mut self, piece: &str, promise: Promise, fault: &Fault) {
-        let (text, twist) = (self.text, twist_for(piece));
-        let lesser = if promise == Promise::High {
-            Promise::Fair
-        } else {
-            Promise::Low
-        };
-        let kind = piece.chars().next().map_or(Kind::Other, Kind::of);
-        self.add(
-            piece,
-            promise,
-            &twist,
-            if kind == Kind::Other { 5 } else { 1 },
-        );
-        if kind == Kind::Letters && piece.len() > 1 {
-            self.add(
-                &piece.to_uppercase(),
-                lesser,
-                &format!("{twist}_in_upper_case"),
-                2,
+    /// The piece in place of the string, in place of a part of it, or beside it.
+    fn with_piece(&self, piece: &Piece) -> Vec<Idea> {
+        let (text, new, kind) = (self.text, piece.text.as_str(), piece.kind());
+        let (twist, lesser) = (twist_for(new), piece.promise.lower());
+        let idea = |text: &str, promise, oddness| self.idea(text, promise, &twist).odd(oddness);
+        let is_word = kind == Kind::Letters && new.chars().count() > 2;
+        let mut ideas = vec![idea(new, piece.promise, if is_word { 1 } else { 4 })];
+        if is_word {
+            ideas.push(
+                self.idea(
+                    &new.to_uppercase(),
+                    lesser,
+                    &format!("{twist}_in_upper_case"),
+                )
+                .odd(3),
             );
         }
-        if promise == Promise::Low && piece.len() == 1 && kind != Kind::Other {
-            return;
+        let is_far_off = piece.promise == Promise::Low;
+        if is_far_off && new.len() == 1 && kind != Kind::Other {
+            return ideas;
         }
-        for (range, own_kind) in self.tokens.clone() {
+        for Token { range, kind: own } in &self.tokens {
             // Where the input has one word that the code knows, another is likely to fit.
-            let is_known = fault.vocabulary.contains(&text[range.clone()]);
-            if own_kind == kind {
-                let (promise, oddness) = if is_known { (promise, 1) } else { (lesser, 3) };
-                self.add(&self.with(&range, piece), promise, &twist, oddness);
+            let is_known = self.clues.vocabulary.contains(&text[range.clone()]);
+            if *own == kind {
+                let (promise, oddness) = if is_known {
+                    (piece.promise, 1)
+                } else {
+                    (lesser, 3)
+                };
+                ideas.push(idea(&self.replacing(range, new), promise, oddness));
             }
-            if promise != Promise::Low && (own_kind != kind || piece.len() == 1) && range.start > 0
-            {
-                self.add(
-                    &self.with(&(range.start..range.start), piece),
-                    Promise::Low,
-                    &twist,
-                    5,
-                );
+            if !is_far_off && kind == Kind::Other && range.start > 0 {
+                let inserted = self.replacing(&(range.start..range.start), new);
+                ideas.push(idea(&inserted, Promise::Low, 4));
             }
         }
-        let oddness = if kind == Kind::Letters { 7 } else { 3 };
-        self.add(&format!("{text}{piece}"), lesser, &twist, oddness);
-        self.add(&format!("{piece}{text}"), lesser, &twist, oddness);
-        if kind == Kind::Other && promise != Promise::Low {
-            self.add(&format!("{text}{piece}{text}"), lesser, &twist, 3);
-            self.add(&format!("{piece}{text}{piece}"), lesser, &twist, 3);
+        // A mark at either end is an edge case. Two words run together are nonsense.
+        let of_joining = if kind == Kind::Other { 3 } else { 6 };
+        ideas.push(idea(&format!("{text}{new}"), lesser, of_joining));
+        ideas.push(idea(&format!("{new}{text}"), lesser, of_joining));
+        if kind == Kind::Other && !is_far_off {
+            ideas.push(idea(&format!("{text}{new}{text}"), lesser, 3));
+            ideas.push(idea(&format!("{new}{text}{new}"), lesser, 3));
         }
+        ideas
     }
 
-    fn edges(&mut self) {
+    fn as_a_whole(&self) -> Vec<Idea> {
         let text = self.text;
-        self.add("", Promise::Fair, "with_empty_string", 1);
-        self.add(&text.to_uppercase(), Promise::Fair, "in_upper_case", 2);
-        self.add(&text.to_lowercase(), Promise::Fair, "in_lower_case", 2);
-        self.add(&format!(" {text} "), Promise::Fair, "with_spaces_around", 2);
-        self.add(&format!("{text}\n"), Promise::Low, "with_a_newline", 3);
-        self.add(&format!("{text} {text}"), Promise::Low, "repeated", 4);
-        self.add(&format!("{text}\n{text}"), Promise::Low, "on_two_lines", 4);
-        self.add(&format!("{text}é"), Promise::Low, "with_an_accent", 5);
-        for (range, kind) in self.tokens.clone() {
-            let token = &text[range.clone()];
-            self.add(&text[..range.end], Promise::Fair, "with_shorter_input", 3);
-            self.add(&text[range.start..], Promise::Low, "with_shorter_input", 4);
-            self.add(
-                &self.with(&range, ""),
-                Promise::Low,
-                "with_a_part_missing",
-                4,
-            );
-            match kind {
-                Kind::Other => self.add(
-                    &self.with(&range, &token.repeat(2)),
-                    Promise::Low,
-                    &twist_for(token),
-                    4,
-                ),
-                Kind::Letters => self.add(
-                    &self.with(&range, &token.to_uppercase()),
-                    Promise::Low,
-                    "in_upper_case",
-                    3,
-                ),
-                Kind::Digits => {}
-            }
+        let idea =
+            |text: &str, promise, twist, oddness| self.idea(text, promise, twist).odd(oddness);
+        let if_it_calls = |names| Promise::High.only_if(self.clues.mentions_any(names));
+        let of_case = if_it_calls(&["lower", "upper", "casefold", "title", "IGNORECASE"]);
+        let of_spaces = if_it_calls(&["strip", "lstrip", "rstrip"]);
+        let of_accents = if_it_calls(&["encode", "decode", "normalize", "quote"]).lower();
+        let mut ideas = vec![
+            idea("", Promise::Fair, "with_empty_string", 2),
+            idea(&text.to_uppercase(), of_case, "in_upper_case", 2),
+            idea(&text.to_lowercase(), of_case, "in_lower_case", 2),
+            idea(&format!(" {text} "), of_spaces, "with_spaces_around", 2),
+            idea(&format!("{text}\n"), of_spaces.lower(), "with_a_newline", 3),
+            idea(&format!("{text} {text}"), Promise::Low, "repeated", 4),
+            idea(&format!("{text}\n{text}"), Promise::Low, "on_two_lines", 4),
+        ];
+        if let Some(word) = self.tokens.iter().rfind(|it| it.kind == Kind::Letters) {
+            let accented = self.replacing(&word.range, "café");
+            ideas.push(idea(&accented, of_accents, "with_an_accent", 3));
         }
+        let takes_both = self.clues.mentions_part(&["bytes", "encode", "decode"]);
+        let (other, twist) = match self.spelling {
+            Spelling::Text => (Spelling::Bytes, "with_bytes"),
+            Spelling::Bytes => (Spelling::Text, "with_text"),
+        };
+        ideas.extend(takes_both.then(|| Idea::new(other.of(text), Promise::High, twist).odd(2)));
+        ideas
+    }
+
+    /// The string ends or begins with the token, lacks it, or has it in another form.
+    fn at_token(&self, Token { range, kind }: &Token) -> Vec<Idea> {
+        let (text, token) = (self.text, &self.text[range.clone()]);
+        let idea = |text: &str, promise, twist: &str, oddness| {
+            self.idea(text, promise, twist).odd(oddness)
+        };
+        let in_its_place = |new: &str, twist: &str, oddness| {
+            idea(&self.replacing(range, new), Promise::Low, twist, oddness)
+        };
+        let mut ideas = vec![
+            idea(&text[..range.end], Promise::Fair, "with_shorter_input", 3),
+            idea(&text[range.start..], Promise::Low, "with_shorter_input", 4),
+            in_its_place("", "with_a_part_missing", 4),
+        ];
+        match kind {
+            Kind::Other => ideas.push(in_its_place(&token.repeat(2), &twist_for(token), 4)),
+            Kind::Letters => ideas.push(in_its_place(&token.to_uppercase(), "in_upper_case", 3)),
+            Kind::Digits => ideas.extend([
+                in_its_place(&"9".repeat(token.len()), "with_nines", 2),
+                in_its_place(&format!("0{token}"), "with_a_leading_zero", 3),
+                in_its_place(&format!("-{token}"), "with_a_negative_number", 3),
+                in_its_place(&token[..1], "with_one_digit", 2),
+            ]),
+        }
+        ideas
     }
 
     /// The numbers within the string are varied as numbers are.
-    fn numbers(&mut self, boundaries: &[(i64, Promise)]) {
-        for (range, _) in self
-            .tokens
-            .clone()
-            .into_iter()
-            .filter(|it| it.1 == Kind::Digits)
-        {
-            let (digits, width) = (&self.text[range.clone()], range.len());
+    fn with_other_numbers(&self, boundaries: &Boundaries) -> Vec<Idea> {
+        let mut ideas = Vec::new();
+        for Token { range, .. } in self.tokens.iter().filter(|it| it.kind == Kind::Digits) {
+            let digits = &self.text[range.clone()];
             let Ok(number) = digits.parse::<i64>() else {
                 continue;
             };
-            let named = boundaries
-                .iter()
-                .map(|&(it, promise)| (it, promise.max(Promise::Fair)));
-            let usual = [
-                (0, Promise::Fair),
-                (number.saturating_add(1), Promise::Fair),
-                (1, Promise::Low),
-                (10, Promise::Low),
-            ];
-            for (other, promise) in named.chain(usual).filter(|it| it.0 >= 0) {
-                let padded = if digits.starts_with('0') || width == 2 {
-                    width
-                } else {
-                    1
-                };
-                self.add(
-                    &self.with(&range, &format!("{other:0padded$}")),
-                    promise,
-                    &format!("at_{other}"),
-                    2,
-                );
+            let is_padded = digits.starts_with('0') || digits.len() == 2;
+            let width = if is_padded { digits.len() } else { 1 };
+            let near = [0, number.saturating_add(1)].map(|it| (it, Promise::Fair));
+            let named = boundaries.iter().map(|(it, promise)| (it, promise.lower()));
+            let all = named
+                .chain(near)
+                .chain([1, 10].map(|it| (it, Promise::Low)));
+            for (other, promise) in all.filter(|(other, _)| *other >= 0) {
+                let text = self.replacing(range, &format!("{other:0width$}"));
+                ideas.push(self.idea(&text, promise, &format!("at_{other}")).odd(2));
             }
-            self.add(
-                &self.with(&range, &"9".repeat(width)),
-                Promise::Low,
-                "with_nines",
-                2,
-            );
-            self.add(
-                &self.with(&range, &format!("0{digits}")),
-                Promise::Low,
-                "with_a_leading_zero",
-                3,
-            );
-            self.add(
-                &self.with(&range, &format!("-{digits}")),
-                Promise::Low,
-                "with_a_negative_number",
-                3,
-            );
-            self.add(
-                &self.with(&range, &digits[..1]),
-                Promise::Low,
-                "with_one_digit",
-                2,
-            );
         }
+        ideas
     }
 
-    fn lengths(&mut self, boundaries: &[(i64, Promise)]) {
-        for &(length, promise) in boundaries
-            .iter()
-            .filter(|it| (1..=LONGEST_STRETCH).contains(&it.0))
-        {
-            let stretched: String = self.text.chars().cycle().take(length as usize).collect();
-            self.add(
-                &stretched,
-                promise.max(Promise::Fair),
-                &format!("of_length_{length}"),
-                4,
-            );
+    /// The string, or one word of it, is as long as a number that the code or the script names.
+    fn of_other_lengths(&self, boundaries: &Boundaries) -> Vec<Idea> {
+        let counts = self.clues.mentions_any(&["len"]);
+        let words = self.tokens.iter().filter(|it| it.kind == Kind::Letters);
+        let mut ranges = vec![Range {
+            start: 0,
+            end: self.text.len(),
+        }];
+        if counts && self.tokens.len() > 1 {
+            ranges.extend(words.map(|it| it.range.clone()));
         }
+        let mut ideas = Vec::new();
+        for (length, promise) in boundaries.lengths(1..=LONGEST) {
+            for range in ranges
+                .iter()
+                .filter(|_| counts || length <= LONGEST_WRITTEN_OUT)
+            {
+                let twist = format!("of_length_{length}");
+                let idea = Idea::new(self.filled(range, length), promise.only_if(counts), twist);
+                ideas.push(idea.odd(if counts { 3 } else { 5 }));
+            }
+        }
+        ideas
     }
-}
 
-pub fn twist_for(piece: &str) -> String {
-    let name = match piece {
-        "" => "empty_string",
-        " " => "a_space",
-        "-" => "a_dash",
-        "_" => "an_underscore",
-        "." => "a_dot",
-        "," => "a_comma",
-        ":" => "a_colon",
-        "/" => "a_slash",
-        "\\" => "a_backslash",
-        "\n" => "a_newline",
-        "\t" => "a_tab",
-        "\"" | "'" => "a_quote",
-        _ if piece.contains(|it: char| it.is_ascii_alphanumeric()) => piece,
-        _ => "punctuation",
-    };
-    format!("with_{name}")
+    /// The source of the string with `length` letters in place of `range`.
+    fn filled(&self, range: &Range<usize>, length: usize) -> String {
+        if length <= LONGEST_WRITTEN_OUT {
+            let letters: String = ('a'..='z').take(length).collect();
+            return self.spelling.of(&self.replacing(range, &letters));
+        }
+        let literal = |text: &str| Some(self.spelling.of(text)).filter(|_| !text.is_empty());
+        let terms = [
+            literal(&self.text[..range.start]),
+            Some(format!("{} * {length}", self.spelling.of("a"))),
+            literal(&self.text[range.end..]),
+        ];
+        Vec::from_iter(terms.into_iter().flatten()).join(" + ")
+    }
 }

@@ -2,18 +2,38 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ruff_python_ast::{CmpOp, Expr, ExprCall, Stmt, UnaryOp};
+use ruff_python_ast::{CmpOp, Expr, ExprCall, Stmt, StmtFunctionDef, UnaryOp};
 use ruff_text_size::{Ranged, TextRange};
 
-use super::syntax::{self, Constant};
 use crate::python::{self, Module, changes, last_line, last_name};
+use crate::sandbox::observing::Visit;
+use crate::suggest::syntax::{self, Constant, is_plain_data};
+
+/// What Python calls the code of a module.
+pub const TOP_LEVEL: &str = "<module>";
 
 /// What can be replayed of each function of a test file.
 pub struct Outline {
-    /// By the function's first line. The top level is at 0.
-    pub functions: BTreeMap<u32, Vec<Source>>,
+    top_level: Vec<Source>,
+    /// By their first lines.
+    functions: BTreeMap<u32, Function>,
     /// The functions that assert. A call of one is no use without its expected values.
     pub checkers: BTreeSet<String>,
+}
+
+struct Function {
+    sources: Vec<Source>,
+    /// The parameters that `parametrize` fills.
+    columns: BTreeSet<String>,
+    fixture: Option<Fixture>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Fixture {
+    /// Any test of the file can ask for it.
+    Shared,
+    /// It belongs to a class or has parameters, so a script must do what it does.
+    Special,
 }
 
 /// A simple statement, a definition, or the header of a `for`.
@@ -40,21 +60,104 @@ impl Outline {
         };
         let top_level = sources(module.body).filter(|it| !is_definition(it));
         let mut outline = Self {
-            functions: [(0, top_level.map(|it| Source::of(it, module)).collect())].into(),
+            top_level: top_level.map(|it| Source::of(it, module)).collect(),
+            functions: BTreeMap::new(),
             checkers: BTreeSet::new(),
         };
         let statements = syntax::statements(module.body).into_iter();
         for function in statements.filter_map(Stmt::as_function_def_stmt) {
-            let own: Vec<_> = sources(&function.body)
-                .map(|it| Source::of(it, module))
-                .collect();
+            let fixture = Fixture::of(function, module);
+            let source = |statement: &Stmt| match fixture.and(handed_over_by(statement)) {
+                Some(value) => Source {
+                    texts: vec![format!(
+                        "{} = {}",
+                        function.name,
+                        text_of(value.range(), statement, module)
+                    )],
+                    ..Source::of(statement, module)
+                },
+                None => Source::of(statement, module),
+            };
+            let own: Vec<_> = sources(&function.body).map(source).collect();
             if own.iter().any(|it| it.is_assertion) {
                 outline.checkers.insert(function.name.to_string());
             }
-            outline.functions.insert(module.line(function), own);
+            let about_it = Function {
+                sources: own,
+                columns: columns(function),
+                fixture,
+            };
+            outline.functions.insert(module.line(function), about_it);
         }
         outline
     }
+
+    pub fn sources(&self, visit: &Visit) -> &[Source] {
+        match self.functions.get(&visit.line) {
+            _ if visit.function == TOP_LEVEL => &self.top_level,
+            Some(function) => &function.sources,
+            None => &[],
+        }
+    }
+
+    pub fn is_one_statement(&self, visit: &Visit) -> bool {
+        self.sources(visit).iter().flat_map(|it| &it.texts).count() == 1
+    }
+
+    /// Whether `parameter` of the visited test comes from its table of rows.
+    pub fn is_a_column(&self, parameter: &str, visit: &Visit) -> bool {
+        let function = self.functions.get(&visit.line);
+        function.is_some_and(|it| it.columns.contains(parameter))
+    }
+
+    /// `None` unless the visited function is a fixture.
+    pub fn fixture(&self, visit: &Visit) -> Option<Fixture> {
+        self.functions.get(&visit.line)?.fixture
+    }
+}
+
+impl Fixture {
+    fn of(function: &StmtFunctionDef, module: &Module<'_>) -> Option<Self> {
+        let mut decorators = function.decorator_list.iter().map(|it| module.slice(it));
+        let is_fixture = |it: &&str| {
+            it.split('(')
+                .next()
+                .is_some_and(|it| it.ends_with("fixture"))
+        };
+        let has_parameters = decorators.find(is_fixture)?.contains("params=");
+        let is_special = has_parameters || function.parameters.includes("self");
+        Some(if is_special {
+            Self::Special
+        } else {
+            Self::Shared
+        })
+    }
+}
+
+/// The value of a `return` or a `yield`.
+fn handed_over_by(statement: &Stmt) -> Option<&Expr> {
+    match statement {
+        Stmt::Return(it) => it.value.as_deref(),
+        Stmt::Expr(it) => it.value.as_yield_expr()?.value.as_deref(),
+        _ => None,
+    }
+}
+
+fn columns(function: &StmtFunctionDef) -> BTreeSet<String> {
+    let calls = function
+        .decorator_list
+        .iter()
+        .filter_map(|it| it.expression.as_call_expr());
+    let tables = calls.filter(|it| last_name(&it.func) == Some("parametrize"));
+    let headers = tables.filter_map(|it| it.arguments.args.first());
+    let names = headers.flat_map(|header| match header {
+        Expr::Tuple(it) => &it.elts[..],
+        Expr::List(it) => &it.elts[..],
+        _ => std::slice::from_ref(header),
+    });
+    let texts = names.filter_map(Expr::as_string_literal_expr);
+    let words = texts.flat_map(|it| syntax::words(it.value.to_str()));
+    words.map(str::to_owned).collect()
 }
 
 impl Source {
@@ -78,6 +181,9 @@ impl Source {
         let texts = looked_at.unwrap_or_else(|| match statement {
             Stmt::Return(it) => it.value.iter().map(|it| text(it.range())).collect(),
             Stmt::Expr(it) if it.value.is_literal_expr() => Vec::new(),
+            Stmt::Expr(it) if let Some(shown) = printed_by(&it.value) => {
+                shown.iter().map(|it| text(it.range())).collect()
+            }
             Stmt::Expr(_)
             | Stmt::Assign(_)
             | Stmt::AugAssign(_)
@@ -177,12 +283,9 @@ fn checked_by(call: &ExprCall, text: &impl Fn(TextRange) -> String) -> Option<Ve
     })
 }
 
-fn is_plain_data(expression: &Expr) -> bool {
-    match expression {
-        Expr::List(it) => it.elts.iter().all(is_plain_data),
-        Expr::Tuple(it) => it.elts.iter().all(is_plain_data),
-        Expr::Set(it) => it.elts.iter().all(is_plain_data),
-        Expr::Dict(it) => it.iter_values().all(is_plain_data),
-        _ => Constant::of(expression).is_some(),
-    }
+/// The arguments of `print(a, b)`. A test that prints a value is interested in the value.
+fn printed_by(expression: &Expr) -> Option<&[Expr]> {
+    let call = expression.as_call_expr()?;
+    let is_print = matches!(python::dotted(&call.func)?[..], ["print"] | ["pprint", ..]);
+    is_print.then_some(&call.arguments.args)
 }

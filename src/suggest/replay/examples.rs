@@ -1,66 +1,107 @@
 //! Calls to start from that the code itself offers, for what no test comes near: the examples in its
 //! docstrings, the faulty function with plain arguments, and the object that the faulty statement makes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use ruff_python_ast::{Expr, Stmt};
+use ruff_text_size::Ranged;
 
-use super::fault::Fault;
-use super::literal::Import;
-use super::replay::{Move, Replay};
-use super::script::{Provisions, Statement};
-use super::syntax;
-use super::test_file::TestFile;
+use super::{Author, Move, Replay};
 use crate::python::{self, Module, last_name};
 use crate::sandbox::results::Lines;
+use crate::suggest::fault::Fault;
+use crate::suggest::inputs::guesses;
+use crate::suggest::literal::Import;
+use crate::suggest::script::{Provisions, Statement};
+use crate::suggest::syntax;
+use crate::suggest::test_file::TestFile;
+
+/// Statements as the code's own module would run them.
+struct Example {
+    texts: Vec<String>,
+    /// The lines that it is taken to run.
+    lines: BTreeSet<u32>,
+    author: Author,
+}
 
 pub fn of(fault: &Fault, file: &TestFile) -> Vec<Replay> {
     let find = |code: &Module<'_>| {
-        let importable = importable(code, fault.module.as_deref());
-        let replay = |(texts, lines): (Vec<String>, Vec<u32>)| {
-            let lines = Lines::from([(fault.file.clone(), lines.into_iter().collect())]);
-            fault.closeness(&lines)?;
-            let statements = texts.iter().filter_map(|text| Statement::parse(text));
-            let statements: Vec<_> = statements
-                .filter(|it| !syntax::words(&it.text).any(syntax::is_private))
-                .collect();
-            let lacking = statements
-                .iter()
-                .flat_map(|it| &it.uses)
-                .filter(|name| !file.globals.contains(*name));
-            let provisions = Provisions {
-                imports: lacking
-                    .filter_map(|name| importable.get(name))
-                    .cloned()
-                    .collect(),
-                ..Provisions::default()
-            };
-            let as_move = |statement| Move {
-                statement,
-                lines: lines.clone(),
-                only_looks: false,
-                has_raised: false,
-            };
-            Some(Replay {
-                moves: statements.into_iter().map(as_move).collect(),
-                provisions: Arc::new(provisions),
-            })
-        };
-        let definitions = syntax::statements(code.body).into_iter();
-        let documented = definitions.map(|it| (in_docstring(it), code.lines(it).collect()));
+        let documented = syntax::statements(code.body).into_iter().map(|it| Example {
+            texts: in_docstring(it),
+            lines: code.lines(it).collect(),
+            author: Author::Person,
+        });
         let own = plain_call(fault)
             .into_iter()
             .chain(made_object(fault, code));
-        let own = own.map(|text| {
-            (
-                vec![text],
-                fault.circles().flatten().copied().take(1).collect(),
-            )
+        let own = own.map(|text| Example {
+            texts: vec![text],
+            lines: fault.circles.iter().flatten().copied().take(1).collect(),
+            author: Author::Machine,
         });
-        documented.chain(own).filter_map(replay).collect()
+        let importable = importable(code, fault.module.as_deref());
+        let all = documented.chain(own).filter(|it| !it.texts.is_empty());
+        all.map(|it| it.in_file(file, fault, &importable)).collect()
     };
     python::with_module(&fault.code, find).unwrap_or_default()
+}
+
+impl Example {
+    fn in_file(
+        self,
+        file: &TestFile,
+        fault: &Fault,
+        importable: &BTreeMap<String, Import>,
+    ) -> Replay {
+        let lines = Lines::from([(fault.file.clone(), self.lines)]);
+        let (mut moves, mut provisions) = (Vec::new(), Provisions::default());
+        let is_public = |text: &&String| !syntax::words(text).any(syntax::is_private);
+        for text in self.texts.iter().filter(is_public) {
+            let Some(statement) = Statement::parse(text) else {
+                continue;
+            };
+            let lacking = statement
+                .uses
+                .iter()
+                .filter(|it| !file.globals.contains(*it));
+            let imports: Vec<_> = lacking.filter_map(|name| importable.get(name)).collect();
+            provisions.imports.extend(imports.iter().copied().cloned());
+            let statement = qualified(&statement, &imports, file).unwrap_or(statement);
+            moves.push(Move::new(statement, lines.clone()));
+        }
+        Replay {
+            moves,
+            provisions: Arc::new(provisions),
+            author: self.author,
+        }
+    }
+}
+
+/// A file with `import shop` says `shop.fee`, and so needs no import of `fee`.
+fn qualified(
+    statement: &Statement,
+    imports: &[&Import],
+    file: &TestFile,
+) -> Option<Arc<Statement>> {
+    let edit = |expression: &Expr| {
+        let name = expression
+            .as_name_expr()
+            .filter(|it| it.ctx.is_load())?
+            .id
+            .as_str();
+        let import = imports.iter().find(|it| it.name == name)?;
+        let module = file.name_for(import.from.as_deref()?)?;
+        Some((expression.range(), format!("{module}.{name}")))
+    };
+    let edits = |it: &Module<'_>| {
+        syntax::expressions(it.body)
+            .into_iter()
+            .filter_map(edit)
+            .collect()
+    };
+    let edits = python::with_module(&statement.text, edits).ok()?;
+    Statement::parse(&syntax::replaced(&statement.text, edits))
 }
 
 /// How a test can get each of the code's globals.
@@ -146,22 +187,11 @@ fn in_docstring(definition: &Stmt) -> Vec<String> {
         .collect()
 }
 
-/// `None` unless annotations say what each argument that it needs should be.
+/// `None` unless annotations or names say what each argument that it needs should be.
 fn plain_call(fault: &Fault) -> Option<String> {
     let function = fault.function.as_ref().filter(|it| it.class.is_none())?;
-    let needed = function.parameters.iter().filter(|it| !it.is_optional);
-    let sample = |annotation: &str| match annotation {
-        "int" => Some("2"),
-        "float" => Some("1.5"),
-        "bool" => Some("True"),
-        "str" => Some("\"some text\""),
-        "bytes" => Some("b\"some text\""),
-        "list[int]" => Some("[3, 1, 2]"),
-        "list[float]" => Some("[3.0, 1.5, 2.0]"),
-        "list[str]" => Some("[\"one\", \"two\"]"),
-        _ => None,
-    };
-    let arguments: Option<Vec<_>> = needed.map(|it| sample(it.annotation.as_deref()?)).collect();
+    let guess = |parameter| guesses::values(parameter).into_iter().next();
+    let arguments: Option<Vec<_>> = function.required().map(guess).collect();
     Some(format!("{}({})", function.name, arguments?.join(", ")))
 }
 
