@@ -454,3 +454,21 @@ fn a_patch_is_written_as_its_file_is_with_one_class_for_each_topic() {
         tests.to_owned() + &added.replace('\n', "\r\n")
     );
 }
+
+#[test]
+fn a_patch_that_adds_an_import_applies_however_the_file_was_saved() {
+    let code = "def pick(n):\n    if n > 2:\n        raise ValueError(n)\n";
+    let usual = "from shop import pick\n\n\ndef test_pick():\n    pick(1)\n";
+    let marked = format!("\u{feff}{usual}");
+    let from_windows = marked.replace("    ", "\t").replace('\n', "\r\n");
+    for tests in [&marked, from_windows.trim_end()] {
+        let project = shop(code, tests);
+        let found = survivors(&project);
+        assert_mentions(codes(&found), "import pytest\n");
+        assert_the_patch_kills(&project, &found, "pytest");
+        let patched = std::fs::read_to_string(project.top.join("test_shop.py")).unwrap();
+        assert!(patched.starts_with("\u{feff}import pytest"), "{patched}");
+        assert_eq!(patched.contains("    "), tests.contains("    "));
+        assert_eq!(patched.contains(":\n"), tests.contains(":\n"));
+    }
+}

@@ -111,7 +111,8 @@ impl Opening {
 }
 
 fn whole_lines(range: TextRange, text: &str) -> TextRange {
-    let before = last_line(&text[..range.start().into()]);
+    // A byte-order mark must stay the first thing in the file.
+    let before = last_line(&text[..range.start().into()]).trim_start_matches('\u{feff}');
     let after = text[range.end().into()..].split_inclusive('\n').next();
     let after = TextSize::of(after.unwrap_or_default());
     range.sub_start(TextSize::of(before)).add_end(after)
