@@ -279,6 +279,24 @@ fn beside_a_regression_no_gap_is_reported() {
 }
 
 #[test]
+fn a_name_that_stays_is_not_missed_when_another_is_retired() {
+    let test = "from tax import rate\nimport bill\ndef test(): assert rate() == bill.due()";
+    let bill = "from tax import rate\ndef due(): return rate()\n";
+    let project = Project::new(&[
+        ("tax.py", "def rate(): return 2\n"),
+        ("bill.py", &bill.replace("due", "owed")),
+        ("tests/test_tax.py", &test.replace("due", "owed")),
+    ]);
+    project.write(&[
+        ("tax.py", "def rate(): return 1 + 1\n"),
+        ("bill.py", &format!("# It was called `owed`.\n{bill}")),
+        ("tests/test_tax.py", test),
+    ]);
+    let finished = project.commit("Rename a function").pr_with_mutants();
+    assert_eq!(finished.code, 0, "{}", finished.stdout);
+}
+
+#[test]
 fn a_function_is_not_retired_with_its_test_while_the_product_uses_it() {
     let function = "def rate():\n    return 2\n";
     let method = "class Cart:\n    def total(self):\n        return self.rate()\n";

@@ -35,7 +35,10 @@ impl Change {
             let old = text_of(self.rest[path].as_ref()).unwrap_or_default();
             let old = with_module(&old, Names::of).unwrap_or_default();
             for module in &today {
-                let is_stranded = |it: &&Reference| has_lost(it, module, path, &old, &today);
+                // Any other name may be defined in a module that `today` leaves out.
+                let is_stranded = |it: &&Reference| {
+                    removed.contains(&it.name) && has_lost(it, module, path, &old, &today)
+                };
                 stranded.extend(
                     module
                         .references
