@@ -1,7 +1,7 @@
 //! Code that nobody should be asked to test.
 
 use ruff_python_ast::helpers::map_callable;
-use ruff_python_ast::{Expr, ExprCall, Keyword, Stmt};
+use ruff_python_ast::{Expr, ExprCall, Keyword, Stmt, StmtClassDef};
 
 use crate::python::meaning::is_type_checking;
 use crate::python::{dotted, is_main_guard, last_name};
@@ -57,13 +57,18 @@ const METADATA: [&str; 17] = [
     "TYPE_CHECKING",
 ];
 
-const FIELD_DETAILS: [&str; 5] = [
+const FIELD_DETAILS: [&str; 8] = [
     "max_length",
     "max_digits",
+    "decimal_places",
+    "choices",
+    "widget",
     "related_name",
     "label",
     "upload_to",
 ];
+/// What a form's `Meta` says about its looks.
+const FORM_LOOKS: [&str; 4] = ["widgets", "labels", "help_texts", "error_messages"];
 const TRANSLATORS: [&str; 4] = ["_", "N_", "_l", "_lazy"];
 
 /// The condition of a block that never runs under test.
@@ -156,13 +161,23 @@ pub fn is_tuning(call: &ExprCall, keyword: &Keyword) -> bool {
     }
 }
 
-/// A size, a label or a name of a model's or a form's field. A test could only repeat it.
+/// A size, a label, a name, the choices or the widget of a model's or a form's field. A test could only repeat it.
 pub fn describes_a_field(call: &ExprCall, keyword: &Keyword) -> bool {
     is_field(call)
         && keyword
             .arg
             .as_deref()
             .is_some_and(|name| FIELD_DETAILS.contains(&name))
+}
+
+/// A statement of a class's body that lists one of Django's choices, or gives the looks of a form.
+pub fn is_a_listing(class: &StmtClassDef, statement: &Stmt) -> bool {
+    let Stmt::Assign(assignment) = statement else {
+        return false;
+    };
+    let lists_choices = |base| matches!(last_name(base), Some("TextChoices" | "IntegerChoices"));
+    let gives_looks = last_name(&assignment.targets[0]).is_some_and(|it| FORM_LOOKS.contains(&it));
+    class.bases().iter().any(lists_choices) || (&class.name == "Meta" && gives_looks)
 }
 
 fn is_field(call: &ExprCall) -> bool {
@@ -226,7 +241,7 @@ pub fn makes_message(function: &Expr) -> bool {
             ["Error", "Exception", "Warning"]
                 .iter()
                 .any(|ending| name.ends_with(ending))
-                || ["warn", "error", "print", "deprecated"].contains(&name)
+                || ["warn", "error", "add_error", "print", "deprecated"].contains(&name)
                 || name.contains("gettext")
                 || TRANSLATORS.contains(&name)
         })

@@ -291,7 +291,11 @@ impl<'a> Walk<'a> {
         for decorator in &class.decorator_list {
             self.visit_decorator(decorator);
         }
-        self.visit_body(&class.body);
+        for statement in &class.body {
+            if !exempt::is_a_listing(class, statement) {
+                self.visit_stmt(statement);
+            }
+        }
     }
 
     /// One clause of an `if`. An `else` has no condition.

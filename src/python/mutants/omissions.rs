@@ -62,24 +62,26 @@ const UNSEEN_KEYWORDS: [&str; 8] = [
 impl Walk<'_> {
     /// `text.strip().lower()` becomes `text.lower()`.
     pub(super) fn drop_method(&mut self, call: &ExprCall) {
-        let Expr::Attribute(method) = &*call.func else {
-            return;
-        };
-        if !REFINING_METHODS.contains(&method.attr.as_str())
-            || self.at.in_message
-            || self.at.discarded == Some(call.range())
-            || !self.is_a_value(&method.value)
+        if let Expr::Attribute(method) = &*call.func
+            && self.may_drop_method(call)
         {
-            return;
-        }
-        let before = self.module.tokens.before(method.attr.start());
-        if let Some(dot) = before.iter().rfind(|it| it.kind() == TokenKind::Dot) {
-            // In `(text.strip)()` the range would hold half of a pair of brackets.
-            if method.start() == call.start() {
+            let before = self.module.tokens.before(method.attr.start());
+            if let Some(dot) = before.iter().rfind(|it| it.kind() == TokenKind::Dot) {
                 let range = TextRange::new(dot.start(), call.end());
                 self.add(range, "", Fault::MissingMethod);
             }
         }
+    }
+
+    fn may_drop_method(&self, call: &ExprCall) -> bool {
+        call.func.as_attribute_expr().is_some_and(|method| {
+            REFINING_METHODS.contains(&method.attr.as_str())
+                && !self.at.in_message
+                && self.at.discarded != Some(call.range())
+                && self.is_a_value(&method.value)
+                // In `(text.strip)()` the edit would hold half of a pair of brackets.
+                && method.start() == call.start()
+        })
     }
 
     /// `os.replace(…)`, `self.filter(…)` and `super().resolve(…)` only share a name with such a method.
@@ -98,9 +100,12 @@ impl Walk<'_> {
             return;
         };
         let callee = last_name(&call.func).unwrap_or_default();
+        // `rows.filter()` is `rows`, which is a mutant already.
+        let repeats_a_mutant = call.arguments.len() == 1 && self.may_drop_method(call);
         // Outside functions, keywords mostly declare things. A literal has a mutant of its own.
         let is_worth_dropping = self.at.function.is_some()
             && !self.at.in_message
+            && !repeats_a_mutant
             && !is_plain_value(&keyword.value)
             && !UNSEEN_KEYWORDS.contains(&name)
             && !TAKERS_OF_DATA.contains(&callee)

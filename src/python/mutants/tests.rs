@@ -169,3 +169,17 @@ fn a_boundary_or_a_limit_that_cannot_matter_has_no_mutant() {
     assert_eq!(count("return split(None, 1)[0]", Fault::WrongValue), 2);
     assert_eq!(count("return a.rsplit(None, 1)[0]", Fault::WrongValue), 2);
 }
+
+#[test]
+fn the_choices_of_a_model_and_the_looks_of_a_form_have_no_mutant() {
+    let code = "class A(models.TextChoices):\n    B = 'b', 'Big'\n\
+        class Meta:\n    widgets = {'a': Input(attrs={'rows': 2})}\n    fields = ['a']\n\
+        c = forms.ChoiceField(choices=[('b', 'Big')], widget=Input(attrs={'rows': 2}))\n\
+        d = form.add_error('a', 'Too big.')\n";
+    assert_eq!(mutated(code, &[]), ["fields = ['XXa']"]);
+}
+
+#[test]
+fn the_only_keyword_of_a_method_goes_with_the_method() {
+    assert_eq!(omissions("return a.filter(size=b)"), ["return a"]);
+}
