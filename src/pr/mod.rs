@@ -276,6 +276,12 @@ fn run_stages<'s, 'w: 's>(
         parts: whole.parts,
         unloaded: whole.unloaded,
         gaps: whole.mutants.gaps,
+        gap_mutants: whole
+            .mutants
+            .unnoticed
+            .iter()
+            .map(|it| (it.id.clone(), it.mutant.clone()))
+            .collect(),
         untried: whole.mutants.untried,
         notes: [whole.notes, whole.mutants.notes].concat(),
     };

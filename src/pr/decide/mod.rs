@@ -11,7 +11,7 @@ pub use claim::claim_shortfall;
 pub use peripheral::Peripheral;
 pub use shown::Shown;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::change::{Change, Found};
 use super::intent::Intent;
@@ -20,6 +20,7 @@ use super::parts::Part;
 use super::report::{Changed, Finding, PartReport, Report, Skipped, TestReport, Unrun};
 use crate::judge::verdict::Verdict;
 use crate::mutation::MutantReport;
+use crate::python::mutants::Mutant;
 use crate::python::parts::Action;
 
 /// All that the earlier stages have learned.
@@ -35,6 +36,8 @@ pub struct Facts {
     pub unrun_tests: Unrun,
     pub parts: Vec<Part>,
     pub gaps: Vec<MutantReport>,
+    /// The mutant of each gap, by its id.
+    pub gap_mutants: BTreeMap<String, Mutant>,
     pub peripheral: Peripheral,
     /// The changed modules that no test so much as imports.
     pub unloaded: BTreeSet<String>,

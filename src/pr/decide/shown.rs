@@ -1,9 +1,9 @@
 //! Which parts and gaps get a warning. The result keeps them all, but a reader is asked for a test only
-//! where one is worth writing, and only once for a line.
+//! where one is worth writing, and only once for a statement.
 
 use std::collections::HashSet;
 
-use super::Facts;
+use super::{Facts, shown_gaps};
 use crate::mutation::MutantReport;
 use crate::pr::intent::{Intent, Purpose};
 use crate::pr::parts::{Content, Part};
@@ -12,6 +12,8 @@ use crate::python::parts::{Action, Place};
 
 /// More unguarded rewrites than this are most often one mechanical sweep, so they share a warning.
 const MOST_REWRITES: usize = 3;
+/// The search for a test of real tidying finds nothing, and so takes all the time that it is given.
+const MOST_DOUBTFUL: usize = 3;
 
 pub struct Shown<'a> {
     /// Each has a warning. Additions and deletions come first, since a rewrite in place is often meant to
@@ -20,32 +22,39 @@ pub struct Shown<'a> {
     /// These share one.
     pub sweep: Vec<&'a Part>,
     pub gaps: Vec<&'a MutantReport>,
+    /// These look like tidying. Each gets a warning only once a test is found that tells it from the old code.
+    pub doubtful: Vec<&'a Part>,
 }
 
 impl<'a> Shown<'a> {
     pub fn of(facts: &'a Facts, intent: &Intent) -> Self {
         let all = facts.parts.iter();
-        let mut parts: Vec<_> = all
+        let (mut doubtful, mut parts): (Vec<_>, Vec<_>) = all
             .filter(|it| deserves_a_warning(it, facts, intent))
-            .collect();
+            .partition(|it| it.suggestion.is_none() && looks_like_tidying(it, facts, intent));
+        doubtful.truncate(MOST_DOUBTFUL);
+        let warned = parts.clone();
+        let gaps = shown_gaps::of(facts, &warned);
+
+        parts.retain(|part| !warned.iter().any(|other| follows_unrun(part, other)));
         parts.sort_by_key(|part| part.action() == Action::Rewrites);
         let mut said = HashSet::new();
         parts.retain(|part| said.insert(first_line(part)));
         let mut files = HashSet::new();
         parts.retain(|part| !is_unloaded(part, facts) || files.insert(first_line(part).0));
         let mut sweep = Vec::new();
-        if parts
-            .iter()
-            .filter(|part| is_unguarded_rewrite(part))
-            .count()
-            > MOST_REWRITES
-        {
+        let rewrites = parts.iter().filter(|part| is_unguarded_rewrite(part));
+        if rewrites.count() > MOST_REWRITES {
             (sweep, parts) = parts
                 .into_iter()
                 .partition(|part| is_unguarded_rewrite(part));
         }
-        let gaps = super::shown_gaps::of(facts, &parts);
-        Self { parts, sweep, gaps }
+        Self {
+            parts,
+            sweep,
+            gaps,
+            doubtful,
+        }
     }
 }
 
@@ -54,17 +63,38 @@ fn deserves_a_warning(part: &Part, facts: &Facts, intent: &Intent) -> bool {
         (PartStatus::Guarded | PartStatus::Unchecked, _) => false,
         (PartStatus::Unrun, _) | (PartStatus::Unguarded, Purpose::Fix) => true,
         (PartStatus::Unguarded, Purpose::Harmless) => false,
-        // Nobody tests that what was retired on purpose stays away.
-        (PartStatus::Unguarded, Purpose::Unstated) if part.action() == Action::Removes => {
-            let is_tidying = facts.has_no_test() && has_a_replacement(part, facts);
-            !intent.retires_something && !is_tidying
-        }
-        // With no test and no word of a fix, a rewrite is most likely tidying, and `untested` says enough.
-        (PartStatus::Unguarded, Purpose::Unstated) => {
-            !(facts.has_no_test() && is_unguarded_rewrite(part))
-        }
+        (PartStatus::Unguarded, Purpose::Unstated) => match part.action() {
+            Action::Adds => true,
+            // Nobody tests that what was retired on purpose stays away.
+            Action::Removes => !intent.retires_something,
+            // With no test and no word of a fix, it is most likely tidying, and `untested` says enough.
+            Action::Rewrites => !facts.has_no_test(),
+        },
     };
     lacks_a_test && is_worth_a_test(part, facts)
+}
+
+/// Never so in a fix, where such a part may be the half that has no test.
+fn looks_like_tidying(part: &Part, facts: &Facts, intent: &Intent) -> bool {
+    let is_python = matches!(part.content, Content::Python(_));
+    if !is_python || intent.purpose == Purpose::Fix || part.status != PartStatus::Unguarded {
+        return false;
+    }
+    match part.action() {
+        Action::Adds => false,
+        Action::Removes => has_a_replacement(part, facts),
+        // The tests notice every fault in it, and yet they pass on the old code.
+        Action::Rewrites => facts.untried == 0 && !shown_gaps::has_a_gap(part, facts),
+    }
+}
+
+/// The test that reaches one statement will most likely reach the next.
+fn follows_unrun(part: &Part, other: &Part) -> bool {
+    if [part.status, other.status] != [PartStatus::Unrun; 2] {
+        return false;
+    }
+    let before = other.places().swap_remove(0);
+    (before.file, before.end_line + 1) == first_line(part)
 }
 
 /// Whether its function also gains or rewrites code, so that the removal is half of a rewrite.

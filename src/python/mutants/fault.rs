@@ -17,9 +17,18 @@ pub enum Fault {
     MissingContinue,
     WrongValue,
     WrongText,
+    /// In a text with no word in it: an empty one, punctuation, or a set of characters.
+    WrongFiller,
+    /// `self.name = None` is gone from a constructor.
+    MissingPlaceholder,
 }
 
 impl Fault {
+    /// Whether a survivor seldom stands for a bug.
+    pub fn is_minor(self) -> bool {
+        matches!(self, Self::WrongFiller | Self::MissingPlaceholder)
+    }
+
     /// What a test would have to do to notice it.
     pub fn hint(self) -> &'static str {
         match self {
@@ -29,7 +38,9 @@ impl Fault {
             }
             Self::WrongConnective => "try an input for which only one side is true",
             Self::MissingCall => "assert on the effect of this call",
-            Self::MissingAssignment => "assert on what this statement changes",
+            Self::MissingAssignment | Self::MissingPlaceholder => {
+                "assert on what this statement changes"
+            }
             Self::MissingResult => "assert on the value returned here",
             Self::WrongBoundary => "try an input for which the two sides are equal",
             Self::MissingMethod => "try an input that this call changes",
@@ -37,7 +48,9 @@ impl Fault {
             Self::WrongArithmetic => "assert on a result, with operands other than 0 and 1",
             Self::MissingBreak => "try an input with more items after the one that ends the loop",
             Self::MissingContinue => "try an input with more items after the one that is skipped",
-            Self::WrongValue | Self::WrongText => "assert on a result that depends on this value",
+            Self::WrongValue | Self::WrongText | Self::WrongFiller => {
+                "assert on a result that depends on this value"
+            }
         }
     }
 }

@@ -126,6 +126,7 @@ pub fn of(module: &Module<'_>) -> Mutants {
         bound: HashSet::new(),
         dead_stores: HashSet::new(),
         equivalents: HashSet::new(),
+        character_sets: HashSet::new(),
         definitions: Definitions::of(module.body),
     };
     walk.found.acceptances = accepted::of(module);
@@ -172,6 +173,8 @@ struct Walk<'a> {
     dead_stores: HashSet<TextSize>,
     /// The expressions whose own mutant would change nothing.
     equivalents: HashSet<TextRange>,
+    /// The places where a string is taken character by character.
+    character_sets: HashSet<TextRange>,
     definitions: Definitions<'a>,
 }
 
@@ -364,6 +367,7 @@ impl<'a> Walk<'a> {
                 self.found.loops.push(self.module.lines(it));
                 self.negate(&it.test);
             }
+            Stmt::For(it) => self.character_sets.extend([it.iter.range()]),
             Stmt::Assert(assertion) => return self.visit_expr(&assertion.test),
             Stmt::Expr(it) => self.at.discarded = Some(it.value.range()),
             Stmt::Raise(_) => self.at.in_message = true,
@@ -416,6 +420,8 @@ impl<'a> Visitor<'a> for Walk<'a> {
             return;
         }
         self.equivalents.extend(equivalents::within(expression));
+        let characters = operators::character_set(expression);
+        self.character_sets.extend(characters.map(Ranged::range));
         if !self.equivalents.contains(&expression.range()) {
             self.mutate_expression(expression);
         }
@@ -429,6 +435,7 @@ impl<'a> Visitor<'a> for Walk<'a> {
     }
 
     fn visit_comprehension(&mut self, comprehension: &'a Comprehension) {
+        self.character_sets.insert(comprehension.iter.range());
         comprehension
             .ifs
             .iter()

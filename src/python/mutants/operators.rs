@@ -7,6 +7,7 @@ use ruff_python_ast::{
 use ruff_text_size::{Ranged, TextRange};
 
 use super::{Fault, Walk, exempt};
+use crate::python::last_name;
 
 impl Walk<'_> {
     /// Replaces the operator that stands between two operands, among any brackets and comments.
@@ -44,7 +45,18 @@ impl Walk<'_> {
     }
 
     pub(super) fn remove_assignment(&mut self, assignment: &Stmt) {
-        self.add(assignment.range(), "pass", Fault::MissingAssignment);
+        let value = match assignment {
+            Stmt::Assign(it) => Some(&*it.value),
+            Stmt::AnnAssign(it) => it.value.as_deref(),
+            _ => None,
+        };
+        let is_in_a_constructor = self.at.scope.ends_with(".__init__");
+        let fault = if is_in_a_constructor && value.is_some_and(Expr::is_none_literal_expr) {
+            Fault::MissingPlaceholder
+        } else {
+            Fault::MissingAssignment
+        };
+        self.add(assignment.range(), "pass", fault);
     }
 
     pub(super) fn mutate_statement(&mut self, statement: &Stmt) {
@@ -142,11 +154,33 @@ impl Walk<'_> {
                         .module
                         .slice(first)
                         .split_at(first.flags.opener_len().into());
-                    self.add(first.range(), format!("{opener}XX{rest}"), Fault::WrongText);
+                    let has_a_word = string.value.chars().any(char::is_alphanumeric)
+                        && !self.character_sets.contains(&string.range());
+                    let fault = if has_a_word {
+                        Fault::WrongText
+                    } else {
+                        Fault::WrongFiller
+                    };
+                    self.add(first.range(), format!("{opener}XX{rest}"), fault);
                 }
             }
             _ => {}
         }
+    }
+}
+
+/// The part of `expression` that stands for a set of characters if it is a string, as in `digit in "01"`.
+pub(super) fn character_set(expression: &Expr) -> Option<&Expr> {
+    match expression {
+        Expr::Compare(it) if matches!(it.ops[..], [CmpOp::In | CmpOp::NotIn]) => {
+            it.comparators.first()
+        }
+        Expr::Call(it) => {
+            let takers = ["strip", "lstrip", "rstrip", "set", "frozenset"];
+            let takes_one = takers.contains(&last_name(&it.func)?);
+            it.arguments.args.first().filter(|_| takes_one)
+        }
+        _ => None,
     }
 }
 

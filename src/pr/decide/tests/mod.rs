@@ -1,5 +1,6 @@
+mod gaps;
+
 use super::*;
-use crate::mutation::Status;
 use crate::pr::intent::{Declaration, Purpose};
 use crate::pr::old_tests::{Fate, Revision, Silencing};
 use crate::pr::parts::Content;
@@ -517,64 +518,36 @@ fn a_removal_is_half_of_a_rewrite_if_its_function_gains_other_code() {
     );
 }
 
-/// The lines of the gaps that are shown. Each of `gaps` is a line of `new`, a text to drop from it, and a status.
-fn shown_lines(old: &str, new: &str, status: PartStatus, gaps: &[(u32, &str, Status)]) -> Vec<u32> {
-    let gap = |&(line, from, status): &(u32, &str, Status)| {
-        let before = new.lines().nth(line as usize - 1).unwrap();
-        MutantReport {
-            id: line.to_string(),
-            file: "a.py".into(),
-            line,
-            start: 0,
-            end: 0,
-            from: from.into(),
-            to: String::new(),
-            status,
-            test: None,
-            before: before.into(),
-            after: before.replace(from, ""),
-            reason: None,
-            suggestion: None,
-        }
+#[test]
+fn a_rewrite_with_no_gap_needs_a_test_that_tells_it_apart_unless_it_is_in_a_fix() {
+    let (old, new) = ("def f(a):\n    g(a.copy())\n", "def f(a):\n    g(a[:])\n");
+    let mut facts = with(&[self::new(Killed)]);
+    facts.parts = parts_of(old, new, PartStatus::Unguarded);
+    let unstated = meant_as(Purpose::Unstated);
+    assert_eq!(found(facts.clone(), a_fix()), "Warning Part");
+    assert_eq!(found(facts.clone(), unstated), "");
+    assert_eq!(Shown::of(&facts, &unstated.intent).doubtful.len(), 1);
+
+    let unfinished = Facts {
+        untried: 1,
+        ..facts.clone()
     };
+    assert_eq!(found(unfinished, unstated), "Warning Part, Note Incomplete");
+    facts.parts[0].suggestion = Some(crate::suggest::Suggestion {
+        code: String::new(),
+        file: None,
+        topic: Default::default(),
+    });
+    assert_eq!(found(facts, unstated), "Warning Part");
+}
+
+#[test]
+fn neighbouring_parts_that_no_test_runs_share_a_warning() {
+    let old = "def f(a):\n    g(1)\n    h(1)\n    a()\n    k(1)\n";
     let facts = Facts {
-        parts: parts_of(old, new, status),
-        gaps: gaps.iter().map(gap).collect(),
+        parts: parts_of(old, &old.replace('1', "2"), PartStatus::Unrun),
         ..Facts::default()
     };
-    let shown = Shown::of(&facts, &a_fix().intent);
-    shown.gaps.iter().map(|gap| gap.line).collect()
-}
-
-#[test]
-fn a_gap_in_a_statement_that_was_only_reformatted_is_quiet() {
-    let old = "def f(a):\n    g(a,b=a)\n    h(a)\n";
-    let new = "def f(a):\n    g(a, b=a)\n    h(a, c=a)\n";
-    let gaps = [
-        (2, ", b=a", Status::Survived),
-        (3, ", c=a", Status::Survived),
-    ];
-    assert_eq!(shown_lines(old, new, PartStatus::Guarded, &gaps), [3]);
-}
-
-#[test]
-fn an_argument_that_no_test_needs_is_shown_once_for_a_file() {
-    let old = "def f(a):\n    g(a)\n    h(a)\n    k(a)\n";
-    let new = "def f(a):\n    g(a, b=a)\n    h(b=a, c=1)\n    k(a, c=a)\n";
-    let gaps = [(2, ", b=a"), (3, "b=a, "), (4, ", c=a")];
-    let gaps = gaps.map(|(line, from)| (line, from, Status::Survived));
-    assert_eq!(shown_lines(old, new, PartStatus::Guarded, &gaps), [2, 4]);
-}
-
-#[test]
-fn a_branch_that_no_test_takes_gets_one_warning() {
-    let old = "def f(a):\n    h(a)\n";
-    let new = "def f(a):\n    if a.strip():\n        g(a.lower())\n    h(a)\n";
-    let gaps = [
-        (2, ".strip()", Status::Survived),
-        (3, ".lower()", Status::Uncovered),
-    ];
-    assert_eq!(shown_lines(old, new, PartStatus::Guarded, &gaps), [3]);
-    // The part has that warning.
-    assert_eq!(shown_lines(old, new, PartStatus::Unguarded, &gaps), [0; 0]);
+    assert_eq!(facts.parts.len(), 3);
+    assert_eq!(found(facts, a_fix()), "Warning Part, Warning Part");
 }
