@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use crate::pr::change::Change;
 use crate::project::layout::boilerplate::is_boilerplate;
-use crate::project::layout::{Layout, is_asset};
+use crate::project::layout::{Layout, is_a_document, is_asset};
 use crate::project::listing::Listing;
 
 #[derive(Debug, Clone, Default)]
 pub struct Peripheral {
-    /// Migrations, generated code, scaffolding, translations and pictures.
+    /// Migrations, generated code, scaffolding, documents, translations and pictures.
     pub always: BTreeSet<String>,
     /// Named like a maintainer's scripts. If tests run one, it is more than that.
     pub unless_run: BTreeSet<String>,
@@ -22,7 +22,9 @@ impl Peripheral {
             |file: &String| file.ends_with(".py") && is_boilerplate(listing, file);
         Self {
             always: files()
-                .filter(|file| is_asset(file) || is_made_by_a_tool(file))
+                .filter(|file| {
+                    is_asset(file) || is_a_document(listing, file) || is_made_by_a_tool(file)
+                })
                 .collect(),
             unless_run: files()
                 .filter(|file| layout.is_named_like_a_script(listing, file))

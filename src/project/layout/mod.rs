@@ -3,7 +3,7 @@
 pub mod boilerplate;
 mod product;
 
-pub use product::is_asset;
+pub use product::{is_a_document, is_asset};
 
 use std::collections::BTreeSet;
 

@@ -115,16 +115,39 @@ pub fn is_asset(path: &str) -> bool {
     ASSETS.iter().any(|ending| path.ends_with(ending))
 }
 
+/// A page for people to read. Tests open one to run its examples, but nobody tests an edit to it.
+pub fn is_a_document(listing: &Listing, path: &str) -> bool {
+    is_prose(path) && !is_where_data_is_kept(listing, path)
+}
+
+fn is_prose(path: &str) -> bool {
+    PROSE.iter().any(|ending| path.ends_with(ending))
+}
+
 fn is_runtime_data(listing: &Listing, path: &str) -> bool {
+    is_where_data_is_kept(listing, path) && !is_prose(path)
+}
+
+fn is_where_data_is_kept(listing: &Listing, path: &str) -> bool {
     let is_used =
         |folder| listing.is_package(folder) || RUNTIME_FOLDERS.contains(&file_name(folder));
-    folders(path).any(is_used) && !PROSE.iter().any(|ending| path.ends_with(ending))
+    folders(path).any(is_used)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::project::sample::Sample;
+
+    #[test]
+    fn prose_is_a_document_unless_the_product_may_use_it() {
+        let project = Sample::new(&[("app/__init__.py", "")]);
+        let paths = ["README.md", "app/prompt.md", "templates/a.md", "rates.csv"];
+        assert_eq!(
+            paths.map(|path| is_a_document(&project.listing, path)),
+            [true, false, false, false]
+        );
+    }
 
     #[test]
     fn the_product_is_told_from_what_surrounds_it() {

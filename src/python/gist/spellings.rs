@@ -1,8 +1,8 @@
 //! Gives one spelling to what Python lets you write in several ways.
 
-use ruff_python_ast::{CmpOp, Expr, ExprCall, ExprGenerator, Stmt, UnaryOp};
+use ruff_python_ast::{CmpOp, Expr, ExprCall, ExprGenerator, Keyword, Stmt, UnaryOp};
 
-use super::{conditions, made_of, may_act, token};
+use super::{conditions, made_of, may_act, strings, token};
 use crate::python::last_name;
 
 const TYPING_DECORATORS: [&str; 3] = ["final", "override", "no_type_check"];
@@ -55,7 +55,7 @@ pub fn of_expression(expression: &mut Expr) {
         Expr::ListComp(it) => Some(made_of("[for]", [generator(&it.elt, &it.generators)])),
         Expr::SetComp(it) => Some(made_of("{for}", [generator(&it.elt, &it.generators)])),
         Expr::Set(it) => Some(made_of("{,}", it.elts.clone())),
-        Expr::Dict(it) if it.is_empty() => Some(token("{}")),
+        Expr::Dict(it) => Some(dictionary(it.iter().map(|it| (it.key.clone(), &it.value)))),
         Expr::List(it) if it.is_empty() => Some(token("[]")),
         Expr::BoolOp(it) => Some(conditions::joined(it.op, std::mem::take(&mut it.values))),
         Expr::If(it) => Some(conditions::choice(&it.test, &it.body, &it.orelse)),
@@ -94,6 +94,12 @@ fn negated(condition: &Expr) -> Option<Expr> {
     };
     *operator = operator.negate();
     Some(compare.into())
+}
+
+/// An entry with no key is `**others`.
+fn dictionary<'a>(entries: impl Iterator<Item = (Option<Expr>, &'a Expr)>) -> Expr {
+    let both = |(key, value): (Option<Expr>, &Expr)| [key.unwrap_or(token("**")), value.clone()];
+    made_of("{:}", entries.flat_map(both))
 }
 
 fn generator(item: &Expr, loops: &[ruff_python_ast::Comprehension]) -> Expr {
@@ -136,11 +142,19 @@ fn of_call(call: &mut ExprCall) -> Option<Expr> {
         return None;
     }
     let name = call.func.as_name_expr()?.id.as_str();
+    let keywords = call.arguments.keywords.iter();
+    // `dict(a=1, **others)` fails on a repeated key, where `{"a": 1, **others}` does not.
+    if name == "dict"
+        && call.arguments.args.is_empty()
+        && keywords.clone().all(|it| it.arg.is_some())
+    {
+        let key = |it: &Keyword| it.arg.as_deref().map(strings::plain);
+        return Some(dictionary(keywords.map(|it| (key(it), &it.value))));
+    }
     if !call.arguments.keywords.is_empty() {
         return None;
     }
     match (name, &call.arguments.args[..]) {
-        ("dict", []) => Some(token("{}")),
         ("list", []) => Some(token("[]")),
         ("set", [Expr::List(it)]) => Some(made_of("{,}", it.elts.clone())),
         ("set", [items]) => Some(made_of("{for}", [as_generator(items)?.clone()])),

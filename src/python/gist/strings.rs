@@ -32,6 +32,11 @@ pub fn simplify(expression: &mut Expr, in_message: bool) {
     *expression = made_of(&text, holes);
 }
 
+/// What [`simplify`] makes of a literal that is no wording.
+pub fn plain(text: &str) -> Expr {
+    made_of(&format!("'{text}'"), [])
+}
+
 impl Template {
     fn of(expression: &Expr) -> Option<Self> {
         match expression {

@@ -49,6 +49,7 @@ fn style_wording_and_imports_do_not_count() {
             "@final\nclass B(Generic[T]):\n    'Docs.'",
         ),
         ("g(any([x > 1 for x in a]))", "g(any(x > 1 for x in a))"),
+        ("g(dict(a=1, b=b))", "g({'a': 1, 'b': b})"),
         ("return h()", "x = h()\nreturn x"),
         (
             "if a: raise E('no a')\nraise F('no b')",
@@ -93,6 +94,9 @@ fn what_a_caller_can_tell_counts() {
         ("if a: g()\nelse: h()", "if a: g()\nh()"),
         ("if a: g()\nelif b: h()", "if a: g()\nif b: h()"),
         ("if g(): pass", "pass"),
+        ("g(dict(a=1))", "g({a: 1})"),
+        ("g(dict(a=1, **b))", "g({'a': 1, **b})"),
+        ("g(dict(slots=a))", "g(dict(slots=b))"),
         ("if x := a: pass\ng(x)", "if x := b: pass\ng(x)"),
         ("all([g(x) for x in a])", "all(g(x) for x in a)"),
         ("numpy.max([x for x in a])", "numpy.max(x for x in a)"),

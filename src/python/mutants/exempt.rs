@@ -155,7 +155,7 @@ fn is_version_flag(name: &str) -> bool {
 /// An argument that bears only on speed, memory or the place that a warning names.
 pub fn is_tuning(call: &ExprCall, keyword: &Keyword) -> bool {
     match keyword.arg.as_deref() {
-        Some("slots" | "stacklevel" | "db_index") => true,
+        Some("slots" | "stacklevel" | "db_index") => last_name(&call.func) != Some("dict"),
         Some("maxsize") => last_name(&call.func) == Some("lru_cache"),
         _ => false,
     }
