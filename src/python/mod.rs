@@ -8,7 +8,7 @@ pub mod docstrings;
 pub mod edits;
 pub mod encoding;
 pub mod gate;
-mod gist;
+pub mod gist;
 pub mod instrument;
 pub mod meaning;
 pub mod mutants;

@@ -15,6 +15,7 @@ use crate::pr::intent::{Author, Intent, Purpose};
 use crate::pr::old_tests::{Casualty, Fate, Revision, Silencing};
 use crate::pr::parts::Part;
 use crate::pr::report::{Finding, Kind, Level, PartStatus, TestReport, Unrun};
+use crate::python::gist::Caution;
 use crate::python::parts::Action;
 
 /// Errors first.
@@ -235,7 +236,10 @@ fn untested(facts: &Facts) -> Option<Finding> {
     if !facts.has_no_test() {
         return None;
     }
-    let part = facts.parts.iter().find(|it| is_worth_a_test(it, facts))?;
+    let part = facts
+        .parts
+        .iter()
+        .find(|it| is_worth_a_test(it, facts, Caution::Strict))?;
     let place = part.places().into_iter().next()?;
     let message = "The change adds or alters no test, and no test that ran fails without it. Add a test that does.";
     Some(Finding::new(Level::Warning, Kind::Untested, message.into()).at(&place.file, place.line))

@@ -8,6 +8,7 @@ use crate::mutation::MutantReport;
 use crate::pr::intent::{Intent, Purpose};
 use crate::pr::parts::{Content, Part};
 use crate::pr::report::PartStatus;
+use crate::python::gist::Caution;
 use crate::python::parts::{Action, Place};
 
 /// More unguarded rewrites than this are most often one mechanical sweep, so they share a warning.
@@ -34,7 +35,7 @@ impl<'a> Shown<'a> {
             .partition(|it| it.suggestion.is_none() && looks_like_tidying(it, facts, intent));
         doubtful.truncate(MOST_DOUBTFUL);
         let warned = parts.clone();
-        let gaps = shown_gaps::of(facts, &warned);
+        let gaps = shown_gaps::of(facts, &warned, caution_for(intent));
 
         parts.retain(|part| !warned.iter().any(|other| follows_unrun(part, other)));
         parts.sort_by_key(|part| part.action() == Action::Rewrites);
@@ -71,7 +72,14 @@ fn deserves_a_warning(part: &Part, facts: &Facts, intent: &Intent) -> bool {
             Action::Rewrites => !facts.has_no_test(),
         },
     };
-    lacks_a_test && is_worth_a_test(part, facts)
+    lacks_a_test && is_worth_a_test(part, facts, caution_for(intent))
+}
+
+fn caution_for(intent: &Intent) -> Caution {
+    match intent.purpose {
+        Purpose::Fix => Caution::Strict,
+        Purpose::Harmless | Purpose::Unstated => Caution::Lenient,
+    }
 }
 
 /// Never so in a fix, where such a part may be the half that has no test.
@@ -104,18 +112,18 @@ fn has_a_replacement(removal: &Part, facts: &Facts) -> bool {
     };
     let replaces_it = |other: &Part| {
         matches!(&other.content, Content::Python(it)
-            if it.action != Action::Removes && !it.entities.is_disjoint(&removed.entities) && !it.is_cosmetic())
+            if it.action != Action::Removes && !it.entities.is_disjoint(&removed.entities) && !it.is_cosmetic(Caution::Lenient))
     };
     facts.parts.iter().any(replaces_it)
 }
 
-pub fn is_worth_a_test(part: &Part, facts: &Facts) -> bool {
+pub fn is_worth_a_test(part: &Part, facts: &Facts, caution: Caution) -> bool {
     let is_peripheral = |place: &Place| {
         facts
             .peripheral
             .contains(&place.file, part.status != PartStatus::Unrun)
     };
-    !part.places().iter().all(is_peripheral) && !is_cosmetic(part)
+    !part.places().iter().all(is_peripheral) && !is_cosmetic(part, caution)
 }
 
 /// One warning says that of the whole file.
@@ -123,8 +131,8 @@ pub fn is_unloaded(part: &Part, facts: &Facts) -> bool {
     part.status == PartStatus::Unrun && facts.unloaded.contains(&first_line(part).0)
 }
 
-pub fn is_cosmetic(part: &Part) -> bool {
-    matches!(&part.content, Content::Python(it) if it.is_cosmetic())
+pub fn is_cosmetic(part: &Part, caution: Caution) -> bool {
+    matches!(&part.content, Content::Python(it) if it.is_cosmetic(caution))
 }
 
 fn is_unguarded_rewrite(part: &Part) -> bool {

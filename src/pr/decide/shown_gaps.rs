@@ -6,6 +6,7 @@ use super::Facts;
 use super::shown::{first_line, is_cosmetic, is_unloaded};
 use crate::mutation::{MutantReport, Status};
 use crate::pr::parts::Part;
+use crate::python::gist::Caution;
 use crate::python::mutants::{Fault, Mutant};
 use crate::python::parts::Action;
 
@@ -16,7 +17,7 @@ struct Gap<'a> {
 }
 
 /// `warned` are the parts that have a warning. The gaps come in order of place.
-pub fn of<'a>(facts: &'a Facts, warned: &[&Part]) -> Vec<&'a MutantReport> {
+pub fn of<'a>(facts: &'a Facts, warned: &[&Part], caution: Caution) -> Vec<&'a MutantReport> {
     let with_its_mutant = |report: &'a MutantReport| {
         let mutant = facts.gap_mutants.get(&report.id)?;
         Some(Gap { report, mutant })
@@ -25,7 +26,7 @@ pub fn of<'a>(facts: &'a Facts, warned: &[&Part]) -> Vec<&'a MutantReport> {
     // What is missed in code that was only reformatted or restyled is no fault of this change's.
     let parts = facts.parts.iter();
     let acting: Vec<_> = parts
-        .filter(|part| has_a_gap(part, facts) && !is_cosmetic(part))
+        .filter(|part| has_a_gap(part, facts) && !is_cosmetic(part, caution))
         .collect();
     shown.retain(|gap| {
         acting.iter().any(|part| holds(part, gap.report))

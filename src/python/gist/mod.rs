@@ -22,17 +22,32 @@ use ruff_python_ast::{Expr, Keyword, Stmt};
 use super::mutants::exempt;
 use super::{Module, last_name, meaning};
 
-pub fn fingerprint(module: &Module<'_>) -> u64 {
+/// What to make of a rewrite that is nearly always style, but is sometimes the fix of a bug.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Caution {
+    /// It counts.
+    Strict,
+    /// It does not. `"%s" % value` is then `f"{value}"`, though only the first fails on a tuple.
+    Lenient,
+}
+
+pub fn fingerprint(module: &Module<'_>, caution: Caution) -> u64 {
     let mut body = module.body.to_vec();
-    Simplify::default().visit_body(&mut body);
+    let simplify = Simplify {
+        caution,
+        casts: typing::Casts::of(&body),
+        in_message: Cell::new(false),
+    };
+    simplify.visit_body(&mut body);
     blocks::simplify(&mut body);
     temporaries::inline(&mut body);
     variables::Number::default().visit_body(&mut body);
     meaning::fingerprint(&body)
 }
 
-#[derive(Default)]
 struct Simplify {
+    caution: Caution,
+    casts: typing::Casts,
     /// Sentences here are for people to read.
     in_message: Cell<bool>,
 }
@@ -70,11 +85,11 @@ impl Transformer for Simplify {
 
     fn visit_expr(&self, expression: &mut Expr) {
         while let Expr::Call(call) = &*expression
-            && meaning::call_is_cast(call)
+            && self.casts.include(call)
         {
             *expression = call.arguments.args[1].clone();
         }
-        strings::simplify(expression, self.in_message.get());
+        strings::simplify(expression, self.in_message.get(), self.caution);
         let is_message = exempt::is_message(expression);
         self.within(is_message, || transformer::walk_expr(self, expression));
         spellings::of_expression(expression);

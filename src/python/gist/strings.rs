@@ -7,7 +7,7 @@ use ruff_python_ast::{
     Expr, ExprCall, ExprFString, FStringPart, InterpolatedStringElement, Operator,
 };
 
-use super::{made_of, token};
+use super::{Caution, made_of, token};
 
 /// A string with holes in it.
 #[derive(Default)]
@@ -18,8 +18,8 @@ struct Template {
     holes: Vec<Expr>,
 }
 
-pub fn simplify(expression: &mut Expr, in_message: bool) {
-    let Some(Template { text, holes }) = Template::of(expression) else {
+pub fn simplify(expression: &mut Expr, in_message: bool, caution: Caution) {
+    let Some(Template { text, holes }) = Template::of(expression, caution) else {
         return;
     };
     // A single word may be a code or a key, which a caller goes by.
@@ -38,7 +38,7 @@ pub fn plain(text: &str) -> Expr {
 }
 
 impl Template {
-    fn of(expression: &Expr) -> Option<Self> {
+    fn of(expression: &Expr, caution: Caution) -> Option<Self> {
         match expression {
             Expr::StringLiteral(it) => Some(Self {
                 text: it.value.to_string(),
@@ -46,10 +46,15 @@ impl Template {
             }),
             Expr::FString(it) => Self::of_f_string(it),
             Expr::Call(call) => Self::of_format(call),
-            // `% value` fails on a tuple, so to wrap the value in one is a fix.
             Expr::BinOp(it) if it.op == Operator::Mod => {
                 let text = it.left.as_string_literal_expr()?.value.to_str();
-                Self::of_percent(text, &it.right.as_tuple_expr()?.elts)
+                match (&*it.right, caution) {
+                    (Expr::Tuple(values), _) => Self::of_percent(text, &values.elts),
+                    (_, Caution::Strict) => None,
+                    (value, Caution::Lenient) => {
+                        Self::of_percent(text, std::slice::from_ref(value))
+                    }
+                }
             }
             _ => None,
         }

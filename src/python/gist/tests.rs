@@ -1,11 +1,16 @@
+use super::Caution;
 use crate::python::with_module;
+
+fn gist_of(code: &str, caution: Caution) -> u64 {
+    with_module(code, |module| super::fingerprint(module, caution)).unwrap()
+}
 
 /// Each version is the body of a method.
 fn have_one_gist(old: &str, new: &str) -> bool {
     let gist = |body: &str| {
         let body = body.replace('\n', "\n        ");
         let code = format!("class A:\n    def f(self, a, b):\n        {body}\n");
-        with_module(&code, super::fingerprint).unwrap()
+        gist_of(&code, Caution::Strict)
     };
     gist(old) == gist(new)
 }
@@ -148,4 +153,19 @@ fn what_a_caller_can_tell_counts() {
     ] {
         assert!(!have_one_gist(old, new), "{old}");
     }
+}
+
+#[test]
+fn a_bare_cast_does_not_count_if_it_comes_from_typing() {
+    let is_idle = |library: &str| {
+        let gist = |value| {
+            gist_of(
+                &format!("from {library} import cast\ng({value})"),
+                Caution::Strict,
+            )
+        };
+        gist("cast(A, b)") == gist("b")
+    };
+    assert!(is_idle("typing"));
+    assert!(!is_idle("sqlalchemy"));
 }

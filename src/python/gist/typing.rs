@@ -1,10 +1,38 @@
 //! What is there only for a type checker.
 
 use ruff_python_ast::helpers::{is_docstring_stmt, map_subscript};
-use ruff_python_ast::{CmpOp, Decorator, Expr, Stmt, StmtClassDef};
+use ruff_python_ast::{CmpOp, Decorator, Expr, ExprCall, Stmt, StmtClassDef};
 
-use crate::python::last_name;
 use crate::python::mutants::exempt;
+use crate::python::{last_name, meaning};
+
+/// The calls in a module that only tell a type checker what their value is.
+pub struct Casts {
+    /// Other libraries have a `cast` that converts its value.
+    has_the_bare_name: bool,
+}
+
+impl Casts {
+    pub fn of(module: &[Stmt]) -> Self {
+        let imports = module.iter().filter_map(Stmt::as_import_from_stmt);
+        let mut sources = imports
+            .filter(|it| {
+                it.names
+                    .iter()
+                    .any(|it| &it.name == "cast" && it.asname.is_none())
+            })
+            .map(|it| it.module.as_deref());
+        Self {
+            has_the_bare_name: sources.next_back() == Some(Some("typing")),
+        }
+    }
+
+    pub fn include(&self, call: &ExprCall) -> bool {
+        let is_bare = call.func.as_name_expr().is_some_and(|it| it.id == "cast");
+        meaning::call_is_cast(call)
+            || (self.has_the_bare_name && is_bare && call.arguments.args.len() == 2)
+    }
+}
 
 pub fn only_describes(statement: &Stmt) -> bool {
     match statement {

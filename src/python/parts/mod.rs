@@ -28,6 +28,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::Problem;
+use super::gist::Caution;
 
 /// A Python file before and after the change.
 #[derive(Debug, Clone, Copy)]
@@ -102,8 +103,8 @@ impl Part {
     }
 
     /// Whether it changes nothing but style, wording, logging or imports.
-    pub fn is_cosmetic(&self) -> bool {
-        self.undo.keeps_the_gist()
+    pub fn is_cosmetic(&self, caution: Caution) -> bool {
+        self.undo.keeps_the_gist(caution)
     }
 }
 

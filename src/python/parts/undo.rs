@@ -7,15 +7,17 @@ use std::sync::{Arc, OnceLock};
 use ruff_text_size::TextRange;
 
 use super::{ChangedFile, UndoneFile};
+use crate::python::gist::{self, Caution};
 use crate::python::names::Names;
-use crate::python::{self, Problem, gist};
+use crate::python::{self, Problem};
 
 /// A file's new text, shared by all the parts in it.
 #[derive(Debug)]
 pub struct Source {
     pub path: String,
     text: String,
-    gist: OnceLock<Option<u64>>,
+    strict_gist: OnceLock<Option<u64>>,
+    lenient_gist: OnceLock<Option<u64>>,
 }
 
 impl Source {
@@ -24,9 +26,22 @@ impl Source {
         Self {
             path: file.path.to_owned(),
             text,
-            gist: OnceLock::new(),
+            strict_gist: OnceLock::new(),
+            lenient_gist: OnceLock::new(),
         }
     }
+
+    fn gist(&self, caution: Caution) -> Option<u64> {
+        let known = match caution {
+            Caution::Strict => &self.strict_gist,
+            Caution::Lenient => &self.lenient_gist,
+        };
+        *known.get_or_init(|| gist_of(&self.text, caution))
+    }
+}
+
+fn gist_of(text: &str, caution: Caution) -> Option<u64> {
+    python::with_module(text, |module| gist::fingerprint(module, caution)).ok()
 }
 
 /// The text with an end to its last line, so that a statement can be put after it.
@@ -105,14 +120,13 @@ impl Plan {
     }
 
     /// Whether each file has the same [`gist`] with the edits as without them.
-    pub fn keeps_the_gist(&self) -> bool {
-        let of = |text: &str| python::with_module(text, gist::fingerprint).ok();
+    pub fn keeps_the_gist(&self, caution: Caution) -> bool {
         self.0.iter().all(|file| {
             let undone = file
                 .apply()
                 .ok()
-                .and_then(|text| of(&text.unwrap_or_default()));
-            undone.is_some() && undone == *file.source.gist.get_or_init(|| of(&file.source.text))
+                .and_then(|text| gist_of(&text.unwrap_or_default(), caution));
+            undone.is_some() && undone == file.source.gist(caution)
         })
     }
 

@@ -551,3 +551,15 @@ fn neighbouring_parts_that_no_test_runs_share_a_warning() {
     assert_eq!(facts.parts.len(), 3);
     assert_eq!(found(facts, a_fix()), "Warning Part, Warning Part");
 }
+
+#[test]
+fn to_format_one_value_in_another_way_is_style_unless_it_is_in_a_fix() {
+    let old = "def f(a):\n    raise E('no %r' % a)\n";
+    let new = "def f(a):\n    raise E(f'no {a!r}')\n";
+    let facts = || untested(&parts_of(old, new, PartStatus::Unrun));
+    assert_eq!(found(facts(), a_fix()), "Warning Untested, Warning Part");
+    assert_eq!(
+        found(facts(), meant_as(Purpose::Unstated)),
+        "Warning Untested"
+    );
+}
