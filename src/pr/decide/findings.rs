@@ -26,12 +26,7 @@ pub fn all(facts: &Facts, shown: &Shown<'_>, circumstances: &Circumstances) -> V
         .iter()
         .filter_map(|test| about_a_test(facts, test))
         .collect();
-    findings.extend(
-        facts
-            .casualties
-            .iter()
-            .map(|casualty| about_an_old_test(casualty, intent)),
-    );
+    findings.extend(old_tests(&facts.casualties, intent));
     findings.extend(unguarded(facts, circumstances));
     findings.extend(empty(facts, circumstances));
     findings.extend(untested(facts));
@@ -56,6 +51,29 @@ fn about_a_test(facts: &Facts, test: &TestReport) -> Option<Finding> {
         _ => return None,
     };
     Some(Finding::new(level, kind, test.reason.clone()).about(test))
+}
+
+/// One edit to a test that has rows, or that classes inherit, changes one expectation. So it gets one warning.
+fn old_tests(casualties: &[Casualty], intent: &Intent) -> Vec<Finding> {
+    let are_alike = |one: &Casualty, other: &Casualty| {
+        matches!(one.fate, Fate::Expectation(_))
+            && (&one.fate, &one.failure) == (&other.fate, &other.failure)
+    };
+    let mut groups: Vec<(&Casualty, Vec<&str>)> = Vec::new();
+    for casualty in casualties {
+        match groups.iter_mut().find(|it| are_alike(it.0, casualty)) {
+            Some((_, others)) => others.push(&casualty.id),
+            None => groups.push((casualty, Vec::new())),
+        }
+    }
+    let about_a_group = |(first, others): (&Casualty, Vec<&str>)| {
+        let mut finding = about_an_old_test(first, intent);
+        if !others.is_empty() {
+            finding.message += &format!(" The same goes for {}.", list(others));
+        }
+        finding
+    };
+    groups.into_iter().map(about_a_group).collect()
 }
 
 fn about_an_old_test(casualty: &Casualty, intent: &Intent) -> Finding {

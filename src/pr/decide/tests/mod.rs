@@ -563,3 +563,24 @@ fn to_format_one_value_in_another_way_is_style_unless_it_is_in_a_fix() {
         "Warning Untested"
     );
 }
+
+#[test]
+fn tests_whose_old_versions_fail_alike_share_an_expectation_warning() {
+    let revised = |id: &str, failure: &str| Casualty {
+        id: id.into(),
+        failure: failure.into(),
+        ..casualty(Fate::Expectation(Revision::ExpectedValue))
+    };
+    let facts = Facts {
+        casualties: vec![
+            revised("a", "6 != 5"),
+            revised("b", "7 != 5"),
+            revised("c", "6 != 5"),
+        ],
+        ..Facts::default()
+    };
+    let [shared, _] = &all_findings(&facts, &a_fix())[..] else {
+        panic!("there should be two findings");
+    };
+    assert!(shared.message.ends_with("6 != 5. The same goes for c."));
+}
