@@ -1,16 +1,13 @@
-"""Loads a project's files: instrumented, compiled once, and with stand-ins for missing names."""
+"""Loads a project's files: instrumented, and with stand-ins for missing names."""
 
 from __future__ import annotations
 
 import builtins
-import contextlib
 import functools
-import marshal
 import os
 import sys
 from collections.abc import Callable, Collection
 from importlib.machinery import SourceFileLoader
-from importlib.util import source_hash
 from types import CodeType, ModuleType
 from typing import Any
 
@@ -41,7 +38,7 @@ class Files:
             if type(loader).source_to_code is not SourceFileLoader.source_to_code:
                 data = source.encode() if isinstance(source, str) else source
                 return loader.source_to_code(data, loader.path)
-            code = self._compile(loader, source)
+            code = loader.source_to_code(source, loader.path)
             self.compiled.setdefault(file, []).append(code)
             return code
 
@@ -56,19 +53,6 @@ class Files:
 
     def is_test(self, path: str) -> bool:
         return self.relative(path) in self.instrumented
-
-    def _compile(self, loader: SourceFileLoader, source: str | bytes) -> CodeType:
-        """The cache is keyed by content, so unlike a .pyc it cannot go stale."""
-        key = source_hash(marshal.dumps((loader.path, source), 2)).hex()
-        cached = f"{self.cache}/{key}"
-        with contextlib.suppress(OSError, EOFError, ValueError):
-            return marshal.loads(loader.get_data(cached))  # type: ignore[no-any-return]
-        code = compile(source, loader.path, "exec", dont_inherit=True)
-        with contextlib.suppress(OSError):
-            descriptor = os.open(cached, os.O_WRONLY | os.O_CREAT)
-            os.write(descriptor, marshal.dumps(code))
-            os.close(descriptor)
-        return code
 
     def loaded_modules(self) -> list[dict[str, str]]:
         found = []

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 from ..common.channel import Channel, decode
 from ..common.errors import text
-from . import seeding
+from . import bytecode, seeding
 from .children import keep_import_path
 from .driver import Driver
 from .imports import Files
@@ -66,6 +66,7 @@ def main() -> None:
     saved = sys.argv[-1] if resumed else channel.receive_line()
     settings = decode(saved)
     sys.path[0] = os.getcwd()
+    bytecode.keep_in(settings["cache"])
     files = Files(settings["copy"], settings["cache"])
     framework = settings["framework"]["name"]
     seeding.watch()

@@ -39,6 +39,7 @@ const RUNNER: &[(&str, &str)] = &runner_files![
     "observe/values.py",
     "observe/visits.py",
     "project/__init__.py",
+    "project/bytecode.py",
     "project/children.py",
     "project/definitions.py",
     "project/driver.py",

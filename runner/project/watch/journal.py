@@ -7,9 +7,11 @@ This module is imported by every Python subprocess, so it imports as little as i
 from __future__ import annotations
 
 import os
+import sys
 
 from ...common.channel import Channel, decode
 from ...common.errors import describe
+from .. import bytecode
 from .sensors import Listener, Sensors
 
 TYPE_CHECKING = False
@@ -111,12 +113,17 @@ def report_from_subprocess() -> None:
     """Called as a new interpreter starts, if a test has started it."""
     traces_lines, journal, top = os.environ[VARIABLE].split(os.pathsep)
 
+    # A program that is told to heed warnings must see those of the compiler too.
+    if not sys.warnoptions:
+        bytecode.keep_in(os.path.dirname(journal))
+    names: dict[str, str | None] = {}
+
     def name_of(path: str) -> str | None:
-        # A module may be reached through a link in the folder of import names.
-        if path.startswith(os.path.dirname(top)) and not path.startswith(top):
-            path = os.path.realpath(path)
-        path = os.path.abspath(path) if path[:1] != "<" else path
-        return path[len(top) + 1 :] if path.startswith(top + os.sep) else None
+        if not path.startswith(os.sep):
+            return _name_in(top, path)
+        if path not in names:
+            names[path] = _name_in(top, path)
+        return names[path]
 
     sensors = Sensors(name_of, JournalWriter(journal, name_of))
     os.register_at_fork(
@@ -125,3 +132,11 @@ def report_from_subprocess() -> None:
     if traces_lines == "1":
         sensors.watch_inspection()
         sensors.lines.restart()
+
+
+def _name_in(top: str, path: str) -> str | None:
+    # A module may be reached through a link in the folder of import names.
+    if path.startswith(os.path.dirname(top)) and not path.startswith(top):
+        path = os.path.realpath(path)
+    path = os.path.abspath(path) if path[:1] != "<" else path
+    return path[len(top) + 1 :] if path.startswith(top + os.sep) else None

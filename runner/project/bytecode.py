@@ -1,0 +1,62 @@
+"""Compiles each source once for a session, whichever of its processes imports it.
+
+Python writes no .pyc in the sandbox, since one could outlive the source that it was made from. This
+cache is keyed by content, so it cannot go stale. It also serves the libraries that were installed
+without bytecode, as uv leaves them.
+
+Every Python subprocess imports this module, so it imports as little as it can.
+"""
+
+from __future__ import annotations
+
+import marshal
+import os
+import sys
+from _frozen_importlib_external import MAGIC_NUMBER, SourceFileLoader
+from _imp import source_hash
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import CodeType
+    from typing import Any
+
+__claimcheck_hide__ = __tracebackhide__ = True
+
+# Another version of Python, or one that leaves out assertions, compiles the same source differently.
+COMPILER = int.from_bytes(MAGIC_NUMBER, "little") + sys.flags.optimize
+
+
+def keep_in(folder: str) -> None:
+    usual = SourceFileLoader.source_to_code
+
+    def source_to_code(loader: Any, data: Any, path: Any, *more: Any, **options: Any) -> CodeType:
+        if options or type(data) not in (bytes, str) or type(path) is not str:
+            return usual(loader, data, path, *more, **options)
+        entry = f"{folder}/{source_hash(COMPILER, marshal.dumps((path, data), 2)).hex()}"
+        try:
+            return marshal.loads(_read(loader, entry))  # type: ignore[no-any-return]
+        except (OSError, EOFError, ValueError):
+            code = usual(loader, data, path, *more)
+        _write(entry, code)
+        return code
+
+    SourceFileLoader.source_to_code = source_to_code  # type: ignore[assignment,method-assign]
+
+
+def _read(loader: Any, entry: str) -> bytes:
+    """Not through the loader's own method, which a subclass may have made to decrypt or the like."""
+    return SourceFileLoader.get_data(loader, entry)
+
+
+def _write(entry: str, code: CodeType) -> None:
+    """Only the first of two processes writes. A reader that is too early finds it cut short."""
+    try:
+        descriptor = os.open(entry, os.O_WRONLY | os.O_CREAT | os.O_EXCL)
+    except OSError:
+        return
+    try:
+        os.write(descriptor, marshal.dumps(code))
+    except OSError:
+        pass
+    finally:
+        os.close(descriptor)
