@@ -183,12 +183,24 @@ impl<'a> Edits<'a> {
         match prying.max() {
             None | Some(Prying::Nothing) => false,
             Some(Prying::Anything) => !self.files.is_empty(),
-            // A subprocess imports every module anew, as the tests' own process has done before.
             Some(Prying::Frames) => run_files().any(|(file, skeleton, lines)| {
-                let has_called = || skeleton.functions_on(lines).next().is_some();
-                self.files.contains_key(file)
-                    && (trace.processes == Processes::None || has_called())
+                let has_moved = |line: &u32| self.has_moved(file, *line);
+                match trace.processes {
+                    Processes::None => lines.iter().any(has_moved),
+                    // A subprocess imports every module anew, as the tests' own process has done before.
+                    _ => skeleton
+                        .functions_on(lines)
+                        .any(|function| has_moved(function.body.start())),
+                }
             }),
+        }
+    }
+
+    fn has_moved(&self, file: &str, line: u32) -> bool {
+        match self.files.get(file) {
+            Some(FileEdit::InFunctions { moves, .. }) => moves.get(&line) != Some(&line),
+            Some(FileEdit::Anywhere) => true,
+            None => false,
         }
     }
 

@@ -115,7 +115,12 @@ impl Edited {
 fn an_edit_inside_a_function_outdates_the_tests_that_run_it_or_may_see_it() {
     let outdated = |file, from, to| edit(file, from, to).outdated().unwrap();
     assert_eq!(outdated("lib.py", "3", "3"), "");
-    assert_eq!(outdated("lib.py", "n 2", "n 9"), "tax source where shell");
+    assert_eq!(outdated("lib.py", "n 2", "n 9"), "tax source shell");
+    // A test that looks at line numbers sees only an edit that moves the lines which it runs.
+    assert_eq!(
+        outdated("lib.py", "n 2", "n (\n9)"),
+        "tax source where shell"
+    );
     assert_eq!(outdated("test.py", "assert", "print,"), "fee shell");
     assert_eq!(outdated("README", "Hello", "Bye"), "shell");
     assert_eq!(outdated("other.py", "5", "6"), "shell");
@@ -124,7 +129,7 @@ fn an_edit_inside_a_function_outdates_the_tests_that_run_it_or_may_see_it() {
 #[test]
 fn a_function_that_never_runs_outdates_all_only_if_it_may_have_been_compiled() {
     let edited = edit("lib.py", "return 4", "return 5");
-    assert_eq!(edited.outdated().unwrap(), "source where shell");
+    assert_eq!(edited.outdated().unwrap(), "source shell");
     let compiles = Record::sample(&[("test_jit", json!({"code_read": {"lib.py": [12]}}))]);
     assert!(edited.outdated_in(&compiles, &[]).is_err());
 }
