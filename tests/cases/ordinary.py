@@ -352,6 +352,19 @@ def test_watching_files(tmp_path):
     assert libc.inotify_rm_watch(first, watch) == 0
 
 
+def test_watching_many_folders_with_two_instances(tmp_path):
+    libc, created = ctypes.CDLL(None), 0x100
+    instances = [libc.inotify_init1(os.O_NONBLOCK) for _ in range(2)]
+    for batch in range(4):
+        for number in range(150):
+            (folder := tmp_path / f"{batch}-{number}").mkdir()
+            watch = libc.inotify_add_watch(instances[batch % 2], bytes(folder), created)
+        (folder / "new").touch()
+        assert struct.unpack_from("i", os.read(instances[batch % 2], 100)) == (watch,)
+    os.dup2(0, instances[1])
+    assert libc.inotify_add_watch(instances[1], bytes(tmp_path), created) == -1
+
+
 def test_files_and_tools(tmp_path):
     copy = shutil.copy2(__file__, tmp_path / "copy")
     os.chmod(copy, 0o700)

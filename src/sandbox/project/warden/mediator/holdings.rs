@@ -89,7 +89,7 @@ pub fn item_at(link: &Path) -> Option<Item> {
     let about = fs::metadata(link).ok()?;
     if about.file_type().is_socket() {
         Some(Item::Socket(about.ino()))
-    } else if fs::read_link(link).ok()?.as_os_str() == "anon_inode:inotify" {
+    } else if is_a_watcher(link) {
         let description = describe(link);
         let (_, first_watch) = description.split_once("inotify wd:1 ino:")?;
         let inode = first_watch.split(' ').next()?;
@@ -97,6 +97,10 @@ pub fn item_at(link: &Path) -> Option<Item> {
     } else {
         Some(Item::File(about.ino()))
     }
+}
+
+pub fn is_a_watcher(link: &Path) -> bool {
+    fs::read_link(link).is_ok_and(|target| target.as_os_str() == "anon_inode:inotify")
 }
 
 fn carries_descriptors(link: &Path) -> bool {

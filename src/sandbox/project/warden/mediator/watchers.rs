@@ -3,6 +3,7 @@
 
 use std::collections::HashMap;
 use std::os::fd::{AsFd, OwnedFd};
+use std::path::PathBuf;
 
 use nix::errno::Errno;
 use nix::sys::inotify::{AddWatchFlags, InitFlags, Inotify};
@@ -13,6 +14,10 @@ use super::call::{Call, errno};
 use super::holdings::{self, Holdings, Item};
 use super::listener::{Answer, OnExec, Reply};
 use super::paths::{self, LastLink, Place, Territory};
+
+/// To find out which instance a descriptor holds, the kernel must list all of its watches. From this many
+/// on, that costs more than the watch that is to be added.
+const MANY_WATCHES: i32 = 100;
 
 struct Watcher {
     copy: Inotify,
@@ -25,6 +30,10 @@ pub struct Watchers<'a> {
     territory: &'a Territory,
     watchers: HashMap<Item, Watcher>,
     holdings: Holdings,
+    /// The instance that was last given a watch, if it has many, with the link in `/proc` that led to it.
+    /// Should the session move another of its instances to that descriptor, the watch goes to the wrong
+    /// one of its own.
+    filling: Option<(PathBuf, Item)>,
 }
 
 impl<'a> Watchers<'a> {
@@ -33,6 +42,7 @@ impl<'a> Watchers<'a> {
             territory,
             watchers: HashMap::new(),
             holdings: Holdings::default(),
+            filling: None,
         }
     }
 
@@ -59,6 +69,7 @@ impl<'a> Watchers<'a> {
     fn create(&mut self, flags: i32) -> Answer {
         // A user may have only 128 instances, on the whole machine.
         self.release_closed();
+        self.filling = None;
         let copy = Inotify::init(InitFlags::from_bits_retain(flags))?;
         let label = memfd_create(c"label", MFdFlags::empty())?;
         copy.add_watch(&paths::path_to(&label), AddWatchFlags::IN_MOVE_SELF)?;
@@ -74,10 +85,13 @@ impl<'a> Watchers<'a> {
     }
 
     /// `inotify_add_watch(instance, path, events)`
-    fn add_watch(&self, call: &Call<'_>) -> Answer {
-        let item = holdings::item_at(&call.proc_entry(format_args!("fd/{}", call.int(0))));
-        let watcher = item.and_then(|item| self.watchers.get(&item));
-        let watcher = watcher.ok_or(Errno::EBADF)?;
+    fn add_watch(&mut self, call: &Call<'_>) -> Answer {
+        let link = call.proc_entry(format_args!("fd/{}", call.int(0)));
+        let item = match &self.filling {
+            Some((last, item)) if *last == link && holdings::is_a_watcher(&link) => *item,
+            _ => holdings::item_at(&link).ok_or(Errno::EBADF)?,
+        };
+        let watcher = self.watchers.get(&item).ok_or(Errno::EBADF)?;
         let mut events = AddWatchFlags::from_bits_retain(call.int(2) as u32);
         let last_link = if events.contains(AddWatchFlags::IN_DONT_FOLLOW) {
             LastLink::Keep
@@ -97,6 +111,7 @@ impl<'a> Watchers<'a> {
             Place::Outside => return Err(Errno::EACCES),
         }
         let watch = watcher.copy.add_watch(&paths::path_to(&file), events)?;
+        self.filling = (watch.as_raw() >= MANY_WATCHES).then_some((link, item));
         Ok(Reply::Value(watch.as_raw().into()))
     }
 }
