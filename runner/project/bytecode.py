@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 __claimcheck_hide__ = __tracebackhide__ = True
 
-# Another version of Python, or one that leaves out assertions, compiles the same source differently.
+# Another version of Python, or one that leaves out assertions, compiles a source differently.
 COMPILER = int.from_bytes(MAGIC_NUMBER, "little") + sys.flags.optimize
 
 
@@ -44,7 +44,7 @@ def keep_in(folder: str) -> None:
 
 
 def _read(loader: Any, entry: str) -> bytes:
-    """Not through the loader's own method, which a subclass may have made to decrypt or the like."""
+    """Not through the method of the loader, which a subclass may have made to decrypt."""
     return SourceFileLoader.get_data(loader, entry)
 
 

@@ -83,7 +83,12 @@ class Driver:
             self._hold_and_load()
 
     def _hold_and_load(self) -> None:
-        self._hold()
+        def prepare(step: Step) -> None:
+            if step["kind"] == "describe":
+                self.observer.prepare_for_leftovers()
+                gc.freeze()
+
+        self._hold(prepare)
         self.on_collect()
         self.observer.start(self.step["collect"]["watch"])
         _limit_cpu(self.step["collect"]["cpu_seconds"])
@@ -106,8 +111,14 @@ class Driver:
             give_up(self.channel, "collecting the tests does not import that file")
         if self.step["kind"] == "collect":
             collection = tests.describe(self.step["detail"])
+            if self.step["collect"]["watch"] == "everything":
+                collection["summary"] = self._survey()
             self.channel.queue("collected", collection | {"threads": threading.active_count()})
             self._hold_collected(tests)
+        if self.step["kind"] == "describe":
+            loaded = self.observer.describe_loading() | {"tests": [*tests.ids()]}
+            self.channel.queue("described", loaded)
+            self._hold()
         if self.step["kind"] == "observe":
             from ..observe.tasks import begin
 
@@ -152,6 +163,8 @@ class Driver:
     def _run(self, tests: Tests, run: Step) -> bool:
         """Returns False if it has stopped at a failure."""
         self.observer.start(run["watch"])
+        if run["modules"] == "watched":
+            self.observer.watch_modules()
         cpu_seconds = {test["id"]: test["cpu_seconds"] for test in run["tests"]}
         if run["extent"] == "listed":
             chosen = [test for test in cpu_seconds if test in tests.ids()]
@@ -185,7 +198,9 @@ class Driver:
     ) -> bool:
         """Returns whether it has passed or was skipped."""
         has_passed = self._run_once(test, cpu_seconds, call, fixtures)
-        if self.step["run"]["watch"] == "first_test" and self.observer.sensors.lines.is_on:
+        run = self.step["run"]
+        is_traced = run["watch"] == "first_test" and self.observer.sensors.lines.is_on
+        if is_traced and test not in run["setting_up"]:
             self.observer.sensors.lines.stop()
             if not has_passed:
                 self._run_once(test, cpu_seconds, call, fixtures)

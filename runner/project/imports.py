@@ -8,10 +8,11 @@ import os
 import sys
 from collections.abc import Callable, Collection
 from importlib.machinery import SourceFileLoader
-from types import CodeType, ModuleType
+from types import CodeType
 from typing import Any
 
 from ..common.missing import stand_in
+from .identity import is_module, namespace_of
 
 
 class Files:
@@ -57,11 +58,7 @@ class Files:
     def loaded_modules(self) -> list[dict[str, str]]:
         found = []
         for name, module in list(sys.modules.items()):
-            # Not getattr, which would make a lazy module load.
-            is_module = issubclass(type(module), ModuleType)
-            path = (
-                object.__getattribute__(module, "__dict__").get("__file__") if is_module else None
-            )
+            path = namespace_of(module).get("__file__") if is_module(module) else None
             if isinstance(path, str) and path.isprintable():
                 found.append({"name": name, "file": self.relative(path) or path})
         return found

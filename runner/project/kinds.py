@@ -19,7 +19,12 @@ POINTER = struct.calcsize("P")
 # Their objects record the run itself, with its times, and lead to everything.
 RUNNERS = ("_pytest", "pluggy", "_claimcheck", "unittest.runner", "unittest.result")
 # Of those, these hold the project's own values, such as a test's parameters.
-CARRIERS = {"Mark", "MarkDecorator", "ParameterSet"}
+CARRIERS = {
+    *("Mark", "MarkDecorator", "ParameterSet"),
+    *("FixtureFunctionMarker", "FixtureFunctionDefinition", "_PytestWrapper"),
+    *("ApproxScalar", "ApproxDecimal", "ApproxMapping", "ApproxSequenceLike", "ApproxNumpy"),
+    *("RaisesContext", "RaisesExc", "RaisesGroup", "WarningsChecker"),
+}
 
 
 class Nature(Enum):

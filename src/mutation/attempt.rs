@@ -2,16 +2,17 @@
 //!
 //! 1. Its likely killers run. Most mutants end here.
 //! 2. All the tests that meet it run, and what they leave behind is compared with a control.
-//! 3. If that shows a difference, or the mutant acts on import, the whole suite runs.
+//! 3. If that shows a difference, the whole suite runs.
 //!
 //! A failure at any step is only a lead, and goes before the judge.
 
 use std::collections::BTreeSet;
 
-use super::kills::{Answer, Controls, SoleFailure, Trial};
-use super::leftovers::{CleanRuns, Shown};
+use super::kills::{Answer, Controls, FirstRun, Trial};
+use super::leftovers::{CleanRuns, Probe, Shown};
 use super::memory::Grounds;
-use super::runs::{Plan, Runner, Start, Tests};
+use super::plan::{Plan, Start, Tests};
+use super::runs::Runner;
 use super::site::Site;
 use super::status::Judged;
 use super::test_selection;
@@ -59,6 +60,8 @@ pub enum Progress {
     Settled(Box<Settled>),
     /// It cannot be run from this start.
     NeedsASurerStart,
+    /// No likely killer has failed.
+    NeedsItsUsers,
     NeedsTheSuite,
 }
 
@@ -74,25 +77,45 @@ pub struct Attempt<'a, 'r, 'w> {
 
 impl Attempt<'_, '_, '_> {
     /// `killers` have killed nearby mutants, the latest last.
-    pub fn with_shortcuts(&mut self, start: Start, killers: &[TestId]) -> Result<Progress> {
-        let (site, left_out) = (self.site, self.left_out());
-        for likely in test_selection::likely_killers(self.runner.record, site, killers, &left_out) {
-            let tests = Tests::Listed(likely);
+    pub fn search(&mut self, start: Start, killers: &[TestId]) -> Result<Progress> {
+        let (site, record) = (self.site, self.runner.record);
+        for likely in test_selection::likely_killers(record, site, killers, &self.left_out()) {
+            let mut earlier = match start {
+                Start::Swap => test_selection::quick_predecessors(record, likely[0]),
+                Start::Import | Start::Fresh => Vec::new(),
+            };
+            earlier.retain(|test| !self.controls.unreliable().contains(test));
+            let guesses = likely.into_iter().filter(|test| !earlier.contains(test));
+            let tests = Tests::Listed(earlier.iter().copied().chain(guesses).collect());
             let plan = Plan {
                 watch: Watch::FirstTest,
+                setting_up: &earlier,
                 ..Plan::new("to look for a killer", start, Some(site), &tests)
             };
             let Some(ran) = self.runner.run(plan)? else {
                 return Ok(Progress::NeedsASurerStart);
             };
             if let Some(fault) = ran.first_fault() {
-                return self.follow_lead(start, &fault, &tests, SoleFailure::of(ran));
+                return self.follow_lead(start, &fault, &tests, FirstRun::of(ran));
             }
         }
-        if start != Start::Swap {
-            return Ok(Progress::NeedsTheSuite);
-        }
-        match self.clean_runs.try_mutant(self.runner, site, &left_out)? {
+        Ok(Progress::NeedsItsUsers)
+    }
+
+    /// Runs all the tests that meet it, and compares what they leave behind.
+    pub fn by_leftovers(&mut self, start: Start) -> Result<Progress> {
+        let (site, left_out) = (self.site, self.left_out());
+        let mut probe = Probe {
+            runner: self.runner,
+            clean_runs: self.clean_runs,
+            site,
+            left_out: &left_out,
+        };
+        let shown = match start {
+            Start::Swap => probe.swapped()?,
+            Start::Import | Start::Fresh => probe.imported()?,
+        };
+        match shown {
             Shown::Survives(grounds) => Ok(Progress::Settled(Box::new(Settled {
                 judged: Judged::Survived,
                 grounds,
@@ -100,7 +123,7 @@ impl Attempt<'_, '_, '_> {
             Shown::Fault(fault) => {
                 self.follow_lead(start, &fault, &Tests::SuiteWithout(left_out), None)
             }
-            Shown::NoSwap => Ok(Progress::NeedsASurerStart),
+            Shown::NotStarted => Ok(Progress::NeedsASurerStart),
             Shown::Doubt(why) => {
                 tracing::debug!(target: RUN_EVENTS, "{site} needs the whole suite: {why}");
                 Ok(Progress::NeedsTheSuite)
@@ -114,15 +137,12 @@ impl Attempt<'_, '_, '_> {
         start: Start,
         fault: &Fault,
         tests: &Tests,
-        sole_failure: Option<SoleFailure>,
+        first_run: Option<FirstRun>,
     ) -> Result<Progress> {
         let test = self.find(fault.test.as_deref());
         let mut trial = self.trial(start);
         let answer = match test {
-            Some(test) => {
-                trial.sole_failure = sole_failure;
-                trial.judge_test(test, &fault.seen, &BTreeSet::new())?
-            }
+            Some(test) => trial.judge_test(test, &fault.seen, &BTreeSet::new(), first_run)?,
             None => trial.judge_run(tests, 1)?,
         };
         Ok(match answer.is_kill() {
@@ -196,7 +216,9 @@ impl Attempt<'_, '_, '_> {
         // The test may see the mutant's work without running it, through what another has left behind.
         let mut carriers = self.site.covering(record);
         carriers.retain(|&other| record[other].leaves_state());
-        let answer = self.trial(start).judge_test(test, &fault.seen, &carriers)?;
+        let answer = self
+            .trial(start)
+            .judge_test(test, &fault.seen, &carriers, None)?;
         if answer.is_kill() || answer.is_obstructed() {
             Ok(answer)
         } else {
@@ -220,7 +242,6 @@ impl<'r, 'w> Attempt<'_, 'r, 'w> {
             controls: self.controls,
             site: self.site,
             start,
-            sole_failure: None,
         }
     }
 }

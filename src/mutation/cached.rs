@@ -6,9 +6,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use serde::{Deserialize, Serialize};
 
 use super::engine::{self, Job, Results};
-use super::leftovers::Selection;
 use super::memory::{Grounds, Memory};
-use super::runs::Start;
+use super::plan::Start;
+use super::selection::Selection;
 use super::site::Site;
 use super::status::Judged;
 use crate::cache::{Basis, Cache, Standing, Stored};

@@ -9,11 +9,14 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::attempt::{Attempt, Progress, Settled};
+use super::head_start::HeadStart;
 use super::kills::Controls;
-use super::leftovers::{self, CleanRuns};
+use super::leftovers::CleanRuns;
 use super::memory::{Grounds, Memory, NoMemory};
-use super::queue::{Duty, Queue, Task};
-use super::runs::{Runner, Start};
+use super::plan::Start;
+use super::queue::{Duty, Queue, Task, Work};
+use super::runs::Runner;
+use super::selection;
 use super::site::{self, MutantId, Site};
 use super::status::Judged;
 use super::steadiness::{self, Scrutiny};
@@ -46,6 +49,7 @@ pub struct Job<'a> {
     pub without: BTreeSet<TestId>,
     pub shortcuts: Shortcuts,
     pub memory: &'a dyn Memory,
+    pub head_start: HeadStart,
     /// Is told of each result as it comes.
     pub on_settled: &'a (dyn Fn(&Site, &Judged) + Sync),
 }
@@ -58,6 +62,7 @@ impl<'a> Job<'a> {
             without: BTreeSet::new(),
             shortcuts: Shortcuts::Take,
             memory: &NoMemory,
+            head_start: HeadStart::default(),
             on_settled: &|_, _| {},
         }
     }
@@ -72,12 +77,19 @@ pub struct Results {
 
 pub fn judge(sessions: &mut [Session<'_>], job: Job<'_>, monitor: &Monitor) -> Result<Results> {
     let cancel = sessions[0].cancel.clone();
-    leftovers::explain_fixed_costs(job.record);
+    selection::explain_fixed_costs(job.record);
     let mut spares = spare_sessions(sessions, job.record)?;
-    let has_spares = !spares.is_empty();
-    let main_ones = sessions.iter_mut().map(|it| (it, Duty::Anything));
+    let main_duty = match spares.is_empty() {
+        true => Duty::Anything,
+        false => Duty::Only(Work::Shortcuts),
+    };
+    let main_ones = sessions.iter_mut().map(|it| (it, main_duty));
     let mut workers: Vec<_> = main_ones
-        .chain(spares.iter_mut().map(|it| (it, Duty::Imports)))
+        .chain(
+            spares
+                .iter_mut()
+                .map(|it| (it, Duty::Only(Work::WholeSuite))),
+        )
         .map(|(session, duty)| Worker {
             duty,
             runner: Runner {
@@ -85,18 +97,19 @@ pub fn judge(sessions: &mut [Session<'_>], job: Job<'_>, monitor: &Monitor) -> R
                 record: job.record,
             },
             clean_runs: CleanRuns::default(),
+            preferred_start: Start::Swap,
         })
         .collect();
+    // A mutant that acts on import is the likeliest to need the suite, which should not be left to the end.
+    workers[0].preferred_start = Start::Import;
     let recalled = job
         .sites
         .iter()
         .map(|site| job.memory.recall(site).unwrap_or_default());
     let engine = Engine {
         judged: Mutex::new(recalled.collect()),
-        has_spares,
         job,
         monitor,
-        controls: Controls::default(),
         done: 0.into(),
     };
     match engine.judge_all(&mut workers) {
@@ -105,7 +118,7 @@ pub fn judge(sessions: &mut [Session<'_>], job: Job<'_>, monitor: &Monitor) -> R
     };
     Ok(Results {
         judged: engine.judged().clone(),
-        unreliable: engine.controls.unreliable().clone(),
+        unreliable: engine.controls().unreliable().clone(),
     })
 }
 
@@ -129,24 +142,13 @@ struct Worker<'r, 'w> {
     runner: Runner<'r, 'w>,
     duty: Duty,
     clean_runs: CleanRuns,
-}
-
-impl Worker<'_, '_> {
-    /// A session must collect the tests again to change over. One that has yet to start should take on
-    /// what the spares cannot.
-    fn preferred_start(&self) -> Start {
-        match self.runner.session.held_at() {
-            Hold::Started | Hold::Collected => Start::Swap,
-            Hold::BeforeImport | Hold::BeforeModule => Start::Import,
-        }
-    }
+    /// That of its last task. A session must load the tests again to change over.
+    preferred_start: Start,
 }
 
 struct Engine<'a> {
     job: Job<'a>,
     monitor: &'a Monitor,
-    has_spares: bool,
-    controls: Controls,
     judged: Mutex<Vec<Judged>>,
     /// How many have a status.
     done: AtomicUsize,
@@ -171,7 +173,7 @@ impl Engine<'_> {
             let killers = &self.killers(&open) | &taken_over;
             // A killer that has once failed for no reason gets the closest look. A test that has done
             // so and killed nothing is repeated too, so that the notes can name it.
-            let in_doubt = self.controls.suspects().clone();
+            let in_doubt = self.controls().suspects().clone();
             let suspects = &killers & &in_doubt;
             let others = &(&killers | &in_doubt) - &suspects;
             self.check_steadiness(workers, &(&others - &checked), Scrutiny::Within(time))?;
@@ -187,12 +189,20 @@ impl Engine<'_> {
 
     fn try_with_shortcuts(&self, workers: &mut [Worker<'_, '_>], open: &[MutantId]) -> Result<()> {
         let Job { record, sites, .. } = self.job;
-        let (swapped, imported) = open
+        let mut left = Vec::new();
+        for &id in open {
+            match self.job.head_start.take_result(sites[id.0], record) {
+                Some(settled) => self.settle(id, settled),
+                None => left.push(id),
+            }
+        }
+        let (swapped, imported) = left
             .iter()
             .partition::<Vec<_>, _>(|id| Start::quickest_for(sites[id.0], record) == Start::Swap);
         let tasks = |start, mutants| {
             let units = site::by_unit(mutants, |id: &MutantId| sites[id.0]).into_iter();
             units.map(move |unit| Task {
+                work: Work::Shortcuts,
                 start,
                 mutants: unit.into(),
                 killers: Vec::new(),
@@ -200,7 +210,8 @@ impl Engine<'_> {
         };
         let queue = Queue::new(tasks(Start::Swap, swapped).chain(tasks(Start::Import, imported)));
         let drain = |worker: &mut Worker<'_, '_>| {
-            while let Some((task, _turn)) = queue.take(worker.duty, worker.preferred_start()) {
+            while let Some((task, _turn)) = queue.take(worker.duty, worker.preferred_start) {
+                worker.preferred_start = task.start;
                 self.do_task(worker, task, &queue)
                     .inspect_err(|_| queue.close())?;
             }
@@ -211,39 +222,68 @@ impl Engine<'_> {
 
     fn do_task(&self, worker: &mut Worker<'_, '_>, mut task: Task, queue: &Queue) -> Result<()> {
         while let Some(id) = task.mutants.pop_front() {
-            task.killers
-                .extend(self.job.memory.last_killer(self.job.sites[id.0]));
-            let mut attempt = self.attempt(worker, id);
-            let settled = match attempt.with_shortcuts(task.start, &task.killers)? {
-                Progress::Settled(settled) => *settled,
-                Progress::NeedsASurerStart if task.start != Start::Swap => {
-                    attempt.on_the_suite(Start::Fresh)?
-                }
-                Progress::NeedsTheSuite if task.start != Start::Swap || !self.has_spares => {
-                    // The rest need not wait for a slow suite.
-                    if self.job.record.time() > SLOW_SUITE {
-                        let mutants = std::mem::take(&mut task.mutants);
-                        queue.hand_back(Task {
-                            mutants,
-                            ..task.clone()
-                        });
-                    }
-                    attempt.on_the_suite(task.start)?
-                }
-                // It is left to a session that imports, which may be a spare and can afford to sleep.
-                Progress::NeedsASurerStart | Progress::NeedsTheSuite => {
-                    queue.hand_back(Task {
-                        start: Start::Import,
-                        mutants: [id].into(),
-                        killers: task.killers.clone(),
-                    });
+            queue.share(&mut task);
+            let last_killer = self.job.memory.last_killer(self.job.sites[id.0]);
+            task.killers.extend(last_killer);
+            let (work, start) = match self.take_shortcuts(worker, id, &task)? {
+                Progress::Settled(settled) => {
+                    self.settle_in(&mut task, id, *settled);
                     continue;
                 }
+                Progress::NeedsASurerStart if task.start == Start::Swap => {
+                    (Work::Shortcuts, Start::Import)
+                }
+                Progress::NeedsASurerStart => (Work::WholeSuite, Start::Fresh),
+                Progress::NeedsItsUsers | Progress::NeedsTheSuite => (Work::WholeSuite, task.start),
             };
-            task.killers.extend(self.killer_of(&settled.judged));
-            self.settle(id, settled);
+            let rest = Task {
+                work,
+                start,
+                mutants: [id].into(),
+                killers: task.killers.clone(),
+            };
+            if work == Work::Shortcuts || !worker.duty.includes(&rest) {
+                queue.hand_back(rest);
+                continue;
+            }
+            // The others need not wait for a slow suite.
+            if self.job.record.time() > SLOW_SUITE {
+                queue.hand_back_all(&mut task);
+            }
+            let settled = self.attempt(worker, id).on_the_suite(start)?;
+            self.settle_in(&mut task, id, settled);
         }
         Ok(())
+    }
+
+    /// Those that the mutant has not had yet.
+    fn take_shortcuts(
+        &self,
+        worker: &mut Worker<'_, '_>,
+        id: MutantId,
+        task: &Task,
+    ) -> Result<Progress> {
+        let (site, mut attempt) = (self.job.sites[id.0], self.attempt(worker, id));
+        let searched = if task.work == Work::WholeSuite {
+            Progress::NeedsTheSuite
+        } else if self.job.head_start.has_searched(site, self.job.record) {
+            Progress::NeedsItsUsers
+        } else {
+            attempt.search(task.start, &task.killers)?
+        };
+        match searched {
+            Progress::NeedsItsUsers => attempt.by_leftovers(task.start),
+            progress => Ok(progress),
+        }
+    }
+
+    fn settle_in(&self, task: &mut Task, id: MutantId, settled: Settled) {
+        task.killers.extend(self.killer_of(&settled.judged));
+        self.settle(id, settled);
+    }
+
+    fn controls(&self) -> &Controls {
+        &self.job.head_start.controls
     }
 
     fn attempt<'a, 'r, 'w>(
@@ -254,7 +294,7 @@ impl Engine<'_> {
         Attempt {
             runner: &mut worker.runner,
             clean_runs: &mut worker.clean_runs,
-            controls: &self.controls,
+            controls: self.controls(),
             without: &self.job.without,
             site: self.job.sites[id.0],
         }
@@ -275,14 +315,14 @@ impl Engine<'_> {
         let shares = killers.chunks(killers.len().div_ceil(workers.len()).max(1));
         share_out(workers, shares, |worker, tests| {
             let flaky = steadiness::unreliable(&mut worker.runner, tests, scrutiny)?;
-            self.controls.unreliable().extend(flaky);
+            self.controls().unreliable().extend(flaky);
             Ok(())
         })
     }
 
     /// Returns whether there were any.
     fn take_back_lucky_kills(&self) -> bool {
-        let unreliable = self.controls.unreliable().clone();
+        let unreliable = self.controls().unreliable().clone();
         let mut were_any = false;
         for (site, judged) in self.job.sites.iter().zip(self.judged().iter_mut()) {
             if self

@@ -1,13 +1,14 @@
 //! Puts a failure under a mutant before the judge. The run that found it is only a lead: the judge has
 //! the tests run again, beside a control, and repeats them where luck may play a part. Only a
-//! [`SoleFailure`] needs no such run.
+//! [`FirstRun`] needs no such run.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use super::memory::Grounds;
-use super::runs::{Plan, Runner, Start, Tests};
+use super::plan::{Plan, Start, Tests};
+use super::runs::Runner;
 use super::site::Site;
 use super::status::Judged;
 use crate::common::error::Result;
@@ -101,21 +102,23 @@ impl Controls {
     }
 }
 
-/// A search whose very first test has failed, and has failed in the same way when it was called again.
-/// That is the run which the judge would ask for, if the test depends on no earlier one.
-pub struct SoleFailure(Transcript);
+/// A search whose first guess has failed, and has failed in the same way when it was called again.
+/// That is the run which the judge would ask for, if it began with the tests that the guess depends on.
+pub struct FirstRun(Transcript);
 
-impl SoleFailure {
+impl FirstRun {
     /// `search` was watched with [`Watch::FirstTest`].
     pub fn of(mut search: Transcript) -> Option<Self> {
-        let [first, second] = &search.results[..] else {
-            return None;
-        };
+        let (second, first) = (search.results.pop()?, search.results.last()?);
         let is_repeated = first.id == second.id
             && first.error.as_ref()?.is_like(second.error.as_ref()?)
             && search.summary().is_some();
-        search.results.truncate(1);
         is_repeated.then_some(Self(search))
+    }
+
+    fn is_of(&self, tests: &[TestId], record: &Record) -> bool {
+        let ran = self.0.results.iter().map(|it| &it.id);
+        ran.eq(tests.iter().map(|&test| &record[test].item.id))
     }
 }
 
@@ -125,7 +128,6 @@ pub struct Trial<'a, 'r, 'w> {
     pub controls: &'a Controls,
     pub site: &'a Site,
     pub start: Start,
-    pub sole_failure: Option<SoleFailure>,
 }
 
 impl Trial<'_, '_, '_> {
@@ -136,6 +138,7 @@ impl Trial<'_, '_, '_> {
         test: TestId,
         failure: &Observation,
         also_after: &BTreeSet<TestId>,
+        mut first_run: Option<FirstRun>,
     ) -> Result<Answer> {
         let record = self.runner.record;
         // A run that is stopped reports no trace, and tracing would only make it take longer.
@@ -151,15 +154,13 @@ impl Trial<'_, '_, '_> {
                 .copied()
                 .filter(|&other| record[other].is_sound());
             let tests = Tests::Listed(earlier.chain([test]).collect());
-            let answer = self.ask(
-                Question {
-                    start: self.start,
-                    tests,
-                    subject: Some(test),
-                    watch,
-                },
-                1,
-            )?;
+            let question = Question {
+                start: self.start,
+                tests,
+                subject: Some(test),
+                watch,
+            };
+            let answer = self.ask(question, 1, first_run.take())?;
             if !answer.is_kill() && !answer.is_obstructed() {
                 self.controls.suspects().insert(test);
             }
@@ -180,10 +181,15 @@ impl Trial<'_, '_, '_> {
             subject: None,
             watch: Watch::Outcomes,
         };
-        self.ask(question, least_rounds)
+        self.ask(question, least_rounds, None)
     }
 
-    fn ask(&mut self, question: Question, least_rounds: u32) -> Result<Answer> {
+    fn ask(
+        &mut self,
+        question: Question,
+        least_rounds: u32,
+        first_run: Option<FirstRun>,
+    ) -> Result<Answer> {
         let workspace = self.runner.session.workspace;
         let repeats = Repeats {
             time: REPEAT_TIME,
@@ -193,9 +199,10 @@ impl Trial<'_, '_, '_> {
             (Tests::Listed(tests), Watch::Lines) => Some(tests.clone()),
             _ => None,
         };
-        let is_alone = listed.as_ref().is_some_and(|tests| tests.len() == 1);
+        let record = self.runner.record;
+        let is_as_asked = |run: &FirstRun| listed.as_ref().is_some_and(|it| run.is_of(it, record));
         let mut experiment = Experiment {
-            sole_failure: self.sole_failure.take().filter(|_| is_alone),
+            first_run: first_run.filter(is_as_asked),
             runner: self.runner,
             controls: self.controls,
             site: self.site,
@@ -240,7 +247,7 @@ struct Experiment<'a, 'r, 'w> {
     site: &'a Site,
     question: Question,
     /// It stands for the first run with the mutant.
-    sole_failure: Option<SoleFailure>,
+    first_run: Option<FirstRun>,
     unchanged: ProjectSources<'a>,
     mutated: ProjectSources<'a>,
     failed_on_control: Option<TestId>,
@@ -335,8 +342,8 @@ impl Experiment<'_, '_, '_> {
             control_usage: control.usage,
             ..self.question.plan("to confirm a failure", Some(self.site))
         };
-        let ran = match self.sole_failure.take() {
-            Some(SoleFailure(ran)) => Some(ran),
+        let ran = match self.first_run.take() {
+            Some(FirstRun(ran)) => Some(ran),
             None => self.runner.run(plan)?,
         };
         self.time_in_tests += ran.iter().map(Transcript::time_in_tests).sum::<Duration>();

@@ -4,30 +4,28 @@
 //! So the tests that do meet it run with the mutant and without, and the runner describes the state
 //! wherever a skipped test would have come next. If the two runs agree, the skipped tests would pass.
 //! Any difference, or any doubt, leaves the matter to the whole suite.
+//!
+//! If the mutant acts on import, [`loading`] says which other tests meet it.
 
-use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
-use std::time::Duration;
 
+use super::loading::{self, Affected};
 use super::memory::Grounds;
-use super::runs::{Plan, Runner, Start, Tests};
+use super::plan::{Plan, Start, Tests};
+use super::runs::Runner;
+use super::selection::Selection;
 use super::site::Site;
 use crate::common::error::Result;
 use crate::common::monitor::RUN_EVENTS;
 use crate::common::text::list;
-use crate::sandbox::project::protocol::{Leftovers, Look, Watch};
+use crate::sandbox::project::leftovers::{Leftovers, Loaded, Look};
+use crate::sandbox::project::protocol::Watch;
 use crate::sandbox::results::{Processes, TestResult, has_any};
-use crate::suite::record::{Record, Test, TestId};
+use crate::suite::record::{Record, TestId};
 use crate::suite::transcript::{Ending, Fault, Transcript};
 
-/// About what one look takes. A suite that is quicker than they are is simply run.
-const LOOKING: Duration = Duration::from_millis(8);
-/// The first look of a fork copies most of its pages, and takes as long as several.
-const LOOKS_AT_THE_START: u32 = 4;
-/// About what it costs to trace one more test, and to report on it.
-const TRACING: Duration = Duration::from_micros(250);
-const SLOW_WRITER: Duration = Duration::from_millis(50);
-const MOST_EXPLAINED: usize = 10;
+/// Describing the loading takes about as long again as the loading, and so does its control.
+const LOADINGS_FOR_AN_IMPORT: u32 = 4;
 
 /// What the tests that meet a mutant have shown.
 pub enum Shown {
@@ -36,17 +34,8 @@ pub enum Shown {
     Fault(Box<Fault>),
     /// Only the whole suite can tell, for this reason.
     Doubt(String),
-    /// The mutant cannot be put into the collected tests.
-    NoSwap,
-}
-
-/// The tests that can show that a mutant survives.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
-pub struct Selection {
-    /// In the suite's order.
-    pub tests: Vec<TestId>,
-    /// Those of them that do not meet the mutant, but write state that the others may need.
-    setting_up: Vec<TestId>,
+    /// It cannot be run from this start.
+    NotStarted,
 }
 
 /// The looks of a run without a mutant, or why it cannot stand for the suite.
@@ -58,19 +47,36 @@ pub struct CleanRuns {
     /// The process that they were forked from.
     holder: Option<i32>,
     by_tests: HashMap<Selection, Control>,
+    loaded: Option<Loaded>,
 }
 
-impl CleanRuns {
-    pub fn try_mutant(
-        &mut self,
-        runner: &mut Runner<'_, '_>,
-        site: &Site,
-        left_out: &BTreeSet<TestId>,
-    ) -> Result<Shown> {
-        let selection = Selection::of(runner.record, site, left_out);
-        let filled = selection.with_short_gaps_filled(runner.record, left_out);
+/// One mutant's turn, with what the controls are kept in.
+pub struct Probe<'a, 'r, 'w> {
+    pub runner: &'a mut Runner<'r, 'w>,
+    pub clean_runs: &'a mut CleanRuns,
+    pub site: &'a Site,
+    pub left_out: &'a BTreeSet<TestId>,
+}
+
+/// How the mutant goes in.
+#[derive(Clone, Copy)]
+enum Entry<'a> {
+    Swapped,
+    /// The session holds the tests as they were loaded with it.
+    Imported(&'a Affected),
+}
+
+fn doubt(why: impl Into<String>) -> Result<Shown> {
+    Ok(Shown::Doubt(why.into()))
+}
+
+impl Probe<'_, '_, '_> {
+    pub fn swapped(&mut self) -> Result<Shown> {
+        let record = self.runner.record;
+        let selection = Selection::of(record, self.site, self.left_out);
+        let filled = selection.with_short_gaps_filled(record, self.left_out);
         if filled != selection {
-            match self.try_on(runner, site, &filled, left_out)? {
+            match self.on(&filled, Entry::Swapped)? {
                 // The added tests may be the cause.
                 Shown::Doubt(_) => {}
                 Shown::Survives(Grounds::Tests { trace, .. }) => {
@@ -80,185 +86,164 @@ impl CleanRuns {
                 shown => return Ok(shown),
             }
         }
-        self.try_on(runner, site, &selection, left_out)
+        self.on(&selection, Entry::Swapped)
     }
 
-    fn try_on(
-        &mut self,
-        runner: &mut Runner<'_, '_>,
-        site: &Site,
-        selection: &Selection,
-        left_out: &BTreeSet<TestId>,
-    ) -> Result<Shown> {
-        if let Some(shown) = self.known_without_a_run(runner, selection) {
+    pub fn imported(&mut self) -> Result<Shown> {
+        let (record, site) = (self.runner.record, self.site);
+        if let Some(why) = loading::doubt_beforehand(site, record) {
+            return doubt(why);
+        } else if self.runner.session.workspace.policy.reaches_outside {
+            return doubt("loading may leave something outside the sandbox");
+        } else if record.time() < record.loading * LOADINGS_FOR_AN_IMPORT {
+            return doubt("the whole suite is as quick");
+        } else if !self.runner.reach_import_of(Some(site))? {
+            return Ok(Shown::NotStarted);
+        }
+        let shown = self.after_loading();
+        self.runner.drop_what_was_described()?;
+        Ok(match shown? {
+            // What the mutant does on import is not traced, so an edit anywhere may bear on it.
+            Shown::Survives(_) => Shown::Survives(Grounds::WholeSuite),
+            shown => shown,
+        })
+    }
+
+    fn after_loading(&mut self) -> Result<Shown> {
+        let (record, site) = (self.runner.record, self.site);
+        self.forget_runs_of_another_holder();
+        if self.clean_runs.loaded.is_none() {
+            self.clean_runs.loaded = self.runner.describe_loading(None)?;
+        }
+        let Some(usual) = &self.clean_runs.loaded else {
+            return doubt("the loading cannot be described");
+        };
+        if let Some(why) = &usual.doubt {
+            return doubt(why);
+        }
+        let Some(mutated) = self.runner.describe_loading(Some(site))? else {
+            return doubt("the tests do not load as they did");
+        };
+        let affected = match Affected::by(site, &mutated, usual) {
+            Ok(affected) => affected,
+            Err(why) => return doubt(why),
+        };
+        let names = list(BTreeSet::from_iter(affected.all_names()));
+        tracing::debug!(target: RUN_EVENTS, "On import, {site} changes these globals: {names}");
+        let Some(users) = affected.users(record) else {
+            return doubt("a shared fixture reads what it changes on import");
+        };
+        let users = record.with_readers_of_what_they_leave(&users | &site.users(record));
+        let selection = Selection::around(&users, record, self.left_out);
+        let filled = selection.with_short_gaps_filled(record, self.left_out);
+        self.on(&filled, Entry::Imported(&affected))
+    }
+
+    fn on(&mut self, selection: &Selection, entry: Entry<'_>) -> Result<Shown> {
+        if let Some(shown) = self.known_without_a_run(selection) {
             return Ok(shown);
         }
-        let (record, tests) = (runner.record, selection.tests.clone());
-        let Some(ran) = run(runner, Some(site), selection)? else {
-            return Ok(Shown::NoSwap);
+        let Some(ran) = self.run(Some(self.site), selection, entry)? else {
+            return Ok(Shown::NotStarted);
         };
         if let Some(fault) = ran.first_fault().filter(|fault| fault.test.is_some()) {
             return Ok(Shown::Fault(Box::new(fault)));
         }
-        let left = match leftovers_of(ran, runner) {
+        let left = match leftovers_of(ran, self.runner) {
             Ok(left) => left,
-            Err(doubt) => return Ok(Shown::Doubt(doubt)),
+            Err(why) => return doubt(why),
         };
-        let needed = record.writers_of(&left.trace.reads, tests[tests.len() - 1]);
-        if needed
-            .difference(left_out)
-            .any(|writer| tests.binary_search(writer).is_err())
-        {
-            return Ok(Shown::Doubt(
-                "the tests read what a skipped one writes".into(),
-            ));
+        if self.lacks_a_writer(selection, &left) {
+            return doubt("the tests read what a skipped one writes");
+        } else if matches!(entry, Entry::Imported(it) if it.has_any_of(&left.globals_met)) {
+            return doubt("the tests hand on what it changes on import");
         }
-        Ok(
-            match difference(site, &left, self.control(runner, selection)?) {
-                Some(doubt) => Shown::Doubt(doubt),
-                None => Shown::Survives(Grounds::Tests {
-                    tests,
-                    trace: Box::new(left.trace),
-                }),
-            },
-        )
+        match difference(self.site, &left, self.control(selection, entry)?) {
+            Some(why) => doubt(why),
+            None => Ok(Shown::Survives(Grounds::Tests {
+                tests: selection.tests.clone(),
+                trace: Box::new(left.trace),
+            })),
+        }
     }
 
-    fn known_without_a_run(&self, runner: &Runner<'_, '_>, selection: &Selection) -> Option<Shown> {
-        let doubt = if runner.record.summary.shared.processes == Processes::Untraced {
+    /// The mutant may have led the tests to state that they do not read without it.
+    fn lacks_a_writer(&self, selection: &Selection, left: &Leftovers) -> bool {
+        let (record, tests) = (self.runner.record, &selection.tests);
+        let needed = tests
+            .last()
+            .map(|&last| record.writers_of(&left.trace.reads, last));
+        let needed = needed.unwrap_or_default();
+        let mut needed = needed.difference(self.left_out);
+        needed.any(|writer| tests.binary_search(writer).is_err())
+    }
+
+    fn known_without_a_run(&self, selection: &Selection) -> Option<Shown> {
+        let Runner { record, session } = &*self.runner;
+        let why = if record.summary.shared.processes == Processes::Untraced {
             "a process that all tests share is not traced"
         } else if selection.tests.is_empty() {
             let (tests, trace) = Default::default();
             return Some(Shown::Survives(Grounds::Tests { tests, trace }));
-        } else if runner.session.workspace.policy.reaches_outside {
+        } else if session.workspace.policy.reaches_outside {
             "the tests may leave something outside the sandbox"
-        } else if !selection.is_quicker_than_the_suite(runner.record) {
+        } else if !selection.is_quicker_than_the_suite(record) {
             "the whole suite is as quick"
         } else {
-            self.by_tests.get(selection)?.as_ref().err()?
+            self.clean_runs.by_tests.get(selection)?.as_ref().err()?
         };
-        Some(Shown::Doubt(doubt.into()))
+        Some(Shown::Doubt(why.into()))
+    }
+
+    /// Digests can be compared only between forks of one process.
+    fn forget_runs_of_another_holder(&mut self) {
+        let holder = self.runner.session.holder();
+        if self.clean_runs.holder != holder {
+            *self.clean_runs = CleanRuns {
+                holder,
+                ..CleanRuns::default()
+            };
+        }
     }
 
     /// It is a fork of the process that holds now, or else it has a doubt.
-    fn control(&mut self, runner: &mut Runner<'_, '_>, selection: &Selection) -> Result<&Control> {
-        let holder = runner.session.holder();
-        if std::mem::replace(&mut self.holder, holder) != holder {
-            self.by_tests.clear();
-        }
-        if !self.by_tests.contains_key(selection) {
-            let ran = run(runner, None, selection)?.filter(|_| runner.session.holder() == holder);
-            let ran = ran.unwrap_or_default();
-            let straying = ran
-                .results
-                .iter()
-                .find(|it| !runs_as_in_the_suite(runner.record, it));
+    fn control(&mut self, selection: &Selection, entry: Entry<'_>) -> Result<&Control> {
+        self.forget_runs_of_another_holder();
+        if !self.clean_runs.by_tests.contains_key(selection) {
+            if let Entry::Imported(_) = entry {
+                self.runner.describe_loading(None)?;
+            }
+            let ran = self.run(None, selection, entry)?;
+            let is_comparable = self.runner.session.holder() == self.clean_runs.holder;
+            let ran = ran.filter(|_| is_comparable).unwrap_or_default();
+            let mut results = ran.results.iter();
+            let straying = results.find(|it| !runs_as_in_the_suite(self.runner.record, it));
             let control = match straying.filter(|_| ran.first_fault().is_none()) {
                 Some(test) => Err(format!("{} takes another path in the suite", test.id)),
-                None => leftovers_of(ran, runner).map(|left| left.looks),
+                None => leftovers_of(ran, self.runner).map(|left| left.looks),
             };
-            self.by_tests.insert(selection.clone(), control);
+            self.clean_runs.by_tests.insert(selection.clone(), control);
         }
-        Ok(&self.by_tests[selection])
+        Ok(&self.clean_runs.by_tests[selection])
     }
-}
 
-impl Selection {
-    pub fn of(record: &Record, site: &Site, left_out: &BTreeSet<TestId>) -> Self {
-        let users = &site.users(record) - left_out;
-        let Some(&last) = users.last() else {
-            return Self::default();
+    fn run(
+        &mut self,
+        mutant: Option<&Site>,
+        selection: &Selection,
+        entry: Entry<'_>,
+    ) -> Result<Option<Transcript>> {
+        let tests = Tests::Listed(selection.tests.clone());
+        let plan = |start| Plan {
+            watch: Watch::Leftovers,
+            setting_up: &selection.setting_up,
+            ..Plan::new("to see what is left behind", start, mutant, &tests)
         };
-        // Names are a rough guide to what a test depends on, so they rule out only writers that are slow.
-        let traces = users.iter().map(|&test| &record[test].trace);
-        let names = traces.flat_map(|trace| trace.reads.iter().chain(&trace.writes));
-        let mut writers = record.writers_of(names, last);
-        let is_quick_writer =
-            |test: &Test| !test.trace.writes.is_empty() && test.usage.wall < SLOW_WRITER;
-        let earlier = record.iter().take_while(|&(id, _)| id < last);
-        writers.extend(
-            earlier
-                .filter(|(_, test)| is_quick_writer(test))
-                .map(|(id, _)| id),
-        );
-        let setting_up = &(&writers - left_out) - &users;
-        Self {
-            tests: Vec::from_iter(&users | &setting_up),
-            setting_up: Vec::from_iter(setting_up),
+        match entry {
+            Entry::Swapped => self.runner.run(plan(Start::Swap)),
+            Entry::Imported(_) => self.runner.run_what_was_described(plan(Start::Import)),
         }
     }
-
-    /// Between two tests that meet the mutant, a few quick ones cost less to run than a look does to take.
-    pub fn with_short_gaps_filled(&self, record: &Record, left_out: &BTreeSet<TestId>) -> Self {
-        let all = Vec::from_iter(record.iter().map(|(id, _)| id));
-        let mut gaps = all.split(|&id| self.meets_the_mutant(id));
-        // What comes before the first such test, or after the last, lies between none.
-        gaps.next();
-        gaps.next_back();
-        let mut tests = BTreeSet::from_iter(self.tests.iter().copied());
-        for gap in gaps {
-            let time: Duration = gap.iter().map(|&id| record[id].usage.cpu + TRACING).sum();
-            let may_join = |id: &TestId| !left_out.contains(id) && self.can_take_in(*id, record);
-            if time < LOOKING && gap.iter().all(may_join) {
-                tests.extend(gap);
-            }
-        }
-        Self {
-            tests: Vec::from_iter(tests),
-            setting_up: self.setting_up.clone(),
-        }
-    }
-
-    /// Whether the test is quick, leaves nothing, and needs no test that is not here already.
-    fn can_take_in(&self, id: TestId, record: &Record) -> bool {
-        let test = &record[id];
-        let is_here = |writer: &TestId| self.tests.binary_search(writer).is_ok();
-        test.usage.wall < SLOW_WRITER
-            && !test.leaves_state()
-            && test.trace.processes == Processes::None
-            && record.writers_of(&test.trace.reads, id).iter().all(is_here)
-    }
-
-    fn meets_the_mutant(&self, test: TestId) -> bool {
-        self.tests.binary_search(&test).is_ok() && self.setting_up.binary_search(&test).is_err()
-    }
-
-    fn is_quicker_than_the_suite(&self, record: &Record) -> bool {
-        let running: Duration = self.tests.iter().map(|&test| record[test].usage.wall).sum();
-        let order = Vec::from_iter(record.iter().map(|(test, _)| self.meets_the_mutant(test)));
-        let gaps = order.windows(2).filter(|pair| pair[0] && !pair[1]).count() as u32;
-        // The run without the mutant may be needed too.
-        (running + LOOKING * (gaps + LOOKS_AT_THE_START)) * 2 < record.time()
-    }
-}
-
-/// For `--verbose`: the slow tests that most survivors need, whatever they cover.
-pub fn explain_fixed_costs(record: &Record) {
-    let mut tests: Vec<_> = record.iter().map(|(_, test)| test).collect();
-    tests.retain(|test| test.may_run_anything() || !test.trace.writes.is_empty());
-    tests.retain(|test| test.usage.wall >= SLOW_WRITER);
-    tests.sort_by_key(|test| Reverse(test.usage.wall));
-    for test in tests.iter().take(MOST_EXPLAINED) {
-        let why = match test.may_run_anything() {
-            true => "a process that it uses is not traced".into(),
-            false => format!("it changes {}", list(&test.trace.writes)),
-        };
-        let (id, seconds) = (&test.item.id, test.usage.wall.as_secs_f64());
-        tracing::debug!(target: RUN_EVENTS, "Survivors may need {id} ({seconds:.3} s), as {why}");
-    }
-}
-
-fn run(
-    runner: &mut Runner<'_, '_>,
-    mutant: Option<&Site>,
-    selection: &Selection,
-) -> Result<Option<Transcript>> {
-    let tests = Tests::Listed(selection.tests.clone());
-    runner.run(Plan {
-        watch: Watch::Leftovers,
-        setting_up: &selection.setting_up,
-        ..Plan::new("to see what is left behind", Start::Swap, mutant, &tests)
-    })
 }
 
 /// Of the run that `runner` has just made.

@@ -4,14 +4,19 @@ mod accepted;
 mod attempt;
 pub mod cached;
 pub mod engine;
+mod head_start;
 mod kills;
 mod leftovers;
+mod limits;
+mod loading;
 pub mod memory;
 pub mod noticing;
+mod plan;
 mod queue;
 mod reach;
 pub mod report;
 mod runs;
+mod selection;
 pub mod site;
 mod status;
 mod steadiness;
@@ -24,8 +29,8 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+pub use limits::cpu_allowance;
 pub use report::{MutantReport, Report};
-pub use runs::cpu_allowance;
 pub use status::{Judged, Status};
 
 use crate::cache::{Cache, Command};
@@ -45,6 +50,7 @@ use crate::suite::record::{Record, Trouble};
 use crate::suite::session::Session;
 use crate::suite::threads::within_budget;
 use engine::{Job, Shortcuts};
+use head_start::HeadStart;
 use report::Shard;
 use site::Site;
 use targets::Targets;
@@ -188,12 +194,18 @@ impl Run<'_> {
         };
         let mut findings = None;
         within_budget(workspace, &mut Vec::new(), left, |sessions| {
-            let record = take_record(sessions, &cache, &self.targets.code, self.monitor)?;
+            let take = |it: &mut _| take_record(it, &cache, &self.targets.code, self.monitor);
+            let (record, head_start) = match self.request.shortcuts() {
+                Shortcuts::Take if !cache.is_warm() => {
+                    head_start::beside_the_record(sessions, &self.sites(|_| false), take)?
+                }
+                _ => (take(sessions)?, HeadStart::default()),
+            };
             // The links may be to blame, so no test is left out until it fails on a whole copy.
             if workspace.is_sharing() && !record.troubles.is_empty() {
                 return Err(Error::Failed("a test fails beside linked folders".into()));
             }
-            let judged = findings.insert(self.judge(sessions, &record, &cache)?);
+            let judged = findings.insert(self.judge(sessions, &record, head_start, &cache)?);
             if self.request.suggests && workspace.options.may_pass_secrets() {
                 judged.notes.push(
                     "No test is suggested with `--env` or `--include`, since it could hold a secret that they pass.".into(),
@@ -230,6 +242,7 @@ impl Run<'_> {
         &self,
         sessions: &mut [Session<'_>],
         record: &Record,
+        head_start: HeadStart,
         cache: &Cache<'_>,
     ) -> Result<Findings> {
         let sites = self.sites(|file| record.has_run(file));
@@ -241,6 +254,7 @@ impl Run<'_> {
         };
         let job = Job {
             shortcuts: self.request.shortcuts(),
+            head_start,
             on_settled: &show,
             ..Job::new(record, &sites)
         };

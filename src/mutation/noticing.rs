@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::kills::{Controls, Trial};
-use super::runs::{Plan, Runner, Start, Tests};
+use super::plan::{Plan, Start, Tests};
+use super::runs::Runner;
 use super::site::{MutantId, Site};
 use super::status::Judged;
 use crate::common::error::Result;
@@ -182,7 +183,6 @@ impl Search<'_> {
                     continue;
                 };
                 let trial = Trial {
-                    sole_failure: None,
                     runner,
                     controls: &self.controls,
                     site,
@@ -223,7 +223,7 @@ impl Search<'_> {
             Evidence::Failed(failure) if has_verdict => return Ok(Shown::Noticed(failure.cause())),
             Evidence::Failed(_) | Evidence::Unknown(_) => {}
         }
-        let mut answer = trial.judge_test(test, seen, &BTreeSet::new())?;
+        let mut answer = trial.judge_test(test, seen, &BTreeSet::new(), None)?;
         if answer.failed_on_control.is_some() {
             let earlier = self
                 .record
@@ -231,7 +231,7 @@ impl Search<'_> {
                 .map(|(other, _)| other)
                 .filter(|&other| other < test)
                 .collect();
-            answer = trial.judge_test(test, seen, &earlier)?;
+            answer = trial.judge_test(test, seen, &earlier, None)?;
         }
         Ok(match answer.judged() {
             Judged::Noticed { failure, .. } => Shown::Noticed(failure.cause()),

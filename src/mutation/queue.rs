@@ -3,25 +3,37 @@
 use std::collections::VecDeque;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
-use super::runs::Start;
+use super::plan::Start;
 use super::site::MutantId;
 use crate::suite::record::TestId;
 
 /// Mutants of one function. They go together, so that a test which has killed one is tried first on the next.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Task {
+    pub work: Work,
     pub start: Start,
     pub mutants: VecDeque<MutantId>,
     /// The tests that have killed others of that function, the latest last.
     pub killers: Vec<TestId>,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Work {
+    Shortcuts,
+    WholeSuite,
+}
+
 /// Which tasks a session takes.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Duty {
     Anything,
-    /// Only those that start from a new import, so it never has to hold the collected tests.
-    Imports,
+    Only(Work),
+}
+
+impl Duty {
+    pub fn includes(self, task: &Task) -> bool {
+        self == Self::Anything || self == Self::Only(task.work)
+    }
 }
 
 pub struct Queue {
@@ -33,6 +45,8 @@ struct State {
     waiting: VecDeque<Task>,
     /// A task that is under way may still hand some of its mutants back.
     under_way: usize,
+    /// The sessions that wait for a task, and could take over half of another's.
+    idle: usize,
     is_closed: bool,
 }
 
@@ -53,6 +67,7 @@ impl Queue {
             state: Mutex::new(State {
                 waiting,
                 under_way: 0,
+                idle: 0,
                 is_closed: false,
             }),
             has_changed: Condvar::new(),
@@ -61,10 +76,14 @@ impl Queue {
 
     /// A task with the `preferred` start if there is one. `None` once none can come for this duty.
     pub fn take(&self, duty: Duty, preferred: Start) -> Option<(Task, Turn<'_>)> {
-        let is_fit = |task: &Task| duty == Duty::Anything || task.start != Start::Swap;
+        let is_fit = |task: &Task| duty.includes(task);
         let must_wait = |state: &mut State| !state.waiting.iter().any(is_fit) && state.is_busy();
-        let waited = self.has_changed.wait_while(self.state(), must_wait);
+        let can_take_over = usize::from(duty != Duty::Only(Work::WholeSuite));
+        let mut state = self.state();
+        state.idle += can_take_over;
+        let waited = self.has_changed.wait_while(state, must_wait);
         let mut state = waited.unwrap_or_else(PoisonError::into_inner);
+        state.idle -= can_take_over;
         let is_best = |task: &Task| is_fit(task) && task.start == preferred;
         let best = state.waiting.iter().position(is_best);
         let position = best.or_else(|| state.waiting.iter().position(is_fit))?;
@@ -78,6 +97,25 @@ impl Queue {
             self.state().waiting.push_front(task);
             self.has_changed.notify_all();
         }
+    }
+
+    /// Hands back the later half of `task`, if a session has nothing to do.
+    pub fn share(&self, task: &mut Task) {
+        if self.state().idle > 0 {
+            self.hand_back_from(task.mutants.len().div_ceil(2), task);
+        }
+    }
+
+    pub fn hand_back_all(&self, task: &mut Task) {
+        self.hand_back_from(0, task);
+    }
+
+    fn hand_back_from(&self, position: usize, task: &mut Task) {
+        self.hand_back(Task {
+            mutants: task.mutants.split_off(position),
+            killers: task.killers.clone(),
+            ..*task
+        });
     }
 
     /// Lets the idle sessions go, since the tasks that are left may never be taken.
@@ -104,6 +142,7 @@ mod tests {
 
     fn task(start: Start, mutant: usize) -> Task {
         Task {
+            work: Work::Shortcuts,
             start,
             mutants: [MutantId(mutant)].into(),
             killers: Vec::new(),
@@ -123,10 +162,14 @@ mod tests {
     }
 
     #[test]
-    fn a_spare_session_takes_no_swap_and_does_not_wait_for_a_closed_queue() {
-        let queue = Queue::new([task(Start::Swap, 0), task(Start::Import, 1)]);
-        let next = || Some(queue.take(Duty::Imports, Start::Swap)?.0);
-        assert_eq!(next(), Some(task(Start::Import, 1)));
+    fn a_spare_session_takes_only_the_suite_and_does_not_wait_for_a_closed_queue() {
+        let of_the_suite = Task {
+            work: Work::WholeSuite,
+            ..task(Start::Import, 1)
+        };
+        let queue = Queue::new([task(Start::Swap, 0), of_the_suite.clone()]);
+        let next = || Some(queue.take(Duty::Only(Work::WholeSuite), Start::Swap)?.0);
+        assert_eq!(next(), Some(of_the_suite));
         queue.close();
         assert_eq!(next(), None);
     }
@@ -146,5 +189,23 @@ mod tests {
             assert_eq!(idle.join().unwrap(), Some(task(Start::Import, 1)));
         });
         assert!(queue.take(Duty::Anything, Start::Swap).is_none());
+    }
+
+    #[test]
+    fn a_long_task_is_halved_only_for_a_session_that_is_idle() {
+        let queue = Queue::new([Task {
+            mutants: (0..3).map(MutantId).collect(),
+            ..task(Start::Swap, 0)
+        }]);
+        let (mut long, _turn) = queue.take(Duty::Anything, Start::Swap).unwrap();
+        queue.share(&mut long);
+        assert_eq!(long.mutants.len(), 3);
+        std::thread::scope(|scope| {
+            let idle = scope.spawn(|| queue.take(Duty::Anything, Start::Swap).unwrap().0);
+            while long.mutants.len() == 3 {
+                queue.share(&mut long);
+            }
+            assert_eq!(idle.join().unwrap(), task(Start::Swap, 2));
+        });
     }
 }

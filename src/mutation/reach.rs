@@ -30,13 +30,29 @@ impl Site {
     /// Whether it may have had an effect by the time the tests are collected, or a shared fixture is
     /// set up. Any test may see that.
     pub fn acts_on_import(&self, record: &Record) -> bool {
-        let (path, shared) = (&self.file.path, &record.summary.shared);
-        let function = self.mutant.function.as_ref();
-        let is_compiled = function
-            .is_some_and(|it| record.may_have_compiled(path, it.lines.clone(), it.lines.clone()));
-        is_compiled
-            || record.is_shared(path, self.acting_lines())
+        let shared = &record.summary.shared;
+        record.is_shared(&self.file.path, self.acting_lines())
             || self.is_read_as_text_or_signature(shared)
+            || self.is_taken_as_data(record)
+    }
+
+    /// Whether its source is read for all tests, or a library such as numba may have compiled it.
+    pub fn is_taken_as_data(&self, record: &Record) -> bool {
+        let (path, function) = (&self.file.path, self.mutant.function.as_ref());
+        record.summary.shared.sources_read.contains(path)
+            || function.is_some_and(|it| {
+                record.may_have_compiled(path, it.lines.clone(), it.lines.clone())
+            })
+    }
+
+    /// The tests among which to look for a killer. On import, those that read its name are the likeliest
+    /// to see what it has done.
+    pub fn likely_users(&self, record: &Record) -> BTreeSet<TestId> {
+        if !self.acts_on_import(record) {
+            return self.users(record);
+        }
+        let names: Vec<_> = self.mutant.scope.rsplit('.').take(1).collect();
+        &record.reading(&names) | &record.running(&self.file.path, self.acting_lines())
     }
 
     /// The tests that run it, or look at it, or may do so unseen.

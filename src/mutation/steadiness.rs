@@ -5,7 +5,8 @@
 
 use std::time::Duration;
 
-use super::runs::{Plan, Runner, Start, Tests};
+use super::plan::{Plan, Start, Tests};
+use super::runs::Runner;
 use crate::common::error::Result;
 use crate::judge::{self, Conclusion, Pair, Repeats, Round, Side, Sources};
 use crate::python::chance::Chance;

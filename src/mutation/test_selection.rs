@@ -11,6 +11,8 @@ use crate::suite::record::{Record, TestId};
 /// No more tests than this are tried on a guess.
 const SHORTLIST: usize = 30;
 const SLOW: Duration = Duration::from_millis(500);
+/// About what a run costs besides its tests.
+const ANOTHER_RUN: Duration = Duration::from_millis(5);
 const LINES_BELOW: u32 = 3;
 const MOST_ROWS: usize = 300;
 
@@ -21,31 +23,37 @@ pub fn likely_killers(
     earlier: &[TestId],
     left_out: &BTreeSet<TestId>,
 ) -> Vec<Vec<TestId>> {
-    let ranked = |tests: BTreeSet<TestId>| rank(record, site, earlier, &tests - left_out);
-    let is_quick = |test: &TestId| record[*test].usage.wall < SLOW;
+    let mut guesses = rank(record, site, earlier, &site.likely_users(record) - left_out);
+    // A slow test would be run twice for every survivor.
+    guesses.retain(|test| record[*test].usage.wall < SLOW || earlier.contains(test));
     let mut lists = if site.acts_on_import(record) {
-        // The tests that read its name are the likeliest to see what it has done.
-        let names: Vec<_> = site.mutant.scope.rsplit('.').take(1).collect();
-        let running = record.running(&site.file.path, site.acting_lines());
-        let guesses = ranked(&record.reading(&names) | &running);
         let best = match earlier {
             [] => guesses.clone(),
             _ => earlier.iter().rev().copied().collect(),
         };
         let mut first = shortlist(record, best);
         first.retain(|test| !left_out.contains(test));
-        let others = guesses.into_iter().filter(|test| !first.contains(test));
-        let second = far_quicker_than_the_suite(record, others.collect());
-        vec![first, second]
+        // Each further file has to be imported and collected.
+        let file = first.first().map(|&test| &record[test].item.file);
+        guesses.retain(|test| Some(&record[*test].item.file) == file && !first.contains(test));
+        vec![first, far_quicker_than_the_suite(record, guesses)]
     } else {
-        // A slow test would be run twice for every survivor.
-        let mut tests = ranked(site.users(record));
-        tests.retain(|test| is_quick(test) || earlier.contains(test));
-        tests.truncate(SHORTLIST);
-        vec![tests]
+        guesses.truncate(SHORTLIST);
+        vec![guesses]
     };
     lists.retain(|tests| !tests.is_empty());
     lists
+}
+
+/// The earlier tests after which a failure of `test` must be confirmed, if they are quick enough to
+/// run before it is known to fail.
+pub fn quick_predecessors(record: &Record, test: TestId) -> Vec<TestId> {
+    let earlier = &record.predecessors(test, &record[test].trace) - record.unsound();
+    let time: Duration = earlier.iter().map(|&it| record[it].usage.wall).sum();
+    match time < ANOTHER_RUN {
+        true => Vec::from_iter(earlier),
+        false => Vec::new(),
+    }
 }
 
 fn rank(record: &Record, site: &Site, earlier: &[TestId], tests: BTreeSet<TestId>) -> Vec<TestId> {

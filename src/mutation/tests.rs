@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
+use super::selection::Selection;
 use super::site::{self, Site};
 use super::{leftovers, test_selection};
-use crate::sandbox::project::protocol::Leftovers;
+use crate::sandbox::project::leftovers::Leftovers;
 use crate::suite::record::Record;
 
 /// It has one mutant on each of lines 1, 3, 4, 5 and 6.
@@ -70,7 +71,7 @@ fn a_mutant_that_acts_on_import_is_tried_on_the_tests_that_read_its_name() {
 }
 
 fn to_run(record: &Record, line: u32) -> String {
-    record.names(leftovers::Selection::of(record, &site_at(line), &BTreeSet::new()).tests)
+    record.names(Selection::of(record, &site_at(line), &BTreeSet::new()).tests)
 }
 
 #[test]
@@ -99,7 +100,7 @@ fn a_short_gap_is_run_rather_than_skipped_unless_a_test_in_it_leaves_something()
         ("after", json!({})),
     ]);
     let none = BTreeSet::new();
-    let selection = leftovers::Selection::of(&record, &site_at(3), &none);
+    let selection = Selection::of(&record, &site_at(3), &none);
     let filled = selection.with_short_gaps_filled(&record, &none);
     assert_eq!(record.names(filled.tests), "a quick b c");
 }

@@ -14,6 +14,8 @@ use crate::judge::facts::{Exception, Hindrances, Observation, Outcome, Stop, Usa
 pub const EVERYTHING: &str = "*";
 /// In a trace's `writes`, the generator of Python's `random` module, once a test has seeded it.
 pub const RANDOM: &str = "random";
+/// In a trace's `globals_read`, the file of names that may have been read in any.
+pub const ANY_FILE: &str = "*";
 /// More than a run can really make, and few enough that a sum cannot overflow.
 const MOST_ASSERTIONS: u64 = 1 << 40;
 
@@ -49,6 +51,9 @@ pub struct Trace {
     pub lines: Lines,
     /// The globals, attributes and fixtures that its code names.
     pub reads: BTreeSet<String>,
+    /// By file, the globals that it read from outside their modules, if those were watched.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub globals_read: BTreeMap<String, BTreeSet<String>>,
     /// The names through which the lasting state that it changed can be reached. `*` stands for state
     /// that needs no name, such as the environment or a file, and comes with a phrase that says which.
     pub writes: BTreeSet<String>,
@@ -110,6 +115,9 @@ impl Trace {
     pub fn add_uses(&mut self, other: Self) {
         for (file, lines) in other.lines {
             self.lines.entry(file).or_default().extend(lines);
+        }
+        for (file, names) in other.globals_read {
+            self.globals_read.entry(file).or_default().extend(names);
         }
         self.reads.extend(other.reads);
         self.sources_read.extend(other.sources_read);

@@ -18,10 +18,7 @@ use crate::python::chance::{self, Chance};
 use crate::python::encoding::Encoding;
 use crate::python::with_module;
 use crate::sandbox::observing::{Followed, Observed, Program, Seen, Task};
-use crate::sandbox::project::protocol::{
-    Collect, Extent, Hold, Load, OnFailure, Planned, Process, Protocol, Run, Step, SummaryKind,
-    Watch,
-};
+use crate::sandbox::project::protocol::{Collect, Hold, Load, Planned, Process, Run, Step, Watch};
 use crate::suite::record::Record;
 use crate::suite::session::{Session, USUAL_SEED};
 use crate::suite::sources::ProjectSources;
@@ -109,15 +106,7 @@ impl<'a, 'w> Sessions<'a, 'w> {
             cpu,
             watch: Watch::Outcomes,
         };
-        let run = Run {
-            tests: order.tests.iter().map(|&id| Planned { id, cpu }).collect(),
-            setting_up: Vec::new(),
-            extent: Extent::Listed,
-            on_failure: OnFailure::GoOn,
-            protocol: Protocol::Hooks,
-            watch: Watch::Outcomes,
-            summary: SummaryKind::Brief,
-        };
+        let run = Run::of(order.tests.iter().map(|&id| Planned { id, cpu }).collect());
         let step = match order.task {
             Some(task) => Step::Observe { collect, run, task },
             None => Step::CollectAndRun { collect, run },

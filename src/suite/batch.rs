@@ -18,8 +18,8 @@ use crate::project::copy::Overlay;
 use crate::project::paths::is_beneath;
 use crate::project::workspace::Workspace;
 use crate::sandbox::project::protocol::{
-    Collect, Collection, Detail, Extent, Files, Hold, Item, Load, OnFailure, Planned, Process,
-    Protocol, Run, Step, Summary, SummaryKind, Watch,
+    Collect, Collection, Detail, Files, Hold, Item, Load, OnFailure, Planned, Process, Run, Step,
+    Summary, SummaryKind, Watch,
 };
 use crate::sandbox::results::Trace;
 
@@ -458,24 +458,19 @@ impl<'a> Loader<'a> {
 }
 
 fn run_step<'a>(ids: &[&'a str], limits: &Limits<'_>, batch: Batch<'_>) -> Step<'a> {
+    let planned = |&id| Planned {
+        id,
+        cpu: limits.cpu(Some(id)),
+    };
     let run = Run {
-        tests: ids
-            .iter()
-            .map(|&id| Planned {
-                id,
-                cpu: limits.cpu(Some(id)),
-            })
-            .collect(),
-        setting_up: Vec::new(),
-        extent: Extent::Listed,
         on_failure: batch.on_failure,
-        protocol: Protocol::Hooks,
         watch: batch.watch,
         summary: if ids.len() > 1 || limits.asked_as.len() == 1 {
             SummaryKind::Full
         } else {
             SummaryKind::Brief
         },
+        ..Run::of(ids.iter().map(planned).collect())
     };
     Step::Run { run, swap: None }
 }

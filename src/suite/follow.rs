@@ -7,7 +7,7 @@ use super::transcript::{Ending, Stopped, Transcript};
 use crate::common::error::Result;
 use crate::common::monitor::Cancel;
 use crate::judge::facts::{Hindrances, Stop};
-use crate::sandbox::project::protocol::{Event, Order};
+use crate::sandbox::project::protocol::{Event, Order, Step};
 use crate::sandbox::results::{EVERYTHING, Processes, TestResult, stop_of};
 use crate::sandbox::{Wait, Worker};
 
@@ -34,6 +34,14 @@ impl Timeouts for Duration {
     }
 }
 
+/// Is told of a session's work as it goes on.
+pub trait Onlooker: Send + Sync {
+    fn collected(&self, loaded: &Transcript);
+
+    /// `pid` is the process that has run it.
+    fn test_ended(&self, pid: i32, result: &TestResult);
+}
+
 /// What has become of the process that took the step.
 pub enum Followed {
     Holds(i32),
@@ -50,6 +58,7 @@ pub struct Follower<'a> {
     cancel: &'a Cancel,
     /// Set if the step watches files. The inner `None` means that the system would not.
     file_watch: Option<Option<FileWatch>>,
+    onlooker: Option<&'a dyn Onlooker>,
     transcript: Transcript,
     pid: i32,
     test: Option<String>,
@@ -66,12 +75,14 @@ impl<'a> Follower<'a> {
         timeouts: &'a dyn Timeouts,
         cancel: &'a Cancel,
         file_watch: Option<Option<FileWatch>>,
+        onlooker: Option<&'a dyn Onlooker>,
     ) -> Self {
         Self {
             worker,
             timeouts,
             cancel,
             file_watch,
+            onlooker,
             transcript: Transcript::default(),
             pid: 0,
             test: None,
@@ -96,6 +107,9 @@ impl<'a> Follower<'a> {
             };
             if let Some(followed) = followed {
                 self.transcript.elapsed = started.elapsed();
+                if let (Some(onlooker), Step::Collect { .. }) = (self.onlooker, order.step) {
+                    onlooker.collected(&self.transcript);
+                }
                 return Ok((self.transcript, followed));
             }
         }
@@ -107,6 +121,7 @@ impl<'a> Follower<'a> {
             Event::Holding(pid) => return Some(Followed::Holds(pid)),
             Event::Unloadable(error) => self.transcript.load_errors.push(*error),
             Event::Collected(collection) => self.transcript.collection = Some(collection),
+            Event::Described(loaded) => self.transcript.loaded = Some(*loaded),
             Event::Started(id) => self.begin_test(id),
             Event::Ended(result) => self.end_test(*result),
             Event::Observed(observed) => self.transcript.observed.push(*observed),
@@ -166,6 +181,9 @@ impl<'a> Follower<'a> {
             }
             None => {}
         }
+        if let Some(onlooker) = self.onlooker {
+            onlooker.test_ended(self.pid, &result);
+        }
         self.transcript.results.push(result);
     }
 
@@ -190,7 +208,7 @@ impl<'a> Follower<'a> {
                 stop,
                 hindrances: Box::new(std::mem::take(&mut self.hindrances)),
             });
-            self.transcript.collection = None;
+            (self.transcript.collection, self.transcript.loaded) = (None, None);
         }
     }
 }

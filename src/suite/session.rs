@@ -2,10 +2,11 @@
 
 use std::collections::HashSet;
 use std::ffi::OsString;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::file_watch::FileWatch;
-use super::follow::{Followed, Follower, Timeouts};
+use super::follow::{Followed, Follower, Onlooker, Timeouts};
 use super::transcript::{Ending, Transcript};
 use crate::common::error::{Error, Result};
 use crate::common::monitor::Cancel;
@@ -48,6 +49,7 @@ pub struct Session<'a> {
     /// The modules before which it has failed to hold.
     unreachable_modules: HashSet<String>,
     pub cancel: Cancel,
+    pub onlooker: Option<Arc<dyn Onlooker>>,
 }
 
 impl<'a> Session<'a> {
@@ -63,6 +65,7 @@ impl<'a> Session<'a> {
             next_module: String::new(),
             unreachable_modules: HashSet::new(),
             cancel: workspace.cancel.clone(),
+            onlooker: None,
         })
     }
 
@@ -206,7 +209,8 @@ impl<'a> Session<'a> {
         }
         let watches_files = step.run().is_some_and(|run| run.watch == Watch::Everything);
         let file_watch = watches_files.then(|| FileWatch::new(&self.copy.project()));
-        let follower = Follower::new(worker, timeouts, &self.cancel, file_watch);
+        let onlooker = self.onlooker.as_deref();
+        let follower = Follower::new(worker, timeouts, &self.cancel, file_watch, onlooker);
         let (transcript, followed) = follower
             .follow(Order { process, step })
             .inspect_err(|_| self.discard())?;

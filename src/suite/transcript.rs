@@ -8,6 +8,7 @@ use crate::common::text::{brief, clip, count};
 use crate::judge::facts::{Hindrances, Observation, Outcome, Stop};
 use crate::judge::{Evidence, Sources};
 use crate::sandbox::observing::Observed;
+use crate::sandbox::project::leftovers::Loaded;
 use crate::sandbox::project::protocol::{Collection, Summary};
 use crate::sandbox::results::{LoadError, TestResult};
 
@@ -16,6 +17,8 @@ pub struct Transcript {
     pub load_errors: Vec<LoadError>,
     /// Set if the step now holds the collected tests.
     pub collection: Option<Collection>,
+    /// Set if it holds them, and has described what loading has made.
+    pub loaded: Option<Loaded>,
     pub results: Vec<TestResult>,
     pub observed: Vec<Observed>,
     pub ending: Ending,

@@ -29,7 +29,7 @@ fn statuses(finished: &Finished) -> Vec<String> {
 }
 
 impl Carrier {
-    fn project(&self) -> Project {
+    fn project(&self, slow_seconds: f32) -> Project {
         let parameters = if self.fixture.is_empty() {
             ""
         } else {
@@ -54,21 +54,66 @@ impl Carrier {
                     self.fixture
                 ),
             ),
-            ("test_z.py", &slow_test(0.4)),
+            ("test_z.py", &slow_test(slow_seconds)),
         ])
     }
 }
 
-#[test]
-fn whatever_carries_a_mutant_to_a_later_test_is_found() {
-    let carriers: BTreeMap<String, Carrier> =
-        toml::from_str(include_str!("../cases/carriers.toml")).unwrap();
-    let missed = |(name, carrier): (&String, &Carrier)| {
-        let finished = mutate(&carrier.project(), &["--", "-p", "no:randomly"]);
+/// The suites mostly sleep, so several run at a time.
+fn assert_all_are_found(carriers: &str, slow_seconds: f32) {
+    let carriers: BTreeMap<String, Carrier> = toml::from_str(carriers).unwrap();
+    let missed = |(name, carrier): &(&String, &Carrier)| {
+        let finished = mutate(&carrier.project(slow_seconds), &["--", "-p", "no:randomly"]);
         (statuses(&finished) != ["killed"]).then(|| format!("{name}: {}\n", finished.stdout))
     };
-    let missed: Vec<_> = carriers.iter().filter_map(missed).collect();
-    assert!(missed.is_empty(), "{}", missed.concat());
+    let carriers = Vec::from_iter(&carriers);
+    let missed: String = std::thread::scope(|scope| {
+        let start =
+            |share| scope.spawn(move || String::from_iter(<[_]>::iter(share).filter_map(missed)));
+        let threads = Vec::from_iter(carriers.chunks(carriers.len().div_ceil(3)).map(start));
+        threads.into_iter().map(|it| it.join().unwrap()).collect()
+    });
+    assert!(missed.is_empty(), "{missed}");
+}
+
+#[test]
+fn whatever_carries_a_mutant_to_a_later_test_is_found() {
+    assert_all_are_found(include_str!("../cases/carriers.toml"), 0.4);
+}
+
+#[test]
+fn whatever_carries_a_mutant_from_the_import_to_a_test_is_found() {
+    assert_all_are_found(include_str!("../cases/import_carriers.toml"), 3.0);
+}
+
+#[test]
+fn a_survivor_that_acts_on_import_needs_only_the_tests_that_read_what_it_changes() {
+    // The order of a set of classes is luck, and `raises` gives an object of pytest's.
+    let tests = "import lib, pytest\nKINDS = {type(it, (), {}) for it in 'ABCDEFGH'}\nFAILS = pytest.raises(OSError)\ndef test(): assert lib.fits(1)";
+    let code = "LIMIT = 50\nclass Cart:\n    most = 9\ndef fits(n):\n    return n < LIMIT  # pragma: no mutate\n";
+    let project = Project::new(&[
+        ("lib.py", code),
+        ("test_a.py", tests),
+        ("test_z.py", &slow_test(5.0)),
+    ]);
+    let finished = mutate(&project, &["--verbose", "--", "-p", "no:randomly"]);
+    assert_eq!(statuses(&finished), ["survived", "survived"]);
+    let log = finished.stderr;
+    assert!(!log.contains("to see if any test notices"), "{log}");
+}
+
+#[test]
+fn mutants_are_tried_while_the_suite_sleeps_and_a_later_test_still_counts() {
+    let code = "def early():\n    return 7\ndef late():\n    return 7\n";
+    let first = "import lib\ndef test(): assert lib.early() == 7 and lib.late()";
+    let last = slow_test(5.0) + "import lib\ndef test_last(): assert lib.late() == 7";
+    let project = Project::new(&[("lib.py", code), ("test_a.py", first), ("test_z.py", &last)]);
+    let finished = mutate(&project, &["--verbose", "--", "-p", "no:randomly"]);
+    assert_eq!(statuses(&finished), ["killed", "killed"]);
+    assert_mentions(
+        finished.stderr,
+        "Trying 2 mutants on the record of the first 1 test",
+    );
 }
 
 /// It has survivors in a body and in two defaults, and its tests leave the same things either way.

@@ -33,26 +33,35 @@ class _Group:
 
     def __init__(self, objects: list[Any]) -> None:
         self.objects = objects
+        # Dictionaries whose keys are all strings, which are quicker to compare by value.
+        self.tables: list[Any] = []
         self.others: list[Any] = []
         self.views: list[Iterable[Any]] = []
         for value in objects:
-            if issubclass(type(value), dict):
-                self.views += dict.keys(value), dict.values(value), END
-            if type(value) is not dict:
-                self.others += value, END
+            self.others += value, END
+            if type(value) is dict and all(type(key) is str for key in value):
+                self.tables.append(value)
+            elif issubclass(type(value), dict):
+                self.views += dict.keys(value), END
         self.of_each = [*map(references, objects)]
-        self.of_all = self._all_references()
+        self.of_all, self.keys = self._all_references(), self._keys()
 
     def _all_references(self) -> list[Any]:
-        return [*gc.get_referents(*self.others), *chain.from_iterable(self.views)]
+        found = gc.get_referents(*self.others)
+        found += chain.from_iterable(self.views)
+        return found
+
+    def _keys(self) -> list[Any]:
+        return [*chain.from_iterable(self.tables)]
 
     def take_changed(self) -> list[Any]:
-        of_all = self._all_references()
-        if _are_the_same(of_all, self.of_all):
+        of_all, keys = self._all_references(), self._keys()
+        # A key that is no string shows among the references, so none of its code runs here.
+        if _are_the_same(of_all, self.of_all) and keys == self.keys:
             return []
         of_each = [*map(references, self.objects)]
         compared = zip(self.objects, of_each, self.of_each)
-        self.of_each, self.of_all = of_each, of_all
+        self.of_each, self.of_all, self.keys = of_each, of_all, keys
         return [value for value, now, before in compared if not _are_the_same(now, before)]
 
 

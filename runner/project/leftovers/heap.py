@@ -17,14 +17,16 @@ import os
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
+from importlib.util import source_hash
 from itertools import chain
 from operator import is_
 from types import BuiltinMethodType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
-from ..identity import identity
+from ..identity import identity, is_module, namespace_of
 from ..kinds import RUNNERS, VALUES, Kind, Kinds, Nature, about, module_of
 from .changes import Watched, references
+from .sets import in_a_steady_order, with_sets_last
 
 # These modules hold only what would be made again in the same way, or names that are never reused.
 CACHING_MODULES = {"linecache", "re", "tempfile", "importlib.metadata"}
@@ -33,7 +35,7 @@ METHODS = BuiltinMethodType, MethodType
 SEALED = Kind(Nature.SEALED)
 # In a description, it stands before a label.
 LABEL = ...
-LABELS_IN_A_LOOK = 1 << 32
+LABELS_IN_A_RANGE = 1 << 32
 
 Namespace = dict[str, Any]
 
@@ -51,6 +53,14 @@ class Description:
     marks: list[Any] = field(default_factory=list)
     # The type of a new object whose state could not be read.
     unreadable: str | None = None
+    # The type of one of the framework's objects, which is not looked into.
+    sealed: str | None = None
+    # The ranges of the labels that it mentions, other than as the globals of a project's module.
+    ranges: set[int] = field(default_factory=set)
+
+
+def digest_of(marks: object) -> str:
+    return source_hash(marshal.dumps(marks, 2)).hex()  # type: ignore[arg-type]
 
 
 class Heap:
@@ -66,10 +76,10 @@ class Heap:
         self.kinds = Kinds()
         self.modules: dict[str, ModuleType] = {}
         self.project_modules: dict[str, Namespace] = {}
+        self.project_namespaces: set[int] = set()
         self.library_namespaces: set[int] = set()
         # The namespaces of the libraries that have been imported since they were last looked at.
         self.new_libraries: list[Namespace] = []
-        self.skip()
 
     def skip(self) -> None:
         """Takes whatever has changed for the way things were from the start."""
@@ -78,6 +88,37 @@ class Heap:
 
     def skip_in_the_project(self) -> None:
         self._look(self.project, None)
+
+    def skip_in_the_libraries(self) -> None:
+        self._look(self.libraries, None)
+
+    def describe_the_libraries(self) -> Description:
+        """Until the project has had a look, they take in any of its objects that they lead to."""
+        description = Description()
+        self._look(self.libraries, description)
+        return description
+
+    def describe_apart(self, roots: dict[int, Any]) -> list[Description]:
+        """The project's first look. It describes the value of each global on its own, with labels
+        from the range that is its key, so that a difference in one shifts no label of another."""
+        usual_label, firsts = self.next_label, set()
+        for key, value in roots.items():
+            is_new = type(value) not in VALUES and identity(value) not in self.labels
+            if is_new and not self._is_of_a_library(value):
+                self.next_label = key * LABELS_IN_A_RANGE
+                self._label(value)
+                firsts.add(key)
+        descriptions = [Description() for _ in roots]
+        to_watch = [(it, self._kind(it)) for it in self.project_modules.values()]
+        for (key, value), description in zip(roots.items(), descriptions):
+            self.next_label = key * LABELS_IN_A_RANGE + 1
+            starts = [(value,), value] if key in firsts else [(value,)]
+            to_watch += self._walk(self.project, [], starts, description)
+        self.project.watched.add(to_watch)
+        arrivals = self.project.arrivals
+        arrivals[:] = [it for it in arrivals if identity(it) not in self.project_namespaces]
+        self.next_label = usual_label
+        return descriptions
 
     def describe(self) -> Description:
         """What has changed since the last look."""
@@ -114,7 +155,7 @@ class Heap:
 
     def _look(self, region: Region, description: Description | None) -> None:
         # Each look starts a range of its own, so a look that is skipped shifts no later label.
-        self.next_label += LABELS_IN_A_LOOK - self.next_label % LABELS_IN_A_LOOK
+        self.next_label += LABELS_IN_A_RANGE - self.next_label % LABELS_IN_A_RANGE
         changed_modules = self._sort_modules()
         if description:
             description.marks += changed_modules
@@ -122,31 +163,35 @@ class Heap:
             # A new library's opaque objects are like those of the old ones: no test has named them.
             new_libraries, self.new_libraries = self.new_libraries, []
             unreadable = description.unreadable if description else None
-            self._walk(region, [], new_libraries, description)
+            region.watched.add(self._walk(region, [], new_libraries, description))
             if description:
                 description.unreadable = unreadable
         arrivals, region.arrivals = region.arrivals, []
-        self._walk(region, [*region.watched.take_changed()], arrivals, description)
+        changed = [*region.watched.take_changed()]
+        region.watched.add(self._walk(region, changed, arrivals, description))
 
     def _walk(
         self, region: Region, changed: list[Any], roots: list[Any], description: Description | None
-    ) -> None:
-        """Goes through `changed`, and every new object that they or `roots` lead to."""
+    ) -> list[tuple[Any, Kind]]:
+        """Goes through `changed`, and every new object that they or `roots` lead to. Returns those
+        of the new ones that may change."""
         labels, is_project = self.labels, region is self.project
         marks = description.marks if description else []
         queue = [*changed, *roots]
         for root in roots:
             self._label(root)
         to_watch = []
-        for position, owner in enumerate(queue):
+        for position, owner in with_sets_last(queue):
             kind = self._kind(owner)
             parts = self._parts(owner, kind, description)
             region.has_opaque_objects |= is_project and kind.is_opaque(owner)
             # Nothing sets an attribute on a library's functions, and they are half of the heap.
-            is_worth_it = is_project or kind.native is not FunctionType
+            is_worth_it = kind.native is not FunctionType or is_project or self._is_ours(owner)
             if kind.nature is Nature.CHANGING and position >= len(changed) and is_worth_it:
                 to_watch.append((owner, kind))
             marks += LABEL, labels[identity(owner)], len(parts)
+            is_mentioned = description and identity(owner) not in self.project_namespaces
+            ranges = description.ranges if description and is_mentioned else set()
             for part in parts:
                 if type(part) in VALUES:
                     marks.append(part)
@@ -155,17 +200,26 @@ class Heap:
                     self._label(part)
                     is_foreign = is_project and self._is_of_a_library(part)
                     (self.libraries.arrivals if is_foreign else queue).append(part)
-                marks += LABEL, labels[identity(part)]
-        region.watched.add(to_watch)
+                marks += LABEL, (label := labels[identity(part)])
+                ranges.add(label // LABELS_IN_A_RANGE)
+        return to_watch
+
+    def _is_ours(self, function: FunctionType) -> bool:
+        return identity(function.__globals__) in self.project_namespaces
 
     def _parts(self, value: Any, kind: Kind, description: Description | None) -> list[Any]:
         if kind.nature is Nature.SEALED:
+            if description and module_of(type(value)).startswith(RUNNERS):
+                description.sealed = _name(type(value))
             return []
         if kind.native is CodeType:
             return self._parts_of_code(value) if description else []
         # Asking for the `__dict__` can make it, so that comes before the references.
         parts = [kind.attributes.__get__(value)] if kind.attributes else []
-        parts += references(value)
+        if kind.native is set or kind.native is frozenset:
+            parts += in_a_steady_order(references(value), self.labels)
+        else:
+            parts += references(value)
         if description:
             state = None if kind.nature is Nature.OPAQUE else kind.read(value)
             if state is None:
@@ -176,8 +230,10 @@ class Heap:
         return parts
 
     def _parts_of_code(self, code: CodeType) -> list[Any]:
-        """The project's own code differs by the mutant itself, which is nothing left behind."""
-        if code.co_filename.endswith(".py") and self.name_of(code.co_filename):
+        """The project's own code differs by the mutant itself, which is nothing left behind.
+        Lambdas are the exception, since their place does not tell them apart."""
+        is_of_a_module = code.co_filename.endswith(".py") and self.name_of(code.co_filename)
+        if is_of_a_module and code.co_name != "<lambda>":
             return [code.co_filename, code.co_firstlineno, code.co_name]
         return [marshal.dumps(code, 2)]
 
@@ -214,6 +270,7 @@ class Heap:
             self._label(namespace)
             if type(file) is str and self.name_of(file):
                 self.project_modules[name] = namespace
+                self.project_namespaces.add(identity(namespace))
                 self.project.arrivals.append(namespace)
             else:
                 self.library_namespaces.add(identity(namespace))
@@ -223,10 +280,7 @@ class Heap:
 
 
 def _namespaces(modules: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Namespace]]:
-    for name, module in modules:
-        if issubclass(type(module), ModuleType):
-            # Not getattr, which would make a lazy module load.
-            yield name, object.__getattribute__(module, "__dict__")
+    return ((name, namespace_of(module)) for name, module in modules if is_module(module))
 
 
 def _is_of_no_consequence(value: Any) -> bool:

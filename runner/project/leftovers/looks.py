@@ -10,24 +10,27 @@ import atexit
 import contextlib
 import contextvars
 import gc
-import marshal
 import os
 import random
 import sys
 import warnings
 from collections.abc import Collection, Iterator
-from importlib.util import source_hash
+from types import CodeType
 from typing import Any
 
 from ...common.errors import text
 from ..imports import Files
 from ..watch.settings import chance_state, process_settings
 from .files import SharedFolders
-from .heap import Heap
+from .heap import Heap, digest_of
+from .hidden import compiled_packages, hidden_call
+from .loading import Globals, names_in_hooks
+
+Facts = dict[str, Any]
 
 
 class Leftovers:
-    """It is made once, in the process that holds the collected tests, and used in its forks."""
+    """It is made once, in a process that holds, and used in its forks."""
 
     def __init__(self, files: Files) -> None:
         self.own_folder = os.path.dirname(files.cache)
@@ -36,6 +39,9 @@ class Leftovers:
         # What is kept in C is copied here before each look, to be described as any object is.
         self.settings: list[object] = []
         self.heap = Heap(files.relative, [self.fixtures, self.settings])
+        self.globals = Globals(self.heap)
+        # The positions of the globals whose objects the looks have met.
+        self.globals_met: set[int] = set()
         self.chance = random.getstate()
         self.process: dict[str, object] = {}
         self.looks: list[dict[str, str]] = []
@@ -43,6 +49,34 @@ class Leftovers:
         # The last test that has met the mutant, until a look has followed it.
         self.unseen_test: str | None = None
         self.is_setting_up = True
+
+    def prepare_for_tests(self) -> None:
+        self.heap.skip()
+
+    def prepare_for_loading(self) -> None:
+        self.heap.skip_in_the_libraries()
+
+    def begin_loading(self) -> None:
+        random.setstate(self.chance)
+        with self.doubting():
+            self.folders.describe()
+            self.heap.skip_in_the_libraries()
+
+    def describe_loading(self, names: Collection[str], codes: Collection[CodeType]) -> Facts:
+        """The supervisor's `Loaded`. `codes` have run since `begin_loading`, and use `names`."""
+        facts: Facts = {"names_in_hooks": names_in_hooks(codes)}
+        with self.doubting():
+            complaints = _collect_garbage()
+            libraries = self.heap.describe_the_libraries()
+            facts["globals"] = self.globals.describe()
+            facts["rest"] = digest_of((libraries.marks, complaints, self._digest("loading")))
+            modules = self.heap.project_modules.values()
+            kind = libraries.unreadable or self.globals.sealed
+            if kind := kind or self.heap.opaque_object_behind(names, {}):
+                self.doubt = f"loading uses a {kind}, whose state cannot be read"
+            elif name := hidden_call(codes, modules, compiled_packages()):
+                self.doubt = f"loading calls {name}, which may change state that cannot be read"
+        return facts | {"doubt": self.doubt and text(self.doubt)}
 
     def begin(self) -> None:
         # A fork seeds `random` anew, which would make every two runs differ.
@@ -76,26 +110,37 @@ class Leftovers:
         if test is None or self.doubt:
             return
         with self.doubting():
-            complaints = _collect_garbage()
-            if len(sys._current_frames()) > 1 or _has_children():
-                self.doubt = f"a thread or a process still runs after {test}"
-            self._note_settings()
-            objects = self.heap.describe()
-            if objects.unreadable:
-                self.doubt = f"a {objects.unreadable} is left after {test}"
-            facts = marshal.dumps((objects.marks, self.folders.describe(), complaints), 2)
-            self.looks.append({"after": text(test), "digest": source_hash(facts).hex()})
+            self.looks.append({"after": text(test), "digest": self._digest(test)})
 
-    def finish(self, names: Collection[str], written: Collection[str]) -> dict[str, Any]:
-        """`names` are those that the project's code has used."""
+    def _digest(self, after: str) -> str:
+        complaints = _collect_garbage()
+        if len(sys._current_frames()) > 1 or _has_children():
+            self.doubt = f"a thread or a process still runs after {after}"
+        self._note_settings()
+        objects = self.heap.describe()
+        if objects.unreadable:
+            self.doubt = f"a {objects.unreadable} is left after {after}"
+        self.globals_met.update(self.globals.mentioned_in(objects))
+        return digest_of((objects.marks, self.folders.describe(), complaints))
+
+    def finish(
+        self, names: Collection[str], codes: Collection[CodeType], written: Collection[str]
+    ) -> Facts:
+        """`codes` are the project's that have run, and use `names`."""
         self.look()
         with self.doubting():
             if kind := self.heap.opaque_object_behind(names, self.fixtures):
                 self.doubt = f"the tests use a {kind}, whose state cannot be read"
+            elif name := hidden_call(codes, self.heap.project_modules.values(), ()):
+                self.doubt = f"the tests call {name}, which changes state that cannot be read"
         for path in written:
             if not path.startswith(self.own_folder) and os.path.isfile(path):
                 self.doubt = f"the tests write {path}"
-        return {"looks": self.looks, "doubt": self.doubt and text(self.doubt)}
+        return {
+            "looks": self.looks,
+            "globals_met": [*self.globals_met],
+            "doubt": self.doubt and text(self.doubt),
+        }
 
     def _note_settings(self) -> None:
         before, self.process = self.process, process_settings()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import linecache
 import os
 import sys
+import traceback
 from collections.abc import Iterable
 from types import CodeType, FrameType
 from typing import TYPE_CHECKING, Any
@@ -12,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from ...common.errors import text
 from ...common.hindrances import MOST_DENIALS, Hindrances
 from ..identity import identity
-from . import journal, withheld
+from . import journal, modules, withheld
 from .children import Children
 from .sensors import Listener, Sensors, is_ours
 
@@ -39,6 +40,8 @@ class Trace:
         self.signatures_read: set[tuple[str, int]] = set()
         self.code_read: set[tuple[str, int]] = set()
         self.sources_read: set[str] = set()
+        # The file and name of each global that was read from outside its module.
+        self.globals_read: set[tuple[str, str]] = set()
         self.spawns = 0
         # The processes that have reported, with the parent of each.
         self.reporters: dict[int, int] = {}
@@ -53,6 +56,7 @@ class Trace:
         self.signatures_read |= other.signatures_read
         self.code_read |= other.code_read
         self.sources_read |= other.sources_read
+        self.globals_read |= other.globals_read
         self.spawns += other.spawns
         self.reporters |= other.reporters
 
@@ -83,6 +87,9 @@ class Observer(Hindrances, Listener):
         self.files = files
         # Since the last `settle`; of the current test; and of the set-up that tests share.
         self.recent, self.of_test, self.shared = Trace(), Trace(), Trace()
+        # The part of `shared` that came after loading.
+        self.shared_later = Trace()
+        self.are_modules_watched = False
         self.all_files: set[str] = set()
         self.import_reads: set[tuple[str, str, int]] = set()
         self.is_loading = True
@@ -105,6 +112,8 @@ class Observer(Hindrances, Listener):
         # The first is made before the fork. It becomes the second in a fork that is to use it.
         self.prepared_leftovers: Leftovers | None = None
         self.leftovers: Leftovers | None = None
+        self.preparer: int | None = None
+        self.has_described_loading = False
         # While looking at leftovers: all that the tests which meet the mutant have used.
         self.of_run, self.fixtures_used = Trace(), set[str]()
         self.journal = journal.JournalReader(os.path.join(files.cache, "journal"))
@@ -134,19 +143,49 @@ class Observer(Hindrances, Listener):
         if watch == "everything":
             self.sensors.watch_inspection()
         if watch == "leftovers" and self.prepared_leftovers:
-            self.leftovers = self.prepared_leftovers
-            self.leftovers.begin()
-            self.recent, self.shared.lines = Trace(), set()
+            self._begin_leftovers(self.prepared_leftovers)
         if traces_lines:
             self.sensors.lines.restart()
         else:
             self.sensors.lines.stop()
 
-    def prepare_for_leftovers(self) -> None:
-        if self.prepared_leftovers is None:
-            from ..leftovers.looks import Leftovers
+    def _begin_leftovers(self, leftovers: Leftovers) -> None:
+        if self.is_loading:
+            leftovers.begin_loading()
+        elif not self.has_described_loading:
+            leftovers.begin()
+        self.leftovers = None if self.is_loading else leftovers
+        self.recent, self.shared.lines = Trace(), set()
+        # The modules that are in the middle of their import go on where no tracer may follow.
+        for frame, _ in traceback.walk_stack(sys._getframe()):
+            if self.is_loading and self.files.relative(frame.f_code.co_filename):
+                self.recent.code[identity(frame.f_code)] = frame.f_code
 
-            self.prepared_leftovers = Leftovers(self.files)
+    def prepare_for_leftovers(self) -> None:
+        """Once in each process that holds."""
+        if self.preparer == os.getpid():
+            return
+        from ..leftovers.looks import Leftovers
+
+        self.preparer, self.prepared_leftovers = os.getpid(), Leftovers(self.files)
+        if self.is_loading:
+            self.prepared_leftovers.prepare_for_loading()
+        else:
+            self.prepared_leftovers.prepare_for_tests()
+
+    def describe_loading(self) -> dict[str, Any]:
+        """The supervisor's `Loaded`."""
+        assert self.prepared_leftovers
+        self.sensors.lines.stop()
+        names, codes = self.shared.names(), [*self.shared.code.values()]
+        self.has_described_loading = True
+        return self.prepared_leftovers.describe_loading(names, codes)
+
+    def watch_modules(self) -> None:
+        def note(file: str, name: str) -> None:
+            self.recent.globals_read.add((file, name))
+
+        self.are_modules_watched = modules.watch(self.files.relative, note)
 
     # What the sensors report.
 
@@ -165,13 +204,11 @@ class Observer(Hindrances, Listener):
 
     def file_used(self, path: str, caller: FrameType | None) -> None:
         self.recent.files.add(path)
-        if self.is_loading:
-            self._note_import_read(path, caller)
+        self._note_import_read(path, caller)
 
     def folder_listed(self, path: str, caller: FrameType | None) -> None:
         self.recent.folders.add(path)
-        if self.is_loading:
-            self._note_import_read(path, caller)
+        self._note_import_read(path, caller)
 
     def file_written(self, path: str) -> None:
         self.recent.written.add(path)
@@ -195,6 +232,9 @@ class Observer(Hindrances, Listener):
 
     def _note_import_read(self, path: str, frame: FrameType | None) -> None:
         """Finds the top-level statement that is reading, or else the file being collected."""
+        # Walking the stack for each file is slow, and only the record asks for this.
+        if not (self.is_loading and self.sensors.lines.is_on):
+            return
         reader = None
         # The import system's own search for a module is no reading.
         while frame and frame.f_code.co_name != "_find_and_load":
@@ -236,6 +276,7 @@ class Observer(Hindrances, Listener):
         self.of_test.add(recent)
         self.shared.add(recent)
         if not self.is_loading:
+            self.shared_later.add(recent)
             self.awaited_processes += recent.silent_processes()
         self.keep_for_all_tests()
         self.shared_missed_variables |= self.missed_variables
@@ -250,6 +291,7 @@ class Observer(Hindrances, Listener):
         """It falls to whichever test is last, though that may have had no use for the fixture."""
         recent = self._settle()
         self.of_test.add(recent)
+        self.shared_later.add(recent)
         self.shared.lines |= recent.lines
         self.shared.files |= recent.files
 
@@ -312,7 +354,8 @@ class Observer(Hindrances, Listener):
         assert self.leftovers
         self.of_run.add(self._settle())
         names = self.of_run.names() | self.fixtures_used
-        return self.leftovers.finish(names, self.of_run.written) | {
+        codes = [*self.of_run.code.values()]
+        return self.leftovers.finish(names, codes, self.of_run.written) | {
             "trace": self._describe(self.of_run) | {"reads": sorted(names)},
             "lines_of_set_up": self._by_file(self.shared.lines),
         }
@@ -349,9 +392,13 @@ class Observer(Hindrances, Listener):
 
     def summary(self) -> dict[str, Any]:
         # What has run after the last test, as the session ends, is no one test's either.
-        self.shared.add(self._settle())
+        recent = self._settle()
+        self.shared.add(recent)
+        self.shared_later.add(recent)
+        later = self._describe(self.shared_later) | {"reads": sorted(self.shared_later.names())}
         return {
             "shared": self._describe(self.shared) | {"reads": sorted(self.shared.names())},
+            "shared_after_loading": later if self.are_modules_watched else None,
             "files": [text(it) for it in self.all_files],
             "import_reads": [
                 {"path": text(path), "file": text(file), "line": line}
@@ -414,7 +461,11 @@ class Observer(Hindrances, Listener):
         return lines
 
     def _describe(self, trace: Trace) -> dict[str, Any]:
+        globals_read: dict[str, list[str]] = {}
+        for file, name in [*trace.globals_read]:
+            globals_read.setdefault(text(file), []).append(text(name))
         return {
+            "globals_read": globals_read,
             "lines": self._by_file(trace.lines),
             "signatures_read": self._by_file(trace.signatures_read),
             "code_read": self._by_file(trace.code_read),

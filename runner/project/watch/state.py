@@ -18,7 +18,7 @@ from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, Module
 from typing import Any
 
 from .. import seeding
-from ..identity import identity
+from ..identity import identity, is_module, namespace_of
 from ..kinds import VALUES, Kinds, Nature
 from .settings import chance_state, changed_settings, process_settings
 
@@ -159,7 +159,7 @@ class State:
                 new = [(key, name) for name in names if (key, name) not in self.digests]
                 added += new
                 if key in self.sizes:
-                    assigned += [it for it in new if type(self._value(it)) is not ModuleType]
+                    assigned += [it for it in new if not is_module(self._value(it))]
                 self.sizes[key] = len(namespace)
         for root in added:
             self._index(root)
@@ -169,9 +169,8 @@ class State:
 
     def _project_namespaces(self) -> Iterable[Namespace]:
         for module in [*sys.modules.values()]:
-            if issubclass(type(module), ModuleType):
-                # Not getattr, which would make a lazy module load.
-                namespace = object.__getattribute__(module, "__dict__")
+            if is_module(module):
+                namespace = namespace_of(module)
                 file = namespace.get("__file__")
                 if isinstance(file, str) and self.name_of(file):
                     yield namespace
@@ -251,7 +250,7 @@ class State:
         attributes = type.__dict__["__dict__"].__get__(owner)
         module = attributes.get("__module__")
         home = sys.modules.get(module) if isinstance(module, str) else None
-        if type(home) is not ModuleType or identity(vars(home)) not in self.namespaces:
+        if not is_module(home) or identity(namespace_of(home)) not in self.namespaces:
             return ()
         # Python and unittest keep notes of their own on a class.
         is_note = ("__", "_abc_impl", "_class_cleanups", "_classSetupFailed", "tearDown_exceptions")

@@ -101,6 +101,17 @@ pub fn has_stopped_thread(pid: i32) -> bool {
     thread_states(pid).any(|state| state == 'T')
 }
 
+/// Whether a process and all that it has started are waiting for something other than a core.
+pub fn is_asleep(pid: i32) -> bool {
+    let children = threads(pid).flat_map(|thread| fs::read_to_string(thread.join("children")));
+    let children = Vec::from_iter(children).concat();
+    thread_states(pid).all(|state| state != 'R')
+        && children
+            .split_whitespace()
+            .flat_map(str::parse)
+            .all(is_asleep)
+}
+
 /// A file that a process has mapped, under a name that is gone.
 pub struct UnlinkedMapping {
     pub inode: u64,

@@ -7,6 +7,8 @@
 //! Started --Configure--> BeforeImport --Collect--> Collected --Run--> exit
 //!                                     \--CollectAndRun, CallBare or Observe--> exit
 //!                                     \--ImportUpTo--> BeforeModule --CollectAndRun or CallBare--> exit
+//!
+//! BeforeImport or BeforeModule --Describe--> Described --Run--> exit
 //! ```
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -14,10 +16,11 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize, Serializer};
 
+use super::leftovers::{Leftovers, Loaded};
 use crate::judge::facts::Exception;
 use crate::judge::rows::Row;
 use crate::sandbox::observing::{Observed, Task};
-use crate::sandbox::results::{Lines, LoadError, TestResult, Trace, seconds};
+use crate::sandbox::results::{LoadError, TestResult, Trace, seconds};
 
 /// A place where a process waits for a step.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -29,6 +32,8 @@ pub enum Hold {
     /// It is in the middle of collecting, and about to load one module for the first time.
     BeforeModule,
     Collected,
+    /// It has collected the tests, perhaps with a mutant, and is good for one run.
+    Described,
 }
 
 #[derive(Debug, Clone, Copy, Serialize)]
@@ -68,6 +73,10 @@ pub enum Step<'a> {
     Collect {
         collect: Collect<'a>,
         detail: Detail,
+    },
+    /// Import the project, collect its tests, report all that has been [`Loaded`], and hold.
+    Describe {
+        collect: Collect<'a>,
     },
     /// Run collected tests, after putting a mutant into memory if there is one.
     Run {
@@ -129,13 +138,23 @@ pub enum Detail {
 #[derive(Debug, Clone, Serialize)]
 pub struct Run<'a> {
     pub tests: Vec<Planned<'a>>,
-    /// With [`Watch::Leftovers`], those of them that only set up state for the others.
+    /// With [`Watch::Leftovers`] or [`Watch::FirstTest`], those of them that only set up state for the others.
     pub setting_up: Vec<&'a str>,
     pub extent: Extent<'a>,
     pub on_failure: OnFailure,
     pub protocol: Protocol,
     pub watch: Watch,
+    pub modules: Modules,
     pub summary: SummaryKind,
+}
+
+/// Whether the project's modules are to report which of their globals are read.
+#[derive(Debug, Clone, Copy, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Modules {
+    Untouched,
+    /// It changes their class, which a test could notice.
+    Watched,
 }
 
 #[derive(Debug, Clone, Copy, Serialize)]
@@ -187,8 +206,8 @@ pub enum Watch {
     Calls,
     /// Its result, the lines that it runs, and the names and files that it uses.
     Lines,
-    /// As `Lines` for the first test, and as `Outcomes` for the rest. If the first fails, it is run
-    /// and reported a second time.
+    /// As `Lines` up to the first test that does more than set up state, and as `Outcomes` for the
+    /// rest. If that test fails, it is run and reported a second time.
     FirstTest,
     /// As `Lines`, and the state that it writes. After each [`Event::Started`], the runner waits for a line in reply.
     Everything,
@@ -238,6 +257,7 @@ pub enum Event {
     Running(i32),
     Unloadable(Box<LoadError>),
     Collected(Collection),
+    Described(Box<Loaded>),
     Started(String),
     Ended(Box<TestResult>),
     Observed(Box<Observed>),
@@ -264,6 +284,9 @@ pub struct Collection {
     pub items: Vec<Item>,
     pub skipped: Vec<SkippedFile>,
     pub threads: u32,
+    /// With [`Watch::Everything`], that of the loading.
+    #[serde(default)]
+    pub summary: Option<Box<Summary>>,
 }
 
 /// A test file that skips itself whole.
@@ -317,6 +340,8 @@ pub struct Summary {
     pub exit_status: i32,
     /// What ran on import, or in a fixture that tests share.
     pub shared: Trace,
+    /// The part of that which came after loading. It is known if every one of the [`Modules`] was watched.
+    pub shared_after_loading: Option<Trace>,
     /// The time that those fixtures took.
     #[serde(rename = "shared_seconds", deserialize_with = "seconds")]
     #[serde(serialize_with = "as_seconds")]
@@ -329,28 +354,6 @@ pub struct Summary {
     pub modules: Vec<LoadedModule>,
     #[serde(skip_serializing)]
     pub leftovers: Option<Leftovers>,
-}
-
-/// What some tests have left behind for those that were skipped between and after them.
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(default)]
-pub struct Leftovers {
-    /// They can be compared only with those of another fork of the same process.
-    pub looks: Vec<Look>,
-    /// What could not be read, as a clause.
-    pub doubt: Option<String>,
-    /// What the tests that meet the mutant have used.
-    pub trace: Trace,
-    /// What ran in shared fixtures, and in the tests that only set up state. The looks leave out what that has changed.
-    pub lines_of_set_up: Lines,
-}
-
-/// A digest of all the state that has changed since the look before.
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
-pub struct Look {
-    /// The test that has just run.
-    pub after: String,
-    pub digest: String,
 }
 
 /// A data file or a folder that was read while the tests were being collected.
@@ -379,6 +382,22 @@ impl Item {
     }
 }
 
+impl<'a> Run<'a> {
+    /// These tests, in this order and through the framework's hooks, for their outcomes alone.
+    pub fn of(tests: Vec<Planned<'a>>) -> Self {
+        Self {
+            tests,
+            setting_up: Vec::new(),
+            extent: Extent::Listed,
+            on_failure: OnFailure::GoOn,
+            protocol: Protocol::Hooks,
+            watch: Watch::Outcomes,
+            modules: Modules::Untouched,
+            summary: SummaryKind::Brief,
+        }
+    }
+}
+
 impl Step<'_> {
     /// Where a process that takes this step from `from` holds next, if all goes well.
     pub fn next_hold(&self, from: Hold) -> Option<Hold> {
@@ -387,6 +406,7 @@ impl Step<'_> {
             Self::WarmUp { .. } => Some(from),
             Self::ImportUpTo { .. } => Some(Hold::BeforeModule),
             Self::Collect { .. } => Some(Hold::Collected),
+            Self::Describe { .. } => Some(Hold::Described),
             Self::Run { .. }
             | Self::CollectAndRun { .. }
             | Self::CallBare { .. }
@@ -403,7 +423,8 @@ impl Step<'_> {
             Self::Configure { .. }
             | Self::WarmUp { .. }
             | Self::ImportUpTo { .. }
-            | Self::Collect { .. } => None,
+            | Self::Collect { .. }
+            | Self::Describe { .. } => None,
         }
     }
 }

@@ -207,6 +207,11 @@ impl Worker {
         usage::time_kept_waiting(pid)
     }
 
+    /// Whether neither a process nor any that it has started has a use for a core.
+    pub fn is_asleep(pid: i32) -> bool {
+        usage::is_asleep(pid)
+    }
+
     /// Returns once every process has ended, with whether the warden saw to that in good order.
     fn end(&mut self) -> bool {
         let _ = self.control.get_ref().shutdown(std::net::Shutdown::Write);

@@ -1,6 +1,7 @@
 //! The record of the suite: what each test runs, reads, writes and opens on the unchanged code, and how
 //! long it takes. Whatever must choose tests asks this, and nothing guesses.
 
+mod draft;
 mod reach;
 mod renewal;
 #[cfg(test)]
@@ -22,6 +23,7 @@ use crate::judge::facts::{Outcome, Usage};
 use crate::judge::{Evidence, Sources};
 use crate::sandbox::project::protocol::{Files, Item, Protocol, Summary, Warm};
 use crate::sandbox::results::{Processes, Trace};
+pub use draft::Draft;
 pub use renewal::{Renewal, Renewed};
 pub use survey::Scope;
 use survey::Surveys;

@@ -139,6 +139,18 @@ impl Record {
         found
     }
 
+    /// `tests`, and the later ones that name what those write.
+    pub fn with_readers_of_what_they_leave(&self, tests: BTreeSet<TestId>) -> BTreeSet<TestId> {
+        let (mut all, mut written) = (tests, BTreeSet::new());
+        for (id, test) in self.iter() {
+            if all.contains(&id) || !test.trace.reads.is_disjoint(&written) {
+                all.insert(id);
+                written.extend(test.trace.writes.iter().cloned());
+            }
+        }
+        all
+    }
+
     /// A line that a test runs alone but not in the suite is work that an earlier test has done for it,
     /// such as filling a cache or importing a module.
     fn first_to_run_its_new_lines(&self, test: TestId, lines: &Lines) -> BTreeSet<TestId> {

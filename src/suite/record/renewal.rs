@@ -64,6 +64,7 @@ impl Record {
     /// Lets `shift` move the lines of every trace.
     pub fn with_lines_moved(mut self, shift: impl Fn(&mut Lines)) -> Self {
         let traces = self.tests.iter_mut().map(|test| &mut test.trace);
+        let traces = traces.chain(&mut self.summary.shared_after_loading);
         for trace in traces.chain([&mut self.summary.shared]) {
             shift(&mut trace.lines);
             shift(&mut trace.signatures_read);
@@ -259,6 +260,13 @@ impl Record {
                 all.entry(file.clone()).or_default().extend(lines);
             }
         }
+        new.shared_after_loading = match (new.shared_after_loading, &old.shared_after_loading) {
+            (Some(mut later), Some(earlier)) => {
+                later.add_uses(earlier.clone());
+                Some(later)
+            }
+            _ => None,
+        };
         new.shared_time = new.shared_time.max(old.shared_time);
         new.memory_bytes = new.memory_bytes.max(old.memory_bytes);
 

@@ -10,7 +10,7 @@ use crate::project::copy::Overlay;
 use crate::project::workspace::Workspace;
 use crate::python::temporaries;
 use crate::sandbox::project::protocol::{
-    Collect, Collection, Detail, Extent, Files, Hold, Load, Needs, OnFailure, Planned, Process,
+    Collect, Collection, Detail, Extent, Files, Hold, Load, Modules, Needs, Planned, Process,
     Protocol, Run, Step, Summary, SummaryKind, Watch,
 };
 use crate::sandbox::results::{LoadError, TestResult, Trace};
@@ -113,6 +113,32 @@ pub struct Surveys {
     pub protocol: Protocol,
 }
 
+/// What a run of the suite is for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Role {
+    /// Outcomes and times.
+    Plain,
+    /// What each test uses.
+    Traced,
+    Both,
+}
+
+impl Role {
+    fn watch(self) -> Watch {
+        match self {
+            Self::Plain => Watch::Outcomes,
+            Self::Traced | Self::Both => Watch::Everything,
+        }
+    }
+
+    fn modules(self) -> Modules {
+        match self {
+            Self::Traced => Modules::Watched,
+            Self::Plain | Self::Both => Modules::Untouched,
+        }
+    }
+}
+
 impl Surveys {
     pub fn take(sessions: &mut [Session<'_>], scope: &Scope) -> Result<Self> {
         let direct = Self::take_with(sessions, scope, Protocol::Direct, &[]);
@@ -137,6 +163,15 @@ impl Surveys {
         })
     }
 
+    /// The traced run stands for the plain one too.
+    pub fn of_one_run(traced: Survey, protocol: Protocol) -> Self {
+        Self {
+            plain: traced.outcomes(),
+            traced,
+            protocol,
+        }
+    }
+
     /// Runs all but the tests that are `left_out`.
     pub fn take_with(
         sessions: &mut [Session<'_>],
@@ -145,23 +180,13 @@ impl Surveys {
         left_out: &[&String],
     ) -> Result<Self> {
         let [first, second, others @ ..] = sessions else {
-            let traced = Survey::take(
-                &mut sessions[0],
-                scope,
-                Watch::Everything,
-                protocol,
-                left_out,
-            )?;
-            return Ok(Self {
-                plain: traced.outcomes(),
-                traced,
-                protocol,
-            });
+            let only = Survey::take(&mut sessions[0], scope, Role::Both, protocol, left_out)?;
+            return Ok(Self::of_one_run(only, protocol));
         };
         let surveys = || {
             both(
-                || Survey::take(first, scope, Watch::Everything, protocol, left_out),
-                || Survey::take(second, scope, Watch::Outcomes, protocol, left_out),
+                || Survey::take(first, scope, Role::Traced, protocol, left_out),
+                || Survey::take(second, scope, Role::Plain, protocol, left_out),
             )
         };
         let ready_the_others = || {
@@ -183,7 +208,7 @@ impl Survey {
     fn take(
         session: &mut Session<'_>,
         scope: &Scope,
-        watch: Watch,
+        role: Role,
         protocol: Protocol,
         left_out: &[&String],
     ) -> Result<Self> {
@@ -191,10 +216,10 @@ impl Survey {
         let mut stopped: HashMap<String, Observation> = HashMap::new();
         let mut disturbances = 0;
         loop {
-            let Loading { mut loaded, opened } = scope.load_afresh(session, watch)?;
+            let Loading { mut loaded, opened } = scope.load_afresh(session, role.watch())?;
             let left_out = stopped.keys().chain(left_out.iter().copied());
             let ran = match &loaded.collection {
-                Some(collection) => run_all(session, collection, left_out, watch, protocol)?,
+                Some(collection) => run_all(session, collection, left_out, role, protocol)?,
                 None => std::mem::take(&mut loaded),
             };
             if (loaded.is_disturbed(&sources) || ran.is_disturbed(&sources))
@@ -287,15 +312,7 @@ impl Survey {
         {
             return false;
         }
-        let run = Run {
-            tests,
-            setting_up: Vec::new(),
-            extent: Extent::Listed,
-            on_failure: OnFailure::GoOn,
-            protocol: Protocol::Hooks,
-            watch: Watch::Outcomes,
-            summary: SummaryKind::Brief,
-        };
+        let run = Run::of(tests);
         let Ok(Some(ran)) = session.take(
             Process::Fork,
             &Step::Run { run, swap: None },
@@ -322,21 +339,20 @@ fn run_all<'a>(
     session: &mut Session<'_>,
     collection: &Collection,
     left_out: impl Iterator<Item = &'a String>,
-    watch: Watch,
+    role: Role,
     protocol: Protocol,
 ) -> Result<Transcript> {
     let limit = session.workspace.policy.limits.wall;
     let run = Run {
-        tests: Vec::new(),
-        setting_up: Vec::new(),
         extent: Extent::Suite {
             left_out: left_out.map(String::as_str).collect(),
             cpu: limit,
         },
-        on_failure: OnFailure::GoOn,
         protocol,
-        watch,
+        watch: role.watch(),
+        modules: role.modules(),
         summary: SummaryKind::Full,
+        ..Run::of(Vec::new())
     };
     let process = if collection.threads > 1 {
         Process::Same
@@ -351,7 +367,7 @@ fn run_all<'a>(
             &limit,
         )?
         .unwrap_or_default();
-    let how = if watch == Watch::Everything {
+    let how = if role.watch() == Watch::Everything {
         "traced, to record what each test uses"
     } else {
         "plainly, to record outcomes and times"
