@@ -13,6 +13,10 @@ sys.path[:] = [entry for entry in sys.path if entry != _here]
 if "_CLAIMCHECK_JOURNAL" in os.environ and sys.version_info >= (3, 9):
     sys.path.insert(0, os.path.dirname(os.path.dirname(_here)))
     try:
+        # A program that is told to heed warnings must see those of the compiler too.
+        if not sys.warnoptions:
+            _cache = os.path.dirname(os.environ["_CLAIMCHECK_JOURNAL"].split(os.pathsep)[1])
+            __import__("_claimcheck.project.bytecode", fromlist=["*"]).keep_in(_cache)
         __import__("_claimcheck.project.watch.journal", fromlist=["*"]).report_from_subprocess()
     finally:
         del sys.path[0]

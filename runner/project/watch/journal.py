@@ -7,11 +7,9 @@ This module is imported by every Python subprocess, so it imports as little as i
 from __future__ import annotations
 
 import os
-import sys
 
 from ...common.channel import Channel, decode
 from ...common.errors import describe
-from .. import bytecode
 from .sensors import Listener, Sensors
 
 TYPE_CHECKING = False
@@ -26,7 +24,8 @@ VARIABLE = "_CLAIMCHECK_JOURNAL"
 
 class JournalWriter(Listener):
     def __init__(self, path: str, name_of: Callable[[str], str | None]) -> None:
-        self.path, self.name_of = path, name_of
+        self.path = self.own_file = path
+        self.name_of = name_of
         self.reported: set[object] = set()
         self._write("started", os.getppid())
 
@@ -49,8 +48,7 @@ class JournalWriter(Listener):
         self._write_once("folder", path)
 
     def file_written(self, path: str) -> None:
-        if path != self.path:
-            self._write_once("wrote", path)
+        self._write_once("wrote", path)
 
     def name_made_up(self, path: str) -> None:
         self._write("temporary", path)
@@ -112,10 +110,6 @@ class JournalReader:
 def report_from_subprocess() -> None:
     """Called as a new interpreter starts, if a test has started it."""
     traces_lines, journal, top = os.environ[VARIABLE].split(os.pathsep)
-
-    # A program that is told to heed warnings must see those of the compiler too.
-    if not sys.warnoptions:
-        bytecode.keep_in(os.path.dirname(journal))
     names: dict[str, str | None] = {}
 
     def name_of(path: str) -> str | None:

@@ -40,6 +40,9 @@ WRITING = os.O_WRONLY | os.O_RDWR
 class Listener:
     """A write is reported anywhere, by its absolute path, and a read only in the copy, by name."""
 
+    # The file that the listener itself opens, which is not reported.
+    own_file: str | None = None
+
     def line_ran(self, code: CodeType, line: int) -> None: ...
     def signature_read(self, code: CodeType) -> None: ...
     def code_read(self, code: CodeType) -> None: ...
@@ -127,6 +130,8 @@ class Sensors:
             self.lines.include(arguments[0])
 
     def _on_open(self, arguments: tuple[Any, ...], caller: FrameType | None) -> None:
+        if arguments[0] is self.listener.own_file:
+            return
         if path := self.path_in_copy(arguments[0]):
             self.listener.file_used(path, caller)
             if path.endswith(".py") and _reads_for_the_tests(caller):
