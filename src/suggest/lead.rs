@@ -31,7 +31,10 @@ impl Lead {
         fault: &Fault,
         file: &TestFile,
     ) -> Option<Self> {
+        let places = expectations.iter().filter_map(Expectation::place);
+        let fields = places.filter_map(|it| it.attributes().next());
         let costs = Costs {
+            most_reads: fields.map(|it| file.times_named(it)).max().unwrap_or(0),
             script: &script,
             on_variant: &on_variant,
             fault,
@@ -54,6 +57,8 @@ impl Lead {
 
 /// Each gives `None` for what nobody would write.
 struct Costs<'a> {
+    /// How often the test file reads its favourite among the attributes that differ.
+    most_reads: usize,
     script: &'a Script,
     on_variant: &'a Seen,
     fault: &'a Fault,
@@ -76,9 +81,16 @@ impl Costs<'_> {
 
     fn of_expectation(&self, expectation: &Expectation) -> Option<u32> {
         match expectation {
+            Expectation::Equals(_, Value::Bool(false)) if self.has_varied_an_equality() => None,
             Expectation::Equals(place, value) => {
                 let emptiness = self.of_emptiness(place, value);
                 Some(self.of_place(place)? + of_literal(value)? + emptiness)
+            }
+            // A piece of a `repr` cannot be read without the rest.
+            Expectation::Says(place, Excerpt::Start(_) | Excerpt::Part(_))
+                if place.steps.contains(&Access::View(View::Repr)) =>
+            {
+                None
             }
             Expectation::Says(place, text) => Some(self.of_place(place)? + of_text(text)?),
             Expectation::IsA(place, class) if self.is_made_by(class, place) => None,
@@ -99,16 +111,37 @@ impl Costs<'_> {
         !matches!(self.on_variant.ending, Ending::Returned(_))
     }
 
+    /// The same holds for the fields of a result that the variant does not give at all.
+    fn variant_has_no_result(&self) -> bool {
+        self.variant_fails() || self.on_variant.ending == Ending::Returned(Value::None)
+    }
+
+    /// That a changed input no longer equals the old answer says nothing about what it does give.
+    fn has_varied_an_equality(&self) -> bool {
+        let function = self.fault.function.as_ref();
+        let is_about_equality =
+            function.is_some_and(|it| ["__eq__", "__ne__"].contains(&&*it.name));
+        let subject = self.script.subject().value.as_ref();
+        self.script.oddness > 0 && !is_about_equality && subject.is_some_and(|it| it.is_equality)
+    }
+
+    /// If all the fields of a result differ, the one that the file reads most is what the result is for.
+    fn of_a_minor_field(&self, place: &Place) -> u32 {
+        let field = place.attributes().next();
+        let is_minor = field.is_some_and(|it| self.file.times_named(it) < self.most_reads);
+        4 * u32::from(is_minor && self.variant_has_no_result())
+    }
+
     /// Where a call only has to succeed, an empty field of its result says least.
     fn of_emptiness(&self, place: &Place, value: &Value) -> u32 {
         let is_empty = match value {
-            Value::None | Value::Named(_) | Value::Bool(_) => true,
+            Value::None | Value::Named(_) | Value::Bool(_) | Value::Int(0) => true,
             Value::List(items) | Value::Tuple(items) => items.is_empty(),
             Value::Dict(pairs) => pairs.is_empty(),
             _ => false,
         };
         match value {
-            _ if is_empty && self.variant_fails() && !place.steps.is_empty() => 12,
+            _ if is_empty && self.variant_has_no_result() && !place.steps.is_empty() => 12,
             Value::None if self.variant_fails() && !self.subject_returns_a_value() => 13,
             Value::None | Value::Named(_) => 5,
             _ => 0,
@@ -141,6 +174,12 @@ impl Costs<'_> {
             sum += match step {
                 // A test of a constant would only say it twice.
                 Access::Attribute(name) if !name.contains(char::is_lowercase) => return None,
+                // It only holds the message again.
+                Access::Attribute(name)
+                    if name == "args" && matches!(place.root, Root::Error(_)) =>
+                {
+                    return None;
+                }
                 // What the tests already read is known to be meant for callers.
                 Access::Attribute(name) if self.file.words.contains(name) => 2,
                 Access::Attribute(name) if self.fault.clues.mentions(name) => 6,
@@ -152,7 +191,7 @@ impl Costs<'_> {
                 Access::View(View::Repr) => 14,
             };
         }
-        Some(sum)
+        Some(sum + self.of_a_minor_field(place))
     }
 
     /// Whether the subject is likely to have changed `place`, which is within `variable`.

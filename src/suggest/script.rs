@@ -30,6 +30,8 @@ pub struct Expression {
     pub text: String,
     /// It needs no brackets before a dot or an operator.
     pub is_atom: bool,
+    /// It is of the form `a == b`.
+    pub is_equality: bool,
 }
 
 impl Statement {
@@ -130,6 +132,7 @@ impl Expression {
         Self {
             text: text.to_owned(),
             is_atom,
+            is_equality: (expression.as_compare_expr()).is_some_and(|it| it.ops[..] == [CmpOp::Eq]),
         }
     }
 
@@ -137,6 +140,7 @@ impl Expression {
         Self {
             text: text.into(),
             is_atom: true,
+            is_equality: false,
         }
     }
 

@@ -1,6 +1,6 @@
 //! The file that a suggested test goes into.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use ruff_python_ast::Stmt;
 use ruff_text_size::{Ranged, TextRange, TextSize};
@@ -35,6 +35,8 @@ pub struct TestFile {
     pub words: BTreeSet<String>,
     /// The `TestCase` that its first class derives from, as it is written there.
     pub base_class: Option<String>,
+    /// How often it names each attribute.
+    attributes: BTreeMap<String, usize>,
     opening: Opening,
     /// Where its closing `if __name__ == "__main__"` starts, or its end.
     tests_end: TextSize,
@@ -54,6 +56,7 @@ impl TestFile {
             globals: globals(module),
             words: syntax::words(&text).map(str::to_owned).collect(),
             base_class: base_class(module),
+            attributes: attributes(module),
             opening: Opening::of(module, tests_end(module)),
             tests_end: tests_end(module),
         };
@@ -63,6 +66,10 @@ impl TestFile {
     /// What it calls `module`, if it has imported that whole.
     pub fn name_for(&self, module: &str) -> Option<&str> {
         self.opening.modules.get(module).map(String::as_str)
+    }
+
+    pub fn times_named(&self, attribute: &str) -> usize {
+        self.attributes.get(attribute).copied().unwrap_or(0)
     }
 
     /// Its text with each of `tests`, which may begin with imports. Those go beside the file's own.
@@ -104,6 +111,15 @@ fn globals(module: &Module<'_>) -> BTreeSet<String> {
     let names = Names::of(module);
     let used = names.global_uses.into_iter().map(|(name, _)| name);
     used.chain(names.globals).collect()
+}
+
+fn attributes(module: &Module<'_>) -> BTreeMap<String, usize> {
+    let all = syntax::expressions(module.body).into_iter();
+    let mut times = BTreeMap::new();
+    for attribute in all.filter_map(|it| it.as_attribute_expr()) {
+        *times.entry(attribute.attr.to_string()).or_default() += 1;
+    }
+    times
 }
 
 fn base_class(module: &Module<'_>) -> Option<String> {

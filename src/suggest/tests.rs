@@ -7,6 +7,7 @@ use serde_json::json;
 use super::excerpt::Excerpt;
 use super::expectation::{self, Expectation};
 use super::inputs::Inputs;
+use super::lead::Lead;
 use super::literal::{self, Imports};
 use super::script::{Script, Statement};
 use super::syntax::{self, Constant};
@@ -252,6 +253,43 @@ fn no_input_is_of_the_wrong_kind_for_its_parameter() {
     for nonsense in ["separator=\"s", "separator=\"a", "until=1", "{2: 1, 2: 2}"] {
         assert!(!has(nonsense), "{nonsense}");
     }
+}
+
+/// The test of a script that returns `control` on the code and `variant` on the variant.
+fn written(
+    script: Script,
+    tests: &str,
+    control: serde_json::Value,
+    variant: serde_json::Value,
+) -> Option<String> {
+    let [control, variant] = [control, variant].map(|it| json!({ "returned": it }));
+    let (fault, file) = (Fault::default(), file(tests));
+    let found = between(control, variant.clone());
+    let lead = Lead::best(script, found, seen(variant), &fault, &file)?;
+    Some(Draft::new(&lead.script, &lead.expectation, &fault, &file)?.code())
+}
+
+#[test]
+fn of_a_result_that_the_variant_lacks_the_field_that_tests_read_most_is_asserted() {
+    let fields = json!([["named", {"dict": []}], ["span", {"int": 5}], ["value", {"str": "what the call has really found"}]]);
+    let result = json!({"object": {"class": null, "attributes": fields, "views": []}});
+    let tests = "r.named, r.named, r.span, r.value, r.value";
+    let code = written(script(&["find()"]), tests, result, json!("none")).unwrap();
+    assert!(code.contains("find().value =="), "{code}");
+}
+
+#[test]
+fn neither_a_piece_of_a_repr_nor_a_spoilt_equality_is_asserted() {
+    let shown = |end: &str| json!({"object": {"class": null, "attributes": [], "views": [["repr", {"str": "<a b> ".repeat(40) + end}]]}});
+    assert_eq!(written(script(&["f()"]), "", shown("c"), shown("d")), None);
+    let varied = Script {
+        oddness: 1,
+        ..script(&["f(3) == g(2)"])
+    };
+    assert_eq!(
+        written(varied, "", json!({"bool": false}), json!({"bool": true})),
+        None
+    );
 }
 
 proptest! {
