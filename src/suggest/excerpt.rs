@@ -1,7 +1,7 @@
 //! Of a long text, a test should hold only the few words that matter.
 
-/// A text up to this long is asserted whole.
-const SHORT: usize = 70;
+/// A text up to this long is asserted whole. One test then serves for every part of a message.
+const SHORT: usize = 180;
 /// An excerpt goes on for at least this far past the first difference.
 const BEYOND: usize = 24;
 
@@ -24,10 +24,10 @@ impl Excerpt {
             .take_while(|(a, b)| a == b)
             .count();
         let split = text.floor_char_boundary(same);
-        // It begins as late as will do: with the word that differs, the space before that, or the word before.
+        // It begins as late as will do: with the word that differs, or the word before.
         let word_at = |text: &str| text.rfind([' ', '\n']).map_or(0, |at| at + 1);
         let own = word_at(&text[..split]);
-        let starts = [own, own.saturating_sub(1), word_at(text[..own].trim_end())];
+        let starts = [own, word_at(text[..own].trim_end())];
         let least = text.ceil_char_boundary((split + BEYOND).min(text.len()));
         let end = text[least..]
             .find([' ', '\n'])

@@ -26,6 +26,9 @@ enum Role {
     Dot,
     /// `for` or `lambda`, whose commas part no items.
     Clause,
+    /// `=` or `==`.
+    Equals,
+    String,
     Other,
 }
 
@@ -60,6 +63,8 @@ fn tokens(module: &Module<'_>) -> Vec<Token> {
             Comma => Role::Comma,
             Dot => Role::Dot,
             For | Lambda => Role::Clause,
+            Equal | EqEqual => Role::Equals,
+            String => Role::String,
             _ => Role::Other,
         };
         open_strings -= i32::from(matches!(kind, FStringEnd | TStringEnd));
@@ -135,6 +140,9 @@ impl Breaker<'_> {
     /// Breaks within a pair of brackets, with one item to a line unless they are arguments that fit on one.
     fn add(&mut self, tokens: &[Token], ending: &str, depth: usize) {
         let whole = self.text(tokens) + ending;
+        if !self.fits(&whole, depth) && self.add_with_a_long_string(tokens, ending, depth) {
+            return;
+        }
         let pair = self
             .brackets_to_break(tokens, depth)
             .filter(|_| !self.fits(&whole, depth));
@@ -153,6 +161,41 @@ impl Breaker<'_> {
             }
         }
         self.add(&tokens[closing..], ending, depth);
+    }
+
+    /// Breaks `x == "a long text"` before the text, and a text that is still too long at its spaces.
+    /// Returns whether `tokens` are of that form.
+    fn add_with_a_long_string(&mut self, tokens: &[Token], ending: &str, depth: usize) -> bool {
+        let [before @ .., last] = tokens else {
+            return false;
+        };
+        let (opening, string) = (self.text(before) + " (", self.module.slice(last.range));
+        let is_within_brackets = !self.lines.is_empty();
+        match before.last().map(|it| it.role) {
+            _ if last.role != Role::String => return false,
+            None if is_within_brackets => {
+                let room = self.width.saturating_sub(depth * LEVEL + ending.len());
+                let mut parts = parts_of_string(string, room);
+                if let Some(last) = parts.last_mut() {
+                    *last += ending;
+                }
+                self.lines
+                    .extend(parts.into_iter().map(|text| Line { depth, text }));
+            }
+            Some(Role::Equals) if string.len() > opening.len() && self.fits(&opening, depth) => {
+                self.lines.push(Line {
+                    depth,
+                    text: opening,
+                });
+                self.add(&[*last], "", depth + 1);
+                self.lines.push(Line {
+                    depth,
+                    text: format!("){ending}"),
+                });
+            }
+            _ => return false,
+        }
+        true
     }
 
     /// The positions of the last pair before which the line fits, or else of the widest.
@@ -176,6 +219,28 @@ impl Breaker<'_> {
     fn fits(&self, text: &str, depth: usize) -> bool {
         depth * LEVEL + text.chars().count() <= self.width
     }
+}
+
+/// Literals that Python joins to the one in `source`. Each is at most `width` wide, if its words allow.
+fn parts_of_string(source: &str, width: usize) -> Vec<String> {
+    let (opening, rest) = source.split_at(source.find(['"', '\'']).map_or(0, |at| at + 1));
+    let (text, quote) = rest.split_at(rest.len().saturating_sub(1));
+    // Triple quotes need another ending, and the name in `\N{EM DASH}` must stay in one piece.
+    if text.is_empty() || text.starts_with(quote) || text.contains("\\N{") {
+        return vec![source.to_owned()];
+    }
+    let room = width.saturating_sub(opening.len() + quote.len());
+    let mut parts: Vec<String> = Vec::new();
+    for word in text.split_inclusive(' ') {
+        match parts.last_mut() {
+            Some(last) if last.chars().count() + word.chars().count() <= room => *last += word,
+            _ => parts.push(word.to_owned()),
+        }
+    }
+    parts
+        .iter()
+        .map(|it| format!("{opening}{it}{quote}"))
+        .collect()
 }
 
 /// The positions of the pairs that are within no other.

@@ -13,6 +13,8 @@ use crate::sandbox::observing::{Ending, Name, Seen, Value, View};
 
 /// A longer expected value is too much to check by eye.
 const LONGEST_LITERAL: usize = 160;
+/// Words are easier to check than data.
+const LONGEST_TEXT: usize = 240;
 
 #[derive(Clone)]
 pub struct Lead {
@@ -208,18 +210,22 @@ impl Costs<'_> {
 
 fn of_literal(value: &Value) -> Option<u32> {
     let text = literal::of(value, &mut Imports::new())?;
-    let is_an_address = text.contains(" at 0x");
     let length = text.len() as u32;
-    (text.len() <= LONGEST_LITERAL && !is_an_address)
+    (text.len() <= LONGEST_LITERAL && !has_an_address(&text))
         .then_some(length / 20 + length.saturating_sub(60) / 5)
+}
+
+fn has_an_address(text: &str) -> bool {
+    text.contains(" at 0x")
 }
 
 fn of_text(excerpt: &Excerpt) -> Option<u32> {
     let is_partial = !matches!(excerpt, Excerpt::Whole(_));
     // "Must be at least None" shows an input that the code was never meant for.
     let shows_misuse = syntax::words(excerpt.text()).any(|word| word == "None");
-    let of_words = of_literal(&Value::Str(excerpt.text().into()))?;
-    Some(of_words + 4 * u32::from(is_partial) + 10 * u32::from(shows_misuse))
+    let text = literal::string(excerpt.text());
+    let cost = text.len() as u32 / 16 + 6 * u32::from(is_partial) + 10 * u32::from(shows_misuse);
+    (text.len() <= LONGEST_TEXT && !has_an_address(&text)).then_some(cost)
 }
 
 fn of_trouble(trouble: &Trouble) -> Option<u32> {

@@ -3,8 +3,9 @@
 use ruff_python_ast::{Expr, ExprCall};
 use ruff_text_size::{Ranged, TextRange};
 
+use super::literal;
 use super::script::{Script, Statement};
-use super::syntax;
+use super::syntax::{self, Constant};
 use crate::python::{self, Module};
 
 /// A statement up to this long is taken in at a glance, and keeps the input that a person chose.
@@ -115,10 +116,14 @@ fn without_statements(script: &Script) -> Vec<Script> {
     found
 }
 
-/// Edits that take some items out of a collection, or a keyword out of a call.
+/// Edits that take some items out of a collection, lines out of a text, or a keyword out of a call.
 fn cuts(module: &Module<'_>) -> Vec<(TextRange, String)> {
     let mut found = Vec::new();
     for expression in syntax::expressions(module.body) {
+        if let Some(Constant::Str(text)) = Constant::of(expression) {
+            let shorter = with_fewer_lines(&text).into_iter();
+            found.extend(shorter.map(|it| (expression.range(), literal::string(&it))));
+        }
         let items = syntax::items(expression, module);
         let kept = match expression {
             Expr::Call(call) => {
@@ -138,6 +143,18 @@ fn cuts(module: &Module<'_>) -> Vec<(TextRange, String)> {
         found.extend(kept.into_iter().map(edit));
     }
     found
+}
+
+/// A text of several lines without the indent that it had in its test, and with some lines left out.
+fn with_fewer_lines(text: &str) -> Vec<String> {
+    if !text.contains('\n') {
+        return Vec::new();
+    }
+    let lines = Vec::from_iter(text.trim().lines().map(str::trim));
+    let kept = selections(&lines).into_iter().chain([lines]);
+    kept.map(|it| it.join("\n"))
+        .filter(|it| it != text)
+        .collect()
 }
 
 /// Each item alone, each half, and all but one.

@@ -292,6 +292,30 @@ fn neither_a_piece_of_a_repr_nor_a_spoilt_equality_is_asserted() {
     );
 }
 
+#[test]
+fn a_message_of_a_few_sentences_is_asserted_whole_on_short_lines() {
+    let message = "The function 'compare' is deprecated. It has been so since version 3.0.0. Use the method of the same name instead.";
+    let [own, other] = [message, &message.replace("Use", "XXUse")].map(|it| json!({"str": it}));
+    assert_eq!(
+        written(script(&["advice()"]), "", own, other).unwrap(),
+        "def test_advice():\n    result = advice()\n    assert result == (\n        \
+         \"The function 'compare' is deprecated. It has been so since version \"\n        \
+         \"3.0.0. Use the method of the same name instead.\"\n    )\n"
+    );
+}
+
+#[test]
+fn a_long_text_is_offered_without_its_indent_and_with_each_line_alone() {
+    let page = script(&[r"read('\n        <html>\n        <meta name=a>\n        </html>\n    ')"]);
+    let texts = Vec::from_iter(simpler::versions_of(&page).iter().map(Script::text));
+    for wanted in [
+        r#"read("<meta name=a>")"#,
+        r#"read("<html>\n<meta name=a>\n</html>")"#,
+    ] {
+        assert!(texts.contains(&wanted.into()), "{texts:?}");
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 
@@ -306,7 +330,18 @@ proptest! {
     }
 
     #[test]
-    fn an_excerpt_holds_for_its_text_and_not_for_the_other(start in "[aé \n]{0,90}", own in "[ab ]{0,3}", other in "[ab ]{0,3}", end in "[aé ]{0,90}") {
+    fn a_string_that_is_broken_over_lines_keeps_its_value(text in "[a \\\\\"'\n{N]{0,120}") {
+        let source = literal::string(&text);
+        for statement in [format!("x = {source}"), format!("f({source}, y)")] {
+            let lines = layout::broken(&layout::Line { depth: 0, text: statement }, 30);
+            let joined = Vec::from_iter(lines.into_iter().map(|it| it.text)).join("\n");
+            let read = with_module(&joined, |it| Vec::from_iter(syntax::expressions(it.body).into_iter().filter_map(Constant::of)));
+            prop_assert_eq!(read, Ok(vec![Constant::Str(text.clone())]));
+        }
+    }
+
+    #[test]
+    fn an_excerpt_holds_for_its_text_and_not_for_the_other(start in "[aé \n]{0,200}", own in "[ab ]{0,3}", other in "[ab ]{0,3}", end in "[aé ]{0,90}") {
         prop_assume!(own != other);
         let [text, other] = [own, other].map(|middle| format!("{start}{middle}{end}"));
         let excerpt = Excerpt::telling_apart(&text, &other);
