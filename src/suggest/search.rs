@@ -27,7 +27,7 @@ const MOST_SIMPLIFICATIONS: usize = 6;
 const MOST_STATEMENTS: usize = 10;
 const MOST_COST: u32 = 42;
 /// Nor is one whose inputs are further than this from any that a person wrote.
-const MOST_ODDNESS: u32 = 6;
+const MOST_ODDNESS: u32 = 5;
 /// A lead this cheap is taken without looking for a better one.
 const LOW_COST: u32 = 16;
 

@@ -316,6 +316,35 @@ fn a_long_text_is_offered_without_its_indent_and_with_each_line_alone() {
     }
 }
 
+/// Each variation of `call`, with its oddness, for a fault in the last line of `code`.
+fn all_inputs(code: &str, call: &str) -> BTreeMap<String, u32> {
+    let fault = Fault::between(
+        "lib.py",
+        &format!("{code} or 0\n"),
+        &format!("{code} and 0\n"),
+    )
+    .unwrap();
+    let seed = script(&[call]);
+    let variations = Inputs::new(&fault, &file(""), std::slice::from_ref(&seed)).variations(&seed);
+    let varied = variations.iter().rev().filter_map(|it| it.of(&seed));
+    varied.map(|it| (it.text(), it.oddness)).collect()
+}
+
+#[test]
+fn inputs_that_read_as_nonsense_are_left_out_or_come_last() {
+    let joined = all_inputs("def f(tags):\n    return '|'.join(tags)", "f(['a'])");
+    assert!(joined.keys().all(|it| !it.contains('|')), "{joined:?}");
+    let words = all_inputs("def f(s):\n    return s == 'series'", "f('word')");
+    assert!(
+        words.keys().all(|it| !it.contains("wordseries")),
+        "{words:?}"
+    );
+    let other = all_inputs("def g(kind): pass\ndef f(path):\n    return path", "g(int)");
+    assert!(!other.contains_key("f(int)"), "{other:?}");
+    let marks = all_inputs("def f(s):\n    return s in ('[', '-')", "f('a-b')");
+    assert_eq!(marks["f(\"a[b\")"], 5);
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 

@@ -40,7 +40,7 @@ impl Clues {
             found.copied().collect()
         };
         let constants_on =
-            |lines: &BTreeSet<u32>| distinct(on(lines).into_iter().filter_map(Constant::of));
+            |lines: &BTreeSet<u32>| distinct(possible_inputs(&on(lines)).into_iter());
         let words_on = |lines: &BTreeSet<u32>| -> BTreeSet<String> {
             let names = on(lines).into_iter().filter_map(last_name);
             names.map(str::to_owned).collect()
@@ -75,7 +75,7 @@ impl Clues {
         let constants = python::with_module(variant, |module| {
             let all = syntax::expressions(module.body).into_iter();
             let own = all.filter(|it| changed.contains(&module.line(*it)));
-            own.filter_map(Constant::of).collect::<Vec<_>>()
+            possible_inputs(&Vec::from_iter(own))
         });
         let constants = constants.into_iter().flatten();
         let unmarked = constants.filter(|it| !it.source().contains(MARKER));
@@ -137,6 +137,15 @@ fn changed_attributes(body: &[Stmt]) -> BTreeSet<String> {
     // A property often shows `_total` as `total`.
     let names = changed.map(|it| it.attr.trim_start_matches('_'));
     names.map(str::to_owned).collect()
+}
+
+/// The constants among `all`, but for the glue of `"|".join(parts)`, which is only ever put out.
+fn possible_inputs(all: &[&Expr]) -> Vec<Constant> {
+    let attributes = all.iter().filter_map(|it| it.as_attribute_expr());
+    let joins = attributes.filter(|it| it.attr.as_str() == "join");
+    let glue = Vec::from_iter(joins.map(|it| it.value.range()));
+    let others = all.iter().filter(|it| !glue.contains(&it.range()));
+    others.copied().filter_map(Constant::of).collect()
 }
 
 fn is_inequality(expression: &Expr) -> bool {

@@ -150,13 +150,15 @@ impl Varier<'_> {
         keywords.into_iter().map(with_keyword).collect()
     }
 
-    /// The same arguments go to the faulty function, in place of another of its file.
+    /// The same arguments go to the faulty function, in place of another of its file that takes the like.
     fn of_the_faulty_function(&self, call: &Call<'_>) -> Option<Idea> {
         let faulty = self.fault.public_function()?;
         let is_alike = faulty.class.is_none() || call.node.func.is_attribute_expr();
         let owner = call.callee.strip_suffix(call.name)?;
         let text = format!("{owner}{}({})", faulty.name, call.given.join(", "));
-        (is_alike && faulty.name != call.name && !call.signatures.is_empty())
+        let first_parameter = |it: &Signature| it.parameters.first().map(|it| it.name.clone());
+        let takes_the_same = |it: &&Signature| first_parameter(it) == first_parameter(faulty);
+        (is_alike && faulty.name != call.name && call.signatures.iter().any(takes_the_same))
             .then(|| Idea::new(text, Promise::Fair, "").odd(4))
     }
 

@@ -13,6 +13,7 @@ const MOST_TOKENS: usize = 12;
 /// A string of a chosen length is written out up to this, and as `"a" * 64` beyond it.
 const LONGEST_WRITTEN_OUT: usize = 12;
 const LONGEST: usize = 10_000;
+const LONGEST_AFFIX: usize = 3;
 
 /// Which kind of literal a string is.
 #[derive(Clone, Copy)]
@@ -52,6 +53,12 @@ fn tokens(text: &str) -> Vec<Token> {
     found
 }
 
+/// For each kind of bracket, how many more open than close.
+fn open_brackets(text: &str) -> [isize; 3] {
+    let count = |bracket: char| text.matches(bracket).count() as isize;
+    [('(', ')'), ('[', ']'), ('{', '}')].map(|(opening, closing)| count(opening) - count(closing))
+}
+
 impl Varier<'_> {
     pub(super) fn for_string(&self, text: &str, spelling: Spelling) -> Vec<Idea> {
         let string = Rewriter {
@@ -60,12 +67,18 @@ impl Varier<'_> {
             spelling,
             clues: &self.fault.clues,
         };
+        let brackets = open_brackets(text);
         let with_pieces = self.pieces.iter().flat_map(|it| string.with_piece(it));
         with_pieces
             .chain(string.as_a_whole())
             .chain(string.tokens.iter().flat_map(|it| string.at_token(it)))
             .chain(string.with_other_numbers(&self.boundaries))
             .chain(string.of_other_lengths(&self.boundaries))
+            .map(|idea| match open_brackets(&idea.text) == brackets {
+                true => idea,
+                // Half of a pair makes a malformed input, which is worth a test only as the one change.
+                false => idea.odd(5),
+            })
             .collect()
     }
 }
@@ -83,6 +96,15 @@ impl Rewriter<'_> {
         Idea::new(self.spelling.of(text), promise, twist)
     }
 
+    /// Whether it is a word or an identifier, for which another could stand.
+    fn is_one_name(&self) -> bool {
+        self.text.starts_with(char::is_alphabetic)
+            && self
+                .text
+                .chars()
+                .all(|it| it.is_alphanumeric() || "_-".contains(it))
+    }
+
     fn replacing(&self, range: &Range<usize>, new: &str) -> String {
         [&self.text[..range.start], new, &self.text[range.end..]].concat()
     }
@@ -93,7 +115,12 @@ impl Rewriter<'_> {
         let (twist, lesser) = (twist_for(new), piece.promise.lower());
         let idea = |text: &str, promise, oddness| self.idea(text, promise, &twist).odd(oddness);
         let is_word = kind == Kind::Letters && new.chars().count() > 2;
-        let mut ideas = vec![idea(new, piece.promise, if is_word { 1 } else { 4 })];
+        let of_replacing = match is_word {
+            true if self.is_one_name() => 1,
+            true => 3,
+            false => 4,
+        };
+        let mut ideas = vec![idea(new, piece.promise, of_replacing)];
         if is_word {
             ideas.push(
                 self.idea(
@@ -110,7 +137,8 @@ impl Rewriter<'_> {
         }
         for Token { range, kind: own } in &self.tokens {
             // Where the input has one word that the code knows, another is likely to fit.
-            let is_known = self.clues.vocabulary.contains(&text[range.clone()]);
+            let is_known =
+                kind != Kind::Other && self.clues.vocabulary.contains(&text[range.clone()]);
             if *own == kind {
                 let (promise, oddness) = if is_known {
                     (piece.promise, 1)
@@ -124,13 +152,18 @@ impl Rewriter<'_> {
                 ideas.push(idea(&inserted, Promise::Low, 4));
             }
         }
-        // A mark at either end is an edge case. Two words run together are nonsense.
-        let of_joining = if kind == Kind::Other { 3 } else { 6 };
-        ideas.push(idea(&format!("{text}{new}"), lesser, of_joining));
-        ideas.push(idea(&format!("{new}{text}"), lesser, of_joining));
+        // A mark at either end is an edge case, and a few letters may be an affix. Two words run
+        // together are nonsense.
+        if kind == Kind::Other || new.len() <= LONGEST_AFFIX {
+            let of_joining = if kind == Kind::Other { 3 } else { 4 };
+            ideas.push(idea(&format!("{text}{new}"), lesser, of_joining));
+            ideas.push(idea(&format!("{new}{text}"), lesser, of_joining + 1));
+        }
         if kind == Kind::Other && !is_far_off {
             ideas.push(idea(&format!("{text}{new}{text}"), lesser, 3));
-            ideas.push(idea(&format!("{new}{text}{new}"), lesser, 3));
+            if self.clues.mentions_part(&["strip"]) {
+                ideas.push(idea(&format!("{new}{text}{new}"), lesser, 3));
+            }
         }
         ideas
     }
