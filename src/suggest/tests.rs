@@ -345,6 +345,14 @@ fn inputs_that_read_as_nonsense_are_left_out_or_come_last() {
     assert_eq!(marks["f(\"a[b\")"], 5);
 }
 
+#[test]
+fn a_docstring_that_expects_an_error_offers_the_call_that_raises_it() {
+    let code = "def f(n):\n    \"\"\"\n    >>> with raises(Low):\n    ...     f(-1)\n    \"\"\"\n    raise Low('a')\n";
+    let fault = Fault::between("lib.py", code, &code.replace("'a'", "'b'")).unwrap();
+    let replays = replay::examples::of(&fault, &file(""));
+    assert_eq!(replays[0].moves[0].statement.text, "f(-1)");
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 

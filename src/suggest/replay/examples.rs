@@ -142,7 +142,7 @@ fn importable(code: &Module<'_>, module: Option<&str>) -> BTreeMap<String, Impor
     found.into_iter().map(|it| (it.name.clone(), it)).collect()
 }
 
-/// The statements after `>>>`. Of `print(x)`, only `x` is kept.
+/// The statements after `>>>`. Of `print(x)` and of `with raises(Error): x`, only `x` is kept.
 fn in_docstring(definition: &Stmt) -> Vec<String> {
     let body = match definition {
         Stmt::FunctionDef(it) => &it.body[..],
@@ -175,6 +175,12 @@ fn in_docstring(definition: &Stmt) -> Vec<String> {
             .and_then(|it| it.strip_suffix(')'));
         printed.map(str::to_owned).unwrap_or(text)
     };
+    let without_raises = |text: String| match text.split_once(":\n") {
+        Some((header, body)) if header.starts_with("with ") && header.contains("raises(") => {
+            body.trim().to_owned()
+        }
+        _ => text,
+    };
     let is_plain = |text: &String| {
         !["for ", "while ", "with ", "if ", "try:"]
             .iter()
@@ -182,6 +188,7 @@ fn in_docstring(definition: &Stmt) -> Vec<String> {
     };
     found
         .into_iter()
+        .map(without_raises)
         .map(without_print)
         .filter(is_plain)
         .collect()
