@@ -353,6 +353,15 @@ fn a_docstring_that_expects_an_error_offers_the_call_that_raises_it() {
     assert_eq!(replays[0].moves[0].statement.text, "f(-1)");
 }
 
+#[test]
+fn a_test_is_named_after_the_faulty_class_and_not_after_what_wraps_it() {
+    let code = "class Range:\n    def __call__(self, n):\n        return n\n";
+    let fault = Fault::between("lib.py", code, &code.replace("return n", "pass")).unwrap();
+    let script = script(&["Schema(Range()).check(1)"]);
+    let draft = Draft::new(&script, &Expectation::Succeeds, &fault, &file(""));
+    assert_eq!(draft.unwrap().name, "range_succeeds");
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 

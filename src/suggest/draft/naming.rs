@@ -22,11 +22,14 @@ pub fn name(script: &Script, expectation: &Expectation, fault: &Fault) -> String
     }
 }
 
-/// The faulty function if the script names it, or else the last thing that it calls.
+/// The faulty function or its class if the script names it, or else the last thing that it calls.
 fn called<'a>(script: &'a Script, fault: &'a Fault) -> &'a str {
     let text = script.text();
-    let faulty = fault.function.as_ref().map(|it| it.name.as_str());
-    let faulty = faulty.filter(|name| syntax::words(&text).any(|word| word == *name));
+    let function = fault.function.iter();
+    let mut names = function
+        .flat_map(|it| [Some(it.name.as_str()), it.class.as_deref()])
+        .flatten();
+    let faulty = names.find(|name| syntax::words(&text).any(|word| word == *name));
     let statements = script.statements.iter().rev();
     let mut callees = statements.filter_map(|it| it.callee.as_deref());
     let is_telling = |name: &&str| !syntax::is_builtin(name) && !script.binds(name);
