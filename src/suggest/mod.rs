@@ -54,7 +54,7 @@ pub fn with_distinct_names<'a>(
             .iter()
             .position(|it| it.does_the_same_as(draft))
             .unwrap_or_else(|| {
-                let named = draft.clone().avoiding(taken);
+                let named = draft.clone().avoiding(taken).beside(known);
                 taken.extend(named.names());
                 known.push(named);
                 known.len() - 1

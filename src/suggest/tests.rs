@@ -362,6 +362,21 @@ fn a_test_is_named_after_the_faulty_class_and_not_after_what_wraps_it() {
     assert_eq!(draft.unwrap().name, "range_succeeds");
 }
 
+#[test]
+fn two_tests_of_one_file_never_import_different_things_under_one_name() {
+    let file = file("");
+    let drafts = ["shop", "bank"].map(|module| {
+        let class = json!({"returned": {"named": {"path": "Error", "import": {"module": module}}}});
+        let expectation = &between(class, json!({"returned": "none"}))[0];
+        Draft::new(&script(&["f()"]), expectation, &Fault::default(), &file).unwrap()
+    });
+    let found = with_distinct_names(drafts.iter().map(|it| Some((&file, it))));
+    assert_eq!(
+        found[1].as_ref().unwrap().code,
+        "def test_f_2():\n    from bank import Error\n    assert f() == Error\n"
+    );
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 

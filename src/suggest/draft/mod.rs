@@ -24,6 +24,8 @@ pub struct Draft {
     /// What it is about, in snake case.
     pub topic: String,
     imports: Imports,
+    /// Those of them that go within the test, since another test of the file has the name for something else.
+    local_imports: Imports,
     fixtures: Vec<String>,
     /// Set if it is a method of a class of its own.
     base_class: Option<String>,
@@ -81,6 +83,7 @@ impl Draft {
             name: String::new(),
             topic: String::new(),
             imports: Imports::from_iter(lacks_unittest.then(|| Import::of_module("unittest"))),
+            local_imports: Imports::new(),
             fixtures: Vec::new(),
             base_class: is_method.then(|| base_class.to_owned()),
             body,
@@ -98,6 +101,20 @@ impl Draft {
             self.name = format!("{wanted}_{number}");
         }
         self
+    }
+
+    /// Keeps to itself each import that would take a name from one of the `earlier` tests of its file.
+    pub fn beside(mut self, earlier: &[Self]) -> Self {
+        let clashes = |own: &&Import| {
+            let mut others = earlier.iter().flat_map(Self::top_imports);
+            others.any(|it| it.name == own.name && it.from != own.from)
+        };
+        self.local_imports = self.imports.iter().filter(clashes).cloned().collect();
+        self
+    }
+
+    fn top_imports(&self) -> impl Iterator<Item = &Import> {
+        self.imports.difference(&self.local_imports)
     }
 
     /// That of its class, if it has one, and that of its function.
@@ -121,11 +138,13 @@ impl Draft {
         };
         let levels = headers.len();
         let headers = (0..).zip(headers).map(|(depth, text)| Line { depth, text });
-        let body = self.body.iter().map(|line| Line {
+        let local_imports = literal::import_statements(&self.local_imports).into_iter();
+        let local_imports = local_imports.map(|text| Line { depth: 0, text });
+        let body = local_imports.chain(self.body.clone()).map(|line| Line {
             depth: levels + line.depth,
-            text: line.text.clone(),
+            text: line.text,
         });
-        let imports = literal::import_statements(&self.imports).into_iter();
+        let imports = literal::import_statements(self.top_imports()).into_iter();
         let imports: String = imports.map(|it| it + "\n").collect();
         let gap = if imports.is_empty() { "" } else { "\n\n" };
         imports + gap + &self.conventions.write(headers.chain(body))
