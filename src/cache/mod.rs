@@ -8,6 +8,7 @@
 
 pub mod contents;
 mod edits;
+mod libraries;
 mod old_suite;
 mod passes;
 pub mod place;

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::contents::digest_of;
 use super::edits::{Edits, Skeletons};
+use super::libraries;
 use super::results::Step;
 use super::snapshot::Snapshot;
 use super::store::Entry;
@@ -35,6 +36,12 @@ fn say_all_is_run(why: &str) {
     tracing::debug!(target: RUN_EVENTS, "Cache: every test is recorded, because {why}");
 }
 
+fn say_how_much_holds(record: &Record, changed: &HashSet<String>) {
+    let kept = record.iter().filter(|it| !changed.contains(&it.1.item.id));
+    let (kept, all) = (kept.count(), count(record.iter().count(), "test"));
+    tracing::debug!(target: RUN_EVENTS, "Cache: the record of {kept} of {all} still holds");
+}
+
 impl Shelf<'_> {
     /// The last record, unless all of it is outdated.
     pub(super) fn usable_past(&self) -> Option<Past> {
@@ -62,7 +69,7 @@ impl Shelf<'_> {
             }
         }
         let record = Record::take(sessions, None)?;
-        self.keep(&record, None);
+        self.keep(&record, self.skeletons_of(&record), None);
         Ok(record)
     }
 
@@ -73,6 +80,7 @@ impl Shelf<'_> {
             Err(why) => return Ok(Err(why)),
         };
         let outdated = outdated_tests(&past.record, &edits);
+        let registered = libraries::registrations(&past.record, &past.skeletons);
         let mut old = past.record;
         if edits.touch_loaded_code() {
             old = old.with_lines_moved(|lines| edits.shift(lines));
@@ -90,15 +98,19 @@ impl Shelf<'_> {
             Some(Renewed { record, changed }) => (record, changed),
             None => (&old, &none),
         };
-        let kept = record.iter().filter(|it| !changed.contains(&it.1.item.id));
-        let (kept, all) = (kept.count(), count(record.iter().count(), "test"));
-        tracing::debug!(target: RUN_EVENTS, "Cache: the record of {kept} of {all} still holds");
         if edits.is_empty() && changed.is_empty() {
+            say_how_much_holds(record, changed);
             self.store.put(&self.name, &[]);
             self.edition.get_or_init(|| past.edition);
         } else {
+            let skeletons = self.skeletons_of(record);
+            let now = libraries::registrations(record, &skeletons);
+            if let Some(why) = libraries::doubt(&registered, &now) {
+                return Ok(Err(why));
+            }
+            say_how_much_holds(record, changed);
             let step = Step::new(&past.edition, &edits, (&old, record), changed);
-            self.keep(record, Some(&step));
+            self.keep(record, skeletons, Some(&step));
         }
         Ok(Ok(match new {
             Some(renewed) => renewed.record,
@@ -135,25 +147,30 @@ impl Shelf<'_> {
         with_module(&text, |module| Skeleton::of(module, holds_tests)).ok()
     }
 
+    /// Of the Python files that the tests have run.
+    fn skeletons_of(&self, record: &Record) -> Skeletons {
+        let traces = record.iter().map(|(_, test)| &test.trace);
+        let traces = traces.chain([&record.summary.shared]);
+        let run_files: BTreeSet<_> = traces.flat_map(|trace| trace.lines.keys()).collect();
+        run_files
+            .into_iter()
+            .filter(|file| file.ends_with(".py"))
+            .filter_map(|file| Some((file.clone(), self.skeleton(file)?)))
+            .collect()
+    }
+
     /// Stores `record`, with whatever `step` carries over to it.
-    fn keep(&self, record: &Record, step: Option<&Step<'_>>) {
+    fn keep(&self, record: &Record, skeletons: Skeletons, step: Option<&Step<'_>>) {
         // Two runs at once that find the same give it the same name, and so can share their results.
         let outcomes = record.iter().map(|(_, test)| {
             let (id, is_sound) = (&test.item.id, test.is_sound());
             format!("{id} {is_sound}")
         });
         let edition = digest_of(outcomes.chain([self.snapshot.digest()]));
-        let traces = record.iter().map(|(_, test)| &test.trace);
-        let traces = traces.chain([&record.summary.shared]);
-        let run_files: BTreeSet<_> = traces.flat_map(|trace| trace.lines.keys()).collect();
-        let skeletons = run_files
-            .into_iter()
-            .filter(|file| file.ends_with(".py"))
-            .filter_map(|file| Some((file.clone(), self.skeleton(file)?)));
         let past = Past {
             edition: edition.clone(),
             snapshot: self.snapshot.clone(),
-            skeletons: skeletons.collect(),
+            skeletons,
             linked: self.workspace.plan().shared.to_vec(),
             record,
         };

@@ -16,6 +16,7 @@ pub mod names;
 pub mod outline;
 pub mod parts;
 pub mod references;
+pub mod registrations;
 pub mod skeleton;
 pub mod source;
 pub mod special_cases;

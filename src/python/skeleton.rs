@@ -10,6 +10,7 @@ use ruff_python_ast::{Expr, Stmt, StmtFunctionDef};
 use ruff_text_size::Ranged;
 use serde::{Deserialize, Serialize};
 
+use super::registrations::{self, Registrations};
 use super::{Module, blocks, dotted, last_line};
 use crate::common::digest;
 
@@ -59,6 +60,7 @@ pub struct Skeleton {
     holds_tests: bool,
     /// The outermost ones, by qualified name. Several of one name are told apart by a number.
     pub functions: BTreeMap<String, Function>,
+    pub registrations: Registrations,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -141,6 +143,7 @@ impl Skeleton {
             shape_lines,
             shape_prying: Prying::of(&shape),
             functions,
+            registrations: registrations::find(module),
         }
     }
 

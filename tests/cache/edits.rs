@@ -73,6 +73,21 @@ fn a_function_that_comes_to_write_what_a_later_test_reads() {
 }
 
 #[test]
+fn a_function_that_comes_to_leave_something_in_a_library() {
+    let test = "import ages, copyreg, shop\n\
+        def test_first():\n    assert ages.visit()\n\
+        def test_second():\n    assert shop.is_adult(getattr(copyreg, 'age', 40))\n";
+    let ages = "import copyreg\n\
+        def leave():\n    copyreg.age = 18\n\
+        def visit():\n    return True\n";
+    for statement in ["copyreg.age = 18", "leave()"] {
+        is_noticed(&[("ages.py", ages), ("tests/test_it.py", test)], |it| {
+            replace(it, "ages.py", "return", &format!("{statement}\n    return"))
+        });
+    }
+}
+
+#[test]
 fn a_function_that_comes_to_call_the_mutated_one() {
     let ages = "import shop\ndef check():\n    return True\n";
     let test = "import ages\ndef test_it():\n    assert ages.check()\n";
