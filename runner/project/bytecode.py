@@ -9,11 +9,14 @@ Every Python subprocess imports this module, so it imports as little as it can.
 
 from __future__ import annotations
 
-import marshal
-import os
 import sys
 from _frozen_importlib_external import MAGIC_NUMBER, SourceFileLoader
 from _imp import source_hash
+
+# These are bound now, since a test may have mocked them by the time that it imports something.
+from marshal import dumps, loads
+from os import O_CREAT, O_EXCL, O_WRONLY, close, write
+from os import open as open_descriptor
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,13 +31,16 @@ COMPILER = int.from_bytes(MAGIC_NUMBER, "little") + sys.flags.optimize
 
 def keep_in(folder: str) -> None:
     usual = SourceFileLoader.source_to_code
+    # A test that writes a source there may expect the compiler's warnings each time.
+    temporary = tuple(f"{folder.rpartition('/')[0]}/{name}/" for name in ("tmp", "home"))
 
     def source_to_code(loader: Any, data: Any, path: Any, *more: Any, **options: Any) -> CodeType:
-        if options or type(data) not in (bytes, str) or type(path) is not str:
+        is_usual = not options and type(data) in (bytes, str) and type(path) is str
+        if not is_usual or path.startswith(temporary):
             return usual(loader, data, path, *more, **options)
-        entry = f"{folder}/{source_hash(COMPILER, marshal.dumps((path, data), 2)).hex()}"
+        entry = f"{folder}/{source_hash(COMPILER, dumps((path, data), 2)).hex()}"
         try:
-            return marshal.loads(_read(loader, entry))  # type: ignore[no-any-return]
+            return loads(_read(loader, entry))  # type: ignore[no-any-return]
         except (OSError, EOFError, ValueError):
             code = usual(loader, data, path, *more)
         _write(entry, code)
@@ -51,12 +57,12 @@ def _read(loader: Any, entry: str) -> bytes:
 def _write(entry: str, code: CodeType) -> None:
     """Only the first of two processes writes. A reader that is too early finds it cut short."""
     try:
-        descriptor = os.open(entry, os.O_WRONLY | os.O_CREAT | os.O_EXCL)
+        descriptor = open_descriptor(entry, O_WRONLY | O_CREAT | O_EXCL)
     except OSError:
         return
     try:
-        os.write(descriptor, marshal.dumps(code))
+        write(descriptor, dumps(code))
     except OSError:
         pass
     finally:
-        os.close(descriptor)
+        close(descriptor)

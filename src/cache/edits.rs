@@ -20,6 +20,8 @@ pub struct Edits<'a> {
     /// As they were before.
     skeletons: &'a Skeletons,
     files: BTreeMap<String, FileEdit<'a>>,
+    /// The lines of those files that run on import or in a shared fixture.
+    shared_lines: Lines,
     /// The names of the plain tests that were added, edited or removed.
     tests: BTreeSet<String>,
     has_history_moved: bool,
@@ -38,19 +40,10 @@ enum FileEdit<'a> {
 }
 
 impl<'a> Edits<'a> {
-    pub fn none(skeletons: &'a Skeletons) -> Self {
-        Self {
-            skeletons,
-            files: BTreeMap::new(),
-            tests: BTreeSet::new(),
-            has_history_moved: false,
-            is_another_day: false,
-        }
-    }
-
     /// `read` gives a file's skeleton as it is now. The error says why everything is outdated.
     pub fn between(
         (old, skeletons): (&Snapshot, &'a Skeletons),
+        shared: &Trace,
         new: &Snapshot,
         read: impl Fn(&str) -> Option<Skeleton>,
     ) -> Result<Self, String> {
@@ -62,9 +55,14 @@ impl<'a> Edits<'a> {
         if let Some(file) = old.files.keys().find(|it| !new.files.contains_key(*it)) {
             return Err(format!("{file} has gone"));
         }
-        let mut edits = Self::none(skeletons);
-        edits.has_history_moved = old.history != new.history;
-        edits.is_another_day = old.day != new.day;
+        let mut edits = Self {
+            skeletons,
+            files: BTreeMap::new(),
+            shared_lines: Lines::new(),
+            tests: BTreeSet::new(),
+            has_history_moved: old.history != new.history,
+            is_another_day: old.day != new.day,
+        };
         for (file, state) in &new.files {
             match (old.files.get(file), state) {
                 (None, _) => return Err(format!("{file} is new")),
@@ -76,6 +74,8 @@ impl<'a> Edits<'a> {
                 _ => return Err(format!("{file} has become another kind of file")),
             }
         }
+        let lines_of = |file: &String| Some((file.clone(), shared.lines.get(file)?.clone()));
+        edits.shared_lines = edits.files.keys().filter_map(lines_of).collect();
         Ok(edits)
     }
 
@@ -125,7 +125,11 @@ impl<'a> Edits<'a> {
         }
         let pries = |(file, lines): &(&String, &BTreeSet<u32>)| {
             let skeleton = self.skeletons.get(*file);
-            skeleton.is_some_and(|it| it.prying_of_functions_on(lines) != Prying::Nothing)
+            let has_moved = || lines.iter().any(|line| self.has_moved(file, *line));
+            skeleton.is_some_and(|it| {
+                it.prying_of_functions_on(lines) != Prying::Nothing
+                    || (it.shape_prying != Prying::Nothing && has_moved())
+            })
         };
         let prying = shared.lines.iter().find(pries);
         self.files.iter().find_map(|(file, edit)| {
@@ -188,9 +192,12 @@ impl<'a> Edits<'a> {
                 match trace.processes {
                     Processes::None => lines.iter().any(has_moved),
                     // A subprocess imports every module anew, as the tests' own process has done before.
-                    _ => skeleton
-                        .functions_on(lines)
-                        .any(|function| has_moved(function.body.start())),
+                    _ => {
+                        let shared = self.shared_lines.get(file);
+                        let is_its_own = |line: &&u32| shared.is_none_or(|it| !it.contains(line));
+                        let starts = skeleton.functions_on(lines).map(|it| it.body.start());
+                        starts.chain(lines.iter().filter(is_its_own)).any(has_moved)
+                    }
                 }
             }),
         }

@@ -20,7 +20,7 @@ use crate::project::copy::Overlay;
 use crate::sandbox::project::protocol::{Item, Load};
 use crate::suite::record::Record;
 
-const PASSES: &str = "old suite";
+const OLD_SUITE: &str = "old suite";
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct OldPasses {
@@ -116,7 +116,7 @@ impl Drop for OldSuite<'_> {
 
 impl OldPasses {
     pub fn entry(&self, edition: &str) -> Entry {
-        Entry::new(PASSES, &(edition, self))
+        Entry::new(OLD_SUITE, &(edition, self))
     }
 }
 
@@ -130,7 +130,7 @@ impl Shelf<'_> {
     }
 
     fn passes_for(&self, edition: &str) -> Option<OldPasses> {
-        let (its_edition, passes): (String, _) = self.store.get(&self.name, PASSES)?;
+        let (its_edition, passes): (String, _) = self.store.get(&self.name, OLD_SUITE)?;
         (its_edition == edition).then_some(passes)
     }
 

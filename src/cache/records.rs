@@ -52,7 +52,7 @@ impl Shelf<'_> {
         past.record = past.record.indexed();
         let links = past.snapshot.link_targets();
         let unwatched: Vec<_> = links.chain(&past.linked).collect();
-        let objection = match self.edits_since(&past.snapshot, &past.skeletons) {
+        let objection = match self.edits_since(&past.snapshot, &past.skeletons, &past.record) {
             Ok(edits) => edits.outdate_all_of(&past.record, &unwatched),
             Err(why) => Some(why),
         };
@@ -75,7 +75,7 @@ impl Shelf<'_> {
 
     /// The inner error says why the whole suite must be run after all.
     fn renew(&self, past: Past, sessions: &mut [Session<'_>]) -> Result<Result<Record, String>> {
-        let edits = match self.edits_since(&past.snapshot, &past.skeletons) {
+        let edits = match self.edits_since(&past.snapshot, &past.skeletons, &past.record) {
             Ok(edits) => edits,
             Err(why) => return Ok(Err(why)),
         };
@@ -122,7 +122,9 @@ impl Shelf<'_> {
     /// Its new record is only the old one.
     pub(super) fn foresee<T>(&self, work: impl FnOnce(&Step<'_>, &Record) -> T) -> Option<T> {
         let past = self.store.get::<Past>(&self.name, RECORD)?;
-        let edits = self.edits_since(&past.snapshot, &past.skeletons).ok()?;
+        let edits = self
+            .edits_since(&past.snapshot, &past.skeletons, &past.record)
+            .ok()?;
         let record = past.record.indexed();
         let tests = record.iter().map(|(_, test)| test);
         let outdated = tests.filter(|test| edits.outdate_test(test).is_some());
@@ -136,9 +138,15 @@ impl Shelf<'_> {
         &self,
         snapshot: &Snapshot,
         skeletons: &'a Skeletons,
+        record: &Record,
     ) -> Result<Edits<'a>, String> {
         let read = |file: &str| self.skeleton(file);
-        Edits::between((snapshot, skeletons), &self.snapshot, read)
+        Edits::between(
+            (snapshot, skeletons),
+            &record.summary.shared,
+            &self.snapshot,
+            read,
+        )
     }
 
     fn skeleton(&self, file: &str) -> Option<Skeleton> {

@@ -102,8 +102,8 @@ impl HeadStart {
 
     /// The mutant's result, if there is one that holds for the `whole` record.
     pub fn take_result(&self, site: &Site, whole: &Record) -> Option<Settled> {
-        let mut found = self.found();
-        let found = found.get_mut(&site.id)?;
+        let mut all = self.found();
+        let found = all.get_mut(&site.id)?;
         let settled = found.settled.take()?;
         let holds = found.start == Start::quickest_for(site, whole)
             && whole.summary.shared.processes == Processes::None
@@ -114,7 +114,8 @@ impl HeadStart {
                 (judged, _) => matches!(judged, Judged::Noticed { .. }),
             };
         if !holds {
-            found.users = 0;
+            // Its search starts again too.
+            all.remove(&site.id);
         }
         holds.then_some(settled)
     }

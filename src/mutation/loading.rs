@@ -72,9 +72,9 @@ impl Affected {
             return Err("loading leaves a library, a file or a setting in another state".into());
         }
         let affected = Self::between(&mutated.globals, &usual.globals);
-        let in_hooks = &mutated.names_in_hooks | &usual.names_in_hooks;
+        let reported = &mutated.names_for_the_framework | &usual.names_for_the_framework;
         let is_read_unasked = |name: &str| READ_UNASKED.iter().any(|it| name.starts_with(it));
-        let is_for_the_framework = |name: &&str| is_read_unasked(name) || in_hooks.contains(*name);
+        let is_for_the_framework = |name: &&str| is_read_unasked(name) || reported.contains(*name);
         let own_names = site.mutant.scope.split('.');
         if let Some(name) = (affected.all_names().chain(own_names)).find(is_for_the_framework) {
             return Err(format!("`{name}` may bear on the test framework"));

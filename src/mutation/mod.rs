@@ -195,8 +195,10 @@ impl Run<'_> {
         let mut findings = None;
         within_budget(workspace, &mut Vec::new(), left, |sessions| {
             let take = |it: &mut _| take_record(it, &cache, &self.targets.code, self.monitor);
+            // A mutant that can reach outside, say to a database, could make a test of the record fail.
+            let is_isolated = !workspace.policy.reaches_outside;
             let (record, head_start) = match self.request.shortcuts() {
-                Shortcuts::Take if !cache.is_warm() => {
+                Shortcuts::Take if is_isolated && !cache.is_warm() => {
                     head_start::beside_the_record(sessions, &self.sites(|_| false), take)?
                 }
                 _ => (take(sessions)?, HeadStart::default()),

@@ -56,7 +56,7 @@ pub struct Skeleton {
     pub shape: String,
     /// The lines outside `functions`, without blank lines and comments.
     shape_lines: Vec<u32>,
-    shape_prying: Prying,
+    pub shape_prying: Prying,
     holds_tests: bool,
     /// The outermost ones, by qualified name. Several of one name are told apart by a number.
     pub functions: BTreeMap<String, Function>,

@@ -88,6 +88,15 @@ fn a_function_that_comes_to_leave_something_in_a_library() {
 }
 
 #[test]
+fn a_line_number_that_is_taken_on_import() {
+    let ages = "import sys\ndef unused():\n    pass\nAGE = 14 + sys._getframe().f_lineno\n";
+    let test = "import ages, shop\ndef test_it():\n    assert shop.is_adult(ages.AGE)\n";
+    is_noticed(&[("ages.py", ages), ("tests/test_it.py", test)], |it| {
+        replace(it, "ages.py", "pass", "pass\n    pass\n    pass")
+    });
+}
+
+#[test]
 fn a_function_that_comes_to_call_the_mutated_one() {
     let ages = "import shop\ndef check():\n    return True\n";
     let test = "import ages\ndef test_it():\n    assert ages.check()\n";

@@ -114,6 +114,10 @@ fn mutants_are_tried_while_the_suite_sleeps_and_a_later_test_still_counts() {
         finished.stderr,
         "Trying 2 mutants on the record of the first 1 test",
     );
+    // With a way out of the sandbox, they could disturb the record.
+    let arguments = ["--verbose", "--allow", "ipc", "--", "-p", "no:randomly"];
+    let log = mutate(&project, &arguments).stderr;
+    assert!(!log.contains("on the record of the first"), "{log}");
 }
 
 /// It has survivors in a body and in two defaults, and its tests leave the same things either way.

@@ -433,3 +433,30 @@ fn a_test_that_fails_first_and_twice_is_not_run_again_to_confirm_it() {
         );
     }
 }
+
+#[test]
+fn the_cache_of_bytecode_is_hidden_from_mocks_and_hides_no_warning() {
+    let tests = r#"import os, pytest, tempfile, importlib.util
+from unittest import mock
+
+def test_import():
+    with mock.patch("os.open") as opened:
+        import lib
+    opened.assert_not_called()
+    assert lib.value()
+
+def test_warning():
+    path = os.path.join(tempfile.gettempdir(), "odd.py")
+    with open(path, "w") as file:
+        file.write("x = 1 is 1")
+    spec = importlib.util.spec_from_file_location("odd", path)
+    for _ in range(2):
+        with pytest.warns(SyntaxWarning):
+            spec.loader.get_code("odd")
+"#;
+    let code = "def value():\n    return 7\n";
+    let project = Project::new(&[("lib.py", code), ("test_lib.py", tests)]);
+    let report = mutate(&project, &[]).json();
+    assert_eq!(mutants(&report)[0]["status"], "survived", "{report}");
+    assert!(!report.to_string().contains("test_warning"), "{report}");
+}

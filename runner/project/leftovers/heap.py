@@ -25,6 +25,7 @@ from typing import Any
 
 from ..identity import identity, is_module, namespace_of
 from ..kinds import RUNNERS, VALUES, Kind, Kinds, Nature, about, module_of
+from ..watch.lines import nested_code
 from .changes import Watched, references
 from .sets import in_a_steady_order, with_sets_last
 
@@ -53,7 +54,7 @@ class Description:
     marks: list[Any] = field(default_factory=list)
     # The type of a new object whose state could not be read.
     unreadable: str | None = None
-    # The type of one of the framework's objects, which is not looked into.
+    # The type of an object that is not looked into: the framework's, or a module's namespace.
     sealed: str | None = None
     # The ranges of the labels that it mentions, other than as the globals of a project's module.
     ranges: set[int] = field(default_factory=set)
@@ -224,10 +225,25 @@ class Heap:
             state = None if kind.nature is Nature.OPAQUE else kind.read(value)
             if state is None:
                 description.unreadable = _name(type(value))
+            parts += self._globals_read_unseen(value, parts, description)
             parts += type(value), *(state or ())
             if kind.native is type:
                 parts.append(_name(value))
         return parts
+
+    def _globals_read_unseen(
+        self, value: Any, parts: list[Any], description: Description
+    ) -> list[Any]:
+        """The record sees a global being read through its module, or by the code of a file."""
+        if type(value) is not FunctionType:
+            holds_one = not self.project_namespaces.isdisjoint(map(identity, parts))
+            if holds_one and not is_module(value):
+                description.sealed = "module's namespace"
+            return []
+        if not self._is_ours(value) or value.__code__.co_filename.endswith(".py"):
+            return []
+        codes = value.__code__, *nested_code(value.__code__)
+        return [value.__globals__.get(name) for code in codes for name in code.co_names]
 
     def _parts_of_code(self, code: CodeType) -> list[Any]:
         """The project's own code differs by the mutant itself, which is nothing left behind.

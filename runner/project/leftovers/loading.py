@@ -7,10 +7,11 @@ mutant has had an effect on.
 from __future__ import annotations
 
 from collections.abc import Collection
-from types import CodeType
+from types import CodeType, FunctionType
 from typing import Any
 
 from ...common.errors import text
+from ..kinds import about
 from .heap import Description, Heap, digest_of
 
 # The functions that a framework calls by name. What they hand it is kept where no look goes.
@@ -24,7 +25,7 @@ class Globals:
         self.heap = heap
         # Each global's position in the description, by the range of its labels.
         self.positions: dict[int, int] = {}
-        # The type of an object of the framework's that a global leads to.
+        # The type of an object that a global leads to, and that is not looked into.
         self.sealed: str | None = None
 
     def describe(self) -> list[dict[str, Any]]:
@@ -43,8 +44,20 @@ class Globals:
             self.sealed = self.sealed or description.sealed
         return found
 
+    def fixtures(self) -> list[str]:
+        """The names of those that are fixtures. pytest reads these with no code naming them."""
+        namespaces = self.heap.project_modules.values()
+        return [text(name) for it in namespaces for name, value in it.items() if _is_fixture(value)]
+
     def mentioned_in(self, description: Description) -> list[int]:
         return [self.positions[it] for it in description.ranges if it in self.positions]
+
+
+def _is_fixture(value: Any) -> bool:
+    """Before pytest 8.4, a fixture was a function with a mark."""
+    if type(value) is FunctionType:
+        return "_pytestfixturefunction" in vars(value)
+    return bool(about(type(value), "__name__") == "FixtureFunctionDefinition")
 
 
 def _range_of(facts: dict[str, Any]) -> int:

@@ -64,7 +64,7 @@ class Leftovers:
 
     def describe_loading(self, names: Collection[str], codes: Collection[CodeType]) -> Facts:
         """The supervisor's `Loaded`. `codes` have run since `begin_loading`, and use `names`."""
-        facts: Facts = {"names_in_hooks": names_in_hooks(codes)}
+        facts: Facts = {"names_for_the_framework": names_in_hooks(codes) + self.globals.fixtures()}
         with self.doubting():
             complaints = _collect_garbage()
             libraries = self.heap.describe_the_libraries()

@@ -8,6 +8,10 @@ from __future__ import annotations
 
 import os
 
+# These are bound now, since they are called while a test may have mocked them.
+from os import close, getpid
+from os import open as open_descriptor
+
 from ...common.channel import Channel, decode
 from ...common.errors import describe
 from .sensors import Listener, Sensors
@@ -72,11 +76,11 @@ class JournalWriter(Listener):
     def _write(self, kind: str, detail: object) -> None:
         # The file is opened anew each time, since a daemon closes descriptors that it did not make.
         try:
-            descriptor = os.open(self.path, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+            descriptor = open_descriptor(self.path, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
             try:
-                Channel(descriptor).send(kind, (os.getpid(), detail))
+                Channel(descriptor).send(kind, (getpid(), detail))
             finally:
-                os.close(descriptor)
+                close(descriptor)
         except OSError:
             pass
 

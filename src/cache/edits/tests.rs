@@ -91,7 +91,12 @@ fn trace(facts: Value) -> Trace {
 impl Edited {
     fn edits(&self) -> Result<Edits<'_>, String> {
         let read = |file: &str| skeleton(file, &self.files[file]);
-        Edits::between((&self.old, &self.skeletons), &self.new, read)
+        Edits::between(
+            (&self.old, &self.skeletons),
+            &record().summary.shared,
+            &self.new,
+            read,
+        )
     }
 
     /// The names of the outdated tests, or why all are.
@@ -132,6 +137,22 @@ fn a_function_that_never_runs_outdates_all_only_if_it_may_have_been_compiled() {
     assert_eq!(edited.outdated().unwrap(), "source shell");
     let compiles = Record::sample(&[("test_jit", json!({"code_read": {"lib.py": [12]}}))]);
     assert!(edited.outdated_in(&compiles, &[]).is_err());
+}
+
+#[test]
+fn a_script_may_show_the_line_numbers_of_what_no_import_runs() {
+    let is_outdated = |line: u32| {
+        let lines = json!({"lines": {"lib.py": [line], "test.py": [2]}, "processes": "traced"});
+        let mut edited = edit("lib.py", "n 2", "n (\n9)");
+        edited.skeletons.get_mut("lib.py").unwrap().shape_prying = Prying::Frames;
+        let mut shared = record().summary.shared;
+        shared.lines.get_mut("lib.py").unwrap().remove(&12);
+        let read = |file: &str| skeleton(file, &edited.files[file]);
+        let edits = Edits::between((&edited.old, &edited.skeletons), &shared, &edited.new, read);
+        edits.unwrap().outdate(&trace(lines)).is_some()
+    };
+    assert!(is_outdated(12));
+    assert!(!is_outdated(15));
 }
 
 #[test]

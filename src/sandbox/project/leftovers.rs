@@ -40,8 +40,9 @@ pub struct Loaded {
     pub globals: Vec<Global>,
     /// A digest of the libraries with all that they lead to, the settings of the process and the shared folders.
     pub rest: String,
-    /// The names that the project's hooks for its test framework have used, their own included.
-    pub names_in_hooks: BTreeSet<String>,
+    /// The names that the project's hooks for its test framework have used, their own included,
+    /// and those of its fixtures.
+    pub names_for_the_framework: BTreeSet<String>,
     /// What could not be read, as a clause.
     pub doubt: Option<String>,
 }
