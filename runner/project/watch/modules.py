@@ -7,6 +7,8 @@ read. Code that `eval` or a doctest compiles is reported too, since it may be gi
 
 from __future__ import annotations
 
+import functools
+import re
 import sys
 from collections.abc import Callable
 from types import CodeType, ModuleType
@@ -19,6 +21,7 @@ __claimcheck_hide__ = __tracebackhide__ = True
 
 # In place of a file, it stands for every module.
 ANY_FILE = "*"
+WORD = re.compile(r"\w+")
 
 
 def watch(name_of: Callable[[str], str | None], note: Callable[[str, str], None]) -> bool:
@@ -49,6 +52,13 @@ def watch(name_of: Callable[[str], str | None], note: Callable[[str, str], None]
             are_all_plain &= type(module) is watched
     sys.addaudithook(on_audit)
     return are_all_plain
+
+
+@functools.cache
+def words_in_strings(code: CodeType) -> frozenset[str]:
+    """A library may look one up in its caller's frame, as pandas does for `query("a > @LIMIT")`."""
+    strings = (it for it in code.co_consts if type(it) is str)
+    return frozenset(word for it in strings for word in WORD.findall(it))
 
 
 def _is_of_no_module(code: CodeType) -> bool:

@@ -460,9 +460,19 @@ class Observer(Hindrances, Listener):
             lines.setdefault(self.files.relative(path) or "", []).append(line or 0)
         return lines
 
+    def _globals_named_in_strings(self, trace: Trace) -> set[tuple[str, str]]:
+        if not (self.state and self.are_modules_watched):
+            return set()
+        return {
+            (self.files.relative(code.co_filename) or "", word)
+            for code in trace.code.values()
+            for word in modules.words_in_strings(code)
+            if self.state.by_name.get(word)
+        }
+
     def _describe(self, trace: Trace) -> dict[str, Any]:
         globals_read: dict[str, list[str]] = {}
-        for file, name in [*trace.globals_read]:
+        for file, name in trace.globals_read | self._globals_named_in_strings(trace):
             globals_read.setdefault(text(file), []).append(text(name))
         return {
             "globals_read": globals_read,
