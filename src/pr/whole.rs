@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 use super::blind_spots::BlindSpots;
 use super::compare::Described;
 use super::existing_guards::{self, Existing};
-use super::head_start::HeadStart;
 use super::mutants::Mutants;
 use super::old_tests::Screening;
 use super::parts::{self, Part};
+use super::quick_first::QuickFirst;
 use super::recording::{Recorded, Recording};
 use super::report::{Against, Finding, PartStatus, TestReport};
 use super::select::Selection;
@@ -133,7 +133,7 @@ impl<'w> Work<'_, 'w> {
         Ok(record)
     }
 
-    /// Beside it, the changed tests get their head start.
+    /// Beside it, the changed tests settle what they can.
     fn run_the_old_suite(
         &mut self,
         sessions: &mut [Session<'w>],
@@ -148,18 +148,18 @@ impl<'w> Work<'_, 'w> {
             ..
         } = &mut self.found;
         context.monitor.report("Running the whole suite", 0, 0);
-        let Some(head_start) = HeadStart::plan(context, selection, &changed.ran, parts) else {
+        let Some(quick_first) = QuickFirst::plan(context, selection, &changed.ran, parts) else {
             return screening.run(context, seats, selection, changed, recording);
         };
         let mut other_seats = Seats::new(context.workspace)?;
         other_seats.cancel_with(&sessions[0].cancel);
-        let run_head_start = || {
-            head_start.run(sessions, seats, mutants, parts)?;
+        let run_quick_first = || {
+            quick_first.run(sessions, seats, mutants, parts)?;
             context.monitor.report("Running the whole suite", 0, 0);
             Ok(())
         };
         let screen = || screening.run(context, &mut other_seats, selection, changed, recording);
-        both(run_head_start, screen).map(drop)
+        both(run_quick_first, screen).map(drop)
     }
 
     fn judge_parts(

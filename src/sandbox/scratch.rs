@@ -70,6 +70,7 @@ const RUNNER: &[(&str, &str)] = &runner_files![
     "project/watch/sensors.py",
     "project/watch/settings.py",
     "project/watch/state.py",
+    "project/watch/trace.py",
     "project/watch/withheld.py",
     "project/with_pytest/__init__.py",
     "project/with_pytest/direct.py",

@@ -14,13 +14,14 @@ import os
 import random
 import sys
 import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from types import CodeType
 from typing import Any
 
 from ...common.errors import text
 from ..imports import Files
 from ..watch.settings import chance_state, process_settings
+from ..watch.trace import Trace
 from .files import SharedFolders
 from .heap import Heap, digest_of
 from .hidden import compiled_packages, hidden_call
@@ -33,6 +34,7 @@ class Leftovers:
     """It is made once, in a process that holds, and used in its forks."""
 
     def __init__(self, files: Files) -> None:
+        self.maker = os.getpid()
         self.own_folder = os.path.dirname(files.cache)
         self.folders = SharedFolders(f"{self.own_folder}/home", f"{self.own_folder}/tmp")
         self.fixtures: dict[str, object] = {}
@@ -49,6 +51,8 @@ class Leftovers:
         # The last test that has met the mutant, until a look has followed it.
         self.unseen_test: str | None = None
         self.is_setting_up = True
+        # All that the tests which meet the mutant have used.
+        self.used, self.fixtures_used = Trace(), set[str]()
 
     def prepare_for_tests(self) -> None:
         self.heap.skip()
@@ -79,6 +83,9 @@ class Leftovers:
         return facts | {"doubt": self.doubt and text(self.doubt)}
 
     def begin(self) -> None:
+        # After a description of the loading, the looks go on from there.
+        if self.globals.positions:
+            return
         # A fork seeds `random` anew, which would make every two runs differ.
         random.setstate(self.chance)
         # The swap gets a look of its own, so that its new objects shift no other's label.
@@ -93,9 +100,14 @@ class Leftovers:
             self.skip_set_up(())
         self.is_setting_up = only_sets_up
 
-    def end_test(self, test: str) -> None:
+    def end_test(self, test: str, used: Trace, fixtures: Iterable[str]) -> None:
         if not self.is_setting_up:
             self.unseen_test = test
+            self.used.add(used)
+            self.fixtures_used.update(fixtures)
+
+    def names_used(self) -> set[str]:
+        return self.used.names() | self.fixtures_used
 
     def skip_set_up(self, written: Collection[str]) -> None:
         """Set-up has just ended. It does not run the mutant, and is often full of noise."""
@@ -123,17 +135,15 @@ class Leftovers:
         self.globals_met.update(self.globals.mentioned_in(objects))
         return digest_of((objects.marks, self.folders.describe(), complaints))
 
-    def finish(
-        self, names: Collection[str], codes: Collection[CodeType], written: Collection[str]
-    ) -> Facts:
-        """`codes` are the project's that have run, and use `names`."""
+    def finish(self) -> Facts:
+        names, codes = self.names_used(), [*self.used.code.values()]
         self.look()
         with self.doubting():
             if kind := self.heap.opaque_object_behind(names, self.fixtures):
                 self.doubt = f"the tests use a {kind}, whose state cannot be read"
             elif name := hidden_call(codes, self.heap.project_modules.values(), ()):
                 self.doubt = f"the tests call {name}, which changes state that cannot be read"
-        for path in written:
+        for path in self.used.written:
             if not path.startswith(self.own_folder) and os.path.isfile(path):
                 self.doubt = f"the tests write {path}"
         return {

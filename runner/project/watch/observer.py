@@ -16,6 +16,7 @@ from ..identity import identity
 from . import journal, modules, withheld
 from .children import Children
 from .sensors import Listener, Sensors, is_ours
+from .trace import Trace
 
 if TYPE_CHECKING:
     from ...common.channel import Channel
@@ -23,62 +24,6 @@ if TYPE_CHECKING:
     from ..leftovers.looks import Leftovers
     from .calls import CallWatch
     from .state import State
-
-
-class Trace:
-    """What some stretch of a run has used."""
-
-    def __init__(self) -> None:
-        self.lines: set[tuple[str, int]] = set()
-        self.code: dict[int, CodeType] = {}
-        self.files: set[str] = set()
-        self.folders: set[str] = set()
-        self.written: set[str] = set()
-        # The files and folders to which `tempfile` has given a random name.
-        self.temporaries: set[str] = set()
-        # The first line of each function whose defaults, or whose code, has been read as data.
-        self.signatures_read: set[tuple[str, int]] = set()
-        self.code_read: set[tuple[str, int]] = set()
-        self.sources_read: set[str] = set()
-        # The file and name of each global that was read from outside its module.
-        self.globals_read: set[tuple[str, str]] = set()
-        self.spawns = 0
-        # The processes that have reported, with the parent of each.
-        self.reporters: dict[int, int] = {}
-
-    def add(self, other: Trace) -> None:
-        self.lines |= other.lines
-        self.code |= other.code
-        self.files |= other.files
-        self.folders |= other.folders
-        self.written |= other.written
-        self.temporaries |= other.temporaries
-        self.signatures_read |= other.signatures_read
-        self.code_read |= other.code_read
-        self.sources_read |= other.sources_read
-        self.globals_read |= other.globals_read
-        self.spawns += other.spawns
-        self.reporters |= other.reporters
-
-    def silent_processes(self) -> int:
-        """How many have not reported. A shell's children do not speak for the shell."""
-        parents = {os.getpid(), *self.reporters}
-        reports = sum(parent in parents for parent in self.reporters.values())
-        return max(self.spawns - reports, 0)
-
-    def processes(self) -> str:
-        """One of the supervisor's `Processes`."""
-        if self.silent_processes():
-            return "untraced"
-        return "traced" if self.reporters else "none"
-
-    def names(self) -> set[str]:
-        """The globals and attributes that its functions name, as words or in strings."""
-        names: set[str] = set()
-        for code in self.code.values():
-            names.update(code.co_names, [code.co_name])
-            names.update(it for it in code.co_consts if type(it) is str and it.isidentifier())
-        return names
 
 
 class Observer(Hindrances, Listener):
@@ -109,13 +54,9 @@ class Observer(Hindrances, Listener):
         self.awaited_processes = 0
         self.state: State | None = None
         self.calls: CallWatch | None = None
-        # The first is made before the fork. It becomes the second in a fork that is to use it.
+        # The first is made before the fork. It becomes the second in a fork that runs tests.
         self.prepared_leftovers: Leftovers | None = None
         self.leftovers: Leftovers | None = None
-        self.preparer: int | None = None
-        self.has_described_loading = False
-        # While looking at leftovers: all that the tests which meet the mutant have used.
-        self.of_run, self.fixtures_used = Trace(), set[str]()
         self.journal = journal.JournalReader(os.path.join(files.cache, "journal"))
         self.sensors = Sensors(files.relative, self)
         withheld.watch_missing_files(self._file_missed)
@@ -152,9 +93,9 @@ class Observer(Hindrances, Listener):
     def _begin_leftovers(self, leftovers: Leftovers) -> None:
         if self.is_loading:
             leftovers.begin_loading()
-        elif not self.has_described_loading:
+        else:
             leftovers.begin()
-        self.leftovers = None if self.is_loading else leftovers
+            self.leftovers = leftovers
         self.recent, self.shared.lines = Trace(), set()
         # The modules that are in the middle of their import go on where no tracer may follow.
         for frame, _ in traceback.walk_stack(sys._getframe()):
@@ -163,11 +104,11 @@ class Observer(Hindrances, Listener):
 
     def prepare_for_leftovers(self) -> None:
         """Once in each process that holds."""
-        if self.preparer == os.getpid():
+        if self.prepared_leftovers and self.prepared_leftovers.maker == os.getpid():
             return
         from ..leftovers.looks import Leftovers
 
-        self.preparer, self.prepared_leftovers = os.getpid(), Leftovers(self.files)
+        self.prepared_leftovers = Leftovers(self.files)
         if self.is_loading:
             self.prepared_leftovers.prepare_for_loading()
         else:
@@ -178,7 +119,6 @@ class Observer(Hindrances, Listener):
         assert self.prepared_leftovers
         self.sensors.lines.stop()
         names, codes = self.shared.names(), [*self.shared.code.values()]
-        self.has_described_loading = True
         return self.prepared_leftovers.describe_loading(names, codes)
 
     def watch_modules(self) -> None:
@@ -322,12 +262,9 @@ class Observer(Hindrances, Listener):
                 del self.servers[pid]
 
     def _tell_leftovers(self, leftovers: Leftovers, test: str, fixtures: Iterable[str]) -> None:
-        leftovers.end_test(test)
+        leftovers.end_test(test, self.of_test, fixtures)
         if leftovers.is_setting_up:
             self.shared.lines |= self.of_test.lines
-        else:
-            self.of_run.add(self.of_test)
-            self.fixtures_used.update(fixtures)
         if self.servers:
             leftovers.doubt = f"a process still runs after {test}"
 
@@ -352,11 +289,10 @@ class Observer(Hindrances, Listener):
     def finish_leftovers(self) -> dict[str, Any]:
         """The supervisor's `Leftovers`."""
         assert self.leftovers
-        self.of_run.add(self._settle())
-        names = self.of_run.names() | self.fixtures_used
-        codes = [*self.of_run.code.values()]
-        return self.leftovers.finish(names, codes, self.of_run.written) | {
-            "trace": self._describe(self.of_run) | {"reads": sorted(names)},
+        self.leftovers.used.add(self._settle())
+        names = sorted(self.leftovers.names_used())
+        return self.leftovers.finish() | {
+            "trace": self._describe(self.leftovers.used) | {"reads": names},
             "lines_of_set_up": self._by_file(self.shared.lines),
         }
 

@@ -15,7 +15,7 @@ use crate::suite::comparison::Seats;
 use crate::suite::record::Record;
 use crate::suite::session::Session;
 
-pub struct HeadStart<'a, 'w> {
+pub struct QuickFirst<'a, 'w> {
     context: Context<'a, 'w>,
     selection: &'a Selection,
     tests: &'a [RanTest<'a>],
@@ -27,7 +27,7 @@ fn needs_mutants(test: &RanTest<'_>) -> bool {
     test.report.against == Against::Mutants
 }
 
-impl<'a, 'w> HeadStart<'a, 'w> {
+impl<'a, 'w> QuickFirst<'a, 'w> {
     /// `None` if the changed tests can settle nothing more.
     pub fn plan(
         context: Context<'a, 'w>,
