@@ -71,7 +71,7 @@ fn subject(finding: &FindingView) -> &str {
 /// It has the fingerprint that its first mutant would have alone.
 fn of_stretch<'a>(stretch: &Stretch, file: &str, sources: &Sources) -> Alert<'a> {
     let (rule, path) = (Rule::Uncovered, sources.in_repository(file));
-    let first_mutant = stretch.mutants.first().map_or("", |edit| &edit.id);
+    let first_mutant = stretch.mutants.first().map_or("", |mutant| &mutant.id);
     Alert {
         rule,
         level: Level::Warning,

@@ -43,8 +43,8 @@ pub enum CheckResult<'a> {
     },
 }
 
-impl CheckResult<'_> {
-    pub fn view(self, sources: &Sources) -> View {
+impl<'a> CheckResult<'a> {
+    pub fn view(self, sources: &Sources) -> View<'a> {
         match self {
             Self::Pr { report, memory, .. } => of_pr::view(report, memory, sources),
             Self::Mutation { report, min_score } => of_mutation::view(report, min_score),

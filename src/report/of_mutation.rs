@@ -15,7 +15,7 @@ const EQUIVALENT: &str = "No test can notice an edit that changes no behaviour. 
 /// Uncovered mutants this many lines apart, or fewer, belong to one stretch.
 const STRETCH_GAP: u32 = 3;
 
-pub fn view(report: &Report, min_score: Option<f64>) -> View {
+pub fn view(report: &Report, min_score: Option<f64>) -> View<'_> {
     let (tone, headline) = headline(report, min_score);
     let Gaps {
         findings,
@@ -121,19 +121,22 @@ fn file_score(of_file: &[MutantReport]) -> FileScore {
 }
 
 /// The mutants that no test noticed.
-pub struct Gaps {
+pub struct Gaps<'a> {
     pub findings: Vec<FindingView>,
     /// The uncovered ones, if they are too many for a finding each.
-    pub unreached: Vec<Unreached>,
+    pub unreached: Vec<Unreached<'a>>,
 }
 
 /// `mutants` must be in order of file and place.
-pub fn gaps(mutants: &[MutantReport], level: Level) -> Gaps {
-    let mut gaps: Vec<_> = mutants.iter().filter(|it| it.status.is_gap()).collect();
+pub fn gaps<'a>(mutants: impl IntoIterator<Item = &'a MutantReport>, level: Level) -> Gaps<'a> {
+    let mutants = Vec::from_iter(mutants);
+    let mut gaps = mutants.clone();
+    gaps.retain(|it| it.status.is_gap());
     let mut unreached = Vec::new();
     if gaps.iter().filter(|gap| is_uncovered(gap)).count() > MOST_UNCOVERED {
         gaps.retain(|gap| !is_uncovered(gap));
-        unreached.extend(by_file(mutants).filter_map(unreached_lines));
+        let files = mutants.chunk_by(|a, b| a.file == b.file);
+        unreached.extend(files.filter_map(unreached_lines));
     }
     Gaps {
         findings: gaps.into_iter().map(|gap| finding(gap, level)).collect(),
@@ -167,10 +170,10 @@ fn finding(mutant: &MutantReport, level: Level) -> FindingView {
     }
 }
 
-fn unreached_lines(of_file: &[MutantReport]) -> Option<Unreached> {
+fn unreached_lines<'a>(of_file: &[&'a MutantReport]) -> Option<Unreached<'a>> {
     let stretches: Vec<_> = of_file
         .chunk_by(|a, b| a.status == b.status && a.line.abs_diff(b.line) <= STRETCH_GAP)
-        .filter(|neighbours| is_uncovered(&neighbours[0]))
+        .filter(|neighbours| is_uncovered(neighbours[0]))
         .map(stretch)
         .collect();
     (!stretches.is_empty()).then(|| Unreached {
@@ -179,10 +182,10 @@ fn unreached_lines(of_file: &[MutantReport]) -> Option<Unreached> {
     })
 }
 
-fn stretch(neighbours: &[MutantReport]) -> Stretch {
+fn stretch<'a>(neighbours: &[&'a MutantReport]) -> Stretch<'a> {
     Stretch {
         first: neighbours[0].line,
         last: neighbours[neighbours.len() - 1].line,
-        mutants: neighbours.iter().map(Edit::of).collect(),
+        mutants: neighbours.to_vec(),
     }
 }

@@ -15,14 +15,14 @@ use crate::pr::report::{self, Against, Kind, Level, PartReport, PartStatus, Repo
 /// More parameter rows than this with one result are shown as one.
 const MOST_ROWS: usize = 3;
 
-pub fn view(report: &Report, memory: Option<&str>, sources: &Sources) -> View {
+pub fn view<'a>(report: &'a Report, memory: Option<&str>, sources: &Sources) -> View<'a> {
     let (notes, faults): (Vec<_>, Vec<_>) = report
         .findings
         .iter()
         .partition(|it| it.level == Level::Note);
     let (gaps, faults): (Vec<_>, Vec<_>) = faults.into_iter().partition(|it| it.kind == Kind::Gap);
     let gap_level = gaps.first().map_or(Level::Warning, |gap| gap.level);
-    let gaps = of_mutation::gaps(&Vec::from_iter(report.shown_gaps().cloned()), gap_level);
+    let gaps = of_mutation::gaps(report.shown_gaps(), gap_level);
     let mut findings = Vec::new();
     for rows in group_rows(faults, |it| (title(it.kind), subject(it))) {
         findings.push(finding(&rows, sources));

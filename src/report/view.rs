@@ -2,18 +2,18 @@
 
 use std::fmt;
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use super::edit::Edit;
 use super::rule::Rule;
 use crate::common::text::count;
-use crate::mutation::report::Summary;
+use crate::mutation::report::{MutantReport, Summary};
 use crate::pr::report::Level;
 use crate::project::origin::Origin;
 use crate::suggest::Suggestion;
 
 #[derive(Default, Serialize)]
-pub struct View {
+pub struct View<'a> {
     pub command: &'static str,
     pub origin: Option<Origin>,
     /// Nothing could be judged, so that a lack of findings means nothing.
@@ -27,7 +27,7 @@ pub struct View {
     pub start: Option<Location>,
     /// The gravest first.
     pub findings: Vec<FindingView>,
-    pub unreached: Vec<Unreached>,
+    pub unreached: Vec<Unreached<'a>>,
     pub notes: Vec<String>,
     pub parts: Vec<PartView>,
     pub tests: Vec<TestView>,
@@ -70,16 +70,22 @@ pub struct FindingView {
 
 /// The mutants of one file that no test runs, where there are too many for a finding each.
 #[derive(Serialize)]
-pub struct Unreached {
+pub struct Unreached<'a> {
     pub file: String,
-    pub stretches: Vec<Stretch>,
+    pub stretches: Vec<Stretch<'a>>,
 }
 
 #[derive(Serialize)]
-pub struct Stretch {
+pub struct Stretch<'a> {
     pub first: u32,
     pub last: u32,
-    pub mutants: Vec<Edit>,
+    /// There may be tens of thousands, and only the page shows their edits.
+    #[serde(serialize_with = "as_edits")]
+    pub mutants: Vec<&'a MutantReport>,
+}
+
+fn as_edits<S: Serializer>(mutants: &[&MutantReport], out: S) -> Result<S::Ok, S::Error> {
+    out.collect_seq(mutants.iter().copied().map(Edit::of))
 }
 
 /// A part of the change.
@@ -161,8 +167,8 @@ impl TestView {
     pub const SKIPPED: &str = "was skipped";
 }
 
-impl Unreached {
-    pub const TITLE: &str = "No test runs these lines";
+impl Unreached<'_> {
+    pub const TITLE: &'static str = "No test runs these lines";
 
     /// "lines 3-9, 14 (12 mutants)"
     pub fn extent(&self) -> String {
@@ -179,7 +185,7 @@ impl Unreached {
     }
 }
 
-impl Stretch {
+impl Stretch<'_> {
     /// "3-9", or "14".
     fn range(&self) -> String {
         let Self { first, last, .. } = self;

@@ -21,7 +21,7 @@ pub struct Marks<'a> {
     pub parts: Vec<Label<'a>>,
     pub findings: Vec<Numbered<'a, FindingView>>,
     pub tests: Vec<Numbered<'a, TestView>>,
-    pub unreached: &'a [Stretch],
+    pub unreached: &'a [Stretch<'a>],
     /// The lines of mutants that a test noticed.
     pub noticed: Vec<u32>,
 }
@@ -127,11 +127,10 @@ impl Marks<'_> {
     pub fn fit(&self, source: &[String]) -> bool {
         // A removal at the end of a file is marked on the line after it.
         let is_inside = |&[_, last]: &[u32; 2]| last as usize <= source.len() + 1;
-        self.edits().all(|edit| edit.fits(source)) && self.changed.iter().all(is_inside)
-    }
-
-    fn edits(&self) -> impl Iterator<Item = &Edit> {
-        let of_findings = self.findings.iter().filter_map(|it| it.it.edit.as_ref());
-        of_findings.chain(self.unreached.iter().flat_map(|it| &it.mutants))
+        let mut of_findings = self.findings.iter().filter_map(|it| it.it.edit.as_ref());
+        let mut unreached = self.unreached.iter().flat_map(|it| &it.mutants);
+        of_findings.all(|edit| edit.fits(source))
+            && unreached.all(|mutant| Edit::of(mutant).fits(source))
+            && self.changed.iter().all(is_inside)
     }
 }

@@ -64,7 +64,7 @@ pub fn render(result: CheckResult, view: &View, sources: &Sources) -> Result<Str
         .or_fail("cannot make the page")
 }
 
-fn entries(view: &View) -> Vec<Entry<'_>> {
+fn entries<'a>(view: &'a View) -> Vec<Entry<'a>> {
     let entry = |(number, it)| Entry {
         number,
         it,

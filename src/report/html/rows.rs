@@ -28,7 +28,7 @@ pub struct Row<'a> {
     pub labels: Vec<Label<'a>>,
     pub tests: Vec<Numbered<'a, TestView>>,
     pub findings: Vec<Numbered<'a, FindingView>>,
-    pub unreached: Vec<&'a Stretch>,
+    pub unreached: Vec<&'a Stretch<'a>>,
     /// The function that its findings are in.
     pub scope: Option<String>,
     /// Its position among the page's rows that have findings, from 1.
