@@ -30,6 +30,7 @@ mod syntax;
 mod test_file;
 #[cfg(test)]
 mod tests;
+mod turns;
 
 use std::collections::{BTreeMap, BTreeSet};
 

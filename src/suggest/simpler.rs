@@ -1,11 +1,13 @@
 //! Simpler versions of a script. A test that was cut from another holds much that its own fault does not need.
 
+use std::sync::Arc;
+
 use ruff_python_ast::{Expr, ExprCall};
 use ruff_text_size::{Ranged, TextRange};
 
-use super::literal;
 use super::script::{Script, Statement};
 use super::syntax::{self, Constant};
+use super::{literal, turns};
 use crate::python::{self, Module};
 
 /// A statement up to this long is taken in at a glance, and keeps the input that a person chose.
@@ -16,6 +18,8 @@ pub fn versions_of(script: &Script) -> Vec<Script> {
     let mut found = without_statements(script);
     found.extend(ending_sooner(script));
     found.extend(without_an_alias(script));
+    found.extend(with_constants_in_place(script));
+    found.extend(single_turns(script));
     for (position, statement) in script.statements.iter().enumerate() {
         let edits = |module: &Module<'_>| {
             let mut edits = unwrappings(module, script);
@@ -55,21 +59,54 @@ fn without_an_alias(script: &Script) -> Option<Script> {
         let (new, old) = (it.binds.first()?, &it.value.as_ref()?.text);
         script.binds(old).then_some((at, new, old))
     })?;
-    let renamed = |module: &Module<'_>| {
-        let names = syntax::expressions(module.body)
-            .into_iter()
-            .filter_map(Expr::as_name_expr);
-        let edits = names
-            .filter(|it| it.id == *old)
-            .map(|it| (it.range, new.clone()));
-        Statement::parse(&syntax::replaced(module.text, edits.collect()))
+    without_an_assignment(script, position, old, new)
+}
+
+/// After `word = "cow"`, the one statement that uses `word` can say `"cow"`.
+fn with_constants_in_place(script: &Script) -> Vec<Script> {
+    let in_place = |(position, statement): (usize, &Arc<Statement>)| {
+        let (name, value) = (statement.binds.first()?, &statement.value.as_ref()?.text);
+        let is_constant = |module: &Module<'_>| {
+            let whole = syntax::expressions(module.body).into_iter().next();
+            whole.and_then(Constant::of).is_some()
+        };
+        let users = script.statements.iter().filter(|it| it.uses.contains(name));
+        let fits = users.count() == 1
+            && statement.text.len() <= SHORT
+            && python::with_module(value, is_constant) == Ok(true);
+        fits.then(|| without_an_assignment(script, position, name, value))?
     };
+    let set_up = script.set_up().iter().enumerate();
+    set_up.filter_map(in_place).collect()
+}
+
+/// Without the statement at `position`, and with `new` wherever the others say `name`.
+fn without_an_assignment(
+    script: &Script,
+    position: usize,
+    name: &str,
+    new: &str,
+) -> Option<Script> {
     let mut statements = script.statements.clone();
     statements.remove(position);
     let statements = statements
         .iter()
-        .map(|it| python::with_module(&it.text, renamed).ok()?);
+        .map(|it| Statement::parse(&syntax::with_name_replaced(&it.text, name, new)?));
     Some(script.with(statements.collect::<Option<_>>()?))
+}
+
+/// The script ends in one turn of a comprehension: `f(7)` for `[f(n) for n in range(10)]`.
+fn single_turns(script: &Script) -> Vec<Script> {
+    let mut found = Vec::new();
+    for (position, statement) in script.statements.iter().enumerate() {
+        let all = turns::of(&statement.text);
+        for turn in all.iter().filter_map(|it| Statement::parse(it)) {
+            let needs_set_up = turn.uses.iter().any(|name| script.binds(name));
+            let set_up = &script.statements[..if needs_set_up { position } else { 0 }];
+            found.push(script.with([set_up, &[turn]].concat()));
+        }
+    }
+    found
 }
 
 /// Edits that put `x` for `Wrapper(x)`, where the script itself defines `Wrapper`.

@@ -129,6 +129,18 @@ pub fn replaced(text: &str, mut edits: Vec<(TextRange, String)>) -> String {
     result + &text[done..]
 }
 
+/// `source` with `new` in place of the variable `name`. `None` if it does not parse.
+pub fn with_name_replaced(source: &str, name: &str, new: &str) -> Option<String> {
+    let edits = |module: &Module<'_>| {
+        let all = expressions(module.body).into_iter();
+        let uses = all
+            .filter_map(Expr::as_name_expr)
+            .filter(|it| it.id == name);
+        uses.map(|it| (it.range, new.to_owned())).collect()
+    };
+    Some(replaced(source, python::with_module(source, edits).ok()?))
+}
+
 /// Whether it is a constant, or a collection of nothing but such data.
 pub fn is_plain_data(expression: &Expr) -> bool {
     match expression {

@@ -102,6 +102,18 @@ fn the_faulty_statement_says_which_inputs_come_first() {
             "f('a')",
             "f(\"theses\")",
         ),
+        (
+            "ENDINGS = ('a', 'b', 'c', 'd', 'e', 'f', 'g', 'h')\n",
+            ("'h'", "'XXh'"),
+            "f(1)",
+            "f(7)",
+        ),
+        (
+            "def f(n):\n    exponent = log10(n)\n    return exponent >= 33\n",
+            (">=", ">"),
+            "f(1.5)",
+            "f(10**33)",
+        ),
     ];
     for (code, edit, call, wanted) in cases {
         let inputs = first_inputs(code, edit, call);
@@ -343,6 +355,40 @@ fn inputs_that_read_as_nonsense_are_left_out_or_come_last() {
     assert!(!other.contains_key("f(int)"), "{other:?}");
     let marks = all_inputs("def f(s):\n    return s in ('[', '-')", "f('a-b')");
     assert_eq!(marks["f(\"a[b\")"], 5);
+}
+
+#[test]
+fn a_mark_goes_between_words_sooner_than_at_an_end() {
+    let code = "def f(s):\n    return s.split('-')";
+    for call in ["f('Big Dog')", "f('BigDog')"] {
+        let inputs = all_inputs(code, call);
+        assert_eq!(inputs["f(\"Big-Dog\")"], 2);
+        let mut at_the_end = inputs.iter().filter(|(text, _)| text.ends_with("Dog-\")"));
+        assert!(at_the_end.all(|(_, oddness)| *oddness > 3), "{inputs:?}");
+    }
+}
+
+#[test]
+fn a_large_number_goes_up_by_thousands_and_not_to_the_end_of_our_own_integers() {
+    let inputs = all_inputs("def f(n):\n    return n", "f(1e30)");
+    assert!(inputs.contains_key("f(2 * 10**24)"), "{inputs:?}");
+    assert!(inputs.keys().all(|it| !it.contains("9.22")), "{inputs:?}");
+}
+
+#[test]
+fn a_comprehension_is_offered_as_each_of_its_turns() {
+    let batch = script(&[
+        "found = []",
+        "found.append([f(n, side=side) for side in ('a', 'b') for n in range(3)])",
+    ]);
+    let texts = Vec::from_iter(simpler::versions_of(&batch).iter().map(Script::text));
+    assert!(texts.contains(&"f(2, side='b')".into()), "{texts:?}");
+}
+
+#[test]
+fn a_constant_that_is_used_once_is_offered_in_its_place() {
+    let named = script(&["word = 'cow'", "plural(word)"]);
+    assert_eq!(simpler::versions_of(&named)[0].text(), "plural('cow')");
 }
 
 #[test]

@@ -13,10 +13,12 @@ use crate::suggest::syntax::{self, Constant};
 const MARKER: &str = "XX";
 const MOST_NEAREST: usize = 6;
 const MOST_CONSTANTS: usize = 40;
+/// A shorter list or tuple is most often a record or a set of choices, which no input is an index of.
+const SHORTEST_TABLE: usize = 4;
 
 #[derive(Debug, Default)]
 pub struct Clues {
-    /// The constants of the faulty statement, the nearest first.
+    /// The keys that lead to the fault in a table, and then the constants of its statement, the nearest first.
     pub nearest: Vec<Constant>,
     /// Those of its function, of the calls of that, and of the globals that the statement uses.
     pub nearby: Vec<Constant>,
@@ -58,6 +60,8 @@ impl Clues {
         }
         let mut nearest = constants_on(&spot.lines);
         nearest.truncate(MOST_NEAREST);
+        let keys = all.iter().flat_map(|it| keys_to(spot.offset, it));
+        let nearest = distinct(keys.chain(nearest));
         let strings = all.iter().filter_map(|it| it.as_string_literal_expr());
         Self {
             nearest,
@@ -146,6 +150,29 @@ fn possible_inputs(all: &[&Expr]) -> Vec<Constant> {
     let glue = Vec::from_iter(joins.map(|it| it.value.range()));
     let others = all.iter().filter(|it| !glue.contains(&it.range()));
     others.copied().filter_map(Constant::of).collect()
+}
+
+/// The index or the key under which `table` has the item at `offset`. A key such as `"7"` counts as 7 too.
+fn keys_to(offset: TextSize, table: &Expr) -> Vec<Constant> {
+    let is_faulty = |item: &Expr| item.range().contains(offset);
+    let index_in = |items: &[Expr]| {
+        let index = items.iter().position(is_faulty)?;
+        (items.len() >= SHORTEST_TABLE).then_some(Constant::Int(index as i64))
+    };
+    let key = match table {
+        Expr::List(it) => index_in(&it.elts),
+        Expr::Tuple(it) => index_in(&it.elts),
+        Expr::Dict(it) => {
+            let entry = it.items.iter().find(|it| is_faulty(&it.value));
+            entry.and_then(|it| Constant::of(it.key.as_ref()?))
+        }
+        _ => None,
+    };
+    let number = match &key {
+        Some(Constant::Str(text)) => text.parse().ok().map(Constant::Int),
+        _ => None,
+    };
+    key.into_iter().chain(number).collect()
 }
 
 fn is_inequality(expression: &Expr) -> bool {

@@ -11,6 +11,12 @@ use crate::suggest::script::Script;
 use crate::suggest::syntax::{self, Constant};
 
 const MOST_OF_A_SCRIPT: usize = 6;
+/// Beyond this, a float no longer has the next whole number as its neighbour.
+const LARGEST_WHOLE_FLOAT: f64 = 1e15;
+/// The sizes of a number that may be an exponent of ten.
+const EXPONENTS: RangeInclusive<u64> = 3..=100;
+/// Units of size and names of large numbers go up to about 1000 to this power.
+const MOST_THOUSANDS: u32 = 11;
 
 /// The whole numbers at which the code may begin to act differently, the likeliest first.
 #[derive(Default)]
@@ -65,7 +71,9 @@ impl Boundaries {
 fn whole_number(constant: &Constant) -> Option<i64> {
     match constant {
         Constant::Int(number) => Some(*number),
-        Constant::Float(number) if number.fract() == 0.0 => Some(*number as i64),
+        Constant::Float(number) if number.fract() == 0.0 && number.abs() < LARGEST_WHOLE_FLOAT => {
+            Some(*number as i64)
+        }
         _ => None,
     }
 }
@@ -95,6 +103,7 @@ impl Varier<'_> {
             .chain([3, 5, 10, 100, -2, 1000, 4, 8, 16]);
         ideas.extend(further.map(|it| int(it, Promise::Low)));
         ideas.extend(self.named_floats());
+        ideas.extend(self.of_other_magnitudes(number as f64));
         ideas.push(float(number as f64 + 0.5, Promise::Low).odd(4));
         ideas
     }
@@ -112,7 +121,35 @@ impl Varier<'_> {
             0.999,
         ];
         let usual = usual.map(|it| float(it, Promise::Fair));
-        self.named_floats().chain(boundaries).chain(usual).collect()
+        let near = self.named_floats().chain(boundaries).chain(usual);
+        near.chain(self.of_other_magnitudes(number)).collect()
+    }
+
+    /// The code's own numbers as exponents of ten. A number in the thousands also goes up by thousands.
+    fn of_other_magnitudes(&self, number: f64) -> Vec<Idea> {
+        let promise = match self.fault.clues.mentions_part(&["exponent", "log10"]) {
+            true => Promise::High,
+            false => Promise::Low,
+        };
+        let power = |exponent: i64| {
+            let text = match exponent < 0 {
+                true => format!("1e{exponent}"),
+                false => format!("10**{exponent}"),
+            };
+            let twist = format!("at_1e{exponent}").replace('-', "_minus_");
+            Idea::new(text, promise, twist).odd(2)
+        };
+        let named = self.fault.clues.nearest.iter().filter_map(whole_number);
+        let exponents = named.filter(|it| EXPONENTS.contains(&it.unsigned_abs()));
+        let mut ideas: Vec<_> = exponents.map(power).collect();
+        if number >= 1000.0 {
+            // Twice the unit, since code often has a case of its own for exactly one.
+            ideas.extend((1..=MOST_THOUSANDS).map(|it| 3 * it).map(|exponent| {
+                let twist = format!("at_2e{exponent}");
+                Idea::new(format!("2 * 10**{exponent}"), Promise::Low, twist).odd(2)
+            }));
+        }
+        ideas
     }
 
     fn named_floats(&self) -> impl Iterator<Item = Idea> {

@@ -53,6 +53,14 @@ fn tokens(text: &str) -> Vec<Token> {
     found
 }
 
+/// Where `Guest` begins in `SpecialGuest`.
+fn second_word_in_camel_case(text: &str) -> Option<usize> {
+    let mut pairs = text.chars().zip(text.char_indices().skip(1));
+    let (_, (at, _)) =
+        pairs.find(|(before, (_, it))| before.is_lowercase() && it.is_uppercase())?;
+    Some(at)
+}
+
 /// For each kind of bracket, how many more open than close.
 fn open_brackets(text: &str) -> [isize; 3] {
     let count = |bracket: char| text.matches(bracket).count() as isize;
@@ -140,10 +148,11 @@ impl Rewriter<'_> {
             let is_known =
                 kind != Kind::Other && self.clues.vocabulary.contains(&text[range.clone()]);
             if *own == kind {
-                let (promise, oddness) = if is_known {
-                    (piece.promise, 1)
-                } else {
-                    (lesser, 3)
+                let is_between_words = range.start > 0 && range.end < text.len();
+                let (promise, oddness) = match kind {
+                    _ if is_known => (piece.promise, 1),
+                    Kind::Other if is_between_words && !is_far_off => (lesser, 2),
+                    _ => (lesser, 3),
                 };
                 ideas.push(idea(&self.replacing(range, new), promise, oddness));
             }
@@ -152,14 +161,21 @@ impl Rewriter<'_> {
                 ideas.push(idea(&inserted, Promise::Low, 4));
             }
         }
-        // A mark at either end is an edge case, and a few letters may be an affix. Two words run
-        // together are nonsense.
+        // A mark at either end is an edge case of code that looks there, and a few letters may be an
+        // affix. Two words run together are nonsense.
         if kind == Kind::Other || new.len() <= LONGEST_AFFIX {
-            let of_joining = if kind == Kind::Other { 3 } else { 4 };
+            let is_edge_case = kind == Kind::Other
+                && self
+                    .clues
+                    .mentions_part(&["strip", "startswith", "endswith"]);
+            let of_joining = if is_edge_case { 3 } else { 4 };
             ideas.push(idea(&format!("{text}{new}"), lesser, of_joining));
             ideas.push(idea(&format!("{new}{text}"), lesser, of_joining + 1));
         }
         if kind == Kind::Other && !is_far_off {
+            if let Some(at) = second_word_in_camel_case(text) {
+                ideas.push(idea(&self.replacing(&(at..at), new), lesser, 2));
+            }
             ideas.push(idea(&format!("{text}{new}{text}"), lesser, 3));
             if self.clues.mentions_part(&["strip"]) {
                 ideas.push(idea(&format!("{new}{text}{new}"), lesser, 3));
