@@ -57,7 +57,9 @@ const METADATA: [&str; 17] = [
     "TYPE_CHECKING",
 ];
 
-const FIELD_DETAILS: [&str; 8] = [
+const FIELD_DETAILS: [&str; 10] = [
+    "null",
+    "blank",
     "max_length",
     "max_digits",
     "decimal_places",
@@ -67,8 +69,28 @@ const FIELD_DETAILS: [&str; 8] = [
     "label",
     "upload_to",
 ];
-/// What a form's `Meta` says about its looks.
-const FORM_LOOKS: [&str; 4] = ["widgets", "labels", "help_texts", "error_messages"];
+/// What a form's `Meta` says about its looks, and what a model's says only to its migrations.
+const META_LISTINGS: [&str; 6] = [
+    "widgets",
+    "labels",
+    "help_texts",
+    "error_messages",
+    "indexes",
+    "permissions",
+];
+/// How a page of Django's admin is laid out. What may be edited there, as in `readonly_fields`, is a rule.
+const ADMIN_LOOKS: [&str; 10] = [
+    "list_display",
+    "list_display_links",
+    "list_filter",
+    "list_per_page",
+    "search_fields",
+    "date_hierarchy",
+    "prepopulated_fields",
+    "autocomplete_fields",
+    "raw_id_fields",
+    "extra",
+];
 const TRANSLATORS: [&str; 4] = ["_", "N_", "_l", "_lazy"];
 
 /// The condition of a block that never runs under test.
@@ -161,23 +183,49 @@ pub fn is_tuning(call: &ExprCall, keyword: &Keyword) -> bool {
     }
 }
 
-/// A size, a label, a name, the choices or the widget of a model's or a form's field. A test could only repeat it.
+/// A detail of a model's or a form's field, or the name of a constraint. A test could only repeat it.
 pub fn describes_a_field(call: &ExprCall, keyword: &Keyword) -> bool {
-    is_field(call)
-        && keyword
-            .arg
-            .as_deref()
-            .is_some_and(|name| FIELD_DETAILS.contains(&name))
+    let is_a_constraint = matches!(
+        dotted(&call.func).as_deref(),
+        Some(["models", "CheckConstraint" | "UniqueConstraint"])
+    );
+    keyword.arg.as_deref().is_some_and(|name| {
+        (is_field(call) && FIELD_DETAILS.contains(&name)) || (is_a_constraint && name == "name")
+    })
 }
 
-/// A statement of a class's body that lists one of Django's choices, or gives the looks of a form.
+/// A statement of a class's body that lists Django's choices or indexes, or gives the looks of a form or of the admin.
 pub fn is_a_listing(class: &StmtClassDef, statement: &Stmt) -> bool {
     let Stmt::Assign(assignment) = statement else {
         return false;
     };
-    let lists_choices = |base| matches!(last_name(base), Some("TextChoices" | "IntegerChoices"));
-    let gives_looks = last_name(&assignment.targets[0]).is_some_and(|it| FORM_LOOKS.contains(&it));
-    class.bases().iter().any(lists_choices) || (&class.name == "Meta" && gives_looks)
+    let name = last_name(&assignment.targets[0]).unwrap_or_default();
+    let is_listed_by = |base| match last_name(base) {
+        Some("TextChoices" | "IntegerChoices") => true,
+        Some("ModelAdmin" | "TabularInline" | "StackedInline") => ADMIN_LOOKS.contains(&name),
+        _ => false,
+    };
+    class.bases().iter().any(is_listed_by)
+        || (&class.name == "Meta" && META_LISTINGS.contains(&name))
+}
+
+/// Such as `field.widget.attrs["placeholder"] = "0.00"`.
+pub fn styles_a_widget(statement: &Stmt) -> bool {
+    let Stmt::Assign(assignment) = statement else {
+        return false;
+    };
+    let [Expr::Subscript(entry)] = &assignment.targets[..] else {
+        return false;
+    };
+    let is_of_a_widget = entry
+        .value
+        .as_attribute_expr()
+        .is_some_and(|it| &it.attr == "attrs" && last_name(&it.value) == Some("widget"));
+    let key = entry.slice.as_string_literal_expr();
+    is_of_a_widget
+        && key.is_some_and(|it| {
+            ["class", "style", "placeholder", "rows", "cols", "size"].contains(&it.value.to_str())
+        })
 }
 
 fn is_field(call: &ExprCall) -> bool {

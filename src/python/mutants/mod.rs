@@ -407,7 +407,8 @@ impl<'a> Visitor<'a> for Walk<'a> {
             || blocks(statement).is_empty()
                 && (self.marks.contains(header.start()) || self.marks.contains(header.end()));
         let is_dead = self.dead_stores.contains(&statement.start());
-        if !is_marked && !is_dead && !exempt::is_idle(statement) {
+        let is_exempt = exempt::is_idle(statement) || exempt::styles_a_widget(statement);
+        if !is_marked && !is_dead && !is_exempt {
             let outer = self.at.clone();
             self.at.statement = Some(header);
             self.statement(statement);

@@ -180,6 +180,25 @@ fn the_choices_of_a_model_and_the_looks_of_a_form_have_no_mutant() {
 }
 
 #[test]
+fn the_looks_of_the_admin_and_what_is_for_migrations_have_no_mutant() {
+    let code = "class A(admin.ModelAdmin):\n    search_fields = ['a']\n    readonly_fields = ['a']\n\
+        class B(Search):\n    extra = 0\n\
+        class Meta:\n    indexes = [models.Index(name='a')]\n    permissions = [('a', 'Can a')]\n\
+        \x20   constraints = [models.CheckConstraint(condition=Q(a=0), name='a')]\n\
+        c = models.DateField(null=True, blank=True)\n\
+        d.widget.attrs['class'] = 'wide'\nd.widget.attrs['disabled'] = e\n";
+    assert_eq!(
+        mutated(code, &[Fault::WrongText, Fault::WrongValue]),
+        [
+            "readonly_fields = ['XXa']",
+            "extra = 1",
+            "constraints = [models.CheckConstraint(condition=Q(a=1), name='a')]",
+            "d.widget.attrs['XXdisabled'] = e"
+        ]
+    );
+}
+
+#[test]
 fn the_only_keyword_of_a_method_goes_with_the_method() {
     assert_eq!(omissions("return a.filter(size=b)"), ["return a"]);
 }
