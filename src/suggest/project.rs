@@ -13,6 +13,7 @@ use super::test_file::{Style, TestFile};
 use super::{Suggestion, with_distinct_names};
 use crate::common::error::Result;
 use crate::common::monitor::{Monitor, RUN_EVENTS};
+use crate::judge::facts::Usage;
 use crate::project::copy::Overlay;
 use crate::project::framework::Framework;
 use crate::project::listing::Listing;
@@ -28,7 +29,7 @@ use crate::suite::threads::share_out;
 const MOST_FILES: usize = 2;
 const MOST_TESTS: usize = 40;
 /// Following a test makes it several times slower. The first is followed whatever it takes.
-const MOST_CPU_TO_FOLLOW: Duration = Duration::from_millis(300);
+const MOST_TIME_TO_FOLLOW: Duration = Duration::from_millis(300);
 
 /// A variant of the project that no test notices.
 pub struct Unnoticed {
@@ -236,7 +237,7 @@ impl Project<'_> {
         }
         files
             .into_iter()
-            .map(|(_, tests)| self.affordable(tests))
+            .map(|(_, tests)| affordable(tests, |&test| record[test].usage))
             .collect()
     }
 
@@ -248,24 +249,10 @@ impl Project<'_> {
             let test = &self.record[id];
             let times = times_met.entry(&test.trace.lines).or_insert(0);
             *times += 1;
-            ranked.push((test.usage.cpu > MOST_CPU_TO_FOLLOW / 10, *times, id));
+            ranked.push((cost_of(test.usage) > MOST_TIME_TO_FOLLOW / 10, *times, id));
         }
         ranked.sort();
         ranked.into_iter().map(|it| it.2).take(MOST_TESTS).collect()
-    }
-
-    fn affordable(&self, mut tests: Vec<TestId>) -> Vec<TestId> {
-        let mut spent = Duration::ZERO;
-        tests.retain(|&test| {
-            let (is_first, cost) = (
-                spent.is_zero(),
-                self.record[test].usage.cpu.max(Duration::from_micros(1)),
-            );
-            let fits = is_first || spent + cost <= MOST_CPU_TO_FOLLOW;
-            spent += if fits { cost } else { Duration::ZERO };
-            fits
-        });
-        tests
     }
 
     fn replays(
@@ -302,5 +289,38 @@ impl Project<'_> {
             .iter()
             .filter_map(|test| known.get(test).cloned())
             .collect())
+    }
+}
+
+/// A test that sleeps, or waits for a server, takes much time and little CPU.
+fn cost_of(usage: Usage) -> Duration {
+    usage.cpu.max(usage.wall)
+}
+
+/// The first of `tests`, and each further one that there is still time to follow.
+fn affordable<T>(tests: Vec<T>, usage_of: impl Fn(&T) -> Usage) -> Vec<T> {
+    let (mut chosen, mut spent) = (Vec::new(), Duration::ZERO);
+    for test in tests {
+        let cost = cost_of(usage_of(&test));
+        if chosen.is_empty() || spent + cost <= MOST_TIME_TO_FOLLOW {
+            spent += cost;
+            chosen.push(test);
+        }
+    }
+    chosen
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn time_spent_waiting_counts_against_following_a_test() {
+        let waiting = |&milliseconds: &u64| Usage {
+            wall: Duration::from_millis(milliseconds),
+            ..Usage::default()
+        };
+        assert_eq!(affordable(vec![200, 250, 50, 60], waiting), [200, 50]);
+        assert_eq!(affordable(vec![900, 5], waiting), [900]);
     }
 }

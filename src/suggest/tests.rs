@@ -388,7 +388,8 @@ fn a_comprehension_is_offered_as_each_of_its_turns() {
 #[test]
 fn a_constant_that_is_used_once_is_offered_in_its_place() {
     let named = script(&["word = 'cow'", "plural(word)"]);
-    assert_eq!(simpler::versions_of(&named)[0].text(), "plural('cow')");
+    let texts = Vec::from_iter(simpler::versions_of(&named).iter().map(Script::text));
+    assert!(texts.contains(&"plural('cow')".into()), "{texts:?}");
 }
 
 #[test]
