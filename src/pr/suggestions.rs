@@ -87,17 +87,13 @@ fn objectors(
     weakened.map(as_it_is_today).collect()
 }
 
-/// The findings that a reader will see, in the order in which they are shown, and then those that a test would add.
+/// The findings that a reader will see, in the order in which they are shown.
 fn shown<'a>(facts: &Facts, intent: &Intent, unnoticed: &'a [Site]) -> Vec<Wanting<'a>> {
     let shown = Shown::of(facts, intent);
     let site_of = |id: &str| unnoticed.iter().find(|site| site.id == id);
     let parts = shown.parts.into_iter().cloned().map(Wanting::Part);
     let sites = shown.gaps.iter().filter_map(|gap| site_of(&gap.id));
-    let doubtful = shown.doubtful.into_iter().cloned().map(Wanting::Part);
-    parts
-        .chain(sites.map(Wanting::Gap))
-        .chain(doubtful)
-        .collect()
+    parts.chain(sites.map(Wanting::Gap)).collect()
 }
 
 impl Wanting<'_> {

@@ -13,8 +13,6 @@ use crate::python::parts::{Action, Place};
 
 /// More unguarded rewrites than this are most often one mechanical sweep, so they share a warning.
 const MOST_REWRITES: usize = 3;
-/// The search for a test of real tidying finds nothing, and so takes all the time that it is given.
-const MOST_DOUBTFUL: usize = 3;
 
 pub struct Shown<'a> {
     /// Each has a warning. Additions and deletions come first, since a rewrite in place is often meant to
@@ -23,21 +21,20 @@ pub struct Shown<'a> {
     /// These share one.
     pub sweep: Vec<&'a Part>,
     pub gaps: Vec<&'a MutantReport>,
-    /// These look like tidying. Each gets a warning only once a test is found that tells it from the old code.
-    pub doubtful: Vec<&'a Part>,
 }
 
 impl<'a> Shown<'a> {
     pub fn of(facts: &'a Facts, intent: &Intent) -> Self {
         let all = facts.parts.iter();
-        let (mut doubtful, mut parts): (Vec<_>, Vec<_>) = all
-            .filter(|it| deserves_a_warning(it, facts, intent))
-            .partition(|it| it.suggestion.is_none() && looks_like_tidying(it, facts, intent));
-        doubtful.truncate(MOST_DOUBTFUL);
+        let mut parts = Vec::from_iter(all.filter(|it| deserves_a_warning(it, facts, intent)));
         let warned = parts.clone();
         let gaps = shown_gaps::of(facts, &warned, caution_for(intent));
 
         parts.retain(|part| !warned.iter().any(|other| follows_unrun(part, other)));
+        // In a fix, the removal may be the half that has no test.
+        if intent.purpose != Purpose::Fix {
+            parts.retain(|part| !warned.iter().any(|other| is_replaced_by(part, other)));
+        }
         parts.sort_by_key(|part| part.action() == Action::Rewrites);
         let mut said = HashSet::new();
         parts.retain(|part| said.insert(first_line(part)));
@@ -50,12 +47,7 @@ impl<'a> Shown<'a> {
                 .into_iter()
                 .partition(|part| is_unguarded_rewrite(part));
         }
-        Self {
-            parts,
-            sweep,
-            gaps,
-            doubtful,
-        }
+        Self { parts, sweep, gaps }
     }
 }
 
@@ -82,20 +74,6 @@ fn caution_for(intent: &Intent) -> Caution {
     }
 }
 
-/// Never so in a fix, where such a part may be the half that has no test.
-fn looks_like_tidying(part: &Part, facts: &Facts, intent: &Intent) -> bool {
-    let is_python = matches!(part.content, Content::Python(_));
-    if !is_python || intent.purpose == Purpose::Fix || part.status != PartStatus::Unguarded {
-        return false;
-    }
-    match part.action() {
-        Action::Adds => false,
-        Action::Removes => has_a_replacement(part, facts),
-        // The tests notice every fault in it, and yet they pass on the old code.
-        Action::Rewrites => facts.untried == 0 && !shown_gaps::has_a_gap(part, facts),
-    }
-}
-
 /// The test that reaches one statement will most likely reach the next.
 fn follows_unrun(part: &Part, other: &Part) -> bool {
     if [part.status, other.status] != [PartStatus::Unrun; 2] {
@@ -105,16 +83,15 @@ fn follows_unrun(part: &Part, other: &Part) -> bool {
     (before.file, before.end_line + 1) == first_line(part)
 }
 
-/// Whether its function also gains or rewrites code, so that the removal is half of a rewrite.
-fn has_a_replacement(removal: &Part, facts: &Facts) -> bool {
-    let Content::Python(removed) = &removal.content else {
+/// Whether `other` adds or rewrites code in the function that `part` removes from, so that the two are
+/// most likely one rewrite.
+fn is_replaced_by(part: &Part, other: &Part) -> bool {
+    let (Content::Python(part), Content::Python(other)) = (&part.content, &other.content) else {
         return false;
     };
-    let replaces_it = |other: &Part| {
-        matches!(&other.content, Content::Python(it)
-            if it.action != Action::Removes && !it.entities.is_disjoint(&removed.entities) && !it.is_cosmetic(Caution::Lenient))
-    };
-    facts.parts.iter().any(replaces_it)
+    part.action == Action::Removes
+        && other.action != Action::Removes
+        && !part.entities.is_disjoint(&other.entities)
 }
 
 pub fn is_worth_a_test(part: &Part, facts: &Facts, caution: Caution) -> bool {

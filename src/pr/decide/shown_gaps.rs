@@ -49,7 +49,7 @@ pub fn of<'a>(facts: &'a Facts, warned: &[&Part], caution: Caution) -> Vec<&'a M
     shown.iter().map(|gap| gap.report).collect()
 }
 
-pub fn has_a_gap(part: &Part, facts: &Facts) -> bool {
+fn has_a_gap(part: &Part, facts: &Facts) -> bool {
     facts.gaps.iter().any(|gap| holds(part, gap))
 }
 

@@ -113,7 +113,7 @@ fn a_gap_in_a_repr_is_quiet() {
 }
 
 #[test]
-fn a_rewrite_with_a_gap_is_not_taken_for_tidying() {
+fn the_warning_on_a_rewrite_speaks_for_its_gap() {
     let (old, new) = ("def f(a):\n    g(a > 1)\n", "def f(a):\n    g(a >= 1)\n");
     let facts = with_gaps(old, new, PartStatus::Unguarded, &[(2, ">=", Survived)]);
     assert_eq!(found(facts, meant_as(Purpose::Unstated)), "Warning Part");

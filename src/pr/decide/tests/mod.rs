@@ -519,26 +519,22 @@ fn a_removal_is_half_of_a_rewrite_if_its_function_gains_other_code() {
 }
 
 #[test]
-fn a_rewrite_with_no_gap_needs_a_test_that_tells_it_apart_unless_it_is_in_a_fix() {
-    let (old, new) = ("def f(a):\n    g(a.copy())\n", "def f(a):\n    g(a[:])\n");
+fn a_removal_keeps_its_warning_beside_an_addition_that_has_a_test() {
+    let old = "def f(user):\n    check(user)\n    h()\n    h()\n";
+    let new = "def f(user):\n    h()\n    h()\n    k()\n";
     let mut facts = with(&[self::new(Killed)]);
     facts.parts = parts_of(old, new, PartStatus::Unguarded);
-    let unstated = meant_as(Purpose::Unstated);
-    assert_eq!(found(facts.clone(), a_fix()), "Warning Part");
-    assert_eq!(found(facts.clone(), unstated), "");
-    assert_eq!(Shown::of(&facts, &unstated.intent).doubtful.len(), 1);
+    facts.parts[1].status = PartStatus::Guarded;
+    assert_eq!(facts.parts[0].action(), Action::Removes);
+    assert_eq!(found(facts, meant_as(Purpose::Unstated)), "Warning Part");
+}
 
-    let unfinished = Facts {
-        untried: 1,
-        ..facts.clone()
-    };
-    assert_eq!(found(unfinished, unstated), "Warning Part, Note Incomplete");
-    facts.parts[0].suggestion = Some(crate::suggest::Suggestion {
-        code: String::new(),
-        file: None,
-        topic: Default::default(),
-    });
-    assert_eq!(found(facts, unstated), "Warning Part");
+#[test]
+fn an_unguarded_rewrite_has_a_warning_though_no_mutant_of_it_survives() {
+    let old = "def f(user):\n    return user.name\n";
+    let mut facts = with(&[self::new(Killed)]);
+    facts.parts = parts_of(old, &old.replace("name", "email"), PartStatus::Unguarded);
+    assert_eq!(found(facts, meant_as(Purpose::Unstated)), "Warning Part");
 }
 
 #[test]
