@@ -3,6 +3,7 @@
 use ruff_python_ast::comparable::ComparableExpr;
 use ruff_python_ast::{BoolOp, Expr, ExprBoolOp, ExprCall, ExprIf, Stmt, StmtIf, UnaryOp};
 
+use super::Caution;
 use crate::python::dotted;
 
 /// `values` joined by `and` or by `or`, with no brackets that change nothing.
@@ -20,10 +21,14 @@ pub fn joined(op: BoolOp, values: impl IntoIterator<Item = Expr>) -> Expr {
 }
 
 /// `isinstance(a, (B, C))` is `isinstance(a, B) or isinstance(a, C)`, and so for `startswith`.
-pub fn alternatives(call: &ExprCall) -> Option<Expr> {
+pub fn alternatives(call: &ExprCall, caution: Caution) -> Option<Expr> {
     let (position, subject) = match (&*call.func, &call.arguments.args[..]) {
         (Expr::Name(it), [subject, _]) if it.id == "isinstance" => (1, subject),
-        (Expr::Attribute(it), [_]) if ["startswith", "endswith"].contains(&it.attr.as_str()) => {
+        // On a column of a table, `or` is a bug that the tuple mends.
+        (Expr::Attribute(it), [_])
+            if caution == Caution::Lenient
+                && ["startswith", "endswith"].contains(&it.attr.as_str()) =>
+        {
             (0, &*it.value)
         }
         _ => return None,

@@ -35,7 +35,7 @@ pub fn fingerprint(module: &Module<'_>, caution: Caution) -> u64 {
     let mut body = module.body.to_vec();
     let simplify = Simplify {
         caution,
-        casts: typing::Casts::of(&body),
+        typing: typing::Typing::of(&body),
         in_message: Cell::new(false),
     };
     simplify.visit_body(&mut body);
@@ -47,7 +47,7 @@ pub fn fingerprint(module: &Module<'_>, caution: Caution) -> u64 {
 
 struct Simplify {
     caution: Caution,
-    casts: typing::Casts,
+    typing: typing::Typing,
     /// Sentences here are for people to read.
     in_message: Cell<bool>,
 }
@@ -67,7 +67,7 @@ impl Transformer for Simplify {
         if statement.is_expr_stmt() && exempt::is_idle(statement) {
             return;
         }
-        if typing::only_describes(statement) {
+        if self.typing.only_describes(statement) {
             *statement = Stmt::Pass(ruff_python_ast::StmtPass {
                 node_index: Default::default(),
                 range: Default::default(),
@@ -85,14 +85,14 @@ impl Transformer for Simplify {
 
     fn visit_expr(&self, expression: &mut Expr) {
         while let Expr::Call(call) = &*expression
-            && self.casts.include(call)
+            && self.typing.is_cast(call)
         {
             *expression = call.arguments.args[1].clone();
         }
         strings::simplify(expression, self.in_message.get(), self.caution);
         let is_message = exempt::is_message(expression);
         self.within(is_message, || transformer::walk_expr(self, expression));
-        spellings::of_expression(expression);
+        spellings::of_expression(expression, self.caution);
     }
 
     fn visit_keyword(&self, keyword: &mut Keyword) {

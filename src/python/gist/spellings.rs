@@ -1,8 +1,9 @@
 //! Gives one spelling to what Python lets you write in several ways.
 
+use ruff_python_ast::helpers::any_over_expr;
 use ruff_python_ast::{CmpOp, Expr, ExprCall, ExprGenerator, Keyword, Stmt, UnaryOp};
 
-use super::{conditions, made_of, may_act, strings, token};
+use super::{Caution, conditions, made_of, may_act, strings, token};
 use crate::python::last_name;
 
 const TYPING_DECORATORS: [&str; 3] = ["final", "override", "no_type_check"];
@@ -46,7 +47,7 @@ fn plain_base(base: &Expr) -> Option<Expr> {
 }
 
 /// What is inside `expression` must have its one spelling already.
-pub fn of_expression(expression: &mut Expr) {
+pub fn of_expression(expression: &mut Expr, caution: Caution) {
     let plain = match expression {
         Expr::Name(it) if ["IOError", "EnvironmentError"].contains(&it.id.as_str()) => {
             Some(token("OSError"))
@@ -63,7 +64,9 @@ pub fn of_expression(expression: &mut Expr) {
             as_items(&mut it.comparators[0]);
             None
         }
-        Expr::Call(call) => conditions::alternatives(call).or_else(|| of_call(call)),
+        Expr::Call(call) => {
+            conditions::alternatives(call, caution).or_else(|| of_call(call, caution))
+        }
         _ => None,
     };
     if let Some(plain) = plain {
@@ -121,22 +124,26 @@ fn as_generator(argument: &Expr) -> Option<&Expr> {
     }
 }
 
-fn takes_a_generator_for_a_list(function: &Expr, items: &Expr) -> bool {
+fn takes_a_generator_for_a_list(function: &Expr, items: &Expr, caution: Caution) -> bool {
+    let may_mend_a_lookup =
+        || caution == Caution::Strict && any_over_expr(items, &Expr::is_subscript_expr);
     match function {
-        // These stop early, and so leave out the calls for the remaining items.
-        Expr::Name(it) if ["any", "all"].contains(&it.id.as_str()) => !may_act(items),
+        // These stop early, and so leave out the calls and lookups for the remaining items.
+        Expr::Name(it) if ["any", "all"].contains(&it.id.as_str()) => {
+            !may_act(items) && !may_mend_a_lookup()
+        }
         Expr::Name(it) => CONSUMERS.contains(&it.id.as_str()),
         // Not `numpy.max`, to which a generator is a single object.
         other => last_name(other) == Some("join"),
     }
 }
 
-fn of_call(call: &mut ExprCall) -> Option<Expr> {
+fn of_call(call: &mut ExprCall, caution: Caution) -> Option<Expr> {
     let keywords = call.arguments.keywords.iter();
     let acting = keywords.filter(|it| !crate::python::mutants::exempt::is_tuning(call, it));
     call.arguments.keywords = acting.cloned().collect();
     if let Some(items) = call.arguments.args.first().and_then(as_generator)
-        && takes_a_generator_for_a_list(&call.func, items)
+        && takes_a_generator_for_a_list(&call.func, items, caution)
     {
         call.arguments.args[0] = items.clone();
         return None;

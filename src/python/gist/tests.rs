@@ -74,7 +74,10 @@ fn style_wording_and_imports_do_not_count() {
             "for x in [a, b]: g(x in [1, 2])\nreturn None",
             "for x in (a, b): g(x in (1, 2))",
         ),
-        ("pass", "class B(Protocol[T]):\n    def g(self, c): ..."),
+        (
+            "pass",
+            "class B(typing.Protocol[T]):\n    def g(self, c): ...",
+        ),
     ] {
         assert!(have_one_gist(old, new), "{old}");
     }
@@ -142,14 +145,24 @@ fn what_a_caller_can_tell_counts() {
         ("pass", "class B(TypedDict):\n    size: int"),
         (
             "pass",
-            "class B(Protocol):\n    @abstractmethod\n    def g(self): ...",
+            "class B(typing.Protocol):\n    @abstractmethod\n    def g(self): ...",
         ),
         (
             "def __repr__(self): return f'A({a}, {b})'",
             "def __repr__(self): return f'B({a}, {b})'",
         ),
         ("class B(C): pass", "class B(C):\n    def close(self): ..."),
-        ("pass", "class B(Protocol):\n    def g(self): return 1"),
+        (
+            "pass",
+            "class B(typing.Protocol):\n    def g(self): return 1",
+        ),
+        ("pass", "class B(asyncio.Protocol):\n    def g(self): ..."),
+        ("x = list[a]\ng(x)", "x = list[b]\ng(x)"),
+        ("g(any([x[0] for x in a]))", "g(any(x[0] for x in a))"),
+        (
+            "g(a.startswith('x') or a.startswith('y'))",
+            "g(a.startswith(('x', 'y')))",
+        ),
     ] {
         assert!(!have_one_gist(old, new), "{old}");
     }
@@ -168,4 +181,15 @@ fn a_bare_cast_does_not_count_if_it_comes_from_typing() {
     };
     assert!(is_idle("typing"));
     assert!(!is_idle("sqlalchemy"));
+}
+
+#[test]
+fn a_bare_protocol_does_not_count_if_it_comes_from_typing() {
+    let is_idle = |library: &str| {
+        let import = format!("from {library} import Protocol\n");
+        let class = format!("{import}class B(Protocol):\n    def g(self): ...");
+        gist_of(&class, Caution::Strict) == gist_of(&import, Caution::Strict)
+    };
+    assert!(is_idle("typing"));
+    assert!(!is_idle("asyncio"));
 }

@@ -1,45 +1,66 @@
 //! What is there only for a type checker.
 
 use ruff_python_ast::helpers::{is_docstring_stmt, map_subscript};
-use ruff_python_ast::{CmpOp, Decorator, Expr, ExprCall, Stmt, StmtClassDef};
+use ruff_python_ast::{Alias, CmpOp, Decorator, Expr, ExprCall, Stmt, StmtClassDef};
 
 use crate::python::mutants::exempt;
-use crate::python::{last_name, meaning};
+use crate::python::{dotted, last_name, meaning};
 
-/// The calls in a module that only tell a type checker what their value is.
-pub struct Casts {
-    /// Other libraries have a `cast` that converts its value.
-    has_the_bare_name: bool,
+const TYPING_MODULES: [&str; 2] = ["typing", "typing_extensions"];
+
+/// Which names a module takes from `typing`. Other libraries have a `cast` that converts its value, and a
+/// `Protocol` whose empty methods override real ones.
+pub struct Typing {
+    has_cast: bool,
+    has_protocol: bool,
 }
 
-impl Casts {
+impl Typing {
     pub fn of(module: &[Stmt]) -> Self {
-        let imports = module.iter().filter_map(Stmt::as_import_from_stmt);
-        let mut sources = imports
-            .filter(|it| {
-                it.names
-                    .iter()
-                    .any(|it| &it.name == "cast" && it.asname.is_none())
-            })
-            .map(|it| it.module.as_deref());
+        let has = |name: &str| {
+            let mut imports = module.iter().filter_map(Stmt::as_import_from_stmt);
+            let is_it = |it: &Alias| &it.name == name && it.asname.is_none();
+            let last = imports.rfind(|it| it.names.iter().any(is_it));
+            last.and_then(|it| it.module.as_deref())
+                .is_some_and(|it| TYPING_MODULES.contains(&it))
+        };
         Self {
-            has_the_bare_name: sources.next_back() == Some(Some("typing")),
+            has_cast: has("cast"),
+            has_protocol: has("Protocol"),
         }
     }
 
-    pub fn include(&self, call: &ExprCall) -> bool {
+    /// Whether the call only tells a type checker what its value is.
+    pub fn is_cast(&self, call: &ExprCall) -> bool {
         let is_bare = call.func.as_name_expr().is_some_and(|it| it.id == "cast");
-        meaning::call_is_cast(call)
-            || (self.has_the_bare_name && is_bare && call.arguments.args.len() == 2)
+        meaning::call_is_cast(call) || (self.has_cast && is_bare && call.arguments.args.len() == 2)
     }
-}
 
-pub fn only_describes(statement: &Stmt) -> bool {
-    match statement {
-        Stmt::Assign(it) => exempt::is_type(&it.value),
-        Stmt::Assert(it) => rules_out_none(&it.test),
-        Stmt::ClassDef(it) => is_a_bare_protocol(it),
-        _ => false,
+    pub fn only_describes(&self, statement: &Stmt) -> bool {
+        match statement {
+            Stmt::Assign(it) => exempt::is_type(&it.value),
+            Stmt::Assert(it) => rules_out_none(&it.test),
+            Stmt::ClassDef(it) => self.is_a_bare_protocol(it),
+            _ => false,
+        }
+    }
+
+    /// A protocol in which no method has a body. A `TypedDict` is not such a class, since validators read its fields.
+    fn is_a_bare_protocol(&self, class: &StmtClassDef) -> bool {
+        let mut bases = Vec::from_iter(class.bases().iter().map(map_subscript));
+        bases.retain(|it| last_name(it) != Some("Generic"));
+        // With `@runtime_checkable`, `isinstance` goes by the names of the methods.
+        matches!(bases[..], [base] if self.is_protocol(base))
+            && class.decorator_list.is_empty()
+            && class.body.iter().all(is_a_stub)
+    }
+
+    fn is_protocol(&self, base: &Expr) -> bool {
+        match dotted(base).as_deref() {
+            Some(["Protocol"]) => self.has_protocol,
+            Some([module, "Protocol"]) => *module == "t" || TYPING_MODULES.contains(module),
+            _ => false,
+        }
     }
 }
 
@@ -51,16 +72,6 @@ fn rules_out_none(condition: &Expr) -> bool {
             ([CmpOp::IsNot], [Expr::NoneLiteral(_)])
         )
     })
-}
-
-/// A protocol in which no method has a body. A `TypedDict` is not such a class, since validators read its fields.
-fn is_a_bare_protocol(class: &StmtClassDef) -> bool {
-    let bases = class.bases().iter().map(|it| last_name(map_subscript(it)));
-    let bases: Vec<_> = bases.filter(|it| *it != Some("Generic")).collect();
-    // With `@runtime_checkable`, `isinstance` goes by the names of the methods.
-    bases == [Some("Protocol")]
-        && class.decorator_list.is_empty()
-        && class.body.iter().all(is_a_stub)
 }
 
 fn is_a_stub(statement: &Stmt) -> bool {

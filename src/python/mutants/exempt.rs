@@ -91,6 +91,20 @@ const ADMIN_LOOKS: [&str; 10] = [
     "raw_id_fields",
     "extra",
 ];
+const BUILTIN_TYPES: [&str; 12] = [
+    "str",
+    "bytes",
+    "int",
+    "float",
+    "bool",
+    "object",
+    "type",
+    "list",
+    "dict",
+    "tuple",
+    "set",
+    "frozenset",
+];
 const TRANSLATORS: [&str; 4] = ["_", "N_", "_l", "_lazy"];
 
 /// The condition of a block that never runs under test.
@@ -270,12 +284,29 @@ pub fn is_type(expression: &Expr) -> bool {
         return false;
     };
     match last_name(&it.value) {
-        // `self.list[0]` and `dict["key"]` look something up.
-        Some("list" | "dict" | "tuple") => {
-            it.value.is_name_expr() && !it.slice.is_literal_expr() && !it.slice.is_slice_expr()
-        }
+        // `self.list[0]`, `dict["key"]` and `list[index]` look something up.
+        Some("list" | "dict" | "tuple") => it.value.is_name_expr() && names_a_type(&it.slice),
         form => form.is_some_and(|name| TYPE_FORMS.contains(&name)),
     }
+}
+
+/// Whether what stands in the brackets of `list[…]` holds the name of a type.
+fn names_a_type(argument: &Expr) -> bool {
+    let is_a_type = |name: &str| {
+        name.trim_start_matches('_').starts_with(char::is_uppercase)
+            || BUILTIN_TYPES.contains(&name)
+    };
+    match argument {
+        Expr::Tuple(it) => it.iter().any(names_a_type),
+        Expr::BinOp(it) if it.op.is_bit_or() => names_a_type(&it.left) || names_a_type(&it.right),
+        Expr::Subscript(it) => names_a_type(&it.value),
+        other => last_name(other).is_some_and(is_a_type),
+    }
+}
+
+/// How many of a call's first arguments come before its message: the field in `form.add_error("email", …)`.
+pub fn arguments_before_the_message(function: &Expr) -> usize {
+    usize::from(last_name(function) == Some("add_error"))
 }
 
 /// A call whose strings are for people to read.

@@ -326,8 +326,9 @@ impl<'a> Walk<'a> {
         self.visit_expr(&call.func);
         let in_message = self.at.in_message || exempt::makes_message(&call.func);
         let labels = usize::from(exempt::starts_with_a_label(call));
-        for value in &call.arguments.args[labels..] {
-            self.at.in_message = in_message;
+        let message_from = exempt::arguments_before_the_message(&call.func);
+        for (position, value) in call.arguments.args.iter().enumerate().skip(labels) {
+            self.at.in_message = in_message && position >= message_from;
             self.visit_expr(value);
         }
         for keyword in &call.arguments.keywords {

@@ -45,6 +45,8 @@ const REFINING_METHODS: [&str; 31] = [
     "drop_duplicates",
     "sort_values",
 ];
+/// Those of them that change nothing unless they are given an argument.
+const IDLE_WITHOUT_ARGUMENTS: [&str; 4] = ["filter", "filter_by", "exclude", "replace"];
 /// Their keywords are data, which has no default.
 const TAKERS_OF_DATA: [&str; 3] = ["dict", "format", "substitute"];
 /// They bear on speed or on another platform, so a test here sees no difference.
@@ -101,7 +103,9 @@ impl Walk<'_> {
         };
         let callee = last_name(&call.func).unwrap_or_default();
         // `rows.filter()` is `rows`, which is a mutant already.
-        let repeats_a_mutant = call.arguments.len() == 1 && self.may_drop_method(call);
+        let repeats_a_mutant = call.arguments.len() == 1
+            && IDLE_WITHOUT_ARGUMENTS.contains(&callee)
+            && self.may_drop_method(call);
         // Outside functions, keywords mostly declare things. A literal has a mutant of its own.
         let is_worth_dropping = self.at.function.is_some()
             && !self.at.in_message

@@ -176,7 +176,10 @@ fn the_choices_of_a_model_and_the_looks_of_a_form_have_no_mutant() {
         class Meta:\n    widgets = {'a': Input(attrs={'rows': 2})}\n    fields = ['a']\n\
         c = forms.ChoiceField(choices=[('b', 'Big')], widget=Input(attrs={'rows': 2}))\n\
         d = form.add_error('a', 'Too big.')\n";
-    assert_eq!(mutated(code, &[]), ["fields = ['XXa']"]);
+    assert_eq!(
+        mutated(code, &[]),
+        ["fields = ['XXa']", "d = form.add_error('XXa', 'Too big.')"]
+    );
 }
 
 #[test]
@@ -201,4 +204,8 @@ fn the_looks_of_the_admin_and_what_is_for_migrations_have_no_mutant() {
 #[test]
 fn the_only_keyword_of_a_method_goes_with_the_method() {
     assert_eq!(omissions("return a.filter(size=b)"), ["return a"]);
+    assert_eq!(
+        omissions("return a.dropna(subset=b)"),
+        ["return a", "return a.dropna()"]
+    );
 }
