@@ -472,3 +472,64 @@ fn a_patch_that_adds_an_import_applies_however_the_file_was_saved() {
         assert_eq!(patched.contains(":\n"), tests.contains(":\n"));
     }
 }
+
+#[test]
+fn no_test_rests_on_the_order_of_a_set() {
+    let code = "def tags(a, b):\n    return list(set([a, b + '!']))\n";
+    let rows = "abcdefghijkl"
+        .chars()
+        .map(|it| format!("    assert tags('{it}', 'z')\n"));
+    let tests = format!(
+        "from shop import tags\n\ndef test_all():\n{}",
+        String::from_iter(rows)
+    );
+    let project = shop(code, &tests);
+    let found = survivors(&project);
+    assert!(!found.is_empty());
+    project.git(&["apply", "--allow-empty", "../tests.patch"]);
+    for seed in 20..28 {
+        let mut python = Command::new(python());
+        python.args(["-B", "-c", "import test_shop as it; [f() for name, f in vars(it).items() if name.startswith('test')]"]);
+        python.env("PYTHONHASHSEED", seed.to_string());
+        assert_eq!(
+            run(python.current_dir(&project.top)).code,
+            0,
+            "{}",
+            codes(&found)
+        );
+    }
+}
+
+#[test]
+fn no_test_reads_the_clock_through_a_library_or_for_want_of_an_argument() {
+    let code = "import datetime, pathlib, time\n\n\
+        def year():\n    return int(time.strftime('%Y')) + 1\n\n\
+        def depth():\n    return len(pathlib.Path.cwd().parts) + 1\n\n\
+        def age(born_in_the_year, as_it_was_counted_in_the_year=None):\n    \
+        now = as_it_was_counted_in_the_year or datetime.date.today().year  # pragma: no mutate\n    \
+        return now - born_in_the_year + 1\n";
+    let tests = "import shop\ndef test_all():\n    shop.year()\n    shop.depth()\n\n\
+        def test_age():\n    assert shop.age(born_in_the_year=1990, as_it_was_counted_in_the_year=2020)\n";
+    let codes = codes(&survivors(&shop(code, tests)));
+    assert!(
+        !codes.contains("year()") && !codes.contains("depth"),
+        "{codes}"
+    );
+    assert_mentions(&codes, "age(");
+    assert_eq!(
+        codes.matches("shop.age(").count(),
+        codes.matches("2020").count(),
+        "{codes}"
+    );
+}
+
+#[test]
+fn an_import_that_pytest_would_collect_stays_within_its_test() {
+    let code =
+        "def test_port(port):\n    return port > 1024\n\ndef connect(port):\n    test_port(port)\n";
+    let tests = "from shop import connect\n\ndef test_connect():\n    connect(8000)\n";
+    let project = shop(code, tests);
+    let found = survivors(&project);
+    assert_mentions(codes(&found), "    from shop import test_port\n");
+    assert_the_patch_kills(&project, &found, "pytest");
+}

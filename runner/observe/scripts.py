@@ -5,10 +5,13 @@ from __future__ import annotations
 import contextlib
 import functools
 import io
+import itertools
 import signal
 import sys
+import traceback
 import warnings
 from collections.abc import Callable, Iterator
+from time import monotonic
 from types import CodeType, FrameType
 from typing import Any
 
@@ -20,10 +23,16 @@ from .values import Values
 
 SCRIPT_FILE = "<script>"
 CPU_SECONDS, WALL_SECONDS = 0.05, 1.0
+# Once the slow scripts of a batch have taken this long, the rest are not run.
+MOST_SLOW_SECONDS = 3.0
 # A loop in C code never lets Python raise, so after this much the process ends.
 FATAL_CPU_SECONDS = 0.5
 # What gives another answer on another day, or for another user.
 SURROUNDINGS = {"now", "utcnow", "today", "time", "time_ns", "localtime", "gmtime", "getcwd"}
+SURROUNDINGS |= {"strftime", "ctime", "asctime"}
+# A library that reads one of them within this many calls most likely hands it on, as
+# `timezone.now()` does. Deeper down it serves the library's own ends, such as the time in a log.
+MOST_LIBRARY_CALLS = 3
 
 
 class _TooSlow(BaseException):
@@ -61,16 +70,27 @@ class Scripts:
         signal.signal(signal.SIGPROF, signal.SIG_DFL)
         for number in signal.SIGVTALRM, signal.SIGALRM:
             signal.signal(number, _interrupt)
+        slow_seconds = 0.0
         for script in self.task["scripts"]:
             signal.setitimer(signal.ITIMER_PROF, 0)
-            seen = {"ending": "set_up_failed"}
-            with contextlib.suppress(BaseException):
-                given = {name: fixtures.fresh(name) for name in script["fixtures"]}
-                seen = {"ending": "unknown"}
-                seen = self._run_in_time(script, home | given, values)
+            seen = {"ending": "unknown"}
+            if slow_seconds < MOST_SLOW_SECONDS:
+                started = monotonic()
+                seen = self._try(script, home, fixtures, values)
+                slow_seconds += max(0.0, monotonic() - started - CPU_SECONDS)
             # At once, so that a script that ends the process is known by its place.
             self.channel.send("observed", {"script": seen})
         signal.setitimer(signal.ITIMER_PROF, 0)
+
+    def _try(
+        self, script: dict[str, Any], home: dict[str, Any], fixtures: Fixtures, values: Values
+    ) -> Any:
+        seen = {"ending": "set_up_failed"}
+        with contextlib.suppress(BaseException):
+            given = {name: fixtures.fresh(name) for name in script["fixtures"]}
+            seen = {"ending": "unknown"}
+            seen = self._run_in_time(script, home | given, values)
+        return seen
 
     def _run_in_time(self, script: dict[str, Any], space: dict[str, Any], values: Values) -> Any:
         streams, printed = (sys.stdout, sys.stderr), io.StringIO()
@@ -143,11 +163,14 @@ class Scripts:
             self.has_seeded |= function.__name__ == "seed"
             self.has_read_surroundings |= not self.has_seeded
         elif event == "c_call" and function.__name__ in SURROUNDINGS:
-            owner, file = function.__self__, frame.f_code.co_filename
             # Not `moment.time()`, which is a method of a value.
-            is_function = isinstance(owner, (type, type(sys)))
-            is_users = file == SCRIPT_FILE or self.name_of(file) is not None
-            self.has_read_surroundings |= is_function and is_users
+            is_function = isinstance(function.__self__, (type, type(sys)))
+            self.has_read_surroundings |= is_function and self._is_near_users_code(frame)
+
+    def _is_near_users_code(self, frame: FrameType) -> bool:
+        callers = itertools.islice(traceback.walk_stack(frame), MOST_LIBRARY_CALLS + 1)
+        files = (caller.f_code.co_filename for caller, _ in callers)
+        return any(it == SCRIPT_FILE or self.name_of(it) is not None for it in files)
 
 
 def _is_shared_generator(owner: object) -> bool:

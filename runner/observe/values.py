@@ -149,10 +149,12 @@ class Values:
         return self.names[id(value)][1]
 
     def _find_name(self, value: Any) -> Any:
-        own = getattr(value, "__name__", "")
+        own = str(getattr(value, "__name__", ""))
         for name, it in [*self.home.items()]:
             if it is value and name.isidentifier() and not name.startswith("__"):
                 return {"path": name}
+        if not own.replace(".", "_").isidentifier():
+            return None
         if vars(builtins).get(own) is value and own not in self.home:
             return {"path": own}
         if isinstance(value, ModuleType):

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::results::Lines;
 
@@ -42,7 +42,13 @@ pub struct Program {
 pub enum Observed {
     Visit(Visit),
     Use(Use),
-    Script(Box<Seen>),
+    Script(#[serde(deserialize_with = "seen_or_unknown")] Box<Seen>),
+}
+
+/// A report is matched to its script by its place, so one with a name that is no name must not drop out.
+fn seen_or_unknown<'de, D: Deserializer<'de>>(report: D) -> Result<Box<Seen>, D::Error> {
+    let report = serde_json::Value::deserialize(report)?;
+    Ok(serde_json::from_value(report).unwrap_or_default())
 }
 
 /// All that was seen in following some tests.
@@ -243,5 +249,17 @@ impl Observed {
             }
         }
         followed
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_report_with_a_bad_name_keeps_its_place() {
+        let report = r#"{"script": {"ending": {"returned": {"named": {"path": "Box[int]"}}}}}"#;
+        let observed = serde_json::from_str(report).ok();
+        assert_eq!(Observed::scripts(observed), [Seen::default()]);
     }
 }

@@ -102,6 +102,13 @@ pub fn of(value: &Value, imports: &mut Imports) -> Option<String> {
 pub fn name(name: &Name, imports: &mut Imports) -> Option<String> {
     let is_private = |path: &str| path.split('.').any(|part| part.starts_with('_'));
     let path = name.path.as_str();
+    // The first part may be the test file's own.
+    if path
+        .split_once('.')
+        .is_some_and(|(_, rest)| is_private(rest))
+    {
+        return None;
+    }
     if let Some(origin) = &name.import {
         let from = origin.module.as_ref().map(|it| it.as_str().to_owned());
         if is_private(path) || from.as_deref().is_some_and(is_private) {

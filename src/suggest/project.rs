@@ -182,6 +182,7 @@ impl Project<'_> {
                 file: &file,
                 encoding,
                 variant,
+                fault: &fault,
                 test_files: &self.test_files,
                 neighbour: &self.record[tests[0]].item.id,
                 deadline,
@@ -192,6 +193,9 @@ impl Project<'_> {
                 futures_executor::block_on(Search::new(&mut subject, &fault, &file).run(&replays))?
             {
                 return Ok(Some((file, draft)));
+            }
+            if Instant::now() > deadline {
+                break;
             }
         }
         Ok(None)

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::draft::Draft;
+use super::fault::Fault;
 use super::search::{Subject, Trial};
 use super::test_file::TestFile;
 use crate::common::error::{Error, Result};
@@ -32,8 +33,11 @@ const TIME_LIMIT: Duration = Duration::from_secs(10);
 #[derive(Clone, Copy, PartialEq)]
 enum HashSeed {
     Usual,
-    Other,
+    /// The second one, with this seed.
+    Other(u32),
 }
+
+const SECOND_SEED: HashSeed = HashSeed::Other(USUAL_SEED + 1);
 
 /// The sessions of one worker.
 pub struct Sessions<'a, 'w> {
@@ -78,9 +82,12 @@ impl<'a, 'w> Sessions<'a, 'w> {
         }
         let session = match (seed, &mut self.other) {
             (HashSeed::Usual, _) => &mut *self.usual,
-            (HashSeed::Other, Some(other)) => other,
-            (HashSeed::Other, vacant) => {
-                let other = vacant.insert(Session::new(self.usual.workspace, USUAL_SEED + 1)?);
+            (HashSeed::Other(seed), Some(other)) => {
+                other.reseed(seed);
+                other
+            }
+            (HashSeed::Other(seed), vacant) => {
+                let other = vacant.insert(Session::new(self.usual.workspace, seed)?);
                 other.cancel = self.usual.cancel.clone();
                 other
             }
@@ -127,6 +134,7 @@ pub struct FileUnderTest<'s, 'a, 'w> {
     pub file: &'s TestFile,
     pub encoding: Encoding,
     pub variant: &'s Overlay,
+    pub fault: &'s Fault,
     pub test_files: &'s BTreeSet<String>,
     /// The id of any test of the file.
     pub neighbour: &'s str,
@@ -207,7 +215,7 @@ impl Subject for FileUnderTest<'_, '_, '_> {
         let (seed, side) = match trial {
             Trial::Control => (HashSeed::Usual, Side::Control),
             Trial::Variant => (HashSeed::Usual, Side::Variant),
-            Trial::SecondControl => (HashSeed::Other, Side::Control),
+            Trial::SecondControl => (SECOND_SEED, Side::Control),
         };
         let host = Draft::host(self.file);
         let (id, overlay) = (self.id_of(&host), self.overlay(side, &host));
@@ -229,8 +237,15 @@ impl Subject for FileUnderTest<'_, '_, '_> {
     async fn is_guard(&mut self, test: &Draft) -> Result<bool> {
         let workspace = self.sessions.usual.workspace;
         let luck = &workspace.policy.luck;
+        let chance_in =
+            |text: &str| with_module(text, |it| chance::of(it.body, luck)).unwrap_or_default();
+        // The search has seen whether the code reads a clock, but it cannot see the order of a set.
+        let chance = match chance_in(&self.fault.function_text) {
+            Chance::HashOrder => Chance::HashOrder,
+            Chance::Runtime | Chance::None => chance_in(&test.code()),
+        };
         let mut check = Check {
-            chance: with_module(&test.code(), |it| chance::of(it.body, luck)).unwrap_or_default(),
+            chance,
             sources: ProjectSources::as_installed(workspace),
             subject: self,
             test,
@@ -260,7 +275,7 @@ struct Check<'c, 's, 'a, 'w> {
 impl judge::Experiment for Check<'_, '_, '_, '_> {
     type Test = ();
 
-    /// In the first round it runs alone. In the second it has another hash seed and, on the code, comes
+    /// In the first round it runs alone. In the second it has another hash seed and comes
     /// after those tests of its file that leave something behind, as it will in the suite.
     async fn run(&mut self, request: judge::Request<'_, ()>) -> Result<Vec<Round<()>>> {
         let (started, record, file) = (
@@ -268,10 +283,10 @@ impl judge::Experiment for Check<'_, '_, '_, '_> {
             self.subject.sessions.record,
             self.subject.file,
         );
-        let seed = if request.rounds_done.is_multiple_of(2) {
-            HashSeed::Usual
-        } else {
-            HashSeed::Other
+        let seed = match request.rounds_done {
+            done if request.needs_new_seed => HashSeed::Other(USUAL_SEED + done),
+            done if done.is_multiple_of(2) => HashSeed::Usual,
+            _ => SECOND_SEED,
         };
         let of_file = record
             .iter()
@@ -282,7 +297,9 @@ impl judge::Experiment for Check<'_, '_, '_, '_> {
         let control = self
             .subject
             .outcome(seed, Side::Control, &earlier, self.test)?;
-        let variant = self.subject.outcome(seed, Side::Variant, &[], self.test)?;
+        let variant = self
+            .subject
+            .outcome(seed, Side::Variant, &earlier, self.test)?;
         let pair = Pair {
             test: (),
             control,
@@ -295,12 +312,7 @@ impl judge::Experiment for Check<'_, '_, '_, '_> {
     }
 
     fn chance(&self, (): &()) -> Chance {
-        // Two hash seeds are tried anyway.
-        if self.chance == Chance::HashOrder {
-            Chance::None
-        } else {
-            self.chance
-        }
+        self.chance
     }
 
     fn sources(&self, _: Side) -> &dyn Sources {

@@ -21,7 +21,8 @@ const FIRST_VARIATIONS: usize = 60;
 const WAVE: usize = 600;
 /// So many of the scripts that differ are run again, to see that they do so steadily.
 const MOST_LEADS: usize = 12;
-const MOST_CHECKS: usize = 3;
+/// So many of the steady leads are simplified and, if they are then plain enough, put before the judge.
+const MOST_ATTEMPTS: usize = 3;
 const MOST_SIMPLIFICATIONS: usize = 6;
 /// A test with more statements, or a higher cost, is not one that a person would keep.
 const MOST_STATEMENTS: usize = 10;
@@ -82,7 +83,7 @@ pub struct Search<'a, S> {
     /// The scripts that have run well on the code, and have each come to something new there.
     parents: Vec<Script>,
     leads: Vec<Lead>,
-    checks_left: usize,
+    attempts_left: usize,
 }
 
 impl<'a, S: Subject> Search<'a, S> {
@@ -95,7 +96,7 @@ impl<'a, S: Subject> Search<'a, S> {
             failed: HashSet::new(),
             parents: Vec::new(),
             leads: Vec::new(),
-            checks_left: MOST_CHECKS,
+            attempts_left: MOST_ATTEMPTS,
         }
     }
 
@@ -107,7 +108,7 @@ impl<'a, S: Subject> Search<'a, S> {
         let inputs = Inputs::new(self.fault, self.file, &seeds);
         for wave in WAVES {
             seeds.retain(|seed| !self.failed.contains(&seed.text()));
-            if self.checks_left == 0 || (wave != Wave::First && self.subject.is_out_of_time()) {
+            if self.attempts_left == 0 || (wave != Wave::First && self.subject.is_out_of_time()) {
                 break;
             }
             let scripts = self.scripts_of(wave, &seeds, &inputs);
@@ -228,8 +229,13 @@ impl<'a, S: Subject> Search<'a, S> {
     async fn follow_leads(&mut self) -> Result<Option<Draft>> {
         let mut leads = std::mem::take(&mut self.leads);
         leads.truncate(MOST_LEADS);
-        for lead in self.steady(leads).await?.into_iter().take(self.checks_left) {
-            self.checks_left -= 1;
+        for lead in self
+            .steady(leads)
+            .await?
+            .into_iter()
+            .take(self.attempts_left)
+        {
+            self.attempts_left -= 1;
             let lead = self.simplified(lead).await?;
             let draft = Draft::new(&lead.script, &lead.expectation, self.fault, self.file);
             if let Some(draft) = draft
@@ -268,6 +274,8 @@ impl<'a, S: Subject> Search<'a, S> {
         for _ in 0..MOST_SIMPLIFICATIONS {
             let mut simpler = self.compare(simpler::versions_of(&lead.script)).await?;
             simpler.retain(|it| it.cost <= lead.cost + 2);
+            // Without an argument such as `today=`, the code may fall back on the clock.
+            let simpler = self.steady(simpler).await?;
             // If only one thing could be left out, nothing more can.
             let is_last_round = simpler.len() <= 1;
             let size = |it: &Lead| (it.cost, it.script.text().len());

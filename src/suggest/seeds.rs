@@ -8,6 +8,8 @@ use super::replay::{Author, Move, Replay};
 use super::script::Script;
 
 const LONGEST_SCRIPT: usize = 24;
+/// Each variation is a copy of its script, and a longer script has more of them.
+const MOST_BYTES: usize = 4000;
 /// Of the statements after one that meets the fault, this many may still show its effect.
 const MOST_AFTERMATH: usize = 6;
 
@@ -78,7 +80,11 @@ impl Seed {
             .filter_map(|it| fault.closeness(&it.lines))
             .min()?;
         let is_unchosen = replay.author == Author::Machine;
-        if moves.len() > LONGEST_SCRIPT || (is_unchosen && closeness == Closeness::File) {
+        let bytes: usize = moves.iter().map(|it| it.statement.text.len()).sum();
+        if moves.len() > LONGEST_SCRIPT
+            || bytes > MOST_BYTES
+            || (is_unchosen && closeness == Closeness::File)
+        {
             return None;
         }
         let script = Script {

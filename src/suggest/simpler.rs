@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ruff_python_ast::{Expr, ExprCall};
+use ruff_python_ast::{Expr, ExprCall, Stmt};
 use ruff_text_size::{Ranged, TextRange};
 
 use super::script::{Script, Statement};
@@ -67,13 +67,13 @@ fn with_constants_in_place(script: &Script) -> Vec<Script> {
     let in_place = |(position, statement): (usize, &Arc<Statement>)| {
         let (name, value) = (statement.binds.first()?, &statement.value.as_ref()?.text);
         let is_constant = |module: &Module<'_>| {
-            let whole = syntax::expressions(module.body).into_iter().next();
-            whole.and_then(Constant::of).is_some()
+            let assignment = module.body.first().and_then(Stmt::as_assign_stmt);
+            assignment.and_then(|it| Constant::of(&it.value)).is_some()
         };
         let users = script.statements.iter().filter(|it| it.uses.contains(name));
         let fits = users.count() == 1
             && statement.text.len() <= SHORT
-            && python::with_module(value, is_constant) == Ok(true);
+            && python::with_module(&statement.text, is_constant) == Ok(true);
         fits.then(|| without_an_assignment(script, position, name, value))?
     };
     let set_up = script.set_up().iter().enumerate();

@@ -129,14 +129,22 @@ pub fn replaced(text: &str, mut edits: Vec<(TextRange, String)>) -> String {
     result + &text[done..]
 }
 
-/// `source` with `new` in place of the variable `name`. `None` if it does not parse.
+/// `source` with the expression `new` in place of the variable `name`. `None` if it does not parse.
 pub fn with_name_replaced(source: &str, name: &str, new: &str) -> Option<String> {
     let edits = |module: &Module<'_>| {
-        let all = expressions(module.body).into_iter();
-        let uses = all
-            .filter_map(Expr::as_name_expr)
-            .filter(|it| it.id == name);
-        uses.map(|it| (it.range, new.to_owned())).collect()
+        let all = expressions(module.body);
+        // `n**2` must not become `-1**2`.
+        let is_a_base = |range| {
+            let mut operations = all.iter().filter_map(|it| it.as_bin_op_expr());
+            operations.any(|it| it.op.is_pow() && it.left.range() == range)
+        };
+        let text_at = |range| match new.starts_with('-') && is_a_base(range) {
+            true => format!("({new})"),
+            false => new.to_owned(),
+        };
+        let names = all.iter().filter_map(|it| it.as_name_expr());
+        let uses = names.filter(|it| it.id == name);
+        uses.map(|it| (it.range, text_at(it.range))).collect()
     };
     Some(replaced(source, python::with_module(source, edits).ok()?))
 }

@@ -461,3 +461,12 @@ proptest! {
         prop_assert!(holds(&text) && !holds(&other));
     }
 }
+
+#[test]
+fn a_turn_is_one_that_the_comprehension_takes() {
+    assert_eq!(
+        super::turns::of("[f(n**2, n) for n in [-1]]"),
+        ["f((-1)**2, -1)"]
+    );
+    assert_eq!(super::turns::of("[f(n) for n in range(3) if n]"), [""; 0]);
+}

@@ -25,6 +25,10 @@ fn of_comprehension(expression: &Expr, module: &Module<'_>) -> Option<Vec<String
         Expr::Generator(it) => (&it.elt, &it.generators),
         _ => return None,
     };
+    // A condition may leave out the very inputs that make no sense.
+    if loops.iter().any(|it| !it.ifs.is_empty()) {
+        return None;
+    }
     let mut turns = vec![module.slice(item).to_owned()];
     for it in loops {
         let (variable, values) = (&it.target.as_name_expr()?.id, values_of(&it.iter, module)?);

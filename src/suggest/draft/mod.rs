@@ -24,7 +24,8 @@ pub struct Draft {
     /// What it is about, in snake case.
     pub topic: String,
     imports: Imports,
-    /// Those of them that go within the test, since another test of the file has the name for something else.
+    /// Those of them that go within the test, since another test of the file has the name for something else,
+    /// or since pytest would take it for a test.
     local_imports: Imports,
     fixtures: Vec<String>,
     /// Set if it is a method of a class of its own.
@@ -53,6 +54,15 @@ impl Draft {
         writer.imports.retain(|it| !file.globals.contains(&it.name));
         let mut draft = Self::of_body(writer.lines, is_method, file);
         draft.imports.extend(writer.imports);
+        let looks_like_a_test = |it: &&Import| {
+            it.from.is_some() && (it.name.starts_with("test") || it.name.starts_with("Test"))
+        };
+        draft.local_imports = draft
+            .imports
+            .iter()
+            .filter(looks_like_a_test)
+            .cloned()
+            .collect();
         draft.fixtures = writer.fixtures;
         draft.name = naming::name(script, expectation, fault);
         draft.topic = snake_case(fault.topic());
@@ -109,7 +119,8 @@ impl Draft {
             let mut others = earlier.iter().flat_map(Self::top_imports);
             others.any(|it| it.name == own.name && it.from != own.from)
         };
-        self.local_imports = self.imports.iter().filter(clashes).cloned().collect();
+        self.local_imports
+            .extend(self.imports.iter().filter(clashes).cloned());
         self
     }
 

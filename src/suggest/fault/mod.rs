@@ -28,6 +28,8 @@ pub struct Fault {
     pub clues: Clues,
     /// The function that it is in.
     pub function: Option<Signature>,
+    /// The source of that function. It is empty if there is none.
+    pub function_text: String,
     /// The parameter whose default it is in.
     pub parameter: Option<String>,
     /// All the functions of its file.
@@ -79,6 +81,7 @@ impl Fault {
             circles: Circles::around(&spot, &functions),
             clues: Clues::around(&spot),
             function: spot.function.map(|it| it.signature(module)),
+            function_text: spot.function.map(|it| it.text(module)).unwrap_or_default(),
             parameter: spot.function.and_then(|it| it.parameter_at(offset)),
             signatures: functions.iter().map(|it| it.signature(module)).collect(),
         }

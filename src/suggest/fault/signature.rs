@@ -1,7 +1,7 @@
 //! How the functions of the faulty file can be called.
 
 use ruff_python_ast::{Expr, ExprCall, Stmt, StmtClassDef, StmtFunctionDef};
-use ruff_text_size::{Ranged, TextSize};
+use ruff_text_size::{Ranged, TextRange, TextSize};
 
 use crate::python::{self, Module, last_name};
 use crate::suggest::syntax::{self, Constant};
@@ -69,6 +69,12 @@ impl<'a> Function<'a> {
             Some(class) if self.is_constructor() => &class.name,
             _ => &self.node.name,
         }
+    }
+
+    /// Its source from `def` on, which parses whatever its indent.
+    pub fn text(&self, module: &Module<'_>) -> String {
+        let from_its_name = TextRange::new(self.node.name.start(), self.node.end());
+        format!("def {}", module.slice(from_its_name))
     }
 
     pub fn parameter_at(&self, offset: TextSize) -> Option<String> {
